@@ -1,0 +1,1 @@
+migrate_library(migrate_inventory . PUBLIC migrate_runbooks)

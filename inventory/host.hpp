@@ -1,0 +1,20 @@
+#pragma once
+
+#include <string>
+
+#include "runbooks/syntax/value.hpp"
+
+namespace migrate {
+
+struct Host {
+  std::string name;
+  Value vars;  // a map, with the groups' variables merged in
+};
+
+// The controller. Every inventory has it, and `all` leaves it out.
+inline constexpr std::string_view kLocalHost = "local";
+
+// A variable's value; an error when it is absent, or is one that only Ansible can compute (Jinja, vault).
+Result<Value> host_variable(const Host& host, std::string_view name);
+
+}  // namespace migrate

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace migrate {
+
+std::string_view trim(std::string_view text);
+std::string to_lower(std::string_view text);
+bool contains(std::string_view text, std::string_view part);
+std::vector<std::string_view> split(std::string_view text, char separator);  // keeps empty fields
+std::vector<std::string_view> split_lines(std::string_view text);            // without LF or CRLF
+std::vector<std::string_view> split_words(std::string_view text);            // at runs of white space
+std::string join(const std::vector<std::string>& parts, std::string_view separator);
+std::string count_of(std::size_t count, std::string_view noun);  // "1 host", "2 hosts"
+
+// The whole text must be one decimal number; "nan" and "inf" are not numbers.
+std::optional<double> parse_number(std::string_view text);
+std::optional<std::int64_t> parse_integer(std::string_view text);  // also 0x...
+std::string format_number(double number);                          // shortest form that reads back; 8, not 8.0
+
+bool is_utf8(std::string_view text);
+// Safe for a terminal: control characters other than newline and tab, and invalid bytes, are spelled out as \xNN.
+std::string printable(std::string_view text);
+// One word for a POSIX shell; quoted only where it has to be.
+std::string shell_quote(std::string_view text);
+
+// " Did you mean 'timeout'?", or empty when no candidate is close.
+std::string did_you_mean(std::string_view name, const std::vector<std::string>& candidates);
+
+}  // namespace migrate

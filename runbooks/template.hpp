@@ -1,0 +1,40 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <utility>
+#include <variant>
+#include <vector>
+
+#include "runbooks/syntax/diagnostics.hpp"
+#include "runbooks/syntax/value.hpp"
+
+namespace migrate {
+
+// What `${{ ... }}` names. The loader replaces `vars.X`, so only what is known at run time remains.
+struct Reference {
+  enum class Root { host, item, secrets, steps };
+  Root root = Root::item;
+  std::vector<std::string> path;  // after the root; for `steps`, exactly {ID, METRIC}
+  Place place;
+
+  std::string text() const;  // "host.rack"
+};
+
+// A value in which references are still to be looked up. What a lookup returns is data and is never scanned again.
+struct Template {
+  using Text = std::vector<std::variant<std::string, Reference>>;  // scalars, joined
+  using List = std::vector<Template>;
+  using Map = std::vector<std::pair<std::string, Template>>;
+
+  std::variant<Value, Reference, Text, List, Map> node;
+  Place place;
+};
+
+using Lookup = std::function<Result<Value>(const Reference&)>;
+
+Result<Value> expand(const Template& source, const Lookup& lookup);
+std::vector<Reference> references_in(const Template& source);
+std::string describe(const Template& source);  // stable text, with references as ${{ path }}
+
+}  // namespace migrate
