@@ -1,0 +1,18 @@
+#!/bin/bash
+# host-shell.sh FOLDER HOST [COMMAND...]: runs the command, or what the SSH client asked for, as that lab host.
+# shellcheck source=/dev/null
+. "$1/settings"
+export LAB_NODE=$2
+shift 2
+
+export HOME=$LAB/hosts/$LAB_NODE/home
+export PATH=$LAB/hosts/$LAB_NODE/bin:$LAB/bin:/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin
+# This gives a host its own name, and resolves the others' names, without a namespace or any privilege.
+export LD_PRELOAD=libnss_wrapper.so NSS_WRAPPER_HOSTNAME=$LAB_NODE NSS_WRAPPER_HOSTS=$LAB/run/hosts
+# shellcheck source=/dev/null
+. "$LAB/hosts/$LAB_NODE/env"
+cd "$HOME" || exit
+
+if (($#)); then exec "$@"; fi
+if [[ -n ${SSH_ORIGINAL_COMMAND:-} ]]; then exec sh -c "$SSH_ORIGINAL_COMMAND"; fi
+exec bash

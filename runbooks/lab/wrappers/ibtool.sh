@@ -1,0 +1,28 @@
+#!/bin/bash
+# Runs a real InfiniBand tool against the simulator. A process there sees one adapter, always named ibsim0, so the
+# adapter that -C names becomes the place where the process attaches.
+tool=${0##*/}
+[[ $tool != ibtool.sh ]] || { tool=$1 && shift; }
+device=mlx5_0
+arguments=()
+while (($#)); do
+  case $1 in
+    -C | --Ca) device=${2:-} && shift ;;
+    -C*) device=${1#-C} ;;
+    --Ca=*) device=${1#*=} ;;
+    *) arguments+=("$1") ;;
+  esac
+  shift
+done
+
+export SIM_HOST="$LAB_NODE $device" IBSIM_SOCKNAME=migrate-lab-$LAB_ID
+if ! grep -qF "$SIM_HOST," "$LAB/run/fabric/cables.csv"; then
+  # Let the tool itself say that there is no such adapter.
+  SIM_HOST=spine01 arguments=(-C "${device:-none}" "${arguments[@]}")
+fi
+
+# The simulator has ten client slots, subnet managers included, and loses one for each client that a signal ends.
+# So clients queue, and run in a session of their own.
+simulator=(/usr/lib/*/umad2sim/libumad2sim.so)
+cd "$LAB/run/fabric" || exit
+exec setsid -w flock "slot$((RANDOM % 6))" env LD_PRELOAD="${simulator[0]}" "/usr/sbin/$tool" "${arguments[@]}"
