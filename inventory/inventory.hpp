@@ -23,7 +23,17 @@ class Inventory {
   Result<std::vector<const Host*>> select(std::string_view selector) const;
 
  private:
+  using Members = std::vector<std::size_t>;  // positions in hosts_
+
+  Result<Members> match(std::string_view term) const;
+  Result<Members> match_pattern(std::string_view term) const;
+  Result<Members> match_node_set(std::string_view term) const;
+  Result<Members> match_brackets(std::string_view term) const;
+  Error unknown(std::string_view name) const;
+
   std::vector<Host> hosts_;
+  std::map<std::string, std::size_t, std::less<>> positions_;
+  std::map<std::string, Members, std::less<>> groups_;
 };
 
 }  // namespace migrate

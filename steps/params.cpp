@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "runbooks/syntax/flag.hpp"
 #include "runbooks/syntax/text.hpp"
 
 namespace migrate::steps {
@@ -38,12 +39,9 @@ Result<Value> checked_scalar(const ParamSpec& spec, const Value& given) {
   if (Result<Value> checked = checked_choice(spec, given); !checked) return checked;
   const std::string_view text = trim(given.text());
   switch (spec.type) {
-    case ParamType::flag: {
-      const std::string word = to_lower(text);
-      if (word == "true" || word == "yes") return Value(true);
-      if (word == "false" || word == "no") return Value(false);
+    case ParamType::flag:
+      if (const auto flag = parse_flag(text)) return Value(*flag);
       return Error{fmt::format("'{}' is not true or false", text)};
-    }
     case ParamType::integer:
       if (const auto number = parse_integer(text)) return Value(*number);
       return Error{fmt::format("'{}' is not a whole number", text)};

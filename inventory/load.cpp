@@ -1,0 +1,116 @@
+#include "inventory/load.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include "inventory/builder.hpp"
+#include "runbooks/syntax/pattern.hpp"
+#include "runbooks/syntax/text.hpp"
+#include "runbooks/syntax/yaml.hpp"
+
+namespace migrate {
+namespace {
+
+constexpr int kMaxFolderDepth = 8;
+
+std::string extension_of(std::string_view path) {
+  const std::string_view name = path.substr(path.rfind('/') + 1);
+  const std::size_t dot = name.rfind('.');
+  return dot == std::string_view::npos ? "" : to_lower(name.substr(dot));
+}
+
+bool is_tree_extension(const std::string& extension) {
+  return extension == ".yml" || extension == ".yaml" || extension == ".json";
+}
+
+bool is_vault(const Source& source) { return source->text.starts_with("$ANSIBLE_VAULT;"); }
+
+// The extension tells the format, or else the text does.
+void read_file(const Source& source, InventoryBuilder& builder) {
+  static const Pattern slurm_line(R"((?i)^[ \t]*(NodeName|PartitionName|SlurmctldHost)=)");
+  static const Pattern section_line(R"(^\[.*\])");
+  static const Pattern tree_start(R"(\A(\s*#.*\n)*\s*(---|\{|[\w.-]+:[ \t]*(#.*)?$))");
+  const std::string extension = extension_of(source->path);
+  const std::string& text = source->text;
+  if (is_vault(source) || (text.starts_with("#!") && extension != ".ini" && !is_tree_extension(extension))) {
+    builder.diagnostics().error({source, 1}, "only Ansible can read an inventory that is a program or is encrypted",
+                                "Save the output of 'ansible-inventory --list' as a .json file, and name that.");
+  } else if (extension == ".csv" || extension == ".tsv") {
+    read_csv_inventory(source, builder);
+  } else if (is_tree_extension(extension) || tree_start.found_in(text)) {
+    read_tree_inventory(source, builder);
+  } else if (source->path.ends_with("slurm.conf") || (slurm_line.found_in(text) && !section_line.found_in(text))) {
+    read_slurm_inventory(source, builder);
+  } else {
+    read_ini_inventory(source, builder);
+  }
+}
+
+void read_path(const std::string& path, const Place& named_at, InventoryBuilder& builder, int depth) {
+  static const std::set<std::string> passed_over{"group_vars", "host_vars", "vars_plugins", ".orig", ".bak", ".cfg",
+                                                 ".retry",     ".md",       ".txt",         ".rst",  ".swp", ".pyc"};
+  if (!is_folder(path) || depth == kMaxFolderDepth) {
+    if (const Source source = read_source(path, named_at, builder.diagnostics())) read_file(source, builder);
+    return;
+  }
+  for (const std::string& name : names_in_folder(path)) {
+    if (passed_over.contains(name) || passed_over.contains(extension_of(name))) continue;
+    read_path(path + "/" + name, named_at, builder, depth + 1);
+  }
+}
+
+// Reads group_vars/NAME and host_vars/NAME: a file, with or without an extension, or a folder of files.
+class VariableFolders {
+ public:
+  VariableFolders(std::string base, Diagnostics& diagnostics) : base_(std::move(base)), diagnostics_(diagnostics) {}
+
+  Value::Map operator()(std::string_view folder, const std::string& name) {
+    const std::string path = base_ + std::string(folder);
+    const auto [listing, fresh] = listings_.try_emplace(path);
+    if (fresh) listing->second = names_in_folder(path);
+    Value::Map variables;
+    for (const char* extension : {"", ".yml", ".yaml", ".json"}) {
+      if (!std::binary_search(listing->second.begin(), listing->second.end(), name + extension)) continue;
+      read(path + "/" + name + extension, variables, 0);
+      break;
+    }
+    return variables;
+  }
+
+ private:
+  void read(const std::string& path, Value::Map& variables, int depth) {
+    if (is_folder(path) && depth < kMaxFolderDepth) {
+      for (const std::string& name : names_in_folder(path)) {
+        const std::string extension = extension_of(name);
+        if (extension.empty() || is_tree_extension(extension)) read(path + "/" + name, variables, depth + 1);
+      }
+      return;
+    }
+    const Source source = read_source(path, {}, diagnostics_);
+    if (!source || is_vault(source)) return;
+    const std::optional<YamlNode> root = parse_yaml(source, diagnostics_, YamlDialect::ansible);
+    if (!root || root->is_null()) return;
+    if (!root->is_map()) return diagnostics_.error(root->place, "variables must be a map, with lines like 'rack: a1'");
+    for (const YamlNode& variable : root->children) variables.emplace_back(variable.key, value_of(variable));
+  }
+
+  std::string base_;
+  Diagnostics& diagnostics_;
+  std::map<std::string, std::vector<std::string>> listings_;
+};
+
+}  // namespace
+
+std::optional<Inventory> load_inventory(const std::string& path, const Place& named_at, Diagnostics& diagnostics) {
+  InventoryBuilder builder(diagnostics);
+  read_path(path, named_at, builder, 0);
+  return builder.build(VariableFolders(is_folder(path) ? path + "/" : path_beside(path, ""), diagnostics));
+}
+
+std::optional<Inventory> parse_inventory(const Source& source, Diagnostics& diagnostics) {
+  InventoryBuilder builder(diagnostics);
+  read_file(source, builder);
+  return builder.build([](std::string_view, const std::string&) { return Value::Map{}; });
+}
+
+}  // namespace migrate

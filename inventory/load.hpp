@@ -1,0 +1,18 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "inventory/inventory.hpp"
+#include "runbooks/syntax/source.hpp"
+
+namespace migrate {
+
+// Reads an inventory file, or a folder of them, with the group_vars and host_vars beside it.
+// Gives nothing when there is any error.
+std::optional<Inventory> load_inventory(const std::string& path, const Place& named_at, Diagnostics& diagnostics);
+
+// The same for text in hand, whose path only tells its format.
+std::optional<Inventory> parse_inventory(const Source& source, Diagnostics& diagnostics);
+
+}  // namespace migrate

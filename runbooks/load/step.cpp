@@ -1,0 +1,238 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <set>
+
+#include "runbooks/load/parts.hpp"
+#include "runbooks/syntax/text.hpp"
+
+namespace migrate::load {
+namespace {
+
+bool is_null(const Template& source) {
+  const auto* value = std::get_if<Value>(&source.node);
+  return value && value->is_null();
+}
+
+Result<Share> parse_share(std::string_view text) {
+  const Result<Quantity> quantity = parse_quantity(text);
+  if (quantity && quantity->number >= 0) {
+    const double number = quantity->number;
+    if (quantity->unit == "%" && number <= 100) return Share{number, true};
+    if (quantity->unit.empty() && number == std::floor(number) && number <= 1e9) return Share{number, false};
+  }
+  return Error{fmt::format("'{}' is not a number of hosts or a percentage such as 10%", text)};
+}
+
+std::vector<Share> read_batch(const Record& record) {
+  std::vector<Share> sizes;
+  for (const std::string& text : record.texts("batch")) {
+    const Result<Share> size = parse_share(text);
+    if (size && size->amount > 0) {
+      sizes.push_back(*size);
+    } else {
+      record.error("batch", size ? "a batch cannot be empty" : "batch: " + size.error().message);
+    }
+  }
+  return sizes;
+}
+
+Environment read_environment(const Record& record, const StepNotes& notes) {
+  static const Pattern identifier(R"(\A[A-Za-z_][A-Za-z0-9_]*\z)");
+  Environment environment;
+  for (const Setting& setting : record.settings("env")) {
+    if (!identifier.found_in(setting.name)) {
+      record.diagnostics().error(setting.name_place, fmt::format("'{}' cannot name a shell variable", setting.name),
+                                 "Use letters, digits and '_', and no digit first.");
+    }
+    const auto& node = setting.value.node;
+    const auto* value = std::get_if<Value>(&node);
+    if (is_null(setting.value)) {
+      if (!notes.switched_off) {
+        record.diagnostics().error(setting.value.place, setting.name + " has no value", "For empty text write \"\".");
+      }
+    } else if (value ? !value->is_scalar()
+                     : !std::holds_alternative<Reference>(node) && !std::holds_alternative<Template::Text>(node)) {
+      record.diagnostics().error(setting.value.place, setting.name + " must be a single value, not a list or a map");
+    }
+    environment.emplace_back(setting.name, setting.value);
+  }
+  return environment;
+}
+
+std::vector<std::pair<std::string, Pattern>> read_captures(const Record& record) {
+  static const Pattern word(R"(\A[A-Za-z0-9_-]+\z)");
+  std::vector<std::pair<std::string, Pattern>> captures;
+  for (const Setting& setting : record.settings("capture")) {
+    if (!word.found_in(setting.name) || setting.name == "stdout" || setting.name == "exit_code") {
+      record.diagnostics().error(setting.name_place, fmt::format("'{}' cannot name a captured metric", setting.name),
+                                 "Use letters, digits, '_' and '-'. stdout and exit_code exist already.");
+    }
+    const std::string& expression = std::get<Value>(setting.value.node).text();
+    const Result<Pattern> pattern =
+        expression.empty() ? Error{"expected a regular expression, in quotes"} : Pattern::compile(expression);
+    if (!pattern) record.diagnostics().error(setting.value.place, pattern.error().message);
+    captures.emplace_back(setting.name, pattern ? *pattern : word);
+  }
+  return captures;
+}
+
+RunAction read_run(const Record& record, const StepNotes& notes, Fields& definition) {
+  record.refuse({"with"}, "goes only with 'uses'; pass values to shell text through 'env'");
+  RunAction action{record.text("run"), record.text("script"), record.text("parse"), read_captures(record),
+                   record.place_of("parse")};
+  const std::string_view key = record.has("script") ? "script" : "run";
+  if (const std::string path = record.path("script"); !path.empty()) {
+    if (notes.switched_off && !path_exists(path)) return action;
+    const Source script = read_source(path, record.place_of("script"), record.diagnostics());
+    if (!script) return action;
+    action.text = script->text;
+    definition["script"] = fingerprint_of(action.text);
+  }
+  if (trim(action.text).empty() && !record.is_broken(key) && !notes.switched_off) {
+    record.error(key, "there is nothing to run");
+  }
+  return action;
+}
+
+UsesAction read_uses(const Record& record, const Surroundings& around, StepNotes& notes) {
+  record.refuse({"parse", "capture"}, "does not go with 'uses': a built-in kind reads its own output");
+  if (record.flag("reboot")) record.refuse({"reboot"}, "goes only with 'run' or 'script'");
+  if (!record.has("undo")) record.refuse({"shell"}, "does not go with 'uses'");
+  UsesAction action{.kind = record.text("uses"), .place = record.place_of("uses")};
+  notes.broken_with = record.is_broken("with");
+  for (const Setting& setting : record.settings("with")) {
+    notes.parameters[setting.name] = {setting.name_place,
+                                      setting.from_variable ? around.main_file : setting.value.place.file->path};
+    if (!is_null(setting.value)) action.with.emplace_back(setting.name, setting.value);
+  }
+  return action;
+}
+
+void read_action(const Record& record, const Surroundings& around, Step& step, StepNotes& notes) {
+  std::vector<std::string> actions;
+  for (const char* key : {"run", "script", "uses", "manual"}) {
+    if (record.has(key)) actions.emplace_back(key);
+  }
+  notes.broken = actions.size() != 1 || record.broken || record.is_broken("uses") || record.is_broken("parse") ||
+                 record.is_broken("capture");
+  if (actions.size() > 1) {
+    return record.error(actions[1], fmt::format("a step does one thing, and this has {}", join(actions, " and ")));
+  }
+  if (actions.empty()) {
+    if (!record.broken) record.error("run", "this step needs 'run', 'script', 'uses' or 'manual'");
+  } else if (actions[0] == "manual") {
+    record.refuse({"hosts", "min_hosts", "effect", "shell", "env", "with", "parse", "capture", "expect", "for_each",
+                   "timeout", "retry", "once", "batch", "max_failures", "undo", "sudo", "reboot", "max_output"},
+                  "does not go with 'manual': a person does the step, and nothing runs on a host");
+    step.action = ManualAction{record.text("manual"), read_by(record, around), read_due(record)};
+  } else {
+    record.refuse({"by", "due", "lead_time"}, "goes only with 'manual'");
+    if (trim(step.hosts).empty() && !record.is_broken("hosts") && !notes.switched_off) {
+      record.error("hosts", "this step needs 'hosts'", "Name a group or hosts, or 'local' for the controller.");
+    }
+    if (actions[0] == "uses") {
+      step.action = read_uses(record, around, notes);
+    } else {
+      step.action = read_run(record, notes, step.definition);
+    }
+  }
+}
+
+std::optional<std::vector<Value>> read_items(const Record& record, const StepNotes& notes) {
+  if (!record.has("for_each")) return std::nullopt;
+  const Value::List& items = record.data("for_each").items();
+  // One item, so that the step is recorded as skipped.
+  if (items.empty() && notes.switched_off) return Value::List{Value("")};
+  if (items.empty() && !record.is_broken("for_each")) {
+    record.error("for_each", "'for_each' has no items, so the step would pass without doing anything",
+                 "List some, or switch the step off with a 'when' on a variable.");
+  }
+  std::set<std::string> seen;
+  for (const Value& item : items) {
+    const std::string text = describe({item});
+    if (item.is_null()) record.error("for_each", "an item of 'for_each' has no value");
+    if (!seen.insert(text).second) record.error("for_each", fmt::format("duplicate item '{}' in 'for_each'", text));
+  }
+  return items;
+}
+
+void read_effect(const Record& record, Step& step, StepNotes& notes) {
+  const std::string& effect = record.text("effect");
+  if (!effect.empty()) {
+    notes.effect = record.place_of("effect");
+    step.effect = effect == "read" ? Effect::read : effect == "idempotent" ? Effect::idempotent : Effect::change;
+  }
+  if (const Record* undo = record.record("undo")) {
+    step.undo = Undo{undo->text("run"), read_environment(*undo, notes)};
+    notes.undo = record.find("undo")->key_place;
+    if (trim(step.undo->text).empty() && !undo->is_broken("run")) undo->error("run", "there is nothing to run");
+  }
+  if (step.effect != Effect::read) return;
+  record.refuse({"undo"}, "does not go with 'effect: read', which changes nothing");
+  if (step.reboot) record.refuse({"reboot"}, "is a change, so it does not go with 'effect: read'");
+}
+
+Fields definition_of(const Record& record) {
+  Fields definition;
+  for (const Field& field : record.fields()) {
+    const std::string name(field.key->name);
+    if (field.key->shape == Shape::templates) {
+      for (const Setting& setting : field.settings) {
+        if (!is_null(setting.value)) definition[name + "." + setting.name] = describe(setting.value);
+      }
+    } else if (name == "hosts") {
+      definition[name] = join(record.texts(name), ",");
+    } else if (const Record* undo = record.record(name); name == "undo" && undo && !undo->has("env")) {
+      definition[name] = undo->text("run");
+    } else if (!(field.key->traits & kWords)) {
+      definition[name] = stable_text(field);
+    }
+  }
+  return definition;
+}
+
+}  // namespace
+
+Step read_step(const Record& record, const Surroundings& around, StepNotes& notes) {
+  Step step;
+  step.id = read_id(record);
+  if (step.id == "vars" || step.id == "host" || step.id == "item") {
+    record.error("id", fmt::format("'{}' cannot be a step's id, since it has a meaning in 'when'", step.id));
+  }
+  step.title = record.text("title");
+  step.place = record.place;
+  step.definition = definition_of(record);
+  if (const Record* when = record.record("when")) {
+    step.when = read_condition(*when);
+    notes.switched_off = is_false_already(*step.when);
+  }
+  step.hosts = join(record.texts("hosts"), ",");
+  step.hosts_place = record.place_of("hosts");
+  read_action(record, around, step, notes);
+  step.min_hosts = record.parsed("min_hosts", parse_share);
+  step.shell = record.text("shell") == "bash" ? Shell::bash : Shell::sh;
+  step.env = read_environment(record, notes);
+  step.expect = read_criteria(record.records("expect"), around, step.id.empty() ? "?" : step.id);
+  step.for_each = read_items(record, notes);
+  step.timeout = record.parsed("timeout", parse_duration).value_or(step.timeout);
+  if (step.timeout == Duration(0)) record.error("timeout", "'timeout' cannot be zero");
+  if (const Record* retry = record.record("retry")) {
+    step.retry = {retry->count("attempts").value_or(1), retry->parsed("delay", parse_duration).value_or(Duration(0))};
+  }
+  step.once = record.flag("once");
+  step.batch = read_batch(record);
+  step.max_failures = record.parsed("max_failures", parse_share);
+  step.irreversible = record.flag("irreversible");
+  step.sudo = record.flag("sudo");
+  step.reboot = record.flag("reboot");
+  step.rehearse = record.flag("rehearse");
+  step.max_output = record.parsed("max_output", parse_bytes);
+  if (step.max_output == 0U) record.error("max_output", "'max_output' cannot be zero");
+  step.estimate = record.parsed("estimate", parse_duration);
+  read_effect(record, step, notes);
+  return step;
+}
+
+}  // namespace migrate::load

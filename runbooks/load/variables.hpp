@@ -1,0 +1,42 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "runbooks/syntax/yaml.hpp"
+#include "runbooks/template.hpp"
+
+namespace migrate::load {
+
+// The part of a value that a dotted path names. `name` is what the value is called, for the error.
+Result<Value> descend(const Value& value, std::span<const std::string> path, std::string name);
+
+// The runbook's `vars`, and the reading of `${{ ... }}`. Each function reports its errors and then gives nothing.
+class Variables {
+ public:
+  // `declared` is a map, a path, or a list of both.
+  Variables(const YamlNode* declared, Diagnostics& diagnostics);
+
+  Value all();
+  std::optional<Value> value(const YamlNode& node);           // run-time references are errors
+  std::optional<Template> to_template(const YamlNode& node);  // they are kept
+
+ private:
+  void merge_source(const YamlNode& source);
+  std::optional<Template> scan(const YamlNode& scalar);
+  std::optional<Template> evaluate(std::string_view expression, const Place& place);
+  std::optional<Value> look_up(std::span<const std::string> path, const Place& place);
+  std::optional<Value> variable(const YamlNode& node, const Place& used_at);
+
+  Diagnostics& diagnostics_;
+  YamlNode root_{.type = Value::Type::map};
+  bool incomplete_ = false;  // a file could not be read, so an unknown name is no news
+  std::map<const YamlNode*, std::optional<Value>> resolved_;
+  std::vector<const YamlNode*> resolving_;
+  std::size_t expanded_bytes_ = 0;
+};
+
+}  // namespace migrate::load

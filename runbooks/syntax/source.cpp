@@ -1,0 +1,152 @@
+#include "runbooks/syntax/source.hpp"
+
+#include <fmt/core.h>
+#include <openssl/sha.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+#include <filesystem>
+
+#include "runbooks/syntax/text.hpp"
+
+namespace migrate {
+namespace {
+
+namespace fs = std::filesystem;
+
+void append_utf8(unsigned code, std::string& out) {
+  const unsigned trailing = code < 0x80 ? 0 : code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
+  out += static_cast<char>(trailing ? (0xff80U >> trailing) | (code >> (6 * trailing)) : code);
+  for (unsigned i = trailing; i-- > 0;) out += static_cast<char>(0x80 | ((code >> (6 * i)) & 0x3f));
+}
+
+Result<std::string> from_utf16(std::string_view bytes, bool big_endian) {
+  if (bytes.size() % 2) return Error{"it looks like UTF-16 but is cut short; save it as UTF-8"};
+  const auto unit = [&](std::size_t at) {
+    const unsigned first = static_cast<unsigned char>(bytes[at]);
+    const unsigned second = static_cast<unsigned char>(bytes[at + 1]);
+    return big_endian ? first << 8 | second : second << 8 | first;
+  };
+  std::string text;
+  for (std::size_t at = 0; at < bytes.size(); at += 2) {
+    unsigned code = unit(at);
+    if ((code & 0xfc00) == 0xd800 && at + 2 < bytes.size() && (unit(at + 2) & 0xfc00) == 0xdc00) {
+      at += 2;
+      code = 0x10000 + ((code & 0x3ff) << 10 | (unit(at) & 0x3ff));
+    }
+    append_utf8(code, text);
+  }
+  return text;
+}
+
+// A lone CR ends a line only in a file that has no LF; elsewhere someone may have meant it.
+std::string with_lf(std::string_view text) {
+  const bool has_lf = contains(text, "\n");
+  std::string plain;
+  for (std::size_t at = text.find('\r'); at != std::string_view::npos; at = text.find('\r')) {
+    const std::size_t end = std::min(text.find_first_not_of('\r', at), text.size());
+    plain += text.substr(0, at);
+    if (!has_lf || (end < text.size() && text[end] != '\n')) plain.append(end - at, has_lf ? '\r' : '\n');
+    text.remove_prefix(end);
+  }
+  return plain.append(text);
+}
+
+Result<std::string> read_bytes(const std::string& path) {
+  struct Close {
+    void operator()(std::FILE* file) const { std::fclose(file); }
+  };
+  const std::unique_ptr<std::FILE, Close> file(std::fopen(path.c_str(), "rbe"));
+  if (!file) return Error{std::strerror(errno)};
+  std::string bytes;
+  std::array<char, 65536> buffer{};
+  while (!std::feof(file.get())) {
+    bytes.append(buffer.data(), std::fread(buffer.data(), 1, buffer.size(), file.get()));
+    if (std::ferror(file.get())) return Error{std::strerror(errno)};
+    if (bytes.size() > kMaxFileBytes) return Error{fmt::format("it is larger than {} MiB", kMaxFileBytes >> 20)};
+  }
+  return bytes;
+}
+
+}  // namespace
+
+Result<std::string> decode_text(std::string_view bytes) {
+  const bool big_endian = bytes.starts_with("\xfe\xff") || (bytes.size() > 1 && bytes[0] == '\0');
+  const bool little_endian = bytes.starts_with("\xff\xfe") || (bytes.size() > 1 && bytes[1] == '\0');
+  Result<std::string> decoded = big_endian || little_endian ? from_utf16(bytes, big_endian) : std::string(bytes);
+  if (!decoded) return decoded;
+  std::string_view unmarked = *decoded;
+  while (unmarked.starts_with("\uFEFF")) unmarked.remove_prefix(3);
+  if (unmarked.starts_with("PK\3\4")) return Error{"it is a workbook or an archive; save the sheet as CSV (UTF-8)"};
+  if (unmarked.find('\0') != std::string_view::npos) return Error{"it is not text (it holds NUL bytes)"};
+  std::string text = with_lf(unmarked);
+  if (is_utf8(text)) return text;
+  const std::vector<std::string_view> lines = split_lines(text);
+  const auto bad = std::find_if_not(lines.begin(), lines.end(), is_utf8);
+  return Error{fmt::format("line {} is not UTF-8, and its encoding cannot be known; save the file as UTF-8",
+                           bad - lines.begin() + 1)};
+}
+
+Result<Source> read_source(const std::string& path) {
+  const Result<std::string> bytes = read_bytes(path);
+  Result<std::string> text = bytes ? decode_text(*bytes) : bytes;
+  if (!text) return Error{fmt::format("cannot read {}: {}", path, text.error().message)};
+  return std::make_shared<const SourceFile>(SourceFile{path, std::move(*text)});
+}
+
+Source read_source(const std::string& path, const Place& named_at, Diagnostics& diagnostics) {
+  Result<Source> source = read_source(path);
+  if (source) return std::move(*source);
+  const std::string name = fs::path(path).filename();
+  diagnostics.error(named_at, source.error().message,
+                    path_exists(path) ? "" : did_you_mean(name, names_in_folder(path_beside(path, "."))));
+  return nullptr;
+}
+
+std::string fingerprint_of(std::string_view text) {
+  std::array<unsigned char, SHA256_DIGEST_LENGTH> digest{};
+  SHA256(reinterpret_cast<const unsigned char*>(text.data()), text.size(), digest.data());
+  std::string fingerprint = "sha256:";
+  for (const unsigned char byte : digest) fingerprint += fmt::format("{:02x}", byte);
+  return fingerprint;
+}
+
+std::string path_beside(std::string_view file, std::string_view path) {
+  const char* const home = std::getenv("HOME");
+  if (home && path.starts_with("~/")) return home + std::string(path.substr(1));
+  if (path.starts_with('/')) return std::string(path);
+  return std::string(file.substr(0, file.rfind('/') + 1)).append(path);
+}
+
+std::string absolute_path(const std::string& path) {
+  std::error_code error;
+  const fs::path absolute = fs::absolute(path, error);
+  return error ? path : absolute.string();
+}
+
+bool path_exists(const std::string& path) {
+  std::error_code error;
+  return fs::exists(path, error);
+}
+
+bool is_folder(const std::string& path) {
+  std::error_code error;
+  return fs::is_directory(path, error);
+}
+
+std::vector<std::string> names_in_folder(const std::string& path) {
+  std::vector<std::string> names;
+  std::error_code error;
+  for (fs::directory_iterator entry(path, error); !error && entry != fs::directory_iterator(); entry.increment(error)) {
+    std::string name = entry->path().filename();
+    if (!name.starts_with('.') && !name.ends_with('~')) names.push_back(std::move(name));
+  }
+  std::sort(names.begin(), names.end());
+  return names;
+}
+
+}  // namespace migrate

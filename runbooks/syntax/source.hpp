@@ -1,0 +1,35 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "runbooks/syntax/diagnostics.hpp"
+#include "runbooks/syntax/result.hpp"
+
+namespace migrate {
+
+using Source = std::shared_ptr<const SourceFile>;
+
+inline constexpr std::size_t kMaxFileBytes = std::size_t{16} << 20;
+
+// UTF-8 or UTF-16, with or without a byte order mark and with any line ends, as UTF-8 with LF.
+Result<std::string> decode_text(std::string_view bytes);
+
+// Reads and decodes a file that a person wrote. An error names the path.
+Result<Source> read_source(const std::string& path);
+// The same, with an error reported at the place that names the file. Null on error.
+Source read_source(const std::string& path, const Place& named_at, Diagnostics& diagnostics);
+
+// "sha256:HEX"
+std::string fingerprint_of(std::string_view text);
+
+// What `path` means when `file` names it. "~/" is the home folder.
+std::string path_beside(std::string_view file, std::string_view path);
+std::string absolute_path(const std::string& path);
+bool path_exists(const std::string& path);
+bool is_folder(const std::string& path);
+std::vector<std::string> names_in_folder(const std::string& path);  // sorted, without hidden files and editors' backups
+
+}  // namespace migrate
