@@ -1,0 +1,35 @@
+# shellcheck shell=sh
+# Runs the copying tool in $WORDS, and keeps one line of its progress for each percent. $RESEND holds
+# percent-encoded names, which the tool reads from its input.
+eval "set -- $WORDS"
+
+names() {
+  [ -z "${RESEND:-}" ] || python3 -c '
+import os, sys, urllib.parse
+for name in os.environ["RESEND"].split():
+    sys.stdout.buffer.write(urllib.parse.unquote_to_bytes(name) + b"\n")'
+}
+
+# Line by line in the shell, because awk and tr hold their output back.
+keep_progress() {
+  last=
+  while IFS= read -r line; do
+    case $line in
+      '') continue ;;
+      *%*)
+        percent=${line%%%*}
+        [ "${percent##* }" != "$last" ] || continue
+        last=${percent##* }
+        ;;
+    esac
+    printf '%s\n' "$line"
+    [ -z "${PROGRESS_FILE:-}" ] || printf '%s\n' "$line" >>"$PROGRESS_FILE"
+  done
+}
+
+copy() {
+  { code=$({ { names | "$@"; echo $? >&5; } | stdbuf -oL tr '\r' '\n' | keep_progress >&4; } 5>&1); } 4>&1
+  return "$code"
+}
+
+section copy copy "$@"

@@ -1,0 +1,193 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "runbooks/syntax/pattern.hpp"
+#include "runbooks/syntax/text.hpp"
+#include "steps/common/sections.hpp"
+#include "steps/data/copy.sh.hpp"
+#include "steps/data/manifest.hpp"
+
+namespace migrate::steps {
+namespace {
+
+constexpr int kSourceFilesVanished = 24;  // rsync's exit code
+constexpr std::size_t kMostResentBytes = 100'000;  // of names; one environment variable holds 128 KiB
+
+const Host& target_of(const Params& params) { return *params.hosts("target").front(); }
+bool is_final(const Params& params) { return params.text("pass") == "final"; }
+
+std::string address_of(const Params& params) {
+  if (params.has("address")) return params.text("address");
+  const Host& target = target_of(params);
+  std::string address = target.vars["ansible_host"].is_scalar() ? target.vars["ansible_host"].text() : target.name;
+  if (contains(address, ":")) address = "[" + address + "]";
+  return target.vars["ansible_user"].is_scalar() ? target.vars["ansible_user"].text() + "@" + address : address;
+}
+
+Words rsync_words(const Params& params, bool resend) {
+  std::string ssh = params.text("ssh");
+  const auto port = parse_integer(target_of(params).vars["ansible_port"].text());
+  if (port && !params.has("address")) ssh += fmt::format(" -p {}", *port);
+  Words words{"rsync", "--archive", "--protect-args", "--partial-dir=.migrate-partial", "--info=progress2",
+              "--no-inc-recursive", "--rsh=" + ssh};
+  if (resend) words.insert(words.end(), {"--ignore-times", "--files-from=-"});
+  if (!resend && params.text("extra") == "delete") words.emplace_back("--delete");
+  return words;
+}
+
+Words rclone_words(const Params& params, bool resend) {
+  Words words{"rclone",      !resend && params.text("extra") == "delete" ? "sync" : "copy",
+              "--stats=10s", "--stats-one-line", "--stats-log-level=NOTICE", "--log-file=/dev/stdout"};
+  if (resend) words.insert(words.end(), {"--ignore-times", "--files-from-raw=-"});
+  return words;
+}
+
+// With `resend`, only those files, whatever their sizes and times.
+void transfer(Procedure& procedure, const Words& resend) {
+  const Params& params = procedure.params();
+  const auto& tool = params.text("tool");
+  Words words = tool == "rsync" ? rsync_words(params, !resend.empty()) : rclone_words(params, !resend.empty());
+  for (const auto& option : params.list("options")) words.push_back(option);
+  words.push_back(params.text("from") + "/");
+  words.push_back(fmt::format("{}:{}/", tool == "rsync" ? address_of(params) : params.text("remote"), params.text("to")));
+  const auto& result = procedure.run(
+      {.key = "copy",
+       .effect = Effect::idempotent,
+       .script = sectioned(embedded::steps_data_copy_sh),
+       .env = {{"WORDS", quoted(words)}, {"RESEND", join(resend, " ")}, {"PROGRESS_FILE", params.text("progress_file")}}});
+  const auto output = sole_output(result, tool);
+  if (output) return;
+  const auto sections = Sections::read(result, tool);
+  const auto* copy = sections ? sections->find("copy") : nullptr;
+  if (copy != nullptr && tool == "rsync" && copy->exit_code == kSourceFilesVanished && !is_final(params))
+    return procedure.report(Severity::note, "some files vanished during the copy, as they do under a running job");
+  std::string detail;
+  // rsync's last line only names its exit code; the first says what happened.
+  if (copy != nullptr && split_lines(trim(copy->err)).size() > 1)
+    detail = fmt::format(" ({})", printable(split_lines(trim(copy->err)).front().substr(0, 300)));
+  static const Pattern percent(R"((\d+%))");
+  if (const auto progress = percent.search_all(result.out); !progress.empty())
+    detail += fmt::format("; it had reached {}", progress.back()[1]);
+  procedure.fail(output.error().message + detail,
+                 fmt::format("{} must reach {} without a prompt. Running the step again goes on where it stopped.",
+                             procedure.host(), target_of(params).name));
+}
+
+struct Comparison {
+  data::Manifest source;
+  Words differing;  // or absent
+  Words extra;
+};
+
+Comparison compare(Procedure& procedure) {
+  const Params& params = procedure.params();
+  const bool hash = params.text("compare") == "contents";
+  const auto share = data::share_of(0, 1, params);
+  auto far = data::manifest_command(params.text("to"), hash, share);
+  far.host = target_of(params).name;
+  const auto results = procedure.run_all({data::manifest_command(params.text("from"), hash, share), far});
+  Comparison comparison{.source = data::read_manifest(procedure, *results[0], procedure.host())};
+  auto copy = data::read_manifest(procedure, *results[1], far.host);
+  for (const auto& [name, entry] : comparison.source) {
+    const auto copied = copy.extract(name);
+    if (copied.empty() || copied.mapped() != entry) comparison.differing.push_back(name);
+  }
+  for (const auto& [name, entry] : copy) comparison.extra.push_back(name);
+  return comparison;
+}
+
+void prove_equal(Procedure& procedure) {
+  const Params& params = procedure.params();
+  const auto place = fmt::format("{}:{}", target_of(params).name, params.text("to"));
+  auto comparison = compare(procedure);
+  if (!comparison.differing.empty() && join(comparison.differing, " ").size() < kMostResentBytes) {
+    procedure.report(Severity::warning,
+                     fmt::format("sent again, because the copy differed: {}", first_few(comparison.differing)),
+                     "If nothing was writing to them, suspect the storage or memory at either end.");
+    transfer(procedure, comparison.differing);
+    comparison = compare(procedure);
+  }
+  if (comparison.source.empty())
+    procedure.fail(fmt::format("{} holds no files", params.text("from")), "Check the path, and that it is mounted.");
+  if (!comparison.differing.empty())
+    procedure.fail(fmt::format("the copy at {} differs from the source in {}: {}", place,
+                               count_of(comparison.differing.size(), "file"), first_few(comparison.differing)),
+                   "Stop whatever writes at either end, check the storage, and run the step again.");
+  if (!comparison.extra.empty() && params.text("extra") != "keep")
+    procedure.fail(fmt::format("{} holds {} that the source does not: {}", place,
+                               count_of(comparison.extra.size(), "file"), first_few(comparison.extra)),
+                   "A job could resume from them. Remove them, or set `extra` to delete or keep.");
+  procedure.measure("files", static_cast<double>(comparison.source.size()));
+  procedure.measure("bytes", static_cast<double>(data::bytes_in(comparison.source)));
+  procedure.measure("digest", data::digest_of(comparison.source));
+}
+
+void copy(Procedure& procedure) {
+  const Params& params = procedure.params();
+  if (params.hosts("target").size() != 1)
+    procedure.fail("`target` must select exactly one host", "Name the host that receives the files.");
+  // An unmounted source would otherwise empty the copy.
+  const auto first = procedure.run_tool("find", Effect::read,
+                                        {"find", params.text("from") + "/", "!", "-type", "d", "-print", "-quit"},
+                                        "`from` must be a folder that this account can read.");
+  if (first.empty() && (is_final(params) || params.text("extra") == "delete"))
+    procedure.fail(fmt::format("{} holds no files", params.text("from")), "Check the path, and that it is mounted.");
+  procedure.run_tool("mkdir", Effect::idempotent, {"mkdir", "-p", params.text("to")},
+                     "Let this account write to `to` on the target.", target_of(params).name);
+  const Time begun = procedure.now();
+  transfer(procedure, {});
+  procedure.measure("seconds", std::chrono::duration<double>(procedure.now() - begun).count());
+  if (is_final(params)) prove_equal(procedure);
+}
+
+std::optional<Error> check(const Params& params) {
+  for (const char* name : {"from", "to"})
+    if (!params.text(name).starts_with('/') || params.text(name).find_first_not_of("/.") == std::string::npos)
+      return Error{fmt::format("'{}' must be the absolute path of a folder other than /", name)};
+  if (params.text("tool") == "rclone" && !params.has("remote")) return Error{"rclone needs 'remote'"};
+  if (params.text("address").starts_with('-') || params.text("remote").starts_with('-'))
+    return Error{"'address' and 'remote' cannot begin with -"};
+  return data::check_threads(params);
+}
+
+}  // namespace
+
+Kind data_copy_kind() {
+  return {
+      .name = "data.copy",
+      .summary = "Copies a folder from this host straight to another, resumably, and compares manifests of both ends",
+      .effect = Effect::idempotent,
+      .params = {{.name = "from", .help = "the folder on the step's host", .required = true},
+                 {.name = "target", .type = ParamType::hosts, .help = "the host that receives it", .required = true},
+                 {.name = "to", .help = "the folder there", .required = true},
+                 {.name = "pass",
+                  .help = "bulk: while the source still changes, with no comparison; final: both ends must then agree",
+                  .fallback = "final",
+                  .choices = {"bulk", "final"}},
+                 {.name = "compare",
+                  .help = "contents: SHA-256 of every file; sizes: names and sizes only",
+                  .fallback = "contents",
+                  .choices = {"contents", "sizes"}},
+                 {.name = "extra",
+                  .help = "what to do about files that only the target has",
+                  .fallback = "refuse",
+                  .choices = {"refuse", "keep", "delete"}},
+                 {.name = "tool", .help = "the copying tool", .fallback = "rsync", .choices = {"rsync", "rclone"}},
+                 {.name = "address", .help = "rsync: [USER@]HOST by which the source reaches the target; else the inventory's"},
+                 {.name = "ssh", .help = "rsync: its remote shell", .fallback = "ssh -o BatchMode=yes"},
+                 {.name = "remote", .help = "rclone: the remote, configured on the source, that reaches the target's files"},
+                 {.name = "options", .type = ParamType::list, .help = "more options for the tool, such as --bwlimit=2G"},
+                 {.name = "progress_file", .help = "a file on the source that gets a line for each percent, for tail -f"},
+                 data::threads_param()},
+      .metrics = {{.name = "seconds", .unit = "s", .better = Better::lower, .help = "how long the tool ran"},
+                  {.name = "files", .help = "final pass: files that agree at both ends"},
+                  {.name = "bytes", .unit = "B", .help = "final pass: their size"},
+                  {.name = "digest", .help = "final pass: SHA-256 of the manifest"}},
+      .tested_against = "real rsync over SSH, and real rclone with its local backend",
+      .next = follow<copy>,
+      .check = check,
+  };
+}
+
+}  // namespace migrate::steps

@@ -1,0 +1,114 @@
+#include <fmt/core.h>
+
+#include <map>
+#include <set>
+
+#include "inventory/node_set.hpp"
+#include "runbooks/syntax/pattern.hpp"
+#include "runbooks/syntax/text.hpp"
+#include "steps/slurm/cluster.hpp"
+
+namespace migrate::steps {
+namespace {
+
+using namespace slurm;
+
+std::set<std::string> expected_nodes(const Params& params) {
+  std::set<std::string> names;
+  for (const auto* host : params.hosts("nodes"))
+    names.insert(host->vars["slurm_name"].is_scalar() ? host->vars["slurm_name"].text() : host->name);
+  return names;
+}
+
+// "gpu:h100:4(S:0),gpu:h100:4(S:1)" is 8.
+std::int64_t gpus_in(std::string_view gres) {
+  static const Pattern entry(R"((?:^|,)gpu(?::[^:,(]+)?:(\d+)(?:\([^)]*\))?)");
+  std::int64_t count = 0;
+  for (const auto& match : entry.search_all(gres)) count += parse_integer(match[1]).value_or(0);
+  return count;
+}
+
+bool awaits_opening(const Node& node, const Params& params) {
+  return node.drained() && node.reason == params.text("resume_reason");
+}
+
+// What is wrong, and with which nodes.
+std::map<std::string, Words> faults_of(const Cluster& cluster, const Params& params) {
+  static const Pattern usable(R"(^(idle|mixed|allocated|completing|planned)[~+\-]?$)");
+  std::map<std::string, Words> faults;
+  auto unseen = expected_nodes(params);
+  for (const auto& node : cluster.nodes) {
+    if (unseen.erase(node.name) == 0) continue;
+    if (!usable.found_in(node.state))
+      faults[fmt::format("{} (reason: {})", node.state, printable(node.reason))].push_back(node.name);
+    else if (params.has("gpus") && gpus_in(node.gres) != params.integer("gpus"))
+      faults[fmt::format("{} GPUs in Slurm, not {}", gpus_in(node.gres), params.integer("gpus"))].push_back(node.name);
+  }
+  if (!unseen.empty()) faults["not in the partitions"] = {unseen.begin(), unseen.end()};
+  for (const auto& partition : cluster.partitions)
+    if (partition.state != "UP") faults["the partition is " + partition.state].push_back(partition.name);
+  return faults;
+}
+
+void open_cluster(Procedure& procedure) {
+  const Params& params = procedure.params();
+  const Cluster before = read_cluster(procedure);
+  const auto expected = expected_nodes(params);
+  Words waiting;
+  for (const auto& node : before.nodes)
+    if (expected.contains(node.name) && awaits_opening(node, params)) waiting.push_back(node.name);
+  resume_nodes(procedure, waiting);
+  for (const auto& partition : before.partitions)
+    if (partition.state != "UP") set_partition(procedure, partition.name, "UP");
+
+  const Time deadline = procedure.now() + params.duration("wait");
+  std::map<std::string, Words> faults;
+  do {
+    faults = faults_of(read_cluster(procedure), params);
+  } while (!faults.empty() && procedure.wait_until(deadline));
+  for (const auto& [fault, names] : faults)
+    procedure.report(Severity::error, fmt::format("{}: {}", fold_nodes(names), fault),
+                     "See `scontrol show node` and slurmd's log. Mend and resume the nodes, or `migrate exclude` them.");
+  procedure.stop_if_failed();
+  procedure.measure("ready_nodes", static_cast<double>(expected.size()));
+}
+
+void close_again(Procedure& procedure) {
+  const auto expected = expected_nodes(procedure.params());
+  std::set<std::string> opened;
+  for (const auto& cluster : first_seen(procedure))
+    for (const auto& node : cluster.nodes)
+      if (expected.contains(node.name) && awaits_opening(node, procedure.params())) opened.insert(node.name);
+  const Cluster now = read_cluster(procedure);
+  restore_partitions(procedure, now, "UP");
+  Words open;
+  for (const auto& node : now.nodes)
+    if (opened.contains(node.name) && !node.out_of_service()) open.push_back(node.name);
+  drain_nodes(procedure, open, procedure.params().text("resume_reason"));
+}
+
+}  // namespace
+
+Kind slurm_ready_kind() {
+  return {
+      .name = "slurm.ready",
+      .summary = "Opens the new cluster's partitions, and proves that every expected node takes jobs",
+      .effect = Effect::idempotent,
+      .params = {{.name = "nodes",
+                  .type = ParamType::hosts,
+                  .help = "the nodes expected; Slurm knows each by its inventory name, or its variable slurm_name",
+                  .required = true},
+                 partitions_param(),
+                 {.name = "gpus", .type = ParamType::integer, .help = "GPUs that Slurm must count on each node"},
+                 {.name = "resume_reason",
+                  .help = "nodes drained with this reason are resumed; any other reason is a fault",
+                  .fallback = kDrainReason},
+                 wait_param("how long nodes get to register", "5m")},
+      .metrics = {{.name = "ready_nodes", .better = Better::higher, .help = "nodes that take jobs"}},
+      .tested_against = "real Slurm 22.05",
+      .next = follow<open_cluster>,
+      .undo = follow<close_again>,
+  };
+}
+
+}  // namespace migrate::steps

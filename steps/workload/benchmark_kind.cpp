@@ -1,0 +1,188 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "inventory/node_set.hpp"
+#include "runbooks/syntax/text.hpp"
+#include "steps/slurm/submission.hpp"
+#include "steps/workload/benchmark.py.hpp"
+#include "steps/workload/gpu_samples.hpp"
+#include "steps/workload/sample.sh.hpp"
+#include "steps/workload/training_log.hpp"
+
+namespace migrate::steps {
+namespace {
+
+// Two runs compare only when all of this is equal.
+std::string basis_of(const Params& params) {
+  return fmt::format("{} on {}, {}", params.text("model"), params.text("input"),
+                     count_of(params.hosts("nodes").size(), "node"));
+}
+
+std::string subject_of(const Params& params) {
+  Words names;
+  for (const auto* node : params.hosts("nodes")) names.push_back(node->name);
+  return fold_nodes(names);
+}
+
+training::Timing judge_steps(Procedure& procedure, std::string_view log) {
+  const Params& params = procedure.params();
+  const auto steps = training::read_steps(log, training::custom_reader(params));
+  auto timing = procedure.need(training::time_steps(steps, static_cast<std::size_t>(params.integer("warmup"))),
+                               "Read the job's log. For a log of another form, give `pattern`.");
+  if (timing.judged.size() < static_cast<std::size_t>(params.integer("min_steps")))
+    procedure.fail(fmt::format("the log has only {} after the warm-up, and {} are needed",
+                               count_of(timing.judged.size(), "timed step"), params.integer("min_steps")),
+                   "Let the job run longer, or log more often.");
+  const auto subject = subject_of(params);
+  procedure.measure("step_time_s", timing.step_time, subject, basis_of(params));
+  procedure.measure("throughput", timing.throughput, subject, basis_of(params));
+  procedure.done().measurements.back().unit = timing.throughput_unit;
+  procedure.measure("steps", static_cast<double>(timing.judged.size()), subject);
+  procedure.measure("model", params.text("model"), subject);
+  procedure.measure("input", params.text("input"), subject);
+  return timing;
+}
+
+void measure_window(Procedure& procedure, const training::Timing& timing, std::string_view when) {
+  procedure.measure("window", fmt::format("steps {} to {}, {}", timing.judged.front().number, timing.judged.back().number, when),
+                    subject_of(procedure.params()));
+}
+
+void measure_gpus(Procedure& procedure, const std::optional<training::GpuUse>& use, const std::string& subject) {
+  const Missing unsampled{"no GPU samples"};
+  procedure.measure("gpu_utilisation", use ? Reading(use->utilisation) : unsampled, subject, basis_of(procedure.params()));
+  procedure.measure("throttled", use ? Reading(use->throttled) : unsampled, subject);
+  if (use && use->throttled > 0)
+    procedure.report(Severity::warning,
+                     fmt::format("{}: GPUs were slowed by heat or the power brake in {:.0f}% of samples", subject, use->throttled),
+                     "Check the rack's inlet temperature, airflow and power feeds.");
+}
+
+void import_run(Procedure& procedure) {
+  const Params& params = procedure.params();
+  measure_window(procedure, judge_steps(procedure, params.text("log")), "from a saved log");
+  const auto use = training::read_gpu_use(params.text("gpu_samples"), std::nullopt);
+  if (!use && params.has("gpu_samples"))
+    procedure.fail("`gpu_samples` has no rows of index, utilisation and reasons", "See `migrate steps workload.benchmark`.");
+  measure_gpus(procedure, use, subject_of(params));
+}
+
+std::vector<Command> live_commands(const Procedure& procedure) {
+  const Params& params = procedure.params();
+  const auto tag = slurm::tag_of(procedure.context());
+  const auto nodes = params.hosts("nodes").size();
+  const auto sbatch = slurm::sbatch_words(
+      params, tag, {"--job-name=migrate-benchmark", "--no-requeue", fmt::format("--nodes={}", nodes)});
+  std::vector<Command> commands{{.key = "job",
+                                 .script = std::string(embedded::steps_workload_benchmark_py),
+                                 .env = {{"SBATCH", to_json(Value::list_of(sbatch))}, {"LOG", slurm::log_path(params, tag, "%j")}},
+                                 .max_output = std::uint64_t{64} << 20}};
+  const auto interval = format_number(std::chrono::duration<double>(params.duration("sample_every")).count());
+  for (const auto* node : params.hosts("nodes"))
+    commands.push_back({.key = "sample",
+                        .host = node->name,
+                        .script = std::string(embedded::steps_workload_sample_sh),
+                        .env = {{"INTERVAL", interval}},
+                        .service = true});
+  return commands;
+}
+
+void require_completion(Procedure& procedure, const CommandResult& job) {
+  const std::string remedy = "Read the step's output, which holds the job's log. The job needs all the nodes to be free.";
+  if (const auto trouble = trouble_with(job, "the benchmark job")) procedure.fail(*trouble, remedy);
+  const auto lines = split_lines(trim(job.out));
+  const auto last = lines.empty() ? std::vector<std::string_view>{} : split_words(lines.back());
+  if (last.size() != 3 || last[0] != "end") procedure.fail("the benchmark job's output is cut off", remedy);
+  if (last[1] != "COMPLETED") procedure.fail(fmt::format("the benchmark job ended {}", printable(last[1])), remedy);
+  const auto nodes = procedure.params().hosts("nodes").size();
+  if (last[2] != std::to_string(nodes))
+    procedure.fail(fmt::format("the benchmark job ran on {} nodes, not {}", printable(last[2]), nodes), remedy);
+}
+
+std::string time_text(double seconds) { return format_time(Time(std::chrono::seconds(static_cast<std::int64_t>(seconds)))); }
+
+void run_live(Procedure& procedure) {
+  const auto& nodes = procedure.params().hosts("nodes");
+  const auto results = procedure.run_all(live_commands(procedure));
+  require_completion(procedure, *results.front());
+  // The times at which benchmark.py saw the lines come off, so that a pattern can be anchored at the start of a line.
+  std::string log;
+  std::vector<std::pair<std::size_t, double>> stamps;
+  for (const auto line : split_lines(results.front()->out)) {
+    const auto blank = std::min(line.find(' '), line.size());
+    stamps.emplace_back(log.size(), parse_number(line.substr(0, blank)).value_or(0));
+    log.append(line.substr(std::min(blank + 1, line.size()))).push_back('\n');
+  }
+  const auto seen_at = [&](const training::Step& step) {
+    const auto offset = static_cast<std::size_t>(step.line.data() - log.data());
+    return std::prev(std::ranges::upper_bound(stamps, offset, {}, &std::pair<std::size_t, double>::first))->second;
+  };
+  const auto timing = judge_steps(procedure, log);
+  const training::Span span{seen_at(timing.judged.front()), seen_at(timing.judged.back())};
+  measure_window(procedure, timing, fmt::format("{} to {}", time_text(span.from), time_text(span.to)));
+
+  for (std::size_t i = 0; i < nodes.size(); ++i) {
+    const auto& sampler = *results[i + 1];
+    const bool sampled = sampler.status == CommandResult::Status::stopped && !sampler.cut;
+    const auto use = sampled ? training::read_gpu_use(sampler.out, span) : std::nullopt;
+    measure_gpus(procedure, use, nodes[i]->name);
+    if (use) continue;
+    const auto why = sampled ? "none fell within the judged steps" : trouble_with(sampler, "nvidia-smi").value_or("the sampler quit");
+    procedure.report(Severity::error, fmt::format("{} has no GPU samples: {}", nodes[i]->name, why),
+                     "nvidia-smi must work there over SSH, and the node's clock must agree with the submit host's.");
+  }
+}
+
+void benchmark(Procedure& procedure) { procedure.params().has("log") ? import_run(procedure) : run_live(procedure); }
+
+std::optional<Error> check(const Params& params) {
+  if (!params.has("script") && !params.has("log")) return Error{"give 'script' to run the job, or 'log' to import a run"};
+  if (params.integer("warmup") < 0 || params.integer("min_steps") < 1 || params.duration("sample_every") <= Duration(0))
+    return Error{"'warmup' cannot be negative, and 'min_steps' and 'sample_every' must be above zero"};
+  if (auto error = slurm::check_submission(params)) return error;
+  return training::check_reader(params);
+}
+
+std::vector<ParamSpec> params() {
+  auto specs = slurm::submission_params(false);
+  specs.insert(
+      specs.end(),
+      {{.name = "nodes", .type = ParamType::hosts, .help = "the job gets this many nodes, and their GPUs are sampled", .required = true},
+       {.name = "model", .help = "which model the job trains; a baseline of another does not compare", .required = true},
+       {.name = "input", .help = "its data, batch size and sequence length; likewise", .required = true},
+       {.name = "warmup", .type = ParamType::integer, .help = "logged steps to leave out", .fallback = 10},
+       {.name = "min_steps", .type = ParamType::integer, .help = "logged steps needed after those", .fallback = 20},
+       training::pattern_param(),
+       {.name = "unit", .help = "of the pattern's duration", .fallback = "s", .choices = {"s", "ms"}},
+       {.name = "sample_every", .type = ParamType::duration, .help = "between samples of the GPUs", .fallback = "5s"},
+       {.name = "log", .type = ParamType::file, .help = "a saved log to judge, in place of a run"},
+       {.name = "gpu_samples",
+        .type = ParamType::file,
+        .help = "with `log`: the saved output of nvidia-smi --query-gpu=index,utilization.gpu,"
+                "clocks_event_reasons.active --format=csv --loop=5"}});
+  return specs;
+}
+
+}  // namespace
+
+Kind workload_benchmark_kind() {
+  return {
+      .name = "workload.benchmark",
+      .summary = "Runs the representative job on all nodes, and measures its step time and its GPUs meanwhile",
+      .params = params(),
+      .metrics = {{.name = "step_time_s", .unit = "s", .better = Better::lower, .help = "the median after the warm-up"},
+                  {.name = "throughput", .better = Better::higher, .help = "the log's own figure, else steps per second"},
+                  {.name = "gpu_utilisation", .unit = "%", .better = Better::higher, .help = "each node's mean during the judged steps"},
+                  {.name = "throttled", .unit = "%", .better = Better::lower, .help = "each node's samples with a thermal or power-brake slowdown"},
+                  {.name = "steps", .help = "steps that were judged"},
+                  {.name = "model", .help = "as given"},
+                  {.name = "input", .help = "as given"},
+                  {.name = "window", .help = "the steps judged, and when they ran"}},
+      .tested_against = "real Slurm and PyTorch on CPUs with a simulated nvidia-smi; real Megatron, NeMo and torchtitan logs",
+      .next = follow<benchmark>,
+      .check = check,
+  };
+}
+
+}  // namespace migrate::steps
