@@ -117,9 +117,10 @@ void verify(Procedure& procedure) {
   procedure.measure("bytes", static_cast<double>(data::bytes_in(manifest)));
   procedure.measure("digest", digest);
   if (params.has("digest") && digest != params.text("digest"))
-    procedure.fail(fmt::format("{} is not the checkpoint that was verified: its digest is {:.16}, not {:.16}", seen.path,
-                               digest, params.text("digest")),
-                   "Compare the two steps' manifests. Remove what differs, or is newer, and copy the checkpoint again.");
+    procedure.fail(
+        fmt::format("{} is not the checkpoint that was verified: its digest is {:.23}, not {:.23}", seen.path, digest,
+                    params.text("digest")),
+        "Compare the two steps' manifests. Remove what differs, or is newer, and copy the checkpoint again.");
 }
 
 std::optional<Error> check(const Params& params) {
@@ -153,11 +154,12 @@ Kind checkpoint_verify_kind() {
                  {.name = "scratch",
                   .type = ParamType::list,
                   .help = "folders that are not durable",
-                  .fallback = Value::list_of({"/tmp", "/var/tmp", "/scratch", "/local", "/local_disk", "/ephemeral",
-                                              "/mnt/resource", "/mnt/resource_nvme", "/mnt/localssd", "/opt/dlami/nvme"})},
+                  .fallback =
+                      Value::list_of({"/tmp", "/var/tmp", "/scratch", "/local", "/local_disk", "/ephemeral",
+                                      "/mnt/resource", "/mnt/resource_nvme", "/mnt/localssd", "/opt/dlami/nvme"})},
                  data::threads_param()},
       .metrics = {{.name = "step", .help = "the training step that it holds"},
-                  {.name = "digest", .help = "SHA-256 of its manifest"},
+                  {.name = "digest", .help = "the hash of its manifest"},
                   {.name = "path", .help = "the checkpoint that was judged"},
                   {.name = "format", .help = "torch.save, distributed or safetensors"},
                   {.name = "filesystem", .help = "the type of file system that it lies on"},

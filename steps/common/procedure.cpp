@@ -52,10 +52,11 @@ std::vector<const CommandResult*> Procedure::run_all(std::vector<Command> comman
   return results;
 }
 
-std::string Procedure::run_tool(std::string key, Effect effect, const Words& words, const std::string& remedy, std::string host) {
+std::string Procedure::run_tool(std::string key, Effect effect, const Words& words, const std::string& remedy,
+                                std::string host) {
   const std::string tool = key;
   const auto& result = run({.key = std::move(key),
-.host = std::move(host),
+                            .host = std::move(host),
                             .effect = effect,
                             .script = sectioned(embedded::steps_common_tool_sh),
                             .env = {{"WORDS", quoted(words)}},

@@ -26,7 +26,8 @@ class Procedure {
   std::vector<const CommandResult*> run_all(std::vector<Command> commands);
   const CommandResult& run(Command command) { return *run_all({std::move(command)}).front(); }
   // Runs one program and gives its output; its failure is the step's.
-  std::string run_tool(std::string key, Effect effect, const Words& words, const std::string& remedy, std::string host = "");
+  std::string run_tool(std::string key, Effect effect, const Words& words, const std::string& remedy,
+                       std::string host = "");
 
   void wait(Duration duration);
   // Waits before the next poll, longer each time. False, without waiting, once the deadline has passed.

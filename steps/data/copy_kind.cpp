@@ -11,7 +11,7 @@
 namespace migrate::steps {
 namespace {
 
-constexpr int kSourceFilesVanished = 24;  // rsync's exit code
+constexpr int kSourceFilesVanished = 24;           // rsync's exit code
 constexpr std::size_t kMostResentBytes = 100'000;  // of names; one environment variable holds 128 KiB
 
 const Host& target_of(const Params& params) { return *params.hosts("target").front(); }
@@ -29,16 +29,25 @@ Words rsync_words(const Params& params, bool resend) {
   std::string ssh = params.text("ssh");
   const auto port = parse_integer(target_of(params).vars["ansible_port"].text());
   if (port && !params.has("address")) ssh += fmt::format(" -p {}", *port);
-  Words words{"rsync", "--archive", "--protect-args", "--partial-dir=.migrate-partial", "--info=progress2",
-              "--no-inc-recursive", "--rsh=" + ssh};
+  Words words{"rsync",
+              "--archive",
+              "--protect-args",
+              "--partial-dir=.migrate-partial",
+              "--info=progress2",
+              "--no-inc-recursive",
+              "--rsh=" + ssh};
   if (resend) words.insert(words.end(), {"--ignore-times", "--files-from=-"});
   if (!resend && params.text("extra") == "delete") words.emplace_back("--delete");
   return words;
 }
 
 Words rclone_words(const Params& params, bool resend) {
-  Words words{"rclone",      !resend && params.text("extra") == "delete" ? "sync" : "copy",
-              "--stats=10s", "--stats-one-line", "--stats-log-level=NOTICE", "--log-file=/dev/stdout"};
+  Words words{"rclone",
+              !resend && params.text("extra") == "delete" ? "sync" : "copy",
+              "--stats=10s",
+              "--stats-one-line",
+              "--stats-log-level=NOTICE",
+              "--log-file=/dev/stdout"};
   if (resend) words.insert(words.end(), {"--ignore-times", "--files-from-raw=-"});
   return words;
 }
@@ -50,12 +59,14 @@ void transfer(Procedure& procedure, const Words& resend) {
   Words words = tool == "rsync" ? rsync_words(params, !resend.empty()) : rclone_words(params, !resend.empty());
   for (const auto& option : params.list("options")) words.push_back(option);
   words.push_back(params.text("from") + "/");
-  words.push_back(fmt::format("{}:{}/", tool == "rsync" ? address_of(params) : params.text("remote"), params.text("to")));
+  words.push_back(
+      fmt::format("{}:{}/", tool == "rsync" ? address_of(params) : params.text("remote"), params.text("to")));
   const auto& result = procedure.run(
       {.key = "copy",
        .effect = Effect::idempotent,
        .script = sectioned(embedded::steps_data_copy_sh),
-       .env = {{"WORDS", quoted(words)}, {"RESEND", join(resend, " ")}, {"PROGRESS_FILE", params.text("progress_file")}}});
+       .env = {
+           {"WORDS", quoted(words)}, {"RESEND", join(resend, " ")}, {"PROGRESS_FILE", params.text("progress_file")}}});
   const auto output = sole_output(result, tool);
   if (output) return;
   const auto sections = Sections::read(result, tool);
@@ -158,28 +169,30 @@ Kind data_copy_kind() {
       .name = "data.copy",
       .summary = "Copies a folder from this host straight to another, resumably, and compares manifests of both ends",
       .effect = Effect::idempotent,
-      .params = {{.name = "from", .help = "the folder on the step's host", .required = true},
-                 {.name = "target", .type = ParamType::hosts, .help = "the host that receives it", .required = true},
-                 {.name = "to", .help = "the folder there", .required = true},
-                 {.name = "pass",
-                  .help = "bulk: while the source still changes, with no comparison; final: both ends must then agree",
-                  .fallback = "final",
-                  .choices = {"bulk", "final"}},
-                 {.name = "compare",
-                  .help = "contents: SHA-256 of every file; sizes: names and sizes only",
-                  .fallback = "contents",
-                  .choices = {"contents", "sizes"}},
-                 {.name = "extra",
-                  .help = "what to do about files that only the target has",
-                  .fallback = "refuse",
-                  .choices = {"refuse", "keep", "delete"}},
-                 {.name = "tool", .help = "the copying tool", .fallback = "rsync", .choices = {"rsync", "rclone"}},
-                 {.name = "address", .help = "rsync: [USER@]HOST by which the source reaches the target; else the inventory's"},
-                 {.name = "ssh", .help = "rsync: its remote shell", .fallback = "ssh -o BatchMode=yes"},
-                 {.name = "remote", .help = "rclone: the remote, configured on the source, that reaches the target's files"},
-                 {.name = "options", .type = ParamType::list, .help = "more options for the tool, such as --bwlimit=2G"},
-                 {.name = "progress_file", .help = "a file on the source that gets a line for each percent, for tail -f"},
-                 data::threads_param()},
+      .params =
+          {{.name = "from", .help = "the folder on the step's host", .required = true},
+           {.name = "target", .type = ParamType::hosts, .help = "the host that receives it", .required = true},
+           {.name = "to", .help = "the folder there", .required = true},
+           {.name = "pass",
+            .help = "bulk: while the source still changes, with no comparison; final: both ends must then agree",
+            .fallback = "final",
+            .choices = {"bulk", "final"}},
+           {.name = "compare",
+            .help = "contents: SHA-256 of every file; sizes: names and sizes only",
+            .fallback = "contents",
+            .choices = {"contents", "sizes"}},
+           {.name = "extra",
+            .help = "what to do about files that only the target has",
+            .fallback = "refuse",
+            .choices = {"refuse", "keep", "delete"}},
+           {.name = "tool", .help = "the copying tool", .fallback = "rsync", .choices = {"rsync", "rclone"}},
+           {.name = "address",
+            .help = "rsync: [USER@]HOST by which the source reaches the target; else the inventory's"},
+           {.name = "ssh", .help = "rsync: its remote shell", .fallback = "ssh -o BatchMode=yes"},
+           {.name = "remote", .help = "rclone: the remote, configured on the source, that reaches the target's files"},
+           {.name = "options", .type = ParamType::list, .help = "more options for the tool, such as --bwlimit=2G"},
+           {.name = "progress_file", .help = "a file on the source that gets a line for each percent, for tail -f"},
+           data::threads_param()},
       .metrics = {{.name = "seconds", .unit = "s", .better = Better::lower, .help = "how long the tool ran"},
                   {.name = "files", .help = "final pass: files that agree at both ends"},
                   {.name = "bytes", .unit = "B", .help = "final pass: their size"},

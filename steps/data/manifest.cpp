@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "runbooks/syntax/sha256.hpp"
+#include "runbooks/syntax/source.hpp"
 #include "runbooks/syntax/text.hpp"
 #include "steps/data/manifest.py.hpp"
 
@@ -32,8 +32,9 @@ Command manifest_command(const std::string& root, bool hash, Variables share) {
 Manifest read_manifest(Procedure& procedure, const CommandResult& result, const std::string& host) {
   if (const auto trouble = trouble_with(result, "python3"))
     procedure.fail(fmt::format("no manifest from {}: {}", host, *trouble),
-                   result.cut ? "Split the folder over several steps, of under 400,000 files each."
-                              : "The host needs python3 (3.8 or later), and this account must be able to read the files.");
+                   result.cut
+                       ? "Split the folder over several steps, of under 400,000 files each."
+                       : "The host needs python3 (3.8 or later), and this account must be able to read the files.");
   Manifest manifest;
   for (const auto line : split_lines(result.out)) {
     const auto words = split_words(line);
@@ -51,7 +52,7 @@ std::string text_of(const Manifest& manifest) {
   return text;
 }
 
-std::string digest_of(const Manifest& manifest) { return sha256_hex(text_of(manifest)); }
+std::string digest_of(const Manifest& manifest) { return fingerprint_of(text_of(manifest)); }
 
 std::uint64_t bytes_in(const Manifest& manifest) {
   std::uint64_t bytes = 0;

@@ -17,7 +17,8 @@ Response get(Procedure& procedure, const std::string& url, const std::string& qu
                                               {"TOKEN", params.text("token")},
                                               {"CA_FILE", params.text("ca_file")},
                                               {"SECONDS_ALLOWED", format_number(seconds)}}});
-  const std::string remedy = "Check the address, and that the service is up and can be reached from " + procedure.host() + ".";
+  const std::string remedy =
+      "Check the address, and that the service is up and can be reached from " + procedure.host() + ".";
   std::string output = procedure.need(sole_output(result, "curl"), remedy);
   static const Pattern last_line(R"(\n@@status (\d{3}) ([\d.]+)\n\z)");
   const auto match = last_line.search(output);
@@ -39,7 +40,8 @@ std::vector<ParamSpec> request_params(std::string url_help, const std::vector<Pa
 
 std::optional<Error> check_request(const Params& params) {
   const auto& url = params.text("url");
-  if (!url.starts_with("http://") && !url.starts_with("https://")) return Error{"'url' must begin with http:// or https://"};
+  if (!url.starts_with("http://") && !url.starts_with("https://"))
+    return Error{"'url' must begin with http:// or https://"};
   if (params.duration("time_limit") <= Duration(0)) return Error{"'time_limit' must be above zero"};
   return std::nullopt;
 }

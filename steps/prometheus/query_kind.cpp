@@ -18,17 +18,19 @@ Value::List ask(Procedure& procedure) {
   const auto parsed = parse_json(response.body);
   const Value answer = parsed ? *parsed : Value();
   if (response.status != 200 || answer["status"].text() != "success")
-    procedure.fail(fmt::format("Prometheus answered {}: {}", response.status,
-                               printable((answer["error"].is_null() ? response.body : answer["error"].text()).substr(0, 300))),
-                   kTryQuery);
+    procedure.fail(
+        fmt::format("Prometheus answered {}: {}", response.status,
+                    printable((answer["error"].is_null() ? response.body : answer["error"].text()).substr(0, 300))),
+        kTryQuery);
   // Thanos and the like warn when a store did not answer, and still say "success".
   if (!answer["warnings"].items().empty())
     procedure.fail("the answer may be partial: " + printable(answer["warnings"].items().front().text()), kTryQuery);
   const Value& data = answer["data"];
   if (data["resultType"].text() == "scalar") return {Value().set("value", data["result"])};
   if (data["resultType"].text() != "vector" || !data["result"].is_list())
-    procedure.fail(fmt::format("the query gives a {}, not one number for each series", printable(data["resultType"].text())),
-                   "Wrap a range in a function such as max_over_time().");
+    procedure.fail(
+        fmt::format("the query gives a {}, not one number for each series", printable(data["resultType"].text())),
+        "Wrap a range in a function such as max_over_time().");
   return data["result"].items();
 }
 
@@ -41,7 +43,8 @@ std::string subject_of(const Value& labels) {
 // "gpu01.example.org:9400" names gpu01, and so does its address.
 bool names_host(std::string_view label, const Host& host) {
   const auto name = label.substr(0, label.rfind(':'));
-  return name == host.name || name.starts_with(host.name + ".") || (!name.empty() && name == host.vars["ansible_host"].text());
+  return name == host.name || name.starts_with(host.name + ".") ||
+         (!name.empty() && name == host.vars["ansible_host"].text());
 }
 
 void require_every_node(Procedure& procedure, const Value::List& series) {
@@ -62,7 +65,8 @@ void query(Procedure& procedure) {
     const auto& sample = one["value"].items();
     const std::string text = sample.size() == 2 ? sample[1].text() : "";
     const auto number = parse_number(text);
-    procedure.measure("value", number ? Reading(*number) : Missing{fmt::format("Prometheus gave '{}'", printable(text))},
+    procedure.measure("value",
+                      number ? Reading(*number) : Missing{fmt::format("Prometheus gave '{}'", printable(text))},
                       subject_of(one["metric"]));
   }
   if (series.empty() && !procedure.params().flag("allow_empty"))
@@ -81,7 +85,10 @@ Kind prometheus_query_kind() {
           {{.name = "query", .help = "PromQL", .required = true},
            {.name = "nodes", .type = ParamType::hosts, .help = "hosts that must each have a series"},
            {.name = "label", .help = "the label that holds a series' host", .fallback = "instance"},
-           {.name = "allow_empty", .type = ParamType::flag, .help = "no series is an answer; judge `series`", .fallback = false}}),
+           {.name = "allow_empty",
+            .type = ParamType::flag,
+            .help = "no series is an answer; judge `series`",
+            .fallback = false}}),
       .metrics = {{.name = "value", .help = "one for each series, named by its labels"},
                   {.name = "series", .help = "how many there are"}},
       .tested_against = "real curl and Prometheus 2.42",

@@ -69,7 +69,8 @@ std::optional<std::string> send_signal(Procedure& procedure, const Job& job, con
   if (way == "handlers") {
     const auto deaf = signal_handlers(procedure, job, signal);
     if (!deaf) return std::nullopt;
-    return fmt::format("none of its processes ({}) has a handler for it", deaf->empty() ? "only shells" : first_few(*deaf));
+    return fmt::format("none of its processes ({}) has a handler for it",
+                       deaf->empty() ? "only shells" : first_few(*deaf));
   }
   if (way == "steps" && !has_srun_step(procedure, job)) return "it has no srun step, so the signal would reach nobody";
   Words words{"scancel", "--signal=" + signal, job.id};
@@ -115,9 +116,10 @@ Examination await_checkpoint(Procedure& procedure, const Job& job, const Examina
                                  params.text("signal"), lack),
                      "Read the job's log. A process without a handler dies of the signal. " + kSeeHandler);
     if (!procedure.wait_until(deadline))
-      procedure.fail(fmt::format("no new, complete checkpoint came within {} of SIG{}: {}; {} is left running",
-                                 format_duration(params.duration("wait")), params.text("signal"), lack, job.label()),
-                     "Check that `checkpoint` matches what the job writes, and that `wait` is long enough. " + kSeeHandler);
+      procedure.fail(
+          fmt::format("no new, complete checkpoint came within {} of SIG{}: {}; {} is left running",
+                      format_duration(params.duration("wait")), params.text("signal"), lack, job.label()),
+          "Check that `checkpoint` matches what the job writes, and that `wait` is long enough. " + kSeeHandler);
   }
 }
 
@@ -176,9 +178,10 @@ Kind slurm_checkpoint_kind() {
                   .type = ParamType::duration,
                   .help = "how long its files must stay unchanged",
                   .fallback = "15s"}},
-      .metrics = {{.name = "job_id", .help = "the job that was signalled"},
-                  {.name = "path", .help = "the new checkpoint"},
-                  {.name = "seconds", .unit = "s", .better = Better::lower, .help = "from the signal until it had settled"}},
+      .metrics =
+          {{.name = "job_id", .help = "the job that was signalled"},
+           {.name = "path", .help = "the new checkpoint"},
+           {.name = "seconds", .unit = "s", .better = Better::lower, .help = "from the signal until it had settled"}},
       .tested_against = "real Slurm 22.05 and a PyTorch job",
       .next = follow<ask_for_checkpoint>,
       .undo = follow<let_it_go_on>,

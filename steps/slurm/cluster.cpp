@@ -72,7 +72,8 @@ Result<Cluster> parse_cluster(const CommandResult& result, const Params& params)
   const auto jobs = read_rows(*sections, "jobs", "squeue", 8);
   if (!jobs) return jobs.error();
   Cluster cluster;
-  for (const auto& row : *jobs) cluster.jobs.push_back({row[0], row[1], row[2], row[3], row[4], row[5], row[6], row[7]});
+  for (const auto& row : *jobs)
+    cluster.jobs.push_back({row[0], row[1], row[2], row[3], row[4], row[5], row[6], row[7]});
   if (params.has("job")) {
     std::erase_if(cluster.jobs, [&](const Job& job) { return job.name != params.text("job"); });
     return cluster;
@@ -133,7 +134,8 @@ void set_partition(Procedure& procedure, const std::string& name, const std::str
 }
 
 void drain_nodes(Procedure& procedure, const std::vector<std::string>& names, const std::string& reason) {
-  if (!names.empty()) scontrol(procedure, {"update", "NodeName=" + fold_nodes(names), "State=DRAIN", "Reason=" + reason});
+  if (!names.empty())
+    scontrol(procedure, {"update", "NodeName=" + fold_nodes(names), "State=DRAIN", "Reason=" + reason});
 }
 
 void resume_nodes(Procedure& procedure, const std::vector<std::string>& names) {

@@ -37,8 +37,9 @@ void hold(Procedure& procedure) {
     job = read_job(procedure);
   } while (job && !job->held() && procedure.wait_until(deadline));
   if (!job || !job->held())
-    procedure.fail(fmt::format("job {} is {}, not held", id, job ? job->state : "gone"),
-                   "A job stays COMPLETING while a process or an epilog hangs: look at its nodes, then retry the step.");
+    procedure.fail(
+        fmt::format("job {} is {}, not held", id, job ? job->state : "gone"),
+        "A job stays COMPLETING while a process or an epilog hangs: look at its nodes, then retry the step.");
   procedure.measure("held", 1.0);
 }
 
@@ -65,7 +66,8 @@ void release(Procedure& procedure) {
 Kind slurm_hold_kind() {
   return {
       .name = "slurm.hold",
-      .summary = "Ends a checkpointed job's processes and keeps it in the queue, held, so that a rollback can release it",
+      .summary =
+          "Ends a checkpointed job's processes and keeps it in the queue, held, so that a rollback can release it",
       .effect = Effect::change,
       .params = {job_param(),
                  {.name = "job_id", .help = "its id, from slurm.checkpoint", .required = true},

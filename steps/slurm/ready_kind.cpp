@@ -67,8 +67,9 @@ void open_cluster(Procedure& procedure) {
     faults = faults_of(read_cluster(procedure), params);
   } while (!faults.empty() && procedure.wait_until(deadline));
   for (const auto& [fault, names] : faults)
-    procedure.report(Severity::error, fmt::format("{}: {}", fold_nodes(names), fault),
-                     "See `scontrol show node` and slurmd's log. Mend and resume the nodes, or `migrate exclude` them.");
+    procedure.report(
+        Severity::error, fmt::format("{}: {}", fold_nodes(names), fault),
+        "See `scontrol show node` and slurmd's log. Mend and resume the nodes, or `migrate exclude` them.");
   procedure.stop_if_failed();
   procedure.measure("ready_nodes", static_cast<double>(expected.size()));
 }

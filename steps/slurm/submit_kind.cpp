@@ -50,13 +50,16 @@ std::optional<training::Step> first_logged_step(Procedure& procedure, const std:
 void judge_first_step(Procedure& procedure, const Job& job, const training::Step& first) {
   const auto saved = procedure.params().integer("resumes_from");
   procedure.measure("first_step", static_cast<double>(first.number));
-  const auto remedy = fmt::format("Cancel it (scancel {}), point it at the copied checkpoint, and retry the step.", job.id);
+  const auto remedy =
+      fmt::format("Cancel it (scancel {}), point it at the copied checkpoint, and retry the step.", job.id);
   if (first.number < saved)
-    procedure.fail(fmt::format("{} did not resume from its checkpoint: that is at step {}, and the job began at step {}",
-                               job.label(), saved, first.number),
-                   remedy);
+    procedure.fail(
+        fmt::format("{} did not resume from its checkpoint: that is at step {}, and the job began at step {}",
+                    job.label(), saved, first.number),
+        remedy);
   if (!first.loss_is_finite)
-    procedure.fail(fmt::format("{} resumed, but its loss at step {} is not a number", job.label(), first.number), remedy);
+    procedure.fail(fmt::format("{} resumed, but its loss at step {} is not a number", job.label(), first.number),
+                   remedy);
 }
 
 void submit(Procedure& procedure) {
@@ -111,12 +114,12 @@ std::optional<Error> check(const Params& params) {
 std::vector<ParamSpec> params() {
   auto specs = submission_params(true);
   specs.insert(specs.begin(), job_param());
-  specs.insert(specs.end(),
-               {{.name = "user", .help = "submit as this account, through sudo"},
-                {.name = "resumes_from",
-                 .type = ParamType::integer,
-                 .help = "the checkpoint's step: the first step that the job logs must not be earlier"},
-                training::pattern_param(), wait_param("how long it gets to start, and to log a step", "30m")});
+  specs.insert(specs.end(), {{.name = "user", .help = "submit as this account, through sudo"},
+                             {.name = "resumes_from",
+                              .type = ParamType::integer,
+                              .help = "the checkpoint's step: the first step that the job logs must not be earlier"},
+                             training::pattern_param(),
+                             wait_param("how long it gets to start, and to log a step", "30m")});
   return specs;
 }
 

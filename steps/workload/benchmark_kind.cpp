@@ -45,18 +45,21 @@ training::Timing judge_steps(Procedure& procedure, std::string_view log) {
 }
 
 void measure_window(Procedure& procedure, const training::Timing& timing, std::string_view when) {
-  procedure.measure("window", fmt::format("steps {} to {}, {}", timing.judged.front().number, timing.judged.back().number, when),
+  procedure.measure("window",
+                    fmt::format("steps {} to {}, {}", timing.judged.front().number, timing.judged.back().number, when),
                     subject_of(procedure.params()));
 }
 
 void measure_gpus(Procedure& procedure, const std::optional<training::GpuUse>& use, const std::string& subject) {
   const Missing unsampled{"no GPU samples"};
-  procedure.measure("gpu_utilisation", use ? Reading(use->utilisation) : unsampled, subject, basis_of(procedure.params()));
+  procedure.measure("gpu_utilisation", use ? Reading(use->utilisation) : unsampled, subject,
+                    basis_of(procedure.params()));
   procedure.measure("throttled", use ? Reading(use->throttled) : unsampled, subject);
   if (use && use->throttled > 0)
-    procedure.report(Severity::warning,
-                     fmt::format("{}: GPUs were slowed by heat or the power brake in {:.0f}% of samples", subject, use->throttled),
-                     "Check the rack's inlet temperature, airflow and power feeds.");
+    procedure.report(
+        Severity::warning,
+        fmt::format("{}: GPUs were slowed by heat or the power brake in {:.0f}% of samples", subject, use->throttled),
+        "Check the rack's inlet temperature, airflow and power feeds.");
 }
 
 void import_run(Procedure& procedure) {
@@ -64,7 +67,8 @@ void import_run(Procedure& procedure) {
   measure_window(procedure, judge_steps(procedure, params.text("log")), "from a saved log");
   const auto use = training::read_gpu_use(params.text("gpu_samples"), std::nullopt);
   if (!use && params.has("gpu_samples"))
-    procedure.fail("`gpu_samples` has no rows of index, utilisation and reasons", "See `migrate steps workload.benchmark`.");
+    procedure.fail("`gpu_samples` has no rows of index, utilisation and reasons",
+                   "See `migrate steps workload.benchmark`.");
   measure_gpus(procedure, use, subject_of(params));
 }
 
@@ -74,10 +78,11 @@ std::vector<Command> live_commands(const Procedure& procedure) {
   const auto nodes = params.hosts("nodes").size();
   const auto sbatch = slurm::sbatch_words(
       params, tag, {"--job-name=migrate-benchmark", "--no-requeue", fmt::format("--nodes={}", nodes)});
-  std::vector<Command> commands{{.key = "job",
-                                 .script = std::string(embedded::steps_workload_benchmark_py),
-                                 .env = {{"SBATCH", to_json(Value::list_of(sbatch))}, {"LOG", slurm::log_path(params, tag, "%j")}},
-                                 .max_output = std::uint64_t{64} << 20}};
+  std::vector<Command> commands{
+      {.key = "job",
+       .script = std::string(embedded::steps_workload_benchmark_py),
+       .env = {{"SBATCH", to_json(Value::list_of(sbatch))}, {"LOG", slurm::log_path(params, tag, "%j")}},
+       .max_output = std::uint64_t{64} << 20}};
   const auto interval = format_number(std::chrono::duration<double>(params.duration("sample_every")).count());
   for (const auto* node : params.hosts("nodes"))
     commands.push_back({.key = "sample",
@@ -89,7 +94,8 @@ std::vector<Command> live_commands(const Procedure& procedure) {
 }
 
 void require_completion(Procedure& procedure, const CommandResult& job) {
-  const std::string remedy = "Read the step's output, which holds the job's log. The job needs all the nodes to be free.";
+  const std::string remedy =
+      "Read the step's output, which holds the job's log. The job needs all the nodes to be free.";
   if (const auto trouble = trouble_with(job, "the benchmark job")) procedure.fail(*trouble, remedy);
   const auto lines = split_lines(trim(job.out));
   const auto last = lines.empty() ? std::vector<std::string_view>{} : split_words(lines.back());
@@ -100,7 +106,9 @@ void require_completion(Procedure& procedure, const CommandResult& job) {
     procedure.fail(fmt::format("the benchmark job ran on {} nodes, not {}", printable(last[2]), nodes), remedy);
 }
 
-std::string time_text(double seconds) { return format_time(Time(std::chrono::seconds(static_cast<std::int64_t>(seconds)))); }
+std::string time_text(double seconds) {
+  return format_time(Time(std::chrono::seconds(static_cast<std::int64_t>(seconds))));
+}
 
 void run_live(Procedure& procedure) {
   const auto& nodes = procedure.params().hosts("nodes");
@@ -128,7 +136,8 @@ void run_live(Procedure& procedure) {
     const auto use = sampled ? training::read_gpu_use(sampler.out, span) : std::nullopt;
     measure_gpus(procedure, use, nodes[i]->name);
     if (use) continue;
-    const auto why = sampled ? "none fell within the judged steps" : trouble_with(sampler, "nvidia-smi").value_or("the sampler quit");
+    const auto why = sampled ? "none fell within the judged steps"
+                             : trouble_with(sampler, "nvidia-smi").value_or("the sampler quit");
     procedure.report(Severity::error, fmt::format("{} has no GPU samples: {}", nodes[i]->name, why),
                      "nvidia-smi must work there over SSH, and the node's clock must agree with the submit host's.");
   }
@@ -137,7 +146,8 @@ void run_live(Procedure& procedure) {
 void benchmark(Procedure& procedure) { procedure.params().has("log") ? import_run(procedure) : run_live(procedure); }
 
 std::optional<Error> check(const Params& params) {
-  if (!params.has("script") && !params.has("log")) return Error{"give 'script' to run the job, or 'log' to import a run"};
+  if (!params.has("script") && !params.has("log"))
+    return Error{"give 'script' to run the job, or 'log' to import a run"};
   if (params.integer("warmup") < 0 || params.integer("min_steps") < 1 || params.duration("sample_every") <= Duration(0))
     return Error{"'warmup' cannot be negative, and 'min_steps' and 'sample_every' must be above zero"};
   if (auto error = slurm::check_submission(params)) return error;
@@ -148,8 +158,13 @@ std::vector<ParamSpec> params() {
   auto specs = slurm::submission_params(false);
   specs.insert(
       specs.end(),
-      {{.name = "nodes", .type = ParamType::hosts, .help = "the job gets this many nodes, and their GPUs are sampled", .required = true},
-       {.name = "model", .help = "which model the job trains; a baseline of another does not compare", .required = true},
+      {{.name = "nodes",
+        .type = ParamType::hosts,
+        .help = "the job gets this many nodes, and their GPUs are sampled",
+        .required = true},
+       {.name = "model",
+        .help = "which model the job trains; a baseline of another does not compare",
+        .required = true},
        {.name = "input", .help = "its data, batch size and sequence length; likewise", .required = true},
        {.name = "warmup", .type = ParamType::integer, .help = "logged steps to leave out", .fallback = 10},
        {.name = "min_steps", .type = ParamType::integer, .help = "logged steps needed after those", .fallback = 20},
@@ -172,14 +187,23 @@ Kind workload_benchmark_kind() {
       .summary = "Runs the representative job on all nodes, and measures its step time and its GPUs meanwhile",
       .params = params(),
       .metrics = {{.name = "step_time_s", .unit = "s", .better = Better::lower, .help = "the median after the warm-up"},
-                  {.name = "throughput", .better = Better::higher, .help = "the log's own figure, else steps per second"},
-                  {.name = "gpu_utilisation", .unit = "%", .better = Better::higher, .help = "each node's mean during the judged steps"},
-                  {.name = "throttled", .unit = "%", .better = Better::lower, .help = "each node's samples with a thermal or power-brake slowdown"},
+                  {.name = "throughput",
+                   .better = Better::higher,
+                   .help = "the log's own figure, else steps per second"},
+                  {.name = "gpu_utilisation",
+                   .unit = "%",
+                   .better = Better::higher,
+                   .help = "each node's mean during the judged steps"},
+                  {.name = "throttled",
+                   .unit = "%",
+                   .better = Better::lower,
+                   .help = "each node's samples with a thermal or power-brake slowdown"},
                   {.name = "steps", .help = "steps that were judged"},
                   {.name = "model", .help = "as given"},
                   {.name = "input", .help = "as given"},
                   {.name = "window", .help = "the steps judged, and when they ran"}},
-      .tested_against = "real Slurm and PyTorch on CPUs with a simulated nvidia-smi; real Megatron, NeMo and torchtitan logs",
+      .tested_against =
+          "real Slurm and PyTorch on CPUs with a simulated nvidia-smi; real Megatron, NeMo and torchtitan logs",
       .next = follow<benchmark>,
       .check = check,
   };

@@ -47,7 +47,8 @@ class TitanReader {
  public:
   std::optional<Step> read(std::string_view line) {
     static const Pattern colour("\x1b\\[[0-9;]*m");
-    static const Pattern step(R"((\d{4}-\d\d-\d\d) (\d\d:\d\d:\d\d)[,.](\d{3}).* step: *(\d+) .*\b[tw]ps: *([\d,]+)\s)");
+    static const Pattern step(
+        R"((\d{4}-\d\d-\d\d) (\d\d:\d\d:\d\d)[,.](\d{3}).* step: *(\d+) .*\b[tw]ps: *([\d,]+)\s)");
     static const Pattern tokens(R"(\b[tw]ps: *([\d,]+))");
     if (!contains(line, "ps:")) return std::nullopt;
     std::string plain;
@@ -66,7 +67,8 @@ class TitanReader {
     Step read{.number = *number, .throughput = number_after(tokens, plain), .throughput_unit = "tokens/s/GPU"};
     if (*number <= last_number_) return read;
     if (last_number_ >= 0 && time > last_time_)
-      read.seconds = std::chrono::duration<double>(time - last_time_).count() / static_cast<double>(*number - last_number_);
+      read.seconds =
+          std::chrono::duration<double>(time - last_time_).count() / static_cast<double>(*number - last_number_);
     last_number_ = *number;
     last_time_ = time;
     return read;
@@ -82,7 +84,8 @@ std::optional<Step> custom_step(std::string_view line, const CustomReader& reade
   const auto number = match ? parse_integer((*match)[1]) : std::nullopt;
   if (!number) return std::nullopt;
   const auto duration = parse_number((*match)[2]);
-  return Step{.number = *number, .seconds = duration ? std::optional(*duration * reader.seconds_per_unit) : std::nullopt};
+  return Step{.number = *number,
+              .seconds = duration ? std::optional(*duration * reader.seconds_per_unit) : std::nullopt};
 }
 
 double median(std::vector<double> values) {
@@ -112,8 +115,9 @@ std::optional<Error> check_reader(const Params& params) {
 
 ParamSpec pattern_param() {
   return {.name = "pattern",
-          .help = "for a log that is not Megatron's, NeMo's or torchtitan's: a regular expression whose two groups are "
-                  "the step's number and its duration"};
+          .help =
+              "for a log that is not Megatron's, NeMo's or torchtitan's: a regular expression whose two groups are "
+              "the step's number and its duration"};
 }
 
 std::vector<Step> read_steps(std::string_view log, const std::optional<CustomReader>& custom) {
@@ -136,7 +140,8 @@ std::vector<Step> read_steps(std::string_view log, const std::optional<CustomRea
 }
 
 Result<Timing> time_steps(const std::vector<Step>& steps, std::size_t warmup) {
-  if (steps.empty()) return Error{"the log has no training steps in Megatron's, NeMo's or torchtitan's form, or the pattern's"};
+  if (steps.empty())
+    return Error{"the log has no training steps in Megatron's, NeMo's or torchtitan's form, or the pattern's"};
   Timing timing;
   std::vector<double> durations;
   std::vector<double> rates;

@@ -31,11 +31,12 @@ Format workload_training_log_format() {
   return {
       .name = "training-log",
       .summary = "Step times from a Megatron, NeMo or torchtitan log, or by a regular expression",
-      .metrics = {{.name = "steps", .help = "distinct steps in the log"},
-                  {.name = "step_time_s", .unit = "s", .better = Better::lower, .help = "the median, after `warmup` steps"},
-                  {.name = "throughput", .better = Better::higher, .help = "the log's own figure, else steps per second"},
-                  {.name = "first_step", .help = "the first step's number"},
-                  {.name = "last_step", .help = "the last step's number"}},
+      .metrics =
+          {{.name = "steps", .help = "distinct steps in the log"},
+           {.name = "step_time_s", .unit = "s", .better = Better::lower, .help = "the median, after `warmup` steps"},
+           {.name = "throughput", .better = Better::higher, .help = "the log's own figure, else steps per second"},
+           {.name = "first_step", .help = "the first step's number"},
+           {.name = "last_step", .help = "the last step's number"}},
       .options = {"warmup", "pattern", "unit"},
       .read = read,
   };
