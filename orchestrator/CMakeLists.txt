@@ -1,3 +1,31 @@
 migrate_library(migrate_remote remote
   PUBLIC migrate_inventory
   PRIVATE Boost::headers PkgConfig::libssh spdlog::spdlog Threads::Threads)
+migrate_library(migrate_engine engine PUBLIC migrate_steps migrate_state)
+migrate_library(migrate_report report PUBLIC migrate_engine)
+migrate_library(migrate_cli cli
+  PUBLIC migrate_engine migrate_remote migrate_report
+  PRIVATE CLI11::CLI11 spdlog::spdlog)
+
+# A command joins the catalog by its file's name; see cli/command.hpp.
+set(DECLARATIONS "")
+set(ADDITIONS "")
+file(GLOB files CONFIGURE_DEPENDS cli/commands/*_command.cpp cli/commands/*_commands.cpp)
+foreach(file IN LISTS files)
+  get_filename_component(function ${file} NAME_WE)
+  if(function MATCHES "s$")
+    string(APPEND DECLARATIONS "std::vector<Command> ${function}();\n")
+  else()
+    string(APPEND DECLARATIONS "Command ${function}();\n")
+  endif()
+  string(APPEND ADDITIONS "    add(all, ${function}());\n")
+endforeach()
+configure_file(cli/catalog.cpp.in ${MIGRATE_GENERATED}/orchestrator/cli/catalog.cpp @ONLY)
+target_sources(migrate_cli PRIVATE ${MIGRATE_GENERATED}/orchestrator/cli/catalog.cpp)
+
+add_executable(migrate cli/main.cpp)
+target_link_libraries(migrate PRIVATE migrate_cli)
+set_target_properties(migrate PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+
+file(WRITE ${MIGRATE_GENERATED}/version.hpp.new "#pragma once\n#define MIGRATE_VERSION \"${PROJECT_VERSION}\"\n")
+configure_file(${MIGRATE_GENERATED}/version.hpp.new ${MIGRATE_GENERATED}/version.hpp COPYONLY)

@@ -1,1 +1,1 @@
-migrate_library(migrate_state . PRIVATE SQLite::SQLite3 OpenSSL::Crypto fmt::fmt nlohmann_json::nlohmann_json)
+migrate_library(migrate_state . PRIVATE SQLite::SQLite3 OpenSSL::Crypto fmt::fmt)

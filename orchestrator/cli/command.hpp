@@ -1,0 +1,61 @@
+#pragma once
+
+#include <exception>
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "orchestrator/engine/exit.hpp"
+
+namespace migrate::cli {
+
+struct Argument {
+  std::string name;   // "phase" is positional; "--fanout" is an option
+  std::string value;  // "N"; empty for a flag. PHASE, STEP, FILE and DIR are completed by the shell
+  std::string help;
+  bool required = false;
+  bool repeated = false;
+  std::vector<std::string> choices;
+};
+
+// What was typed.
+struct Invocation {
+  std::string folder = ".";  // -C
+  bool json = false;
+  bool verbose = false;
+  bool rehearsal = false;
+  std::map<std::string, std::vector<std::string>, std::less<>> given;  // by Argument::name
+
+  bool has(std::string_view name) const;
+  std::string text(std::string_view name) const;  // empty when absent
+  std::vector<std::string> all(std::string_view name) const;
+  int count(std::string_view name, int fallback) const;  // a whole number of at least 1
+};
+
+// commands/NAME_command.cpp defines `Command NAME_command()`, and commands/NAME_commands.cpp defines
+// `std::vector<Command> NAME_commands()`. The file's name is enough to put them in all_commands().
+struct Command {
+  std::string name;  // "audit verify" is a subcommand
+  std::string summary;
+  std::vector<Argument> arguments;
+  std::vector<std::string> examples;  // whole command lines
+  Exit (*run)(const Invocation& invocation) = nullptr;
+};
+
+const std::vector<Command>& all_commands();
+
+// Ends a command. Its obstacles are shown, as text or as JSON, and the gravest gives the exit code.
+class Failure : public std::exception {
+ public:
+  explicit Failure(std::vector<Obstacle> obstacles) : obstacles_(std::move(obstacles)) {}
+  Failure(Exit exit, std::string message, std::string next) : obstacles_{{exit, std::move(message), std::move(next)}} {}
+
+  const char* what() const noexcept override { return obstacles_.front().message.c_str(); }
+  const std::vector<Obstacle>& obstacles() const { return obstacles_; }
+
+ private:
+  std::vector<Obstacle> obstacles_;
+};
+
+}  // namespace migrate::cli

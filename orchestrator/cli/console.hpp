@@ -1,0 +1,38 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "orchestrator/engine/exit.hpp"
+#include "orchestrator/report/table.hpp"
+#include "runbooks/syntax/value.hpp"
+
+// Everything that reaches the operator's screen passes through here, so that no host's output can act on it.
+namespace migrate::cli {
+
+using report::Style;
+using report::Table;
+
+void print(std::string_view text, Style style = Style::plain);
+void print_line(std::string_view text = {}, Style style = Style::plain);
+void print_wrapped(std::string_view text, std::size_t indent, Style style = Style::plain);
+// Aligned columns. On a terminal the widest columns wrap to fit.
+void print_table(const Table& table, std::size_t indent = 0);
+void print_json(const Value& value);
+void print_warning(std::string_view text);  // to stderr
+
+// The obstacles, then the commands to run next. To stderr, unless all of them only wait for people.
+void print_obstacles(const std::vector<Obstacle>& obstacles);
+// Adds "exit", "obstacles" and "next" to a JSON answer.
+Value with_obstacles(Value answer, const std::vector<Obstacle>& obstacles);
+
+// Options such as "-C DIR" that each suggested command needs in order to work as printed.
+void set_suggestion_options(std::string options);
+
+bool on_terminal();  // whether standard output is one that can be redrawn
+std::size_t screen_width();
+// Replaces the lines of the call before, below all else that was printed. Does nothing when piped.
+void show_live(const std::vector<report::Row>& lines);
+
+}  // namespace migrate::cli

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "orchestrator/cli/command.hpp"
+#include "steps/migration.hpp"
+
+// From what the operator typed to the things that it names. Each throws a Failure with exit 2 when it cannot.
+namespace migrate::cli {
+
+Migration load(const Invocation& invocation);
+
+[[noreturn]] void reject_files(const Invocation& invocation, const Diagnostics& diagnostics, const std::string& next);
+
+const Phase& find_phase(const Runbook& runbook, const std::string& id_or_name);
+const Step& find_step(const Runbook& runbook, const std::string& id);
+std::vector<std::string> select_hosts(const Inventory& inventory, const std::string& selector);
+
+std::string read_file(const std::string& path);  // "-" is standard input
+// Whole or not at all: a reader never sees half of it.
+void write_file(const std::string& path, std::string_view bytes);
+
+}  // namespace migrate::cli

@@ -1,0 +1,48 @@
+#include <fmt/core.h>
+
+#include <cstdio>
+
+#include "orchestrator/cli/arguments.hpp"
+#include "orchestrator/cli/console.hpp"
+#include "orchestrator/cli/diagnostic_log.hpp"
+#include "runbooks/syntax/text.hpp"
+#include "state/store.hpp"
+
+namespace migrate::cli {
+namespace {
+
+Exit show(const Invocation& invocation, const std::vector<Obstacle>& obstacles) {
+  if (invocation.json) {
+    print_json(with_obstacles({}, obstacles));
+  } else {
+    print_obstacles(obstacles);
+  }
+  return gravest(obstacles);
+}
+
+Exit dispatch(const std::vector<std::string>& words) {
+  Invocation invocation;
+  try {
+    const Command* command = parse_arguments(words, invocation);
+    if (command == nullptr) return Exit::ok;
+    start_diagnostic_log(invocation.verbose);
+    set_suggestion_options((invocation.has("-C") ? fmt::format("-C {} ", shell_quote(invocation.folder)) : "") +
+                           (invocation.rehearsal ? "--rehearsal " : ""));
+    const Exit exit = command->run(invocation);
+    if (std::fflush(stdout) != 0 && exit == Exit::ok && errno != EPIPE) {
+      throw Failure(Exit::usage, "the output could not be written", "df -h .");
+    }
+    return exit;
+  } catch (const Failure& failure) {
+    return show(invocation, failure.obstacles());
+  } catch (const state::StoreError& error) {
+    return show(invocation, {{Exit::state, error.what(), error.next()}});
+  } catch (const std::exception& error) {
+    return show(invocation, {{Exit::state, fmt::format("internal error: {}", error.what()), "migrate status"}});
+  }
+}
+
+}  // namespace
+}  // namespace migrate::cli
+
+int main(int argc, char** argv) { return static_cast<int>(migrate::cli::dispatch({argv + 1, argv + argc})); }
