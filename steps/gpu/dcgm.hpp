@@ -1,0 +1,32 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "runbooks/syntax/result.hpp"
+
+namespace migrate::steps::gpu {
+
+enum class DiagStatus { passed, warned, failed, skipped };
+
+// One test's outcome on some GPUs.
+struct DiagResult {
+  std::string category;
+  std::string test;
+  DiagStatus status = DiagStatus::failed;
+  std::vector<std::string> gpus;  // empty when it concerns the host, or something other than a GPU
+  std::string warnings;
+};
+
+struct Diagnosis {
+  std::string version;
+  std::vector<DiagResult> results;
+
+  std::size_t count(DiagStatus status) const;
+};
+
+// Reads `dcgmi diag -j` of versions 2 to 4; an error when the run broke off or ran no test.
+Result<Diagnosis> read_diagnosis(std::string_view output);
+
+}  // namespace migrate::steps::gpu

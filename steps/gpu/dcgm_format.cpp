@@ -1,0 +1,116 @@
+#include <algorithm>
+
+#include "runbooks/syntax/text.hpp"
+#include "steps/common/readings.hpp"
+#include "steps/format.hpp"
+#include "steps/gpu/dcgm.hpp"
+
+namespace migrate::steps {
+namespace gpu {
+namespace {
+
+// A status that is not known here is no pass.
+DiagStatus status_of(const Value& result) {
+  const auto word = to_lower(result["status"].text());
+  if (word == "pass") return DiagStatus::passed;
+  if (word == "warn") return DiagStatus::warned;
+  if (word == "skip" || word == "not run") return DiagStatus::skipped;
+  return DiagStatus::failed;
+}
+
+// One text in version 2, and later a list of texts or of maps.
+std::string warnings_of(const Value& result) {
+  const auto& warnings = result["warnings"];
+  std::vector<std::string> texts;
+  for (const auto& warning : warnings.items())
+    texts.push_back((warning.is_map() ? warning["warning"] : warning).text());
+  return printable(warnings.is_list() ? join(texts, " ") : warnings.text());
+}
+
+std::vector<std::string> gpus_of(const Value& result) {
+  std::vector<std::string> gpus;
+  for (const char* key : {"gpu_ids", "gpu_id"})
+    for (const auto id : split(result[key].text(), ','))
+      if (parse_integer(trim(id))) gpus.emplace_back(trim(id));
+  if (result["entity_group"].text() == "GPU" && result["entity_id"].number())
+    gpus.push_back(result["entity_id"].text());
+  return gpus;
+}
+
+void add_test(const std::string& category, const Value& test, std::vector<DiagResult>& results) {
+  const auto name = printable(test["name"].text());
+  bool failed = false;
+  for (const auto& result : test["results"].items()) {
+    results.push_back({category, name, status_of(result), gpus_of(result), warnings_of(result)});
+    failed = failed || results.back().status == DiagStatus::failed;
+  }
+  // Version 4 can fail a test as a whole while every GPU passes.
+  const auto& summary = test["test_summary"];
+  const bool failed_as_whole = !summary.is_null() && status_of(summary) == DiagStatus::failed && !failed;
+  if (failed_as_whole || test["results"].items().empty())
+    results.push_back(
+        {category, name, summary.is_null() ? DiagStatus::skipped : status_of(summary), {}, warnings_of(summary)});
+}
+
+// Plain messages can come before the document and after it.
+Result<Value> document_in(std::string_view output) {
+  if (trim(output).empty()) return Error{"dcgmi printed nothing"};
+  const auto start = output.find('{');
+  if (start == std::string_view::npos)
+    return Error{"expected the JSON of `dcgmi diag -j`, and got: " + first_line(output)};
+  output.remove_prefix(start);
+  auto document = parse_json(output.substr(0, output.rfind('}') + 1));
+  if (!document) return Error{"the JSON of dcgmi is cut off or damaged: " + document.error().message};
+  return document;
+}
+
+Result<std::vector<Measurement>> read(std::string_view output, const Value& /*options*/) {
+  const auto diagnosis = read_diagnosis(output);
+  if (!diagnosis) return diagnosis.error();
+  Readings readings;
+  readings.count("passed", diagnosis->count(DiagStatus::passed));
+  readings.count("failed", diagnosis->count(DiagStatus::failed));
+  readings.count("warned", diagnosis->count(DiagStatus::warned));
+  readings.count("skipped", diagnosis->count(DiagStatus::skipped));
+  readings.add("version", or_missing(diagnosis->version));
+  return readings.take();
+}
+
+}  // namespace
+
+std::size_t Diagnosis::count(DiagStatus status) const {
+  return static_cast<std::size_t>(std::ranges::count(results, status, &DiagResult::status));
+}
+
+Result<Diagnosis> read_diagnosis(std::string_view output) {
+  const auto document = document_in(output);
+  if (!document) return document.error();
+  const auto* root = document->find("DCGM Diagnostic");
+  if (root == nullptr) root = document->find("DCGM GPU Diagnostic");
+  if (root == nullptr) return Error{"the JSON holds no DCGM diagnostic"};
+  Diagnosis diagnosis;
+  for (const auto* place : {root, &*document, &(*document)["metadata"]}) {
+    if (const auto* error = place->find("runtime_error"))
+      return Error{"the diagnostic could not run: " + first_line(error->text())};
+    if (const auto* version = place->find("version")) diagnosis.version = version->text();
+  }
+  for (const auto& category : (*root)["test_categories"].items())
+    for (const auto& test : category["tests"].items()) add_test(category["category"].text(), test, diagnosis.results);
+  if (diagnosis.count(DiagStatus::skipped) == diagnosis.results.size()) return Error{"the diagnostic ran no test"};
+  return diagnosis;
+}
+
+}  // namespace gpu
+
+Format gpu_dcgm_format() {
+  return {.name = "dcgm-diag",
+          .summary = "`dcgmi diag -j`, versions 2 to 4. A result is one test on one GPU, or on the host",
+          .metrics = {{"passed", "", Better::higher, "Results that passed"},
+                      {"failed", "", Better::lower, "Results that failed"},
+                      {"warned", "", Better::lower, "Results that ended in a warning"},
+                      {"skipped", "", Better::lower, "Results that were skipped or not run"},
+                      {"version", "", Better::unknown, "DCGM's version"}},
+          .read = gpu::read};
+}
+
+}  // namespace migrate::steps
