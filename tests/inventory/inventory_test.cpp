@@ -46,9 +46,13 @@ TEST(NodeSets, ExpandInBothSpellings) {
                                              {"", ""}}) {
     EXPECT_EQ(join(*expand_nodes(node_set), " "), names);
   }
-  for (const auto& [node_set, error] : Pairs{{"n[3-1]", "backwards"}, {"n[1-", "brackets"}, {"n1]", "brackets"},
-                                             {"n[]", "not a range"}, {"n[1-3/0]", "not a range"},
-                                             {"n[01-3]", "padded"}, {"n[1-03]", "padded"},
+  for (const auto& [node_set, error] : Pairs{{"n[3-1]", "backwards"},
+                                             {"n[1-", "brackets"},
+                                             {"n1]", "brackets"},
+                                             {"n[]", "not a range"},
+                                             {"n[1-3/0]", "not a range"},
+                                             {"n[01-3]", "padded"},
+                                             {"n[1-03]", "padded"},
                                              {"gpu[1-999999999]", "more than 100000"},
                                              {"a[1-999]b[1-999]", "more than 100000"}}) {
     EXPECT_TRUE(mentions(error_of(expand_nodes(node_set)), error)) << node_set;
@@ -64,7 +68,9 @@ TEST(NodeSets, FoldInNaturalOrder) {
 
 TEST(NodeSets, PrintAsTheyParse) {
   std::mt19937 random(1);
-  const auto number = [&] { return std::string(random() % 3, '0') + std::to_string(random() % 12 + random() % 2 * 92); };
+  const auto number = [&] {
+    return std::string(random() % 3, '0') + std::to_string(random() % 12 + random() % 2 * 92);
+  };
   for (int round = 0; round < 200; ++round) {
     std::set<std::string> names;
     for (auto count = random() % 60; count > 0; --count) {
@@ -148,9 +154,9 @@ TEST(Variables, FollowAnsiblesPrecedence) {
 }
 
 TEST(Variables, JinjaAndVaultAreRefusedOnlyWhenUsed) {
-  const Inventory inventory =
-      loaded("hosts", "all:\n  hosts:\n    n1:\n      rack: a1\n      j: ['{{ x }}']\n"
-                      "      v: !vault |\n        $ANSIBLE_VAULT;1.1;AES256\n");
+  const Inventory inventory = loaded("hosts",
+                                     "all:\n  hosts:\n    n1:\n      rack: a1\n      j: ['{{ x }}']\n"
+                                     "      v: !vault |\n        $ANSIBLE_VAULT;1.1;AES256\n");
   const Host& host = *inventory.find("n1");
   EXPECT_EQ(host_variable(host, "rack")->text(), "a1");
   EXPECT_EQ(host_variable(host, "inventory_hostname")->text(), "n1");
@@ -201,8 +207,9 @@ TEST(Inventories, ErrorsNameThePlace) {
     std::string name, text, error;
   };
   for (const auto& [name, text, error] : std::vector<Case>{
-           {"i", "[gpu]\n[a:children]\ngpus", "i:3:1 group 'gpus' is not defined | Add a section [gpus], even an empty "
-                                              "one. Did you mean 'gpu'?"},
+           {"i", "[gpu]\n[a:children]\ngpus",
+            "i:3:1 group 'gpus' is not defined | Add a section [gpus], even an empty "
+            "one. Did you mean 'gpu'?"},
            {"i", "[gpus:vars]\na=1", "i:1:1 group 'gpus' is not defined"},
            {"i", "[a:children]\nb\n[b:children]\na", "groups contain each other: a -> b -> a"},
            {"i", "[a:children]\nall", "groups contain each other: all -> a -> all"},

@@ -79,9 +79,16 @@ TEST(Patterns, SearchLineByLine) {
 }
 
 TEST(Units, Durations) {
-  for (const auto& [text, shown] : Pairs{{"90s", "1m30s"}, {"1h30m", "1h30m"}, {"1 h 30 min", "1h30m"}, {"0", "0s"},
-                                         {"2 weeks", "14d"}, {"4.2s", "4.2s"}, {"250ms", "250ms"}, {"1.5d", "36h"},
-                                         {"59.99s", "1m"}, {"5\u00a0Minutes", "5m"}}) {
+  for (const auto& [text, shown] : Pairs{{"90s", "1m30s"},
+                                         {"1h30m", "1h30m"},
+                                         {"1 h 30 min", "1h30m"},
+                                         {"0", "0s"},
+                                         {"2 weeks", "14d"},
+                                         {"4.2s", "4.2s"},
+                                         {"250ms", "250ms"},
+                                         {"1.5d", "36h"},
+                                         {"59.99s", "1m"},
+                                         {"5\u00a0Minutes", "5m"}}) {
     EXPECT_EQ(format_duration(*parse_duration(text)), shown);
   }
   for (const char* text : {"", "90", "-1s", "1 month", "1h30", "5M", "1,5h", "99999999999999999999d"}) {
