@@ -17,7 +17,7 @@ Result<HostList> select_gpu(std::string_view selector) {
   return selector == "gpu" ? Result<HostList>(HostList{&host}) : Error{"no such group"};
 }
 
-Result<Params> bind(const std::string& json) {
+Result<Params> bound(const std::string& json) {
   return Params::bind({{"nodes", ParamType::hosts, "Where", true},
                        {"mode", ParamType::text, "", false, "fast", "", {"fast", "full"}},
                        {"strict", ParamType::flag},
@@ -31,7 +31,7 @@ Result<Params> bind(const std::string& json) {
 }
 
 TEST(Params, AreConvertedAndDefaulted) {
-  const Result<Params> params = bind(
+  const Result<Params> params = bound(
       R"({"nodes": "gpu", "strict": "yes", "count": "0x10", "rate": "400 Gb/s", "size": null, "devices": "mlx5_0"})");
   ASSERT_TRUE(params) << error_of(params);
   EXPECT_EQ(params->hosts("nodes").at(0)->name, "gpu01");
@@ -45,8 +45,8 @@ TEST(Params, AreConvertedAndDefaulted) {
 }
 
 TEST(Params, AreRefusedByName) {
-  EXPECT_TRUE(mentions(error_of(bind("{}")), "'nodes' is required"));
-  EXPECT_TRUE(mentions(error_of(bind(R"({"nodes": "cpu"})")), "parameter 'nodes': no such group"));
+  EXPECT_TRUE(mentions(error_of(bound("{}")), "'nodes' is required"));
+  EXPECT_TRUE(mentions(error_of(bound(R"({"nodes": "cpu"})")), "parameter 'nodes': no such group"));
   for (const auto& [entry, error] :
        std::vector<std::pair<std::string, std::string>>{{R"("sise": 1)", "Did you mean 'size'?"},
                                                         {R"("mode": "ful")", "Did you mean 'full'?"},
@@ -57,7 +57,7 @@ TEST(Params, AreRefusedByName) {
                                                         {R"("wait": 5)", "not a duration"},
                                                         {R"("devices": [[1]])", "single value"},
                                                         {R"("env": [])", "expected a map"}}) {
-    EXPECT_TRUE(mentions(error_of(bind(R"({"nodes": "gpu", )" + entry + "}")), error));
+    EXPECT_TRUE(mentions(error_of(bound(R"({"nodes": "gpu", )" + entry + "}")), error));
   }
 }
 
