@@ -1,0 +1,100 @@
+#include <fmt/core.h>
+
+#include "inventory/node_set.hpp"
+#include "runbooks/syntax/text.hpp"
+#include "steps/common/host_report.hpp"
+#include "steps/nccl/launch.hpp"
+#include "steps/nccl/verdict.hpp"
+
+namespace migrate::steps {
+namespace {
+
+constexpr const char* kKey = "sweep";
+
+// The programs double the size from here, so only exact halves of `size` lead back to it.
+std::uint64_t first_size(const Params& params) {
+  std::uint64_t size = params.bytes("size");
+  while (size % 2 == 0 && size / 2 >= params.bytes("sweep_from")) size /= 2;
+  return size;
+}
+
+Done report(const nccl::Verdict& verdict, const Params& params, const std::string& subject) {
+  Done done{.findings = verdict.findings};
+  const auto measure = [&](const char* metric, std::size_t count) {
+    done.measurements.push_back({.metric = metric, .subject = subject, .value = static_cast<double>(count)});
+  };
+  if (!verdict.row) {
+    done.measurements.push_back({"busbw", subject, Missing{verdict.first_error()->message}});
+    return done;
+  }
+  const nccl::Run& run = *verdict.run;
+  const std::string basis = run.basis(params.bytes("size"));
+  done.measurements.push_back({.metric = "busbw", .subject = subject, .value = verdict.row->busbw, .basis = basis});
+  measure("ranks", run.host_of_rank.size());
+  measure("hosts", run.hosts().size());
+  // Without channel lines, "no socket channels" would be a claim without evidence.
+  if (const auto total = total_of(verdict.transports); total.net_channels + total.nvlink_channels > 0) {
+    measure("net_channels", total.net_channels);
+    measure("socket_channels", total.socket_channels);
+    measure("gdrdma_channels", total.gdrdma_channels);
+  }
+  for (const auto& [size, row] : run.rows) {
+    if (size == 0) continue;
+    done.measurements.push_back(
+        {.metric = "sweep", .subject = std::to_string(size), .value = row.busbw, .basis = run.basis(size)});
+  }
+  if (params.has("at_least") && verdict.row->busbw < params.number("at_least")) {
+    HostReport(done, "").error(
+        fmt::format("{} reached {} GB/s ({}), below the {} GB/s required", subject, format_number(verdict.row->busbw),
+                    basis, format_number(params.number("at_least"))),
+        "Run nccl.bisect on these nodes to tell a slow node from a fault in the fabric.");
+  }
+  return done;
+}
+
+Next next(const Context& context) {
+  const Params& params = context.params;
+  if (params.has("saved_log")) {
+    // The log's hosts are of another cluster, or of another day: its rank count goes into the basis instead.
+    const auto verdict = nccl::judge_log(params.text("saved_log"), params, {});
+    std::vector<std::string> names;
+    if (verdict.run) {
+      for (const std::string& host : verdict.run->hosts()) names.push_back(printable(host));
+    }
+    return report(verdict, params, names.empty() ? "saved log" : fold_nodes(names));
+  }
+  const HostList& nodes = params.hosts("nodes");
+  if (nodes.empty()) return failure("", "there is no node to test", "Check `nodes`, and which hosts are excluded.");
+  const auto* result = context.results.find(context.hosts.front()->name, kKey);
+  if (result == nullptr) return Round{{nccl::launch_command(context, kKey, nodes, first_size(params))}};
+  return report(nccl::judge_launch(*result, params, nodes), params, nccl::folded(nodes));
+}
+
+std::optional<Error> check(const Params& params) {
+  if (!params.has("nodes") && !params.has("saved_log"))
+    return Error{"give 'nodes' to run the test on, or a 'saved_log' to judge"};
+  return nccl::check_launch_params(params);
+}
+
+}  // namespace
+
+Kind nccl_bandwidth_kind() {
+  return {
+      .name = "nccl.bandwidth",
+      .summary = "An all-reduce across the nodes is right, fast, and uses GPUDirect RDMA on every one",
+      .params = nccl::launch_params(
+          "8GiB", {{"sweep_from", ParamType::bytes, "The smallest message size of the sweep", false, "1MiB"},
+                   {"saved_log", ParamType::file, "The output of an earlier run, judged in place of running one"}}),
+      .metrics = {{"busbw", "GB/s", Better::higher, "Bus bandwidth out of place at `size`"},
+                  {"sweep", "GB/s", Better::higher, "The same at each message size; the subject is the size in bytes"},
+                  {"ranks", "", Better::unknown, "GPUs that took part"},
+                  {"hosts", "", Better::unknown, "Hosts that took part"},
+                  {"net_channels", "", Better::unknown, "Channel ends that use the network"},
+                  {"socket_channels", "", Better::lower, "Those that use TCP sockets"},
+                  {"gdrdma_channels", "", Better::higher, "Those that use GPUDirect RDMA"}},
+      .tested_against = "real captured output of nccl-tests and NCCL; real srun with a simulated all_reduce_perf",
+      .next = next,
+      .check = check};
+}
+
+}  // namespace migrate::steps

@@ -1,0 +1,82 @@
+#include "steps/nccl/launch.hpp"
+
+#include <fmt/core.h>
+
+#include "inventory/node_set.hpp"
+#include "runbooks/syntax/text.hpp"
+#include "steps/common/sections.hpp"
+#include "steps/nccl/launch.sh.hpp"
+#include "steps/net/settings.hpp"
+
+namespace migrate::steps::nccl {
+namespace {
+
+constexpr std::uint64_t kLargestLog = std::uint64_t{64} << 20;
+constexpr Duration kTimeToClearUp = std::chrono::minutes(3);
+
+std::string launcher_name(const Host& node, const Params& params) {
+  return params.text("launcher") == "srun" ? text_variable(node, "slurm_name").value_or(node.name) : address_of(node);
+}
+
+}  // namespace
+
+std::vector<ParamSpec> launch_params(const char* default_size, std::vector<ParamSpec> own) {
+  std::vector<ParamSpec> params{
+      {"nodes", ParamType::hosts, "The GPU nodes to test; Slurm knows each by its slurm_name variable, else its name"},
+      {"size", ParamType::bytes, "The message size that is judged", false, default_size},
+      {"gpus_per_node", ParamType::integer, "Ranks on each node, one for each GPU", false, 8},
+      {"at_least", ParamType::number, "The lowest bus bandwidth that passes", false, {}, "GB/s"},
+      {.name = "transport",
+       .help = "What every node must use to reach the others: GPUDirect RDMA, anything but TCP sockets, or anything",
+       .fallback = "gdrdma",
+       .choices = {"gdrdma", "rdma", "any"}},
+      {"network", ParamType::text, "Text that NCCL's name for the network must contain, such as IB or Libfabric"},
+      {"launcher", ParamType::text, "Slurm's srun or Open MPI's mpirun", false, "srun", "", {"srun", "mpirun"}},
+      {"launcher_args", ParamType::list, "More arguments for the launcher, such as --partition=train"},
+      {"program", ParamType::text, "The nccl-tests program, built with MPI=1", false, "all_reduce_perf"},
+      {"iterations", ParamType::integer, "Timed operations at each size", false, 20},
+      {"queue_wait", ParamType::duration, "How long srun waits for the nodes to be free", false, "5m"},
+      {"time_limit", ParamType::duration, "How long one run may take before it counts as hung", false, "10m"},
+  };
+  params.insert(params.end(), own.begin(), own.end());
+  return params;
+}
+
+std::optional<Error> check_launch_params(const Params& params) {
+  if (auto error = check_ranges(params, {{"gpus_per_node", 1, 128}, {"iterations", 1, 1'000'000}})) return error;
+  if (params.bytes("size") < 1024) return Error{"'size' must be at least 1KiB; bandwidth shows from about 1GiB"};
+  if (params.text("program").empty() || params.text("program").starts_with('-'))
+    return Error{"'program' must be the name or path of an nccl-tests program, such as all_reduce_perf"};
+  return std::nullopt;
+}
+
+Command launch_command(const Context& context, std::string key, const HostList& nodes, std::uint64_t first_size) {
+  const Params& params = context.params;
+  std::vector<std::string> names;
+  names.reserve(nodes.size());
+  for (const Host* node : nodes) names.push_back(launcher_name(*node, params));
+  const std::string program = fmt::format("{}\n-b\n{}\n-e\n{}\n-f\n2\n-g\n1\n-c\n1\n-n\n{}", params.text("program"),
+                                          first_size, params.bytes("size"), params.integer("iterations"));
+  return {.key = std::move(key),
+          .host = context.hosts.front()->name,
+          .script = sectioned(embedded::steps_nccl_launch_sh),
+          .env = {{"LAUNCH_WITH", params.text("launcher")},
+                  {"LAUNCH_NODES", join(names, ",")},
+                  {"LAUNCH_NODE_COUNT", std::to_string(nodes.size())},
+                  {"LAUNCH_GPUS", std::to_string(params.integer("gpus_per_node"))},
+                  {"LAUNCH_QUEUE_SECONDS", whole_seconds(params.duration("queue_wait"))},
+                  {"LAUNCH_SECONDS", whole_seconds(params.duration("time_limit"))},
+                  {"LAUNCH_OPTIONS", join(params.list("launcher_args"), "\n")},
+                  {"LAUNCH_PROGRAM", program}},
+          .timeout = params.duration("queue_wait") + params.duration("time_limit") + kTimeToClearUp,
+          .max_output = kLargestLog};
+}
+
+std::string folded(const HostList& nodes) {
+  std::vector<std::string> names;
+  names.reserve(nodes.size());
+  for (const Host* node : nodes) names.push_back(node->name);
+  return fold_nodes(names);
+}
+
+}  // namespace migrate::steps::nccl

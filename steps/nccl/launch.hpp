@@ -1,0 +1,20 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "steps/kind.hpp"
+
+namespace migrate::steps::nccl {
+
+// The parameters that say how a test is launched and what it must show, followed by the kind's `own`.
+std::vector<ParamSpec> launch_params(const char* default_size, std::vector<ParamSpec> own);
+std::optional<Error> check_launch_params(const Params& params);
+
+// Runs the test on `nodes` from the step's first host, doubling the message from `first_size` to `size`.
+Command launch_command(const Context& context, std::string key, const HostList& nodes, std::uint64_t first_size);
+
+std::string folded(const HostList& nodes);
+
+}  // namespace migrate::steps::nccl

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <optional>
+#include <string_view>
+
+#include "runbooks/syntax/result.hpp"
+
+namespace migrate::steps {
+
+struct Iperf3Report {
+  double bits_per_s = 0;  // received
+  std::optional<double> sent_bits_per_s;
+  std::optional<double> retransmits;
+  std::optional<double> streams;
+  std::optional<double> lost_percent;  // UDP only
+};
+
+// Reads the output of `iperf3 -J` or `--json-stream`.
+Result<Iperf3Report> read_iperf3(std::string_view output);
+
+}  // namespace migrate::steps
