@@ -1,0 +1,54 @@
+#!/bin/bash
+# A simulated ib_write_bw. No data moves: server and client meet through a file, and the client prints a fixed rate.
+#
+# fault: rdma-slow  mlx5_0 of these hosts writes and receives at half its rate
+set -euo pipefail
+
+device=mlx5_0 port=18515 size=65536 server=
+while (($#)); do
+  case $1 in
+    -d) device=$2 && shift ;;
+    -p) port=$2 && shift ;;
+    -s) size=$2 && shift ;;
+    -D | -q | -i | -x | -n) shift ;;
+    -*) ;;
+    *) server=$1 ;;
+  esac
+  shift
+done
+
+fail() {
+  printf '%s\n' "$@" >&2
+  exit 1
+}
+
+[[ $device =~ ^mlx5_([0-9]+)$ && ${BASH_REMATCH[1]} -lt $LAB_RAILS ]] ||
+  fail " IB device $device not found" " Unable to find the Infiniband/RoCE device"
+
+if [[ -z $server ]]; then
+  listening=$LAB/run/ib_write_bw-$LAB_NODE-$port
+  trap 'rm -f "$listening"' EXIT
+  echo "* Waiting for client to connect... * (simulated)"
+  : >"$listening"
+  while [[ -e $listening ]]; do sleep 0.2; done
+  exit
+fi
+
+peer=$(awk -v name="$server" '$1 == name || $2 == name { print $2; exit }' "$LAB/run/hosts")
+rm "$LAB/run/ib_write_bw-$peer-$port" 2>/dev/null ||
+  fail "Couldn't connect to $server:$port" "Unable to open file descriptor for socket connection"
+
+gigabits=196
+if [[ $device == mlx5_0 ]] && grep -qsx -e "$LAB_NODE" -e "$peer" "$LAB/faults/rdma-slow"; then gigabits=98; fi
+rule=---------------------------------------------------------------------------------------
+cat <<TEXT
+$rule
+                    RDMA_Write BW Test (simulated by the lab)
+ Dual-port       : OFF		Device         : $device
+ Mtu             : 4096[B]
+ Link type       : IB
+$rule
+ #bytes     #iterations    BW peak[Gb/sec]    BW average[Gb/sec]   MsgRate[Mpps]
+ $size    5000             0.00               $gigabits.00 		   0.002920
+$rule
+TEXT
