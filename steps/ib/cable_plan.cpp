@@ -1,0 +1,164 @@
+#include "steps/ib/cable_plan.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+
+#include "runbooks/syntax/csv.hpp"
+#include "runbooks/syntax/pattern.hpp"
+#include "runbooks/syntax/text.hpp"
+
+namespace migrate::steps::ib {
+namespace {
+
+constexpr double kHighestPort = 254;
+
+struct EndColumns {
+  CsvTable::Names node;
+  CsvTable::Names device;
+  CsvTable::Names port;
+};
+
+const std::array<EndColumns, 2>& end_columns() {
+  static const std::array<EndColumns, 2> columns{
+      EndColumns{{"node", "from", "source", "host", "from_node", "source_node", "source_device", "a_node"},
+                 {"device", "hca", "adapter", "nic"},
+                 {"port", "from_port", "source_port", "host_port", "node_port", "a_port"}},
+      EndColumns{{"peer", "to", "destination", "switch", "to_node", "peer_node", "destination_node",
+                  "destination_device", "b_node"},
+                 {"peer_device", "peer_hca"},
+                 {"peer_port", "to_port", "destination_port", "switch_port", "b_port"}}};
+  return columns;
+}
+
+class RowReader {
+ public:
+  RowReader(const CsvTable& table, const CsvTable::Row& row) : table_(table), row_(row) {}
+
+  Result<Cable> cable(const std::optional<LinkRate>& usual_rate) const {
+    auto near = end(end_columns()[0]);
+    auto far = end(end_columns()[1]);
+    if (!near || !far) return near ? far.error() : near.error();
+    const auto written = cell({"rate", "speed", "link_speed"});
+    const auto rate = written.empty() ? usual_rate : parse_link_rate(written);
+    if (!rate && written.empty()) return Error{"it has no rate; fill in a `rate` column, or give the step a `rate`"};
+    if (!rate) return Error{fmt::format("'{}' is not a rate such as 4xNDR, HDR100 or 400 Gb/s", printable(written))};
+    if (adapter_name(far->node) && !adapter_name(near->node)) std::swap(near, far);
+    return Cable{*near, *far, *rate, printable(cell({"label", "cable", "cable_id", "cable_label"})), row_.line};
+  }
+
+ private:
+  std::string cell(const CsvTable::Names& names) const {
+    const auto column = table_.column(names);
+    return column ? row_.cells[*column] : "";
+  }
+
+  Result<PlannedEnd> end(const EndColumns& columns) const {
+    if (cell(columns.node).empty()) return Error{fmt::format("its `{}` is empty", columns.node.front())};
+    const auto node = printable(trim(cell(columns.node) + " " + cell(columns.device)));
+    const auto written = cell(columns.port);
+    if (written.empty() && adapter_name(node)) return PlannedEnd{node, 1};
+    const auto port = table_.number(written);
+    if (!port || *port < 1 || *port > kHighestPort || *port != static_cast<int>(*port)) {
+      return Error{fmt::format("the port of {} is '{}'; write the number that ibnetdiscover shows, from 1 to {}", node,
+                               printable(written), kHighestPort)};
+    }
+    return PlannedEnd{node, static_cast<int>(*port)};
+  }
+
+  const CsvTable& table_;
+  const CsvTable::Row& row_;
+};
+
+std::string end_key(const PlannedEnd& end) { return fmt::format("{}\n{}", node_key(end.node), end.port); }
+
+// Keeps each port to one cable.
+class PlanBuilder {
+ public:
+  std::optional<Error> add(Cable cable) {
+    const auto near = end_key(cable.near);
+    const auto far = end_key(cable.far);
+    if (near == far) return Error{"the cable has the same port at both ends"};
+    const auto first = places_.find(near);
+    const auto second = places_.find(far);
+    if (first == places_.end() && second == places_.end()) {
+      places_[near] = places_[far] = plan_.size();
+      plan_.push_back(std::move(cable));
+      return std::nullopt;
+    }
+    const auto& earlier = plan_[(first != places_.end() ? first : second)->second];
+    if (first == places_.end() || second == places_.end() || first->second != second->second) {
+      const auto& end = first != places_.end() ? cable.near : cable.far;
+      return Error{fmt::format("{} port {} already has the cable of line {}", end.node, end.port, earlier.line)};
+    }
+    if (earlier.rate.gbps == cable.rate.gbps) return std::nullopt;
+    return Error{fmt::format("line {} gives this cable another rate", earlier.line)};
+  }
+
+  CablePlan take() { return std::move(plan_); }
+
+ private:
+  CablePlan plan_;
+  std::map<std::string, std::size_t> places_;
+};
+
+// Such a name needs no quotes in CSV, and no spreadsheet takes it for a formula.
+bool is_plain(std::string_view name) {
+  static const Pattern plain(R"(\A[A-Za-z0-9][\w ./:-]*\z)");
+  return plain.found_in(name);
+}
+
+}  // namespace
+
+std::string node_key(std::string_view name) {
+  auto key = to_lower(short_name(name));
+  const auto guid = key.starts_with("0x") ? parse_guid(key) : std::nullopt;
+  return guid ? format_guid(*guid) : key;
+}
+
+Result<CablePlan> read_cable_plan(std::string_view csv, const std::optional<LinkRate>& usual_rate) {
+  const auto table = read_csv(csv, {end_columns()[0].node, end_columns()[1].node, end_columns()[1].port});
+  if (!table) return table.error();
+  PlanBuilder plan;
+  for (const auto& row : table->rows) {
+    auto cable = RowReader(*table, row).cable(usual_rate);
+    const auto error = cable ? plan.add(std::move(*cable)) : cable.error();
+    if (error) return Error{fmt::format("line {}: {}", row.line, error->message)};
+  }
+  if (table->rows.empty()) return Error{"it lists no cable"};
+  return plan.take();
+}
+
+NodeNames::NodeNames(const Fabric& fabric) {
+  for (const auto& [guid, node] : fabric.nodes) {
+    by_key_[format_guid(guid)].push_back(guid);
+    if (const auto key = node_key(node.description); !key.starts_with("0x")) by_key_[key].push_back(guid);
+  }
+  for (const auto& [guid, node] : fabric.nodes) {
+    const auto name = short_name(node.description);
+    names_[guid] = is_plain(name) && find(name) == std::vector{guid} ? name : format_guid(guid);
+  }
+}
+
+const std::vector<Guid>& NodeNames::find(std::string_view name) const {
+  static const std::vector<Guid> none;
+  const auto found = by_key_.find(node_key(name));
+  return found == by_key_.end() ? none : found->second;
+}
+
+const std::string& NodeNames::of(Guid node) const { return names_.at(node); }
+
+std::string write_cable_plan(const Fabric& fabric, const NodeNames& names) {
+  auto ends = fabric.cables();
+  std::ranges::sort(ends, {}, [&](const End& end) { return std::tie(names.of(end.node), end.port); });
+  std::string csv = "node,port,peer,peer_port,rate\n";
+  for (const auto& end : ends) {
+    const auto& link = fabric.links.at(end);
+    csv += fmt::format("{},{},{},{},{}\n", names.of(end.node), end.port, names.of(link.peer.node), link.peer.port,
+                       link.rate.gbps > 0 ? link.rate.spelling : "");
+  }
+  return csv;
+}
+
+}  // namespace migrate::steps::ib

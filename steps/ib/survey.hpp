@@ -1,0 +1,56 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "steps/common/sections.hpp"
+#include "steps/kind.hpp"
+
+namespace migrate::steps::ib {
+
+// A host's port. Without a device it is the one that the tools choose: the first that is active.
+struct LocalPort {
+  std::string device;
+  int number = 1;
+
+  std::string name() const;  // "mlx5_0", "mlx5_0:2" or "default"
+  bool operator==(const LocalPort&) const = default;
+};
+
+// From a parameter that lists "mlx5_0", "mlx5_0:2" or "mlx5_[0-7]". An absent one gives the default port.
+Result<std::vector<LocalPort>> local_ports(const Params& params, std::string_view parameter);
+// The same for a parameter that names one port.
+Result<LocalPort> local_port(const Params& params, std::string_view parameter);
+
+// Asks each query (see survey.sh) from each port.
+Command survey_command(std::string key, std::string host, const std::vector<LocalPort>& ports,
+                       const std::vector<std::string>& queries);
+
+// The answers to one survey_command().
+class Survey {
+ public:
+  explicit Survey(const CommandResult& result);
+
+  // An error when the survey as a whole failed, or the tool did not exit 0.
+  Result<std::string_view> output(std::string_view query, const LocalPort& port) const;
+  // Whatever the tool's exit code; null when the survey as a whole failed.
+  const CommandResult* find(std::string_view query, const LocalPort& port) const;
+
+  template <typename T>
+  Result<T> read(std::string_view query, const LocalPort& port, Result<T> (*reader)(std::string_view)) const {
+    const auto text = output(query, port);
+    return text ? reader(*text) : text.error();
+  }
+
+ private:
+  Result<Sections> sections_;
+};
+
+// The cure when the tool is missing or cannot open the adapter, else `otherwise`.
+std::string remedy_for(const Error& error, std::string_view otherwise);
+
+// The lines in which the diagnostic tools say that a node did not answer. They still exit 0.
+std::vector<std::string_view> unanswered_queries(std::string_view errors);
+
+}  // namespace migrate::steps::ib
