@@ -1,0 +1,55 @@
+# The lab's site values. GPUs, NCCL and RDMA bandwidth are simulated; waits and sizes are cut to seconds.
+name: lab-move
+title: Cloud to colocation in the lab (GPUs simulated)
+ssh_config: "@LAB@/ssh_config"
+
+jobs:
+  - name: tiny-model
+    from: "@LAB@/storage/cloud/checkpoints"
+    to: "@LAB@/storage/colo/checkpoints"
+    pattern: step-*.pt
+    script: "@LAB@/storage/colo/train.sh"
+    arguments: [--checkpoints, "@LAB@/storage/colo/checkpoints"]
+    user: null
+
+datasets:
+  - {name: dataset, from: "@LAB@/storage/cloud/dataset", to: "@LAB@/storage/colo/dataset"}
+
+workload:
+  model: tiny-model (simulated GPU)
+  input: seeded random batches of 32
+  cloud_script: "@LAB@/storage/cloud/train.sh"
+  script: "@LAB@/storage/colo/train.sh"
+  arguments: [--steps, "12"]
+  warmup: 2
+  min_steps: 10
+  sample_every: 1s
+
+fabric:
+  devices: [@DEVICES@]
+  rate: 200
+  switches: @SWITCHES@
+  standbys: null
+  cabled: sm,gpu
+  manager_interval: 1s
+  counter_interval: 1s
+rdma: {min_bandwidth: 180, duration: 1s}
+nccl: {cluster_busbw: 100}
+diagnostics: {level: 1}
+management: {clock: controller}
+circuit: {port: @IPERF_PORT@, at_least: 10 Mb/s, duration: 1s, streams: 1}
+
+storage:
+  directory: "@LAB@/storage/colo"
+  mounts: [/]
+  test_size: 4 MiB
+  test_jobs: 1
+  direct: false
+  read_at_least: 100 kB/s
+  write_at_least: 100 kB/s
+
+# The lab's folder stands in for shared storage, wherever it is.
+checkpoint: {filesystems: ["@FILESYSTEM@"], scratch: [], wait: 2m, settle: 500ms}
+
+monitoring: {url: "http://@PROMETHEUS@"}
+handover: {soak: 1s}
