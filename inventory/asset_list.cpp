@@ -8,6 +8,23 @@
 #include "runbooks/syntax/yaml.hpp"
 
 namespace migrate {
+namespace {
+
+// A total, or the header again on a later page.
+bool is_spreadsheet_furniture(std::string_view cell, const std::string& heading) {
+  const std::string word = column_name(cell.substr(0, cell.find(':')));
+  return word == heading || word == "total" || word == "totals" || word == "subtotal" || word == "grand_total";
+}
+
+// Where semicolons separate the cells, 10,2 is a decimal number.
+Value value_in(const CsvTable& table, const std::string& cell) {
+  const bool decimal_comma = table.delimiter == ';' && contains(cell, ",") && table.number(cell);
+  std::string text = cell;
+  if (decimal_comma) text[text.find(',')] = '.';
+  return number_or_text(text);
+}
+
+}  // namespace
 
 void read_csv_inventory(const Source& source, InventoryBuilder& builder) {
   const CsvTable::Names host_names{"hostname", "host_name", "host", "node", "node_name", "nodename", "name"};
@@ -20,7 +37,7 @@ void read_csv_inventory(const Source& source, InventoryBuilder& builder) {
   for (const CsvTable::Row& row : table->rows) {
     const Place place{source, row.line};
     if (row.cells[host].empty()) builder.diagnostics().error(place, "this row has no host name");
-    if (column_name(row.cells[host]) == table->header[host]) continue;  // the header again, on a later page
+    if (is_spreadsheet_furniture(row.cells[host], table->header[host])) continue;
     if (split_words(row.cells[host]).size() > 1) {
       builder.diagnostics().error(place, fmt::format("'{}' cannot be a host's name", row.cells[host]),
                                   "Keep notes and totals out of the host column.");
@@ -30,7 +47,7 @@ void read_csv_inventory(const Source& source, InventoryBuilder& builder) {
     for (std::size_t column = 0; column < row.cells.size(); ++column) {
       if (column == host || row.cells[column].empty() || table->header[column].empty()) continue;
       variables.emplace_back(column == address ? "ansible_host" : table->header[column],
-                             number_or_text(row.cells[column]));
+                             value_in(*table, row.cells[column]));
     }
     for (const std::string& name : builder.add_hosts("all", row.cells[host], variables, place)) {
       if (const auto [first, fresh] = lines.emplace(name, row.line); !fresh) {

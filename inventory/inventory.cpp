@@ -157,7 +157,9 @@ Result<std::vector<const Host*>> Inventory::select(std::string_view selector) co
   for (std::size_t position = 0; position < hosts_.size(); ++position) {
     if (wanted[position] && !dropped[position]) selected.push_back(&hosts_[position]);
   }
-  if (selected.empty()) return Error{fmt::format("'{}' matches no host", selector)};
+  if (selected.empty()) {
+    return Error{fmt::format("'{}' matches no host{}", selector, hosts_.size() == 1 ? "; the inventory has none" : "")};
+  }
   return selected;
 }
 

@@ -105,6 +105,9 @@ class TreeBuilder : public YAML::EventHandler {
     const std::string_view written = past_properties(mark, tag);
     if (tag == "?") {
       check_comment(written, node);
+      if (const std::size_t colon = value.find(":\u00a0"); colon < value.find(' ')) {
+        throw Stop{{node.place, "a no-break space follows this key's colon", "Type a plain space."}};
+      }
       if (!expects_key()) infer_type(node);
     } else if (written.starts_with('"') || written.starts_with('\'')) {
       check_quotes(written, node.place);

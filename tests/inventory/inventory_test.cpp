@@ -185,11 +185,12 @@ Include more.conf)"},
 }
 
 TEST(AssetList, GivesGroupsAndVariables) {
-  const Inventory inventory =
-      loaded("assets.csv", "Hall 2;;;\r\nHost Name;IP;Role;Rack U\r\ngpu01;10.0.0.1;gpu, ib;07\r\n;;;\r\nnfs1;;;\r\n");
+  const Inventory inventory = loaded("assets.csv",
+                                     "Hall 2;;;\r\nHost Name;IP;Role;Rack U;kW\r\ngpu01;10.0.0.1;gpu, ib;07;10,2\r\n"
+                                     ";;;\r\nnfs1;;;\r\nTotal;;;;10,2\r\n");
   EXPECT_EQ(selected(inventory, "ib"), "gpu01");
   EXPECT_EQ(selected(inventory, "ungrouped"), "nfs1");
-  EXPECT_EQ(variables(inventory, "gpu01"), R"({"ansible_host":"10.0.0.1","rack_u":"07","role":"gpu, ib"})");
+  EXPECT_EQ(variables(inventory, "gpu01"), R"({"ansible_host":"10.0.0.1","kw":10.2,"rack_u":"07","role":"gpu, ib"})");
 }
 
 TEST(Inventories, AFolderIsReadFileByFile) {

@@ -58,6 +58,7 @@ TEST(Yaml, RefusesWhatWouldBeMisread) {
            {"a: {b: ${{ vars.x }}}", "put ${{ ... }} in quotes"},
            {"a:\n\tb: 1", "Indent with spaces"},
            {"a: &a [1, *a]", "f:1:11 this alias is inside the value that it names"},
+           {"vars:\n  a:\u00a01", "f:2:3 a no-break space"},
            {"a: *nowhere", "invalid YAML"},
            {"a: {<<: 1}", "'<<' takes a map"},
            {"a: 1\x04\nb: 2", "f:1:5 a control character"},
