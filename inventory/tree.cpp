@@ -1,12 +1,16 @@
 // Ansible's YAML format, and the JSON of `ansible-inventory --list`.
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "inventory/builder.hpp"
 #include "runbooks/syntax/text.hpp"
 #include "runbooks/syntax/yaml.hpp"
 
 namespace migrate {
 namespace {
+
+constexpr std::ptrdiff_t kMaxValues = 600'000;
 
 Value::Map variables_of(const YamlNode& node, Diagnostics& diagnostics) {
   if (!node.is_map() && !node.is_null()) {
@@ -56,6 +60,10 @@ void read_group(const std::string& group, const YamlNode& body, InventoryBuilder
 
 void read_tree_inventory(const Source& source, InventoryBuilder& builder) {
   Diagnostics& diagnostics = builder.diagnostics();
+  const auto separates = [](char c) { return c == ',' || c == '[' || c == '{'; };
+  if (std::count_if(source->text.begin(), source->text.end(), separates) > kMaxValues) {
+    return diagnostics.error({source}, fmt::format("more than {} values in one file", kMaxValues));
+  }
   std::optional<YamlNode> root;
   // JSON is YAML too, but a large cluster's is beyond what the YAML reader takes.
   if (const Result<Value> json = parse_json(source->text)) {

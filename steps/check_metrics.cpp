@@ -77,8 +77,10 @@ class MetricChecker {
   }
 
  private:
+  enum class Reach { followed_phases, earlier_phases };
+
   // Gives the metric's declaration, where it has one.
-  const MetricSpec* check(const MetricName& name) {
+  const MetricSpec* check(const MetricName& name, Reach reach = Reach::followed_phases) {
     if (name.step.empty() || name.step == "?") return nullptr;
     const auto found = offers_.find(name.step);
     if (found == offers_.end()) {
@@ -89,10 +91,11 @@ class MetricChecker {
     }
     const Offer& offer = found->second;
     const std::string& home = draft_.runbook.phases[offer.phase].id;
+    const bool reached = ancestors_.contains(home) || (reach == Reach::earlier_phases && offer.phase < phase_);
     if (offer.phase == phase_ && offer.position >= finished_) {
       diagnostics_.error(name.place, fmt::format("step '{}' has not run yet at this point", name.step),
                          "Only an earlier step's metrics can be used here.");
-    } else if (offer.phase != phase_ && !ancestors_.contains(home) && draft_.all_steps_read) {
+    } else if (offer.phase != phase_ && !reached && draft_.all_steps_read) {
       diagnostics_.error(name.place,
                          fmt::format("step '{}' is in phase '{}', which this one does not follow", name.step, home),
                          offer.phase < phase_ ? "Add that phase to 'after'." : "Move the step to an earlier phase.");
@@ -121,7 +124,8 @@ class MetricChecker {
     const auto* name = std::get_if<MetricName>(&comparison.value);
     if (!name) return;
     const MetricSpec* spec = check(*name);
-    const MetricSpec* source = comparison.baseline ? check(comparison.baseline->source) : nullptr;
+    const MetricSpec* source =
+        comparison.baseline ? check(comparison.baseline->source, Reach::earlier_phases) : nullptr;
     if (!spec) return;
     const auto check_unit = [&](const Quantity& amount, std::string_view key) {
       if (const Result<double> converted = convert(amount, spec->unit); !converted) {
@@ -142,7 +146,7 @@ class MetricChecker {
   void check(const Criterion& criterion) {
     if (const auto* comparison = std::get_if<Comparison>(&criterion.test)) check(*comparison);
     if (criterion.when) check(*criterion.when);
-    for (const MetricName& name : criterion.see_also) check(name);
+    for (const MetricName& name : criterion.see_also) check(name, Reach::earlier_phases);
   }
 
   const load::Draft& draft_;

@@ -134,10 +134,10 @@ Downtime read_downtime(const Record& record, const Declared& steps) {
 }  // namespace
 
 std::string read_id(const Record& record) {
-  static const Pattern id(R"(\A[A-Za-z0-9_][A-Za-z0-9_-]{0,99}\z)");
+  static const Pattern id(R"(\A[A-Za-z0-9_][A-Za-z0-9_.-]{0,99}\z)");
   if (!record.data("id").is_null() && !id.found_in(record.text("id"))) {
     record.error("id", fmt::format("'{}' cannot be an id", record.text("id")),
-                 "Use up to 100 letters, digits, '_' and '-', and no '-' first.");
+                 "Use up to 100 letters, digits, '_' and '-', starting with a letter or digit.");
   }
   return record.text("id");
 }

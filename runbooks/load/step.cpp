@@ -201,6 +201,7 @@ Step read_step(const Record& record, const Surroundings& around, StepNotes& note
   if (step.id == "vars" || step.id == "host" || step.id == "item") {
     record.error("id", fmt::format("'{}' cannot be a step's id, since it has a meaning in 'when'", step.id));
   }
+  if (contains(step.id, ".")) record.error("id", "a step's id cannot hold '.', which starts the metric in STEP.METRIC");
   step.title = record.text("title");
   step.place = record.place;
   step.definition = definition_of(record);

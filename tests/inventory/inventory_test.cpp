@@ -226,6 +226,7 @@ TEST(Inventories, ErrorsNameThePlace) {
            {"i.yml", "plugin: aws_ec2", "only Ansible can run an inventory plugin"},
            {"i.yml", "gpu:\n  host:\n    n1:", "i.yml:2:3 unknown key 'host' in group 'gpu' | Did you mean 'hosts'?"},
            {"i.json", "{\"gpu\": [", "not valid JSON"},
+           {"i.json", std::string(700'000, ','), "more than 600000 values"},
            {"i.csv", "host\nn1\nn[1-2]", "i.csv:3:0 n1 is also on line 2"},
            {"i.csv", "host,rack\n,a1", "i.csv:2:0 this row has no host name"},
            {"slurm.conf", "NodeName=n[1-3] NodeAddr=a[1-2]", "3 nodes but 2 addresses"},

@@ -288,7 +288,8 @@ TEST(Runbook, RefusesBadPhasesAndSettings) {
            {"phases: [{id: p, owner: facility}]", "unknown layer 'facility' | Declare it under 'owners'."},
            {"phases: [{id: p}, {id: q, name: p}]", "duplicate phase name 'p'"},
            {"phases: [{id: p, after: q}, {id: q}]", "'q' is not an earlier phase"},
-           {"phases: [{id: a.b}]", "cannot be an id"},
+           {"phases: [{id: a b}]", "cannot be an id"},
+           {"phases: [{id: p.1, steps: [{id: a.b, manual: x}]}]", "cannot hold '.'"},
            {"phases: [{id: p, steps: [{id: host, manual: x}]}]", "cannot be a step's id"},
            {"phases: [{id: p, " + step + "}, {id: q, " + step + "}]", "duplicate step id 'a'"},
            {"phases: [{id: p, " + step +
@@ -317,6 +318,15 @@ TEST(Runbook, RefusesBadPhasesAndSettings) {
     SCOPED_TRACE(keys);
     expect_only(load("{phases: [{id: p}], " + keys + "}"), error);
   }
+}
+
+TEST(Runbook, ABaselineMayComeFromAnyEarlierPhase) {
+  const std::string cloud = "- {id: cloud, after: [], steps: [{id: a, hosts: gpu, run: x}]}\n";
+  const std::string colo = R"(- {id: colo, after: [], steps: [{id: b, hosts: gpu, run: x}],
+    gate: {criteria: [{id: c, value: b.stdout, baseline: a.stdout, within: 5%}]}}
+)";
+  EXPECT_EQ(load(kHead + "phases:\n" + cloud + colo).errors, "");
+  expect_only(load(kHead + "phases:\n" + colo + cloud), "Move the step to an earlier phase");
 }
 
 TEST(Runbook, AVariableNeverBecomesShellText) {
