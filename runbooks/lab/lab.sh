@@ -62,8 +62,7 @@ prepare_folder() {
   mkdir -p "$LAB"
   # `migrate demo` unpacks these scripts into FOLDER/lab beforehand.
   for file in "$LAB"/* "$LAB"/.[!.]*; do
-    [[ ! -e $file || $file == "$SOURCE" || $file == "$(dirname "$SOURCE")/gpu-colo" ]] ||
-      die "$LAB is not empty; name a new folder with -C"
+    [[ ! -e $file || $file == "$SOURCE" ]] || die "$LAB is not empty; name a new folder with -C"
   done
   [[ $SOURCE == "$LAB/lab" ]] || cp -R "$SOURCE" "$LAB/lab"
   shopt -s globstar

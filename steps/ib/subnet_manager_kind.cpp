@@ -262,24 +262,22 @@ class SubnetCheck {
   }
 
   void judge_switches(const Fabric& fabric, const Survey& answers, HostReport& report) const {
-    std::size_t routed = 0;
+    std::vector<std::string> routed;
     std::vector<std::string> unrouted;
     for (const auto& [guid, node] : fabric.nodes) {
       if (!node.is_switch()) continue;
       const auto answer = answers.output(switch_query(node), from_.port);
-      if (answer && contains(*answer, "Node Description:")) {
-        ++routed;
-      } else {
-        unrouted.push_back(printable(short_name(node.description)));
-      }
+      const bool answered = answer && contains(*answer, "Node Description:");
+      (answered ? routed : unrouted).push_back(printable(short_name(node.description)));
     }
-    report.count("switches", routed, kFabric);
+    report.count("switches", routed.size(), kFabric);
     const auto wanted = context_.params.integer("switches");
     if (!unrouted.empty()) {
       report.error(fmt::format("no route leads from {} to {}", from_.host, join(unrouted, ", ")),
                    std::string(kReadLog));
-    } else if (static_cast<std::int64_t>(routed) < wanted) {
-      report.error(fmt::format("{} of {} switches can be reached from {}", routed, wanted, from_.host),
+    } else if (static_cast<std::int64_t>(routed.size()) < wanted) {
+      report.error(fmt::format("only {} of {} switches can be reached from {}: {}", routed.size(), wanted, from_.host,
+                               fold_nodes(routed)),
                    "Power on and cable the others; ib.topology names them.");
     }
   }
