@@ -153,13 +153,18 @@ class Search {
       return Done(done_);
     }
     const double good_pair = reference_;
-    for (std::size_t first = 0; first < suspects_.size(); first += partners.size()) {
+    for (auto suspect = suspects_.begin(); suspect != suspects_.end();) {
       std::vector<Group> trials;
-      for (std::size_t i = 0; i < partners.size() && first + i < suspects_.size(); ++i)
-        trials.push_back({{suspects_[first + i], partners[i]}});
+      for (std::size_t i = 0; i < partners.size() && suspect != suspects_.end(); ++i)
+        trials.push_back({{*suspect++, partners[i]}});
       if (auto pending = run(trials, good_pair)) return pending;
-      for (const Group& trial : trials)
-        if (!trial.fault.empty()) blame(trial);
+      for (const Group& trial : trials) {
+        if (trial.fault.empty()) {
+          partners.push_back(trial.nodes[0]);
+        } else {
+          blame(trial);
+        }
+      }
     }
     return std::nullopt;
   }

@@ -36,8 +36,9 @@ through_mpirun() {
 # A rank prints hundreds of debug lines. Those that say nothing about the network are dropped, unless they end a row.
 launch() {
   {
-    "through_$LAUNCH_WITH"
-    printf '\n@@launcher exit %s\n' "$?"
+    code=0
+    "through_$LAUNCH_WITH" || code=$?
+    printf '\n@@launcher exit %s\n' "$code"
   } | awk '
     BEGIN { code = 1 }
     /^@@launcher exit [0-9]+$/ { code = $3; next }

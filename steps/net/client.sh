@@ -7,8 +7,8 @@ IFS='
 connect() {
   deadline=$(($(date +%s) + TOOL_WAIT_SECONDS))
   while :; do
-    output=$($TOOL_WORDS 2>&1)
-    code=$?
+    code=0
+    output=$($TOOL_WORDS 2>&1) || code=$?
     case $output in
       *"$TOOL_NOT_LISTENING"*) [ "$(date +%s)" -lt "$deadline" ] || break ;;
       *) break ;;
