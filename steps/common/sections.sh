@@ -5,11 +5,14 @@ LC_ALL=C
 export PATH LC_ALL
 
 # section NAME COMMAND...: frames the command's output, errors and exit code. Its failure does not end the script.
-# A shell function may be the command; it runs in a subshell, where `set -e` has no effect.
+# A shell function may be the command; it runs in a subshell, under `set -e`.
 section() {
   printf '@@migrate begin %s\n' "$1"
   shift
-  section_code=0
-  { section_errors=$("$@" 2>&1 >&3 3>&- </dev/null) || section_code=$?; } 3>&1
+  # Not `|| code=$?`: within that, bash ignores `set -e` and dash obeys it.
+  set +e
+  { section_errors=$(set -e && "$@" 2>&1 >&3 3>&- </dev/null); } 3>&1
+  section_code=$?
+  set -e
   printf '\n@@migrate errors\n%s\n@@migrate exit %s\n' "$section_errors" "$section_code"
 }
