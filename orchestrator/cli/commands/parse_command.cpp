@@ -1,0 +1,133 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "orchestrator/cli/command.hpp"
+#include "orchestrator/cli/console.hpp"
+#include "orchestrator/cli/load.hpp"
+#include "runbooks/syntax/source.hpp"
+#include "runbooks/syntax/text.hpp"
+#include "steps/catalog.hpp"
+#include "steps/format.hpp"
+
+namespace migrate::cli {
+namespace {
+
+using steps::Format;
+using steps::Measurement;
+
+const Format& format_named(const std::string& name) {
+  if (const auto* format = steps::find_format(name)) return *format;
+  std::vector<std::string> names;
+  for (const auto& format : steps::all_formats()) names.push_back(format.name);
+  throw Failure(Exit::usage, fmt::format("there is no format '{}'.{}", name, did_you_mean(name, names)),
+                "migrate steps");
+}
+
+Value options_for(const Format& format, const std::vector<std::string>& settings) {
+  Value options = Value::Map{};
+  for (const auto& setting : settings) {
+    const auto equals = setting.find('=');
+    const auto key = setting.substr(0, equals);
+    const auto refuse = [&](const std::string& why) {
+      throw Failure(Exit::usage, why, "migrate steps " + format.name);
+    };
+    if (equals == std::string::npos) refuse(fmt::format("--set takes KEY=VALUE, not '{}'", setting));
+    if (std::ranges::count(format.options, key) == 0)
+      refuse(fmt::format("{} has no option '{}'; it has {}", format.name, key,
+                         format.options.empty() ? "none" : join(format.options, ", ")));
+    options.set(key, setting.substr(equals + 1));
+  }
+  return options;
+}
+
+Result<std::vector<Measurement>> measure(const Format& format, const std::string& bytes, const Value& options) {
+  const auto text = decode_text(bytes);
+  if (text) return format.read(*text, options);
+  if (bytes.find('\0') != std::string::npos) return text.error();
+  // A log may hold stray bytes that are no part of what is measured.
+  return format.read(bytes, options);
+}
+
+std::string unit_of(const Format& format, const Measurement& measurement) {
+  const auto declared = std::ranges::find(format.metrics, measurement.metric, &steps::MetricSpec::name);
+  return measurement.unit.empty() && declared != format.metrics.end() ? declared->unit : measurement.unit;
+}
+
+Value plain_value(const steps::Reading& reading) {
+  return std::visit(
+      Overloaded{[](const steps::Missing&) { return Value(); }, [](const auto& held) { return Value(held); }}, reading);
+}
+
+// Built as lists, since a lookup for each of many metrics would be quadratic.
+Value as_json(const Format& format, const std::vector<Measurement>& measurements) {
+  Value::Map metrics;
+  std::map<std::string, Value::Map> by_subject;
+  std::map<std::string, std::string> units;
+  for (const auto& measurement : measurements) {
+    auto value = plain_value(measurement.value);
+    if (value.is_null()) continue;
+    auto& into = measurement.subject.empty() ? metrics : by_subject[measurement.subject];
+    into.emplace_back(measurement.metric, std::move(value));
+    if (auto unit = unit_of(format, measurement); !unit.empty()) units[measurement.metric] = std::move(unit);
+  }
+  return Value::Map{{"format", format.name},
+                    {"metrics", std::move(metrics)},
+                    {"subjects", Value::Map(by_subject.begin(), by_subject.end())},
+                    {"units", Value::Map(units.begin(), units.end())}};
+}
+
+report::Cell value_cell(const Format& format, const Measurement& measurement) {
+  if (const auto* missing = std::get_if<steps::Missing>(&measurement.value))
+    return {"missing: " + missing->reason, Style::faint};
+  return std::string(trim(plain_value(measurement.value).text() + " " + unit_of(format, measurement)));
+}
+
+void print_measurements(const Format& format, const std::vector<Measurement>& measurements) {
+  Table whole{.header = {"Metric", "Value"}};
+  Table parts{.header = {"Subject", "Metric", "Value"}};
+  for (const auto& measurement : measurements) {
+    if (measurement.subject.empty()) {
+      whole.rows.push_back({measurement.metric, value_cell(format, measurement)});
+    } else {
+      parts.rows.push_back({measurement.subject, measurement.metric, value_cell(format, measurement)});
+    }
+  }
+  if (!whole.rows.empty()) print_table(whole);
+  if (!whole.rows.empty() && !parts.rows.empty()) print_line();
+  if (!parts.rows.empty()) print_table(parts);
+}
+
+Exit parse(const Invocation& invocation) {
+  const auto& format = format_named(invocation.text("format"));
+  const auto options = options_for(format, invocation.all("--set"));
+  const auto path = invocation.text("file");
+  const auto measurements = measure(format, read_file(path), options);
+  if (!measurements)
+    throw Failure(Exit::failed,
+                  fmt::format("{}: {}", path == "-" ? "standard input" : path, measurements.error().message),
+                  "migrate steps " + format.name);
+  if (invocation.json) {
+    print_json(as_json(format, *measurements));
+  } else {
+    print_measurements(format, *measurements);
+  }
+  return Exit::ok;
+}
+
+}  // namespace
+
+Command parse_command() {
+  return {.name = "parse",
+          .summary = "Show the metrics in a tool's saved output",
+          .arguments = {{.name = "format",
+                         .value = "FORMAT",
+                         .help = "One of those that `migrate steps` lists",
+                         .required = true},
+                        {.name = "file", .value = "FILE", .help = "The output; - is standard input", .required = true},
+                        {.name = "--set", .value = "KEY=VALUE", .help = "An option of the format", .repeated = true}},
+          .examples = {"migrate parse nccl-tests allreduce.log --json", "migrate parse nvidia-smi gpu01.xml"},
+          .run = parse};
+}
+
+}  // namespace migrate::cli
