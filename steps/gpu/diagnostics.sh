@@ -1,0 +1,2 @@
+# shellcheck shell=sh
+section diag launch dcgmi diag -r "$LEVEL" -j

@@ -1,0 +1,222 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "runbooks/syntax/pattern.hpp"
+#include "runbooks/syntax/text.hpp"
+#include "steps/common/readings.hpp"
+#include "steps/gpu/gpu_checks.hpp"
+#include "steps/gpu/health.sh.hpp"
+#include "steps/gpu/nvlink.hpp"
+#include "steps/gpu/profile.hpp"
+#include "steps/gpu/recent_xids.hpp"
+#include "steps/gpu/survey.hpp"
+
+namespace migrate::steps {
+namespace gpu {
+namespace {
+
+constexpr const char* kSurvey = "health";
+constexpr const char* kLinkRemedy =
+    "Check the fabric manager, then reset the GPUs or reboot. If the link stays down, have the baseboard serviced.";
+constexpr const char* kManagerRemedy =
+    "Install the fabric manager of the driver's exact version, run `systemctl enable --now nvidia-fabricmanager`, and "
+    "read /var/log/fabricmanager.log.";
+
+void measure_gpus(const SmiReport& smi, HostReport& report) {
+  report.count("gpus", smi.gpus.size());
+  report.measure("model", or_missing(smi.models()));
+  report.measure("driver", or_missing(smi.driver));
+  report.measure("throttled_gpus", or_missing(smi.throttled()));
+  for (const auto& gpu : smi.gpus) {
+    report.measure("temperature", or_missing(gpu.temperature), gpu.part());
+    report.measure("memory_temperature", or_missing(gpu.memory_temperature), gpu.part());
+    report.measure("power", or_missing(gpu.power), gpu.part());
+    report.measure("power_limit", or_missing(gpu.power_limit), gpu.part());
+    report.measure("pcie_width", or_missing(gpu.pcie_width), gpu.part());
+    report.measure("ecc_uncorrected", or_missing(gpu.ecc_uncorrected), gpu.part());
+    report.measure("throttle_reasons", or_missing(gpu.throttle_reasons()), gpu.part());
+  }
+}
+
+void judge_count(const SmiReport& smi, const Params& limits, HostReport& report) {
+  const auto found = static_cast<double>(smi.gpus.size());
+  if (found != limits.number("gpus")) {
+    std::vector<std::string> buses;
+    buses.reserve(smi.gpus.size());
+    for (const auto& gpu : smi.gpus) buses.push_back(gpu.bus);
+    report.error(
+        fmt::format("{} found, not {} (at {})", count_of(smi.gpus.size(), "GPU"), limits.text("gpus"),
+                    join(buses, ", ")),
+        "Compare with `lspci -d 10de:`, and power-cycle the host. If GPUs show only inside jobs, give `launcher`.");
+  } else if (smi.attached > found) {
+    report.error(fmt::format("the driver counts {} GPUs and describes {}", *smi.attached, found), kDriverRemedy);
+  }
+}
+
+void judge_links_of(const Gpu& gpu, const GpuLinks& links, const Params& limits, HostReport& report) {
+  const auto active = links.speeds.size();
+  const auto expected =
+      limits.has("nvlinks") ? static_cast<std::size_t>(limits.integer("nvlinks")) : active + links.inactive.size();
+  report.count("nvlinks", active, gpu.part());
+  if (links.all_inactive) return report.error(gpu.label() + ": every NVLink is inactive", kLinkRemedy);
+  if (active < expected)
+    report.error(fmt::format("{}: {} of {} NVLinks are active{}", gpu.label(), active, expected,
+                             links.inactive.empty() ? "" : "; inactive: link " + join(links.inactive, ", ")),
+                 kLinkRemedy);
+  if (active > 0 && std::ranges::min(links.speeds) < limits.number("nvlink_speed"))
+    report.error(fmt::format("{}: an NVLink runs at {} GB/s, below {} GB/s", gpu.label(),
+                             std::ranges::min(links.speeds), limits.text("nvlink_speed")),
+                 kLinkRemedy);
+}
+
+void judge_nvlinks(const Sections& sections, const SmiReport& smi, const Params& limits, HostReport& report) {
+  if (limits.has("nvlinks") && limits.integer("nvlinks") == 0) return;
+  const auto listed = read_section(sections, "nvlinks", "nvidia-smi nvlink", read_nvlinks);
+  if (!listed)
+    return report_unchecked(report, "nvlink", listed.error().message, "Run `nvidia-smi nvlink -s` on the host.");
+  for (const auto& gpu : smi.gpus) {
+    const auto links = std::ranges::find(*listed, std::to_string(gpu.index), &GpuLinks::gpu);
+    if (links != listed->end()) {
+      judge_links_of(gpu, *links, limits, report);
+    } else {
+      report.measure("nvlinks", Missing{"not listed"}, gpu.part());
+      report.error(gpu.label() + ": `nvidia-smi nvlink -s` does not list it", kLinkRemedy);
+    }
+  }
+}
+
+void judge_manager_service(const Sections& sections, const SmiReport& smi, HostReport& report) {
+  static const Pattern version(R"(version is *: *(\d[\d.]*))");
+  const auto state = sections.output("fabric-manager", "systemctl");
+  if (!state || trim(*state) != "active")
+    report.error(
+        "the fabric manager is not running: " +
+            (state ? fmt::format("its state is '{}'", first_line(*state)) : state.error().message),
+        fmt::format("{} On a host without NVSwitches of its own, set `fabric_manager: false`.", kManagerRemedy));
+  const auto printed = sections.output("fabric-manager-version", "nv-fabricmanager");
+  const auto match = printed ? version.search(*printed) : std::nullopt;
+  if (!match)
+    return report.error("the fabric manager's version is unknown: " +
+                            (printed ? "nv-fabricmanager gave none" : printed.error().message),
+                        kManagerRemedy);
+  if ((*match)[1] != smi.driver)
+    report.error(fmt::format("the fabric manager is {} and the driver is {}", (*match)[1], smi.driver), kManagerRemedy);
+}
+
+// An A100 reports no fabric state although it needs the service; an NVL72 tray reports one and runs no service.
+void judge_fabric(const Sections& sections, const SmiReport& smi, const Params& limits, HostReport& report) {
+  const bool registers = std::ranges::any_of(smi.gpus, [](const Gpu& gpu) { return !gpu.fabric_state.empty(); });
+  if (limits.has("fabric_manager") ? limits.flag("fabric_manager") : registers)
+    judge_manager_service(sections, smi, report);
+  if (!registers) return;
+  std::map<std::string, std::vector<std::string>> unwell;
+  for (const auto& gpu : smi.gpus) {
+    const bool healthy =
+        gpu.fabric_health.empty() || gpu.fabric_health == "Healthy" || gpu.fabric_health == "Not Supported";
+    if (gpu.fabric_state == "Completed" && gpu.fabric_status == "Success" && healthy) continue;
+    const auto health = healthy ? "" : fmt::format(", health '{}'", gpu.fabric_health);
+    unwell[fmt::format("state '{}', status '{}'{}", gpu.fabric_state, gpu.fabric_status, health)].push_back(
+        std::to_string(gpu.index));
+  }
+  for (const auto& [state, indexes] : unwell)
+    report.error(fmt::format("GPU {}: not a sound member of the NVLink fabric ({})", join(indexes, ", "), state),
+                 kManagerRemedy);
+}
+
+Done judge(const Context& context, const Sections& sections, const Params& limits) {
+  Done done;
+  HostReport report(done, context.hosts.front()->name);
+  const auto smi = read_section(sections, "gpus", "nvidia-smi", read_smi);
+  if (smi) {
+    measure_gpus(*smi, report);
+    judge_count(*smi, limits, report);
+    judge_gpus(smi->gpus, context.params, limits, report);
+    if (wanted(context.params, "nvlink")) judge_nvlinks(sections, *smi, limits, report);
+    if (wanted(context.params, "fabric")) judge_fabric(sections, *smi, limits, report);
+  } else {
+    report.error(smi.error().message, kDriverRemedy);
+  }
+  // When nvidia-smi fails, the kernel log usually says why.
+  if (wanted(context.params, "xid")) judge_xids(context, smi ? smi->gpus : std::vector<Gpu>{}, report);
+  note_skipped(context.params, report);
+  return done;
+}
+
+Next next(const Context& context) {
+  const auto& host = *context.hosts.front();
+  const auto limits = limits_of(context.params);
+  if (!limits) return failure(host.name, limits.error().message, "Correct the step's parameters.");
+  const auto* result = context.results.find(host.name, kSurvey);
+  if (result == nullptr) return Round{{survey(host, kSurvey, embedded::steps_gpu_health_sh, context.params)}};
+  const auto sections = Sections::read(*result, "the GPU survey");
+  if (!sections) return failure(host.name, sections.error().message, kDriverRemedy);
+  if (wanted(context.params, "xid"))
+    if (auto command = kernel_log_wanted(context)) return Round{{std::move(*command)}};
+  return judge(context, *sections, *limits);
+}
+
+std::optional<Error> check(const Params& params) {
+  if (const auto limits = limits_of(params); !limits) return limits.error();
+  if (params.duration("xid_window") <= Duration(0))
+    return Error{"'xid_window' must be above zero; to ignore the log, add `xid` to `skip`"};
+  for (const auto& code : params.list("warn_xids"))
+    if (!parse_integer(code)) return Error{fmt::format("'{}' in 'warn_xids' is not a number", code)};
+  return std::nullopt;
+}
+
+std::vector<ParamSpec> params() {
+  using enum ParamType;
+  std::vector<ParamSpec> specs{
+      {.name = "profile",
+       .type = file,
+       .help = "A YAML file whose map `gpu` gives any of the parameters from gpus to fabric_manager"}};
+  specs.insert(specs.end(), limit_params().begin(), limit_params().end());
+  specs.insert(
+      specs.end(),
+      {{.name = "max_corrected_errors",
+        .type = integer,
+        .help = "Corrected ECC errors since the driver was loaded",
+        .fallback = 20'000'000},
+       {.name = "max_remapped_rows",
+        .type = integer,
+        .help = "Rows remapped for uncorrectable errors",
+        .fallback = 512},
+       {.name = "xid_window", .type = duration, .help = "How far back Xid errors count", .fallback = "2h"},
+       {.name = "warn_xids",
+        .type = list,
+        .help = "Xid and SXid codes that only warn; all others fail",
+        .fallback = Value::List{13, 31, 43, 45, 94}},
+       launcher_param("where GPUs are hidden from plain SSH"),
+       skip_param({"ecc", "remapping", "throttle", "temperature", "power", "pcie", "nvlink", "fabric", "xid"})});
+  return specs;
+}
+
+}  // namespace
+}  // namespace gpu
+
+Kind gpu_health_kind() {
+  return {.name = "gpu.health",
+          .summary = "Every GPU is present, cool, unthrottled, fully linked and free of memory and Xid errors",
+          .scope = Scope::each_host,
+          .params = gpu::params(),
+          .metrics = {{"gpus", "", Better::higher, "GPUs in the host"},
+                      {"model", "", Better::unknown, "Their product name"},
+                      {"driver", "", Better::unknown, "Driver version"},
+                      {"throttled_gpus", "", Better::lower, "GPUs slowed by heat or by the power brake"},
+                      {"xids", "", Better::lower, "Distinct pairs of device and Xid or SXid code in the window"},
+                      {"temperature", "C", Better::lower, "Each GPU's core temperature"},
+                      {"memory_temperature", "C", Better::lower, "Each GPU's memory temperature"},
+                      {"power", "W", Better::unknown, "Each GPU's power draw"},
+                      {"power_limit", "W", Better::higher, "Each GPU's power limit"},
+                      {"pcie_width", "", Better::higher, "Each GPU's PCIe lanes"},
+                      {"nvlinks", "", Better::higher, "Each GPU's active NVLinks"},
+                      {"ecc_uncorrected", "", Better::lower, "Each GPU's uncorrected errors since the driver loaded"},
+                      {"throttle_reasons", "", Better::unknown, "Each GPU's harmful clock reasons, or none"}},
+          .tested_against =
+              "real captured output of nvidia-smi (drivers 515 to 595) and dmesg, and simulated tools; no GPU",
+          .next = gpu::next,
+          .check = gpu::check};
+}
+
+}  // namespace migrate::steps

@@ -1,0 +1,99 @@
+#include "steps/gpu/recent_xids.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+
+#include "runbooks/syntax/text.hpp"
+#include "steps/gpu/kernel_log.hpp"
+#include "steps/gpu/kernel_log.sh.hpp"
+#include "steps/gpu/survey.hpp"
+
+namespace migrate::steps::gpu {
+namespace {
+
+constexpr std::array<const char*, 2> kSources{"dmesg", "journalctl"};
+// A large host's boot messages can overflow the ring buffer before any GPU has been used.
+constexpr double kBootSeconds = 60;
+
+Result<std::vector<Xid>> recent_xids(const CommandResult& result, const char* source, Duration window) {
+  const auto sections = Sections::read(result, source);
+  if (!sections) return sections.error();
+  auto log = read_section(*sections, "log", source, read_kernel_log);
+  if (!log) return log.error();
+  const auto uptime_text = sections->output("uptime", "cat /proc/uptime");
+  const auto uptime = uptime_text ? parse_number(uptime_text->substr(0, uptime_text->find(' '))) : std::nullopt;
+  if (!uptime) return Error{"the host's uptime cannot be read"};
+  const double from = *uptime - std::chrono::duration<double>(window).count();
+  if (log->begins && *log->begins > std::max(from, kBootSeconds))
+    return Error{fmt::format("{} does not reach back {}", source, format_duration(window))};
+  std::erase_if(log->xids, [&](const Xid& xid) { return xid.time && *xid.time < from; });
+  return std::move(log->xids);
+}
+
+const CommandResult* result_of(const Context& context, const char* source) {
+  return context.results.find(context.hosts.front()->name, source);
+}
+
+Result<std::vector<Xid>> from_any_source(const Context& context) {
+  std::vector<std::string> troubles;
+  for (const char* source : kSources) {
+    const auto* result = result_of(context, source);
+    if (result == nullptr) continue;
+    auto xids = recent_xids(*result, source, context.params.duration("xid_window"));
+    if (xids) return xids;
+    if (std::ranges::count(troubles, xids.error().message) == 0) troubles.push_back(xids.error().message);
+  }
+  return Error{join(troubles, "; ")};
+}
+
+std::string device_of(const Xid& xid, const std::vector<Gpu>& gpus) {
+  if (xid.nvswitch) return "NVSwitch " + xid.device;
+  const auto gpu = std::ranges::find_if(gpus, [&](const Gpu& one) { return one.bus.starts_with(xid.device); });
+  return gpu != gpus.end() ? gpu->label() : "the GPU at " + xid.device;
+}
+
+void report_xid(const Xid& xid, std::size_t lines, const Context& context, const std::vector<Gpu>& gpus,
+                HostReport& report) {
+  const auto message = fmt::format(
+      "{} logged {} {} in the last {} ({}): {}", device_of(xid, gpus), xid.nvswitch ? "SXid" : "Xid", xid.code,
+      format_duration(context.params.duration("xid_window")), count_of(lines, "line"), xid.detail);
+  const auto tolerated = context.params.list("warn_xids");
+  if (std::ranges::any_of(tolerated, [&](const auto& code) { return parse_integer(code) == xid.code; }))
+    return report.warning(message,
+                          "Usually a job's own fault. If it follows this device from job to job, run gpu.diagnostics.");
+  report.error(message,
+               "Drain and reboot the host, then run gpu.diagnostics. If the error returns, send the output of "
+               "nvidia-bug-report.sh to the vendor.");
+}
+
+}  // namespace
+
+std::optional<Command> kernel_log_wanted(const Context& context) {
+  if (from_any_source(context)) return std::nullopt;
+  for (const char* source : kSources) {
+    if (result_of(context, source) != nullptr) continue;
+    return Command{.key = source,
+                   .host = context.hosts.front()->name,
+                   .script = sectioned(embedded::steps_gpu_kernel_log_sh),
+                   .env = {{"LOG_SOURCE", source}}};
+  }
+  return std::nullopt;
+}
+
+void judge_xids(const Context& context, const std::vector<Gpu>& gpus, HostReport& report) {
+  const auto xids = from_any_source(context);
+  if (!xids) {
+    report.measure("xids", Missing{xids.error().message});
+    return report_unchecked(
+        report, "xid", xids.error().message,
+        "Set `sudo: true` on the step. If the log was cleared or has wrapped, shorten `xid_window`.");
+  }
+  std::map<std::pair<std::string, std::int64_t>, std::vector<const Xid*>> alike;
+  for (const auto& xid : *xids) alike[{xid.device, xid.code}].push_back(&xid);
+  report.count("xids", alike.size());
+  for (const auto& [key, lines] : alike) report_xid(*lines.front(), lines.size(), context, gpus, report);
+}
+
+}  // namespace migrate::steps::gpu

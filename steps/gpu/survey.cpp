@@ -1,0 +1,52 @@
+#include "steps/gpu/survey.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "runbooks/syntax/text.hpp"
+#include "steps/gpu/tools.sh.hpp"
+
+namespace migrate::steps::gpu {
+namespace {
+
+std::string launcher_on(const Host& host, std::string launcher) {
+  for (auto at = launcher.find("%h"); at != std::string::npos; at = launcher.find("%h", at + host.name.size()))
+    launcher.replace(at, 2, host.name);
+  return launcher;
+}
+
+}  // namespace
+
+ParamSpec launcher_param(std::string_view purpose) {
+  return {.name = "launcher",
+          .help = fmt::format("Words that start a job on the host, {}: `srun -w %h --gpus=8`. %h is the host's name",
+                              purpose)};
+}
+
+ParamSpec skip_param(std::vector<std::string> checks) {
+  return {.name = "skip", .type = ParamType::list, .help = "Checks to leave out", .choices = std::move(checks)};
+}
+
+Command survey(const Host& host, std::string key, std::string_view script, const Params& params) {
+  return {.key = std::move(key),
+          .host = host.name,
+          .script = sectioned(fmt::format("{}\n{}", embedded::steps_gpu_tools_sh, script)),
+          .env = {{"LAUNCHER", launcher_on(host, params.text("launcher"))}}};
+}
+
+bool wanted(const Params& params, std::string_view check) {
+  return std::ranges::count(params.list("skip"), check) == 0;
+}
+
+void note_skipped(const Params& params, HostReport& report) {
+  if (const auto skipped = params.list("skip"); !skipped.empty())
+    report.note("not checked, as `skip` asks: " + join(skipped, ", "));
+}
+
+void report_unchecked(HostReport& report, std::string_view check, std::string_view why, std::string_view remedy) {
+  report.error(fmt::format("cannot check {}: {}", check, why),
+               fmt::format("{} Where the check does not apply, add `{}` to `skip`.", remedy, check));
+}
+
+}  // namespace migrate::steps::gpu
