@@ -27,8 +27,13 @@ keep_progress() {
   done
 }
 
+# A pipeline loses the tool's exit code, so that travels on descriptor 5.
+run_tool() {
+  if names | "$@"; then echo 0 >&5; else echo $? >&5; fi
+}
+
 copy() {
-  { code=$({ { names | "$@"; echo $? >&5; } | stdbuf -oL tr '\r' '\n' | keep_progress >&4; } 5>&1); } 4>&1
+  { code=$({ run_tool "$@" | stdbuf -oL tr '\r' '\n' | keep_progress >&4; } 5>&1); } 4>&1
   return "$code"
 }
 

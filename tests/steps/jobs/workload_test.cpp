@@ -1,0 +1,173 @@
+#include <fmt/core.h>
+#include <gmock/gmock.h>
+
+#include "tests/steps/support/corpus.hpp"
+#include "tests/steps/support/fail_closed.hpp"
+
+namespace migrate::steps::test {
+namespace {
+
+using testing::HasSubstr;
+
+double number(const Reading& reading) {
+  return std::holds_alternative<double>(reading) ? std::get<double>(reading) : -1;
+}
+
+std::string megatron(int step, int milliseconds, std::string_view loss = "2.1E+00") {
+  return fmt::format(
+      " iteration {:5}/ 900 | elapsed time per iteration (ms): {}.0 | global batch size: 64 | lm loss: {} |\n", step,
+      milliseconds, loss);
+}
+
+std::string titan(std::string_view clock, int step) {
+  return fmt::format(
+      "[rank0]:[titan] 2027-01-{} - root - INFO - \x1b[31mstep: {:2}  \x1b[32mloss: 3.1  \x1b[34mtps: 3,500  mfu: 1%\n",
+      clock, step);
+}
+
+TEST(TrainingLog, ReadsEachTrainersLines) {
+  const std::vector<std::tuple<std::string, double, double, double>> cases{
+      {"n1:" + megatron(1, 9000) + megatron(2, 500) + "n2:" + megatron(2, 700) + megatron(3, 400), 3, 0.5, 128},
+      {R"(DLLL {"step": 0, "data": {"global_step": 0.0, "train_step_timing in s": 4.0, "epoch": 0}})", 1, 4, 0.25},
+      {"Training epoch 0, iteration 8/99 | global_step: 8 | reduced_train_loss: 2.2 | train_step_timing in s: 2.5 | x",
+       1, 2.5, 0.4},
+      {"Epoch 0: [global_step=1.000, train_step_timing in s=1.000]\rEpoch 0: [global_step=2.000, train_step_timing in "
+       "s=3.000]",
+       2, 2, 0.5},
+      // Every tenth step, from two ranks, across midnight.
+      {titan("01 23:59:58,080", 10) + titan("01 23:59:58,095", 10) + titan("02 00:00:03,080", 20), 2, 0.5, 3500}};
+  for (const auto& [log, steps, seconds, throughput] : cases) {
+    const auto parsed = parse_as("training-log", log);
+    EXPECT_EQ(number(parsed.value("steps")), steps) << log << parsed.error;
+    EXPECT_DOUBLE_EQ(number(parsed.value("step_time_s")), seconds) << log;
+    EXPECT_DOUBLE_EQ(number(parsed.value("throughput")), throughput) << log;
+  }
+}
+
+TEST(TrainingLog, TakesAPatternAndAWarmUp) {
+  const auto options = *parse_json(R"({"pattern": "^it (\\d+) took (\\d+)ms", "unit": "ms", "warmup": 2})");
+  const auto parsed = parse_as("training-log", "it 1 took 900ms\nit 2 took 800ms\nit 3 took 250ms\n", options);
+  EXPECT_EQ(parsed.value("step_time_s"), Reading(0.25));
+  EXPECT_THAT(parse_as("training-log", "", Value().set("pattern", "it (.)")).error, HasSubstr("two groups"));
+}
+
+TEST(TrainingLog, RefusesWhatShowsNoSoundRun) {
+  EXPECT_THAT(parse_as("training-log", "").error, HasSubstr("no training steps"));
+  EXPECT_THAT(parse_as("training-log", megatron(1, 500, "NAN")).error, HasSubstr("loss at step 1 is not a number"));
+  EXPECT_THAT(parse_as("training-log", titan("01 10:00:00,000", 1)).error, HasSubstr("has a duration"));
+  const auto line = megatron(1, 75000);
+  for (std::size_t size = 0; size < line.size(); ++size) {
+    const auto parsed = parse_as("training-log", line.substr(0, size));
+    EXPECT_TRUE(!parsed.error.empty() || parsed.value("step_time_s") == Reading(75.0)) << size;
+  }
+}
+
+TEST(TrainingLog, ReadsRealLogs) {
+  if (!have_corpus()) GTEST_SKIP() << "there is no ../shared/corpus";
+  const std::map<std::string, std::tuple<double, std::string, double>> expected{
+      {"training/megatron-deepspeed.log", {5, "step_time_s", 75.2496}},
+      {"training/nemo-dllogger.log", {50, "step_time_s", 25.4092}},
+      {"training/torchtitan-100-steps.log", {100, "throughput", 3539}},
+      {"training/torchtitan-resume.log", {20, "throughput", 3544}}};
+  for (const auto& file : corpus_files("training")) {
+    const auto parsed = parse_as("training-log", file.text);
+    const auto& [steps, metric, value] = expected.at(file.name);
+    EXPECT_EQ(number(parsed.value("steps")), steps) << file.name << parsed.error;
+    EXPECT_NEAR(number(parsed.value(metric)), value, 0.0001) << file.name;
+  }
+}
+
+const std::string kBenchmark = R"("nodes": "gpu[1-2]", "model": "m", "input": "i", "warmup": 2, "min_steps": 3)";
+const Trial kLive{.kind = "workload.benchmark", .with = "{" + kBenchmark + R"(, "script": "/b.sh"})", .hosts = "login"};
+
+// Steps 1 to 5 are seen at 100 to 140 seconds. The GPUs idle before step 3 and after step 5.
+Responder running(std::string ending, int steps = 5) {
+  return [ending = std::move(ending), steps](const Command& command) {
+    std::string out;
+    if (command.service) {
+      const auto* busy = command.host == "gpu2" ? "0, 60, 0x0000000000000040" : "0, 98, 0x0000000000000004";
+      for (int time = 85; time < 160; time += 10)
+        out += fmt::format("at {}\n{}\n", time, time > 110 && time < 140 ? busy : "0, 0, 0x0000000000000001");
+      return CommandResult{.status = CommandResult::Status::stopped, .out = out};
+    }
+    for (int step = 1; step <= steps; ++step)
+      out += fmt::format("{} {}", 90 + 10 * step, megatron(step, step < 3 ? 9000 : 100 * step));
+    return printed(out + ending);
+  };
+}
+
+TEST(WorkloadBenchmark, JudgesOnlyTheStepsAndSamplesAfterTheWarmUp) {
+  const auto outcome = drive(kLive, running("end COMPLETED 2\n"));
+  EXPECT_EQ(outcome.errors(), "");
+  EXPECT_EQ(outcome.value("step_time_s"), Reading(0.4));
+  EXPECT_EQ(outcome.done.measurements.front().basis, "m on i, 2 nodes");
+  EXPECT_EQ(outcome.value("window"), Reading("steps 3 to 5, 1970-01-01T00:02:00Z to 1970-01-01T00:02:20Z"));
+  EXPECT_EQ(outcome.value("gpu_utilisation", "gpu1"), Reading(98.0));
+  EXPECT_EQ(outcome.value("throttled", "gpu1"), Reading(0.0));
+  EXPECT_EQ(outcome.value("throttled", "gpu2"), Reading(100.0));
+  EXPECT_THAT(outcome.findings(Severity::warning), HasSubstr("gpu2: GPUs were slowed by heat"));
+}
+
+TEST(WorkloadBenchmark, FailsClosed) {
+  EXPECT_THAT(drive(kLive, running("end TIMEOUT 2\n")).errors(), HasSubstr("ended TIMEOUT"));
+  EXPECT_THAT(drive(kLive, running("end COMPLETED 1\n")).errors(), HasSubstr("ran on 1 nodes, not 2"));
+  EXPECT_THAT(drive(kLive, running("end COMPLETED 2\n", 4)).errors(), HasSubstr("only 2 timed steps"));
+  expect_fails_closed(kLive, running("end COMPLETED 2\n"));
+}
+
+TEST(WorkloadBenchmark, ImportsASavedRunOnTheSameBasis) {
+  Value with = *parse_json("{" + kBenchmark + "}");
+  with.set("log", megatron(1, 900) + megatron(2, 900) + megatron(3, 300) + megatron(4, 400) + megatron(5, 500));
+  const auto import = [&] { return drive({.kind = "workload.benchmark", .with = to_json(with)}, running("")); };
+  EXPECT_TRUE(import().commands.empty());
+  EXPECT_EQ(import().done.measurements.front(), drive(kLive, running("end COMPLETED 2\n")).done.measurements.front());
+  EXPECT_TRUE(std::holds_alternative<Missing>(import().value("gpu_utilisation")));
+  with.set("gpu_samples", "index, utilization.gpu [%], x\n0, 90 %, 0x0000000000000000\n1, 96 %, 0x0000000000000000\n");
+  EXPECT_EQ(import().value("gpu_utilisation"), Reading(93.0));
+}
+
+Responder serving(std::string_view body, int status = 200) {
+  return [out = fmt::format("{}\n@@status {} 0.25\n", body, status)](const Command&) {
+    return printed_sections({{"get", printed(out)}});
+  };
+}
+
+TEST(HttpCheck, JudgesStatusAndBody) {
+  const Trial trial{.kind = "http.check", .with = R"({"url": "http://service/", "matches": ["^ready$"]})"};
+  EXPECT_EQ(drive(trial, serving("ready")).value("seconds"), Reading(0.25));
+  EXPECT_THAT(drive(trial, serving("ready", 503)).errors(), HasSubstr("answered 503, not 200"));
+  EXPECT_THAT(drive(trial, serving("not ready")).errors(), HasSubstr("does not match '^ready$'"));
+  EXPECT_THAT(refusal_of({.kind = "http.check", .with = R"({"url": "service"})"}), HasSubstr("must begin with http"));
+  expect_fails_closed(trial, serving("ready"));
+  expect_sections_fail_closed(trial, serving("ready"));
+}
+
+Responder vector_of(std::string_view series) {
+  return serving(fmt::format(R"({{"status": "success", "data": {{"resultType": "vector", "result": [{}]}}}})", series));
+}
+
+TEST(PrometheusQuery, GivesEachSeriesAndNeverPassesOnSilence) {
+  const auto asking = [](std::string_view more) {
+    return Trial{.kind = "prometheus.query",
+                 .with = fmt::format(R"({{"url": "http://service", "query": "up"{}}})", more)};
+  };
+  const auto answer = vector_of(R"({"metric": {"instance": "gpu1.site:9400"}, "value": [1, "8"]},
+                                   {"metric": {"instance": "gpu20:9400"}, "value": [1, "NaN"]})");
+  const auto outcome = drive(asking(""), answer);
+  EXPECT_EQ(outcome.value("value", "instance=gpu1.site:9400"), Reading(8.0));
+  EXPECT_EQ(outcome.value("value", "instance=gpu20:9400"), Reading(Missing{"Prometheus gave 'NaN'"}));
+  EXPECT_THAT(drive(asking(R"(, "nodes": "gpu[1-2]")"), answer).errors(), HasSubstr("the label instance of gpu2 "));
+  EXPECT_THAT(drive(asking(""), vector_of("")).errors(), HasSubstr("matched no series"));
+  const auto lenient = asking(R"(, "allow_empty": true)");
+  EXPECT_EQ(drive(lenient, vector_of("")).errors(), "");
+  EXPECT_THAT(drive(lenient, serving(R"({"status": "error", "error": "parse error"})", 400)).errors(),
+              HasSubstr("parse error"));
+  EXPECT_THAT(drive(lenient, serving("<html>Log in</html>")).errors(), HasSubstr("Log in"));
+  EXPECT_THAT(drive(lenient, serving(R"({"status": "success", "warnings": ["store down"]})")).errors(),
+              HasSubstr("partial"));
+  expect_fails_closed(lenient, answer);
+  expect_sections_fail_closed(lenient, answer);
+}
+
+}  // namespace
+}  // namespace migrate::steps::test
