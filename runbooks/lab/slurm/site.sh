@@ -40,7 +40,8 @@ configure() {
   ((LAB_CLOUD == LAB_GPUS)) || die "a baseline needs as many cloud hosts as GPU hosts; use --cloud $LAB_GPUS"
   cp "$LAB"/{inventory.ini,cables.csv} "$1"
   sed -e "s|@LAB@|$LAB|g" -e "s|@PROMETHEUS@|$PROMETHEUS|" -e "s|@IPERF_PORT@|$((LAB_PORT + 3))|" \
-    -e "s|@DEVICES@|$(seq -s , -f 'mlx5_%g' 0 $((LAB_RAILS - 1)))|" -e "s|@SWITCHES@|$((LAB_RAILS + 2))|" \
+    -e "s|@DEVICES@|$(seq -s , -f 'mlx5_%g' 0 $((LAB_RAILS - 1)))|" \
+    -e "s|@LOGIN@|$(address_of login01)|" \
     -e "s|@FILESYSTEM@|$(findmnt --noheadings --output FSTYPE --target "$LAB" | tail -n 1)|" \
     "$LAB/lab/slurm/site.yaml" >"$1/site.yaml"
   start_monitoring "$(realpath "$1")/monitoring/alerts.yaml"

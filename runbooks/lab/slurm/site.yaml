@@ -28,16 +28,15 @@ workload:
 fabric:
   devices: [@DEVICES@]
   rate: 200
-  switches: @SWITCHES@
   standbys: null
   cabled: sm,gpu
   manager_interval: 1s
   counter_interval: 1s
 rdma: {min_bandwidth: 180, duration: 1s}
-nccl: {cluster_busbw: 100}
+nccl: {cluster_busbw: 150, ranks_per_node: 1}
 diagnostics: {level: 1}
 management: {clock: controller}
-circuit: {port: @IPERF_PORT@, at_least: 10 Mb/s, duration: 1s, streams: 1}
+circuit: {listen: @LOGIN@, port: @IPERF_PORT@, at_least: 10 Mb/s, duration: 1s, streams: 1}
 
 storage:
   directory: "@LAB@/storage/colo"

@@ -1,0 +1,69 @@
+id: phase0
+name: baseline
+title: Record the cloud's baseline
+owner: acceptance
+requires: [hardware, facility, installation, platform, network, monitoring, recovery]
+steps:
+  - id: cloud-versions
+    title: Record the drivers and kernel
+    hosts: cloud
+    when: {value: vars.baseline.survey, equals: true}
+    uses: host.versions
+    with: {components: [driver, cuda, kernel]}
+
+  - id: cloud-topology
+    title: Record how GPUs and adapters are wired
+    hosts: cloud
+    when: {value: vars.baseline.survey, equals: true}
+    effect: read
+    run: nvidia-smi topo -m
+    parse: nvidia-smi-topo
+
+  - id: cloud-allreduce
+    title: All-reduce across all nodes
+    hosts: ${{ vars.baseline.host }}
+    uses: nccl.bandwidth
+    with:
+      nodes: cloud
+      size: ${{ vars.nccl.size }}
+      gpus_per_node: ${{ vars.nccl.ranks_per_node }}
+      program: ${{ vars.nccl.program }}
+      launcher_args: ${{ vars.nccl.cloud_options }}
+      transport: ${{ vars.baseline.nccl_transport }}
+      saved_log: ${{ vars.baseline.nccl_log }}
+    estimate: 10m
+
+  - id: cloud-workload
+    title: The representative workload on all nodes
+    hosts: ${{ vars.baseline.host }}
+    uses: workload.benchmark
+    with:
+      nodes: cloud
+      script: ${{ vars.workload.cloud_script }}
+      options: ${{ vars.workload.cloud_options }}
+      arguments: ${{ vars.workload.arguments }}
+      model: ${{ vars.workload.model }}
+      input: ${{ vars.workload.input }}
+      warmup: ${{ vars.workload.warmup }}
+      min_steps: ${{ vars.workload.min_steps }}
+      pattern: ${{ vars.workload.pattern }}
+      unit: ${{ vars.workload.unit }}
+      sample_every: ${{ vars.workload.sample_every }}
+      log: ${{ vars.baseline.workload_log }}
+      gpu_samples: ${{ vars.baseline.gpu_samples }}
+    timeout: ${{ vars.workload.timeout }}
+    estimate: 30m
+
+gate:
+  criteria:
+    - {id: bandwidth-recorded, value: cloud-allreduce.busbw, at_least: 1 GB/s}
+    - id: step-time-recorded
+      value: cloud-workload.steps
+      at_least: ${{ vars.workload.min_steps }}
+    - id: utilisation-recorded
+      value: cloud-workload.gpu_utilisation
+      at_least: 10%
+      hint: An imported run needs baseline.gpu_samples. A job that leaves its GPUs idle is no baseline.
+    - id: representative
+      attest: The workload, its model and its input stand for production
+      by: acceptance

@@ -1,0 +1,81 @@
+# The fabric is proven before any GPU node depends on it. `fabric.type` chooses the steps.
+id: phase2
+name: fabric
+title: Bring up the compute fabric
+owner: network
+steps:
+  - id: subnet-manager
+    title: One master OpenSM routes every switch
+    hosts: sm
+    when: &infiniband {value: vars.fabric.type, equals: infiniband}
+    uses: ib.subnet_manager
+    with:
+      switches: 1 # so every switch that answers must be routed; the next step names any that does not
+      standbys: ${{ vars.fabric.standbys }}
+      interval: ${{ vars.fabric.manager_interval }}
+    sudo: ${{ vars.sudo }}
+
+  - id: cabling
+    title: The cables match the plan
+    hosts: sm
+    once: true
+    when: *infiniband
+    uses: ib.topology
+    with:
+      plan: ${{ vars.fabric.plan }}
+      nodes: ${{ vars.fabric.cabled }}
+    sudo: ${{ vars.sudo }}
+
+  - id: link-errors
+    title: No link counts errors
+    hosts: sm
+    once: true
+    when: *infiniband
+    uses: ib.counters
+    with:
+      min_nodes: ${{ steps.cabling.nodes }}
+      interval: ${{ vars.fabric.counter_interval }}
+    sudo: ${{ vars.sudo }}
+
+  - id: roce-switches
+    title: The switches are lossless
+    hosts: ${{ vars.roce.switches }}
+    when: {value: vars.roce.switches, matches: "."}
+    uses: roce.lossless
+    with:
+      ports: ${{ vars.roce.switch_ports }}
+      priority: ${{ vars.roce.priority }}
+      dscp: ${{ vars.roce.dscp }}
+    sudo: ${{ vars.sudo }}
+
+  - id: roce-hosts
+    title: PFC, ECN, trust mode, GID and MTU agree on every node
+    hosts: gpu
+    when: &roce {value: vars.fabric.type, equals: roce}
+    uses: roce.lossless
+    with:
+      devices: ${{ vars.fabric.devices }}
+      priority: ${{ vars.roce.priority }}
+      dscp: ${{ vars.roce.dscp }}
+      mtu: ${{ vars.roce.mtu }}
+    sudo: ${{ vars.sudo }}
+
+  # A misspelt type would skip every step above.
+  - id: fabric-type
+    title: The fabric is of a known type
+    hosts: local
+    effect: read
+    env:
+      TYPE: ${{ vars.fabric.type }}
+    run: printf '%s\n' "$TYPE"
+
+gate:
+  criteria:
+    - {id: known-type, value: fabric-type.stdout, matches: ^(infiniband|roce)$, waivable: false}
+    - {id: one-master, when: *infiniband, value: subnet-manager.masters, equals: 1}
+    - {id: all-cables, when: *infiniband, value: cabling.missing_links, equals: 0}
+    - {id: clean-links, when: *infiniband, value: link-errors.bad_ports, equals: 0}
+    - id: lossless-switches
+      when: *roce
+      attest: Every switch has PFC and ECN on the RoCE priority, and trusts DSCP
+      by: network

@@ -1,0 +1,193 @@
+# Four layers, each proven before the next: a failed step stops the phase there.
+id: phase4
+name: cutover
+title: Cut over, layer by layer
+owner: platform
+requires: [network, hardware]
+window: ${{ vars.window }}
+steps:
+  # 1. Management network
+  - id: management
+    title: Every node answers, keeps time and resolves names
+    hosts: gpu
+    uses: host.ready
+    with:
+      clock: ${{ vars.management.clock }}
+      resolve: ${{ vars.management.resolve }}
+      peers: ${{ vars.management.peers }}
+
+  # 2. Fabric
+  - id: ports
+    title: Every adapter is active at its designed rate
+    hosts: gpu
+    when: &infiniband {value: vars.fabric.type, equals: infiniband}
+    uses: ib.ports
+    with: &ports
+      devices: ${{ vars.fabric.devices }}
+      rate: ${{ vars.fabric.rate }}
+
+  - id: roce-ports
+    title: Every adapter is active at its designed rate
+    hosts: gpu
+    when: {value: vars.fabric.type, equals: roce}
+    uses: ib.ports
+    with: {<<: *ports, link_layer: Ethernet}
+
+  - id: one-subnet
+    title: Every rail sees the same master
+    hosts: gpu
+    when: *infiniband
+    uses: ib.subnet_manager
+    with:
+      devices: ${{ vars.fabric.devices }}
+      interval: ${{ vars.fabric.manager_interval }}
+    sudo: ${{ vars.sudo }}
+
+  - id: node-cabling
+    title: Every node's cables match the plan
+    hosts: sm
+    once: true
+    when: *infiniband
+    uses: ib.topology
+    with:
+      plan: ${{ vars.fabric.plan }}
+      nodes: gpu
+    sudo: ${{ vars.sudo }}
+
+  - id: errors-at-rest
+    title: No link counts errors at rest
+    hosts: sm
+    once: true
+    when: *infiniband
+    uses: ib.counters
+    with:
+      min_nodes: ${{ steps.node-cabling.nodes }}
+      interval: ${{ vars.fabric.counter_interval }}
+    sudo: ${{ vars.sudo }}
+
+  - id: rails
+    title: RDMA bandwidth on every rail
+    hosts: gpu
+    uses: rdma.bandwidth
+    with:
+      devices: ${{ vars.fabric.devices }}
+      duration: ${{ vars.rdma.duration }}
+      at_least: ${{ vars.rdma.min_bandwidth }}
+
+  # 3. Storage
+  - id: mounts
+    title: The shared storage is mounted
+    hosts: gpu
+    uses: host.ready
+    with:
+      clock: none
+      mounts: ${{ vars.storage.mounts }}
+
+  - id: storage
+    title: The shared storage is fast enough
+    hosts: gpu
+    uses: storage.throughput
+    with:
+      directory: ${{ vars.storage.directory }}
+      size: ${{ vars.storage.test_size }}
+      jobs: ${{ vars.storage.test_jobs }}
+      direct: ${{ vars.storage.direct }}
+      read_at_least: ${{ vars.storage.read_at_least }}
+      write_at_least: ${{ vars.storage.write_at_least }}
+
+  - id: checkpoint-readable
+    title: The nodes read the verified checkpoint
+    hosts: gpu
+    for_each: ${{ vars.jobs }}
+    uses: checkpoint.verify
+    with:
+      path: ${{ item.to }}/${{ item.pattern }}
+      digest: ${{ steps.verify.digest }}
+      require: ${{ vars.checkpoint.require }}
+      keys: ${{ vars.checkpoint.keys }}
+      filesystems: ${{ vars.checkpoint.filesystems }}
+      scratch: ${{ vars.checkpoint.scratch }}
+    timeout: 6h
+
+  # 4. Compute
+  - id: versions
+    title: Drivers and firmware agree
+    hosts: gpu
+    uses: host.versions
+    with:
+      manifest: ${{ vars.versions.manifest }}
+
+  - id: gpu-health
+    title: Every GPU is healthy
+    hosts: gpu
+    uses: gpu.health
+    with: ${{ vars.gpu }}
+    sudo: ${{ vars.sudo }}
+
+  - id: diagnostics
+    title: DCGM's diagnostics pass
+    hosts: gpu
+    uses: gpu.diagnostics
+    with:
+      level: ${{ vars.diagnostics.level }}
+      gpus: ${{ vars.gpu.gpus }}
+    timeout: 3h
+    estimate: 5m
+
+  - id: gpudirect
+    title: GPUDirect RDMA is possible, and each GPU has an adapter on its NUMA node
+    hosts: gpu
+    uses: gpu.direct
+    with:
+      adapters: ${{ vars.fabric.devices }}
+    sudo: ${{ vars.sudo }}
+
+  - id: open-cluster
+    title: Slurm takes jobs on every node
+    hosts: login
+    uses: slurm.ready
+    with:
+      nodes: gpu
+      partitions: ${{ vars.slurm.partitions }}
+      gpus: ${{ vars.gpu.gpus }}
+    sudo: ${{ vars.sudo }}
+
+  - id: allreduce
+    title: All-reduce across all nodes, over GPUDirect RDMA
+    hosts: login
+    uses: nccl.bandwidth
+    with:
+      nodes: gpu
+      size: ${{ vars.nccl.size }}
+      gpus_per_node: ${{ vars.nccl.ranks_per_node }}
+      program: ${{ vars.nccl.program }}
+      launcher_args: ${{ vars.nccl.options }}
+    estimate: 10m
+
+  - id: errors-under-load
+    title: No link counted errors under that load
+    hosts: sm
+    once: true
+    when: *infiniband
+    uses: ib.counters
+    with:
+      min_nodes: ${{ steps.node-cabling.nodes }}
+      since: ${{ steps.errors-at-rest.snapshot }}
+    sudo: ${{ vars.sudo }}
+
+gate:
+  criteria:
+    - id: nccl-matches-cloud
+      value: allreduce.busbw
+      baseline: cloud-allreduce.busbw
+      warn_within: ${{ vars.tolerance.warn }}
+      within: ${{ vars.tolerance.block }}
+      hint: >-
+        The usual causes are fabric settings (a slow rail, routing, NCCL's variables), NUMA misalignment and thermal
+        throttling. A step that uses nccl.bisect finds a slow node.
+      see_also: [rails.bandwidth, allreduce.socket_channels, gpudirect.gpus_without_nic, gpu-health.throttled_gpus]
+    - id: nccl-floor
+      value: allreduce.busbw
+      at_least: ${{ vars.nccl.cluster_busbw }}
+      hint: This is the platform's floor, which holds even where the cloud was slower.
+  approval: {by: platform}

@@ -1,0 +1,98 @@
+# The measurements are judged at once, so that the real jobs never take the nodes of a cluster that has missed.
+id: phase5
+name: acceptance
+title: Accept the new cluster, and resume the jobs
+owner: acceptance
+requires: [platform, recovery]
+window: ${{ vars.window }}
+steps:
+  - id: final-allreduce
+    title: All-reduce across all nodes
+    hosts: login
+    uses: nccl.bandwidth
+    with:
+      nodes: gpu
+      size: ${{ vars.nccl.size }}
+      gpus_per_node: ${{ vars.nccl.ranks_per_node }}
+      program: ${{ vars.nccl.program }}
+      launcher_args: ${{ vars.nccl.options }}
+    estimate: 10m
+    expect:
+      - &bandwidth
+        id: bandwidth
+        value: final-allreduce.busbw
+        baseline: cloud-allreduce.busbw
+        warn_within: ${{ vars.tolerance.warn }}
+        within: ${{ vars.tolerance.block }}
+        hint: >-
+          Three causes are usual. Fabric settings show as a slow rail or as socket_channels, NUMA misalignment as
+          gpus_without_nic, and thermal throttling as throttled_gpus.
+        see_also:
+          - rails.bandwidth
+          - final-allreduce.socket_channels
+          - gpudirect.gpus_without_nic
+          - gpu-health.throttled_gpus
+
+  - id: workload
+    title: The representative workload on all nodes
+    hosts: login
+    uses: workload.benchmark
+    with:
+      nodes: gpu
+      script: ${{ vars.workload.script }}
+      options: ${{ vars.workload.options }}
+      arguments: ${{ vars.workload.arguments }}
+      model: ${{ vars.workload.model }}
+      input: ${{ vars.workload.input }}
+      warmup: ${{ vars.workload.warmup }}
+      min_steps: ${{ vars.workload.min_steps }}
+      pattern: ${{ vars.workload.pattern }}
+      unit: ${{ vars.workload.unit }}
+      sample_every: ${{ vars.workload.sample_every }}
+    timeout: ${{ vars.workload.timeout }}
+    estimate: 30m
+    expect:
+      - &step-time
+        id: step-time
+        value: workload.step_time_s
+        baseline: cloud-workload.step_time_s
+        <<: &against-the-cloud
+          warn_within: ${{ vars.tolerance.warn }}
+          within: ${{ vars.tolerance.block }}
+          hint: >-
+            Three causes are usual. Fabric settings show as lower busbw or as socket_channels. NUMA misalignment shows
+            as gpus_without_nic; also check the job's CPU binding. Thermal throttling shows as throttled.
+          see_also:
+            - final-allreduce.busbw
+            - final-allreduce.socket_channels
+            - gpudirect.gpus_without_nic
+            - workload.throttled
+      - &utilisation
+        id: utilisation
+        value: workload.gpu_utilisation
+        baseline: cloud-workload.gpu_utilisation
+        <<: *against-the-cloud
+
+  - id: resume-jobs
+    title: Resume each job from its checkpoint
+    hosts: login
+    for_each: ${{ vars.jobs }}
+    uses: slurm.submit
+    with:
+      job: ${{ item.name }}
+      script: ${{ item.script }}
+      arguments: ${{ item.arguments }}
+      user: ${{ item.user }}
+      resumes_from: ${{ steps.verify.step }}
+      pattern: ${{ vars.checkpoint.log_pattern }}
+    estimate: 10m
+
+gate:
+  criteria:
+    - *step-time
+    - *bandwidth
+    - *utilisation
+    - id: training-continues
+      attest: The resumed jobs' losses go on from where they stopped
+      by: acceptance
+  approval: {by: acceptance}

@@ -1,0 +1,129 @@
+# After go-live, `migrate check phase6` runs this phase's read steps again and reports drift. None disturbs a job.
+id: phase6
+name: handover
+title: Hand over, and release the cloud
+owner: platform
+requires: [monitoring, recovery, hardware, network, acceptance]
+steps:
+  - id: alert-rules
+    title: Prometheus has loaded monitoring/alerts.yaml
+    hosts: login
+    uses: http.check
+    with:
+      url: ${{ vars.monitoring.url }}/api/v1/rules
+      matches: [GpuUncorrectableEcc, GpuXid, GpuHot, GpuThermalThrottling, NvlinkErrors, InfinibandLinkErrors]
+
+  # dcgm-exporter leaves the ECC counters out until monitoring/dcgm-counters.csv is in use.
+  - id: gpu-metrics
+    title: Every node reports its GPUs
+    hosts: login
+    uses: prometheus.query
+    with:
+      url: ${{ vars.monitoring.url }}
+      query: count by (${{ vars.monitoring.label }}) (DCGM_FI_DEV_ECC_DBE_VOL_TOTAL)
+      nodes: gpu
+      label: ${{ vars.monitoring.label }}
+
+  - id: alerts
+    title: No critical alert is firing
+    hosts: login
+    uses: prometheus.query
+    with:
+      url: ${{ vars.monitoring.url }}
+      query: ALERTS{alertstate="firing",severity="critical"}
+      allow_empty: true
+    expect:
+      - &quiet {id: quiet, value: alerts.series, equals: 0, see_also: [alerts.value]}
+
+  - id: accepted-health
+    title: Every GPU is healthy
+    hosts: gpu
+    uses: gpu.health
+    with: ${{ vars.gpu }}
+    sudo: ${{ vars.sudo }}
+
+  - id: accepted-versions
+    title: Drivers and firmware agree
+    hosts: gpu
+    uses: host.versions
+    with:
+      manifest: ${{ vars.versions.manifest }}
+
+  - id: accepted-ports
+    title: Every adapter is active at its designed rate
+    hosts: gpu
+    when: {value: vars.fabric.type, equals: infiniband}
+    uses: ib.ports
+    with:
+      devices: ${{ vars.fabric.devices }}
+      rate: ${{ vars.fabric.rate }}
+
+  - id: on-call
+    manual: Send a test alert, and confirm that it reached the person on call
+    by: monitoring
+
+  - id: patching
+    manual: Agree who patches the OS, drivers and firmware, and when
+    by: platform
+
+  - id: restore-test
+    manual: Restore a checkpoint and a dataset from the colocation's own backups
+    by: recovery
+
+  - id: route-traffic
+    title: Route production traffic to the colocation
+    hosts: login
+    when: {value: vars.handover.route_traffic, matches: "(?s)."}
+    env:
+      COMMAND: ${{ vars.handover.route_traffic }}
+      BACK: ${{ vars.handover.route_traffic_back }}
+    run: sh -ec "$COMMAND"
+    undo: sh -ec "${BACK:?handover.route_traffic_back is empty, so route the traffic back by hand}"
+
+  - id: route-traffic-by-hand
+    when: {value: vars.handover.route_traffic, equals: ""}
+    manual: Route production traffic and job submission to the colocation
+    by: network
+
+  - id: go-live
+    title: Note when the soak begins
+    hosts: local
+    effect: idempotent
+    run: date -u +%Y-%m-%dT%H:%M:%SZ
+    undo: "true" # it changes nothing, but as a read it could be measured again, and restart the soak
+
+  - id: soak
+    title: After the soak, still no critical alert is firing
+    hosts: login
+    uses: prometheus.query
+    with:
+      url: ${{ vars.monitoring.url }}
+      query: ALERTS{alertstate="firing",severity="critical"}
+      allow_empty: true
+    expect:
+      - {id: soaked, value: go-live.stdout, min_age: "${{ vars.handover.soak }}"}
+      - {id: still-quiet, value: soak.series, equals: 0, see_also: [soak.value]}
+
+  - id: release-cloud
+    title: Release the cloud's nodes and storage
+    hosts: cloud_login
+    when: {value: vars.handover.release_cloud, matches: "(?s)."}
+    env:
+      COMMAND: ${{ vars.handover.release_cloud }}
+    run: sh -ec "$COMMAND"
+    irreversible: true
+
+  - id: release-cloud-by-hand
+    when: {value: vars.handover.release_cloud, equals: ""}
+    manual: Release the cloud's nodes and storage. There is no way back after this
+    by: platform
+    irreversible: true
+
+gate:
+  criteria:
+    - id: all-gpus-report
+      value: gpu-metrics.value
+      equals: ${{ vars.gpu.gpus }}
+    - *quiet
+    - {id: not-throttled, value: accepted-health.throttled_gpus, equals: 0}
+  approval: {by: platform}

@@ -1,0 +1,35 @@
+# This site's values. They are examples until you replace them. defaults.yaml explains these and all the others.
+name: gpu-colo
+title: GPU cluster from cloud to colocation
+
+# The running jobs that move. Any other job must have ended before the cloud's nodes count as drained.
+jobs:
+  - name: pretrain # in Slurm
+    from: /fsx/pretrain/checkpoints # its checkpoints' folder in the cloud
+    to: /data/pretrain/checkpoints # and in the colocation
+    pattern: step-* # matches each checkpoint in that folder
+    script: /data/pretrain/train.sbatch # resumes it in the colocation
+    arguments: []
+    user: null # submit as this account, through sudo
+
+# Folders that do not change. They are copied, and compared byte for byte, before production stops.
+datasets:
+  - {name: corpus, from: /fsx/corpus, to: /data/corpus}
+
+# The job by which the new cluster is accepted. It must end by itself, after 30 logged steps or more.
+workload:
+  model: my-model
+  input: corpus, global batch 1024, sequence length 4096
+  cloud_script: /fsx/benchmark/benchmark.sbatch
+  script: /data/benchmark/benchmark.sbatch
+
+fabric:
+  type: infiniband # or roce
+  devices: [mlx5_0, mlx5_1, mlx5_2, mlx5_3, mlx5_4, mlx5_5, mlx5_6, mlx5_7] # the compute adapters, one for each rail
+
+storage:
+  mounts: [/data]
+  directory: /data
+
+monitoring:
+  url: http://localhost:9090 # Prometheus, as the login host reaches it
