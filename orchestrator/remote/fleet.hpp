@@ -43,6 +43,10 @@ class Fleet {
   };
   void watch(const Claim& claim, Watcher watcher);
 
+  // Removes this migration's claims from a host, unless one is alive. Tells how many there were, during wait().
+  using CleanHandler = std::function<void(const Result<int>& removed)>;
+  void clean(const std::string& host, CleanHandler handler);
+
  private:
   struct Impl;
   std::unique_ptr<Impl> impl_;

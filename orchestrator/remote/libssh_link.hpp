@@ -1,0 +1,34 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "orchestrator/remote/link.hpp"
+#include "orchestrator/remote/settings.hpp"
+
+struct ssh_key_struct;
+
+namespace migrate::remote {
+
+// The credentials that all libssh links share.
+class Keyring {
+ public:
+  ssh_key_struct* private_key(const std::string& file);  // null when it is unreadable or needs a passphrase
+
+  // libssh waits for the agent without limit, so it is asked only once it has been seen to answer.
+  bool agent_has_keys();
+
+ private:
+  std::map<std::string, std::shared_ptr<ssh_key_struct>> keys_;
+  std::optional<bool> agent_has_keys_;
+};
+
+std::unique_ptr<Link> open_libssh_link(Loop& loop, const Settings& settings, KnownHosts& known_hosts, Keyring& keyring,
+                                       Link::Events events);
+
+// SHA256:..., as ssh-keygen prints it.
+std::string fingerprint(const HostKey& key);
+
+}  // namespace migrate::remote

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace migrate::remote {
+
+// Replaces secrets by ***. A secret of several lines is also masked line by line, as it may be printed indented.
+class Masker {
+ public:
+  explicit Masker(const std::vector<std::string>& secrets);
+
+  // An open end is one where text was cut away: a piece of a secret that reaches it is masked as well.
+  std::string mask(std::string_view text, bool open_start = false, bool open_end = false) const;
+
+  // How much of a growing text can be masked and shown now, whatever follows.
+  std::size_t settled_length(std::string_view text) const;
+
+  // What a line-by-line filter has to look for, longest first.
+  std::vector<std::string> lines() const;
+
+ private:
+  std::size_t unfinished_length(std::string_view text) const;
+
+  std::vector<std::string> needles_;  // longest first
+};
+
+}  // namespace migrate::remote
