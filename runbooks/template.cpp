@@ -55,6 +55,14 @@ Result<Value> as_written(const Reference& reference) { return Value("${{ " + ref
 
 }  // namespace
 
+Template::Template() = default;
+Template::Template(Node content, Place written_at) : node(std::move(content)), place(std::move(written_at)) {}
+Template::Template(const Template&) = default;
+Template::Template(Template&&) noexcept = default;
+Template& Template::operator=(const Template&) = default;
+Template& Template::operator=(Template&&) noexcept = default;
+Template::~Template() = default;
+
 std::string Reference::text() const {
   static constexpr std::array kRoots{"host", "item", "secrets", "steps"};
   std::string text = kRoots.at(static_cast<std::size_t>(root));

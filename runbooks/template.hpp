@@ -26,8 +26,18 @@ struct Template {
   using Text = std::vector<std::variant<std::string, Reference>>;  // scalars, joined
   using List = std::vector<Template>;
   using Map = std::vector<std::pair<std::string, Template>>;
+  using Node = std::variant<Value, Reference, Text, List, Map>;
 
-  std::variant<Value, Reference, Text, List, Map> node;
+  // Out of line, because Clang would otherwise need Map's entries complete while it is still defining them.
+  Template();
+  Template(Node content, Place written_at = {});
+  Template(const Template&);
+  Template(Template&&) noexcept;
+  Template& operator=(const Template&);
+  Template& operator=(Template&&) noexcept;
+  ~Template();
+
+  Node node;
   Place place;
 };
 

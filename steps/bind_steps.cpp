@@ -1,3 +1,5 @@
+#include "steps/bind_steps.hpp"
+
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -7,9 +9,9 @@
 #include "runbooks/load/variables.hpp"
 #include "runbooks/syntax/text.hpp"
 #include "steps/catalog.hpp"
-#include "steps/checks.hpp"
 #include "steps/format.hpp"
 #include "steps/kind.hpp"
+#include "steps/names.hpp"
 
 namespace migrate::steps {
 namespace {

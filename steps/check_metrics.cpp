@@ -1,3 +1,5 @@
+#include "steps/check_metrics.hpp"
+
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -5,9 +7,9 @@
 
 #include "runbooks/syntax/text.hpp"
 #include "steps/catalog.hpp"
-#include "steps/checks.hpp"
 #include "steps/format.hpp"
 #include "steps/kind.hpp"
+#include "steps/names.hpp"
 
 namespace migrate::steps {
 namespace {

@@ -4,7 +4,8 @@
 #include <tuple>
 
 #include "inventory/load.hpp"
-#include "steps/checks.hpp"
+#include "steps/bind_steps.hpp"
+#include "steps/check_metrics.hpp"
 
 namespace migrate {
 namespace {
@@ -37,18 +38,16 @@ std::optional<Migration> load_and_check(const Source& source, Diagnostics& diagn
 
 }  // namespace
 
-std::optional<Migration> load_migration(const Source& source, Diagnostics& diagnostics) {
-  Diagnostics found;
-  std::optional<Migration> migration = load_and_check(source, found);
-  report_in_order(found, diagnostics);
-  return migration;
-}
-
 std::optional<Migration> load_migration(const std::string& folder, Diagnostics& diagnostics) {
   const std::string prefix = folder.empty() || folder == "." ? "" : folder.ends_with('/') ? folder : folder + "/";
   const std::string path = prefix + "migration.yaml";
   const Result<Source> source = read_source(path);
-  if (source) return load_migration(*source, diagnostics);
+  if (source) {
+    Diagnostics found;
+    std::optional<Migration> migration = load_and_check(*source, found);
+    report_in_order(found, diagnostics);
+    return migration;
+  }
   std::string hint;
   if (!path_exists(path)) {
     hint = path_exists(prefix + "migration.yml") ? "Rename migration.yml to migration.yaml."

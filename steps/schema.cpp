@@ -1,8 +1,9 @@
+#include "runbooks/load/load.hpp"
 #include "steps/catalog.hpp"
-#include "steps/checks.hpp"
 #include "steps/format.hpp"
 #include "steps/kind.hpp"
 #include "steps/migration.hpp"
+#include "steps/names.hpp"
 
 namespace migrate {
 namespace {
