@@ -20,7 +20,8 @@ is_launcher() {
   esac
 }
 
-listing=$(scontrol listpids "$SLURM_JOB_ID")
+# The node is named because one machine may run several slurmd.
+listing=$(scontrol listpids "$SLURM_JOB_ID" "$SLURMD_NODENAME")
 pids=$(echo "$listing" | awk -v own="$SLURM_STEP_ID" 'NR > 1 && $1 > 0 && $3 != own { print $1 }')
 targets=
 for pid in $pids; do

@@ -55,7 +55,7 @@ own() {
 train() {
   local folder=$LAB/storage/cloud
   on_host cloudlogin sbatch --quiet --job-name=tiny-model --chdir="$folder" --output=train.log "$folder/train.sh" \
-    --checkpoints "$folder/checkpoints"
+    --checkpoints "$folder/checkpoints" --gpu-seconds 0.25
   wait_until "the job to train" grep -qs iteration "$folder/train.log"
 }
 
