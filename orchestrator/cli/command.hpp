@@ -1,6 +1,5 @@
 #pragma once
 
-#include <exception>
 #include <map>
 #include <string>
 #include <string_view>
@@ -44,18 +43,5 @@ struct Command {
 };
 
 const std::vector<Command>& all_commands();
-
-// Ends a command. Its obstacles are shown, as text or as JSON, and the gravest gives the exit code.
-class Failure : public std::exception {
- public:
-  explicit Failure(std::vector<Obstacle> obstacles) : obstacles_(std::move(obstacles)) {}
-  Failure(Exit exit, std::string message, std::string next) : obstacles_{{exit, std::move(message), std::move(next)}} {}
-
-  const char* what() const noexcept override { return obstacles_.front().message.c_str(); }
-  const std::vector<Obstacle>& obstacles() const { return obstacles_; }
-
- private:
-  std::vector<Obstacle> obstacles_;
-};
 
 }  // namespace migrate::cli

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <exception>
 #include <string>
+#include <utility>
 #include <vector>
 
 namespace migrate {
@@ -33,5 +35,18 @@ inline Exit gravest(const std::vector<Obstacle>& obstacles) {
   }
   return Exit::ok;
 }
+
+// Ends a command. Its obstacles are shown, as text or as JSON, and the gravest gives the exit code.
+class Failure : public std::exception {
+ public:
+  explicit Failure(std::vector<Obstacle> obstacles) : obstacles_(std::move(obstacles)) {}
+  Failure(Exit exit, std::string message, std::string next) : obstacles_{{exit, std::move(message), std::move(next)}} {}
+
+  const char* what() const noexcept override { return obstacles_.front().message.c_str(); }
+  const std::vector<Obstacle>& obstacles() const { return obstacles_; }
+
+ private:
+  std::vector<Obstacle> obstacles_;
+};
 
 }  // namespace migrate

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+
+#include "orchestrator/engine/plan.hpp"
+#include "orchestrator/engine/state.hpp"
+
+// The log seen through today's runbook: which hosts a step has, and which of their results still count.
+namespace migrate::engine {
+
+struct Situation {
+  const Plan& plan;
+  const State& state;
+  Time now;
+};
+
+class StepView {
+ public:
+  StepView(const Situation& situation, const StepPlan& step);
+
+  const StepRecord& record() const { return state_.step(step_.id()); }
+  // Those that it runs on: the selection less exclusions, or the one host of a `once` step.
+  const Names& hosts() const { return narrowed_ ? *narrowed_ : step_.selection->hosts; }
+  const Unit& unit(const std::string& host, const std::string& item) const { return state_.unit(record(), host, item); }
+
+  bool is_stale(const Unit& unit) const;
+  HostState state_of(const Unit& unit) const { return is_stale(unit) ? HostState::pending : unit.state; }
+  HostState state_of(const std::string& host) const;  // the item that is worst off speaks for the host
+
+  std::optional<std::string> too_few_hosts() const;  // by `min_hosts`
+  bool complete() const;
+  std::map<HostState, Names> hosts_by_state() const;  // excluded hosts too
+
+ private:
+  const State& state_;
+  const StepPlan& step_;
+  std::optional<Names> narrowed_;
+  std::size_t available_ = 0;
+  Seq reads_stale_before_ = 0;
+  Seq skips_stale_before_ = 0;
+};
+
+inline bool is_done(HostState state) { return state == HostState::ok || state == HostState::skipped; }
+inline bool is_bad(HostState state) {
+  return state == HostState::failed || state == HostState::unknown || state == HostState::unreachable;
+}
+
+// Whether a change of this phase or one before it was repeated after the person's word at `seq` was given.
+bool outlived(const Situation& situation, const PhasePlan& phase, Seq seq);
+
+// The first step that has not ended well everywhere; null when there is none.
+const StepPlan* first_incomplete(const Situation& situation, const PhasePlan& phase);
+
+}  // namespace migrate::engine

@@ -1,0 +1,408 @@
+#include "orchestrator/engine/readiness.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "inventory/node_set.hpp"
+#include "orchestrator/engine/work.hpp"
+#include "runbooks/syntax/text.hpp"
+
+namespace migrate::engine {
+namespace {
+
+void append(std::vector<Obstacle>& all, const std::vector<Obstacle>& more) {
+  all.insert(all.end(), more.begin(), more.end());
+}
+
+std::string run_again(const PhasePlan& phase) { return "migrate run " + phase.id(); }
+
+std::string hosts_option(const Names& hosts) { return shell_quote(fold_nodes(hosts)); }
+
+std::vector<Obstacle> missing_owners(const Plan& plan, const PhasePlan& phase, const Roster& roster) {
+  std::vector<Obstacle> obstacles;
+  if (phase.phase.owner.empty()) {
+    obstacles.push_back(
+        {Exit::blocked, fmt::format("{} has no owner; give it `owner: LAYER`", phase.id()), run_again(phase)});
+  }
+  for (const Layer& layer : plan.runbook().owners) {
+    if (roster.layers.contains(layer.name) || !phase.names_layer(layer.name)) continue;
+    obstacles.push_back({Exit::blocked,
+                         fmt::format("{} needs an owner for '{}', and nobody is assigned; name someone under "
+                                     "owners.{}.people",
+                                     phase.id(), layer.name, layer.name),
+                         "migrate owners\n" + run_again(phase)});
+  }
+  return obstacles;
+}
+
+std::vector<Obstacle> leftovers(const Situation& situation, const PhasePlan& phase) {
+  std::vector<Obstacle> obstacles;
+  if (situation.state.phase(phase.id()).last_void == 0) return obstacles;
+  for (const StepPlan& step : phase.steps) {
+    if (step.step.effect != Effect::change) continue;
+    const StepView view(situation, step);
+    Names hosts = view.hosts();
+    std::erase_if(hosts, [&](const std::string& host) {
+      return std::ranges::none_of(step.items, [&](const Item& item) {
+        const Unit& unit = view.unit(host, item.key);
+        return unit.voided && unit.state == HostState::unknown;
+      });
+    });
+    if (hosts.empty()) continue;
+    obstacles.push_back(
+        {Exit::unknown,
+         fmt::format("step {} changed {}, and the rollback did not undo it; say whether to run it again or keep it",
+                     step.id(), fold_nodes(hosts)),
+         fmt::format(
+             "migrate redo {0} --hosts {1} --reason WHY\nmigrate resolve {0} --hosts {1} --outcome ok --reason WHY",
+             step.id(), hosts_option(hosts))});
+  }
+  return obstacles;
+}
+
+std::vector<Obstacle> rejections(const State& state, const PhasePlan& phase, const std::string& option) {
+  std::vector<Obstacle> obstacles;
+  for (const auto& [person, rejection] : state.phase(phase.id()).rejections) {
+    if (!state.roster.people.contains(person)) continue;  // taken off the record by an amendment
+    obstacles.push_back(
+        {Exit::blocked,
+         fmt::format("{} rejected {}: {}. It is held until they approve", person, phase.id(), rejection.act.by.reason),
+         fmt::format("migrate approve {}{} --as {} --reason WHY", phase.id(), option, shell_quote(person))});
+  }
+  return obstacles;
+}
+
+std::optional<Obstacle> hold_for_people(const Situation& situation, const StepPlan& step) {
+  const PhasePlan& phase = step.phase;
+  if (step.step.irreversible) {
+    const auto rejected = rejections(situation.state, phase, " --step " + step.id());
+    if (!rejected.empty()) return rejected.front();
+    if (!is_approved(situation, step)) {
+      return Obstacle{
+          Exit::waiting,
+          fmt::format("step {} cannot be undone, and waits for the approval of {}", step.id(), phase.phase.owner),
+          fmt::format("migrate approve {} --step {} --reason WHY", phase.id(), step.id())};
+    }
+  }
+  if (const ManualAction* manual = step.manual()) {
+    return Obstacle{Exit::waiting,
+                    fmt::format("step {} is work for {}: {}", step.id(), manual->by, trim(manual->instructions)),
+                    fmt::format("migrate attest {} {} --reason WHAT", phase.id(), step.id())};
+  }
+  return std::nullopt;
+}
+
+std::optional<Obstacle> outside_window(const PhasePlan& phase, Time now) {
+  const auto& window = phase.phase.window;
+  if (window && window->start && now < *window->start) {
+    return Obstacle{
+        Exit::blocked,
+        fmt::format("the window of {} opens at {}; no change starts before", phase.id(), format_time(*window->start)),
+        run_again(phase)};
+  }
+  if (window && window->end && now >= *window->end) {
+    return Obstacle{Exit::blocked,
+                    fmt::format("the window of {} closed at {}, so no new change starts; to go on, edit `window`",
+                                phase.id(), format_time(*window->end)),
+                    "migrate amend --reason WHY\n" + run_again(phase)};
+  }
+  return std::nullopt;
+}
+
+Obstacle lacks_input(const StepPlan& step, const Error& error) {
+  return {Exit::blocked, fmt::format("step {} cannot start: {}", step.id(), error.message),
+          step.sources.empty() ? "migrate validate"
+                               : fmt::format("migrate logs {0}\nmigrate redo {0} --reason WHY", step.sources.front())};
+}
+
+// The lines that explain the bad units of one state, with hosts that share a line folded together.
+class Explanations {
+ public:
+  void add(const StepRecord& record, const Unit& unit, const std::string& host, const std::string& item) {
+    if (hosts_.empty() || hosts_.back() != host) hosts_.push_back(host);
+    const std::string suffix = item.empty() ? "" : fmt::format(" ({})", item);
+    if (const std::string& reason = reason_of(record, unit); !reason.empty()) {
+      note(suffix + ": " + reason, host);
+      if (unit.state != HostState::failed || unit.resolved) return;
+    }
+    const Outcome& outcome = outcome_of(record, unit);
+    if (outcome.together && !outcomes_.insert(unit.outcome).second) return;
+    for (const steps::Finding& finding : outcome.findings) {
+      if (finding.severity != steps::Severity::error) continue;
+      const std::string text = finding.message + (finding.remedy.empty() ? "" : "\n-> " + finding.remedy);
+      note(suffix + ": " + text, finding.host.empty() && !outcome.together ? host : finding.host);
+    }
+  }
+
+  const Names& hosts() const { return hosts_; }
+
+  std::string text() const {
+    constexpr std::size_t kShown = 12;
+    std::string text;
+    for (std::size_t index = 0; index < std::min(kShown, order_.size()); ++index) {
+      const std::string& line = order_[index];
+      const Names& hosts = lines_.at(line);
+      text += "\n" + (hosts.empty() ? line.substr(line.starts_with(": ") ? 2 : 1) : fold_nodes(hosts) + line);
+    }
+    return order_.size() > kShown ? fmt::format("{}\nand {} more", text, order_.size() - kShown) : text;
+  }
+
+ private:
+  void note(const std::string& line, const std::string& host) {
+    const auto [found, is_new] = lines_.try_emplace(line);
+    if (is_new) order_.push_back(line);
+    if (!host.empty()) found->second.push_back(host);
+  }
+
+  Names hosts_;
+  Names order_;
+  std::map<std::string, Names> lines_;
+  std::set<int> outcomes_;
+};
+
+Obstacle explain(const StepPlan& step, HostState state, bool attachable, const Explanations& why) {
+  const std::string where = fmt::format("{} step {}", step.phase.id(), step.id());
+  const std::string hosts = fold_nodes(why.hosts());
+  const std::string logs = fmt::format("migrate logs {}\n", step.id());
+  const bool is_change = step.step.effect == Effect::change;
+  if (state == HostState::unreachable) {
+    return {Exit::failed, fmt::format("{} did not start on {}: unreachable{}", where, hosts, why.text()),
+            fmt::format("migrate doctor\n{}\nmigrate exclude {} --reason WHY", run_again(step.phase),
+                        hosts_option(why.hosts()))};
+  }
+  if (state == HostState::failed) {
+    return {Exit::failed, fmt::format("{} failed on {}{}", where, hosts, why.text()),
+            logs + run_again(step.phase) + (is_change ? " --retry-failed" : "")};
+  }
+  const std::string resolve = fmt::format("migrate resolve {} --hosts {} --outcome ok|failed|retry --reason WHY",
+                                          step.id(), hosts_option(why.hosts()));
+  const char* advice = attachable  ? "; it may still be running, and the next run attaches to it"
+                       : is_change ? "; look at the host, then say what happened"
+                                   : "";
+  return {is_change ? Exit::unknown : Exit::failed,
+          fmt::format("the outcome of {} on {} is unknown{}{}", where, hosts, advice, why.text()),
+          attachable  ? run_again(step.phase) + "\n" + resolve
+          : is_change ? resolve
+                      : run_again(step.phase)};
+}
+
+std::vector<Obstacle> bad_results(const StepPlan& step, const StepView& view) {
+  std::map<std::pair<HostState, bool>, Explanations> bad;
+  for (const auto& host : view.hosts()) {
+    for (const Item& item : step.items) {
+      const Unit& unit = view.unit(host, item.key);
+      if (is_bad(unit.state)) bad[{unit.state, unit.open}].add(view.record(), unit, host, item.key);
+    }
+  }
+  std::vector<Obstacle> obstacles;
+  obstacles.reserve(bad.size());
+  for (const auto& [key, why] : bad) obstacles.push_back(explain(step, key.first, key.second, why));
+  return obstacles;
+}
+
+std::vector<Obstacle> holds_on(const Situation& situation, const StepPlan& step, const StepView& view) {
+  const Secrets secrets = placeholder_secrets(situation.plan.runbook());
+  Inputs inputs(situation, secrets);
+  StartCheck check(situation, step, inputs);
+  for (const Item& item : step.items) {
+    for (const auto& host : view.hosts()) {
+      const Unit& unit = view.unit(host, item.key);
+      if (is_done(view.state_of(unit)) || unit.open) continue;
+      const Clearance clearance = check.clear(host, item, situation.now);
+      if (const auto* obstacle = std::get_if<Obstacle>(&clearance)) return {*obstacle};
+      if (std::holds_alternative<Skip>(clearance)) continue;
+      const auto work = prepare(situation, inputs, step, step.together() ? view.hosts() : Names{host}, item);
+      if (!work)
+        return {lacks_input(step, {step.together() ? work.error().message : host + ": " + work.error().message})};
+      if (step.together()) break;
+    }
+  }
+  return {};
+}
+
+std::string evidence_beside(const Situation& situation, const Criterion& criterion) {
+  std::string text = criterion.hint.empty() ? "" : "\n-> " + std::string(trim(criterion.hint));
+  for (const MetricName& name : criterion.see_also) {
+    const std::string values = describe_values(samples_of(situation, name));
+    text += fmt::format("\n{}: {}", name.text(), values.empty() ? "not measured" : values);
+  }
+  return text;
+}
+
+Obstacle missed_criterion(const Situation& situation, const PhasePlan& phase, const CriterionResult& result) {
+  constexpr std::size_t kShown = 8;
+  const Criterion& criterion = *result.criterion;
+  const char* verdict = result.waiting                     ? "waits"
+                        : result.verdict == Verdict::fail  ? "fails"
+                        : result.verdict == Verdict::stale ? "is stale"
+                                                           : "is missing evidence";
+  std::string message = fmt::format("criterion {} {}: {}", criterion.id, verdict, result.required);
+  auto values = fold(result.judgements);
+  std::erase_if(values, [](const JudgedValue& value) { return holds(value.verdict); });
+  for (std::size_t index = 0; index < std::min(kShown, values.size()); ++index) {
+    const JudgedValue& value = values[index];
+    message += fmt::format("\n{}{}{}", value.subjects.empty() ? "" : value.subjects + ": ",
+                           value.value.empty() ? "" : value.value + ", ", value.note);
+  }
+  if (values.size() > kShown) message += fmt::format("\nand {} more", values.size() - kShown);
+  if (result.waiting) return {Exit::waiting, message, run_again(phase)};
+
+  std::string next = "migrate gate " + phase.id();
+  if (const auto metrics = metrics_in(criterion); !metrics.empty()) {
+    const StepPlan& source = situation.plan.step(metrics.front().step);
+    const bool measured_again = source.reads() && &source.phase == &phase;
+    next += "\n" + (measured_again ? run_again(phase) : fmt::format("migrate redo {} --reason WHY", source.id()));
+  }
+  if (criterion.waivable) next += fmt::format("\nmigrate waive {} {} --reason WHY", phase.id(), criterion.id);
+  return {Exit::blocked, message + evidence_beside(situation, criterion), next};
+}
+
+PhaseState state_for(Exit exit) {
+  if (exit == Exit::failed || exit == Exit::unknown) return PhaseState::failed;
+  return exit == Exit::blocked ? PhaseState::blocked : PhaseState::waiting;
+}
+
+}  // namespace
+
+std::vector<Obstacle> blockers(const Situation& situation, const PhasePlan& phase, const Review& review) {
+  const State& state = situation.state;
+  std::vector<Obstacle> obstacles = missing_owners(situation.plan, phase, review.roster);
+  if (phase.criteria().empty() && phase.approval_rules().empty()) {
+    obstacles.push_back({Exit::blocked,
+                         fmt::format("{} has {}; give it `gate:` with at least one criterion or an approval",
+                                     phase.id(), phase.phase.gate ? "an empty gate" : "no gate"),
+                         run_again(phase)});
+  }
+  append(obstacles, amendment_needed(review));
+  if (state.phase(phase.id()).rolling_back) {
+    const auto first =
+        std::ranges::find_if(phase.before, [&](const auto* one) { return state.phase(one->id()).rolling_back; });
+    const std::string& id = first == phase.before.end() ? phase.id() : (*first)->id();
+    obstacles.push_back({Exit::blocked, fmt::format("the rollback of {} has not ended", id),
+                         fmt::format("migrate rollback {} --reason WHY", id)});
+    return obstacles;
+  }
+  const auto open = std::ranges::find_if(phase.before, [&](const auto* one) { return !state.phase(one->id()).passed; });
+  if (open != phase.before.end()) {
+    obstacles.push_back({Exit::blocked,
+                         fmt::format("{} follows {}, whose gate has not passed", phase.id(), (*open)->id()),
+                         run_again(**open)});
+    return obstacles;
+  }
+  append(obstacles, leftovers(situation, phase));
+  return obstacles;
+}
+
+StartCheck::StartCheck(const Situation& situation, const StepPlan& step, Inputs& inputs)
+    : step_(step), inputs_(inputs), rehearsal_(situation.state.migration.rehearsal) {
+  const auto was_left_out = [&](const std::string& id) {
+    return StepView(situation, situation.plan.step(id)).hosts_by_state().contains(HostState::skipped);
+  };
+  left_out_ = rehearsal_ && (step.manual() != nullptr || step.step.irreversible ||
+                             (!step.reads() && !step.step.rehearse) || std::ranges::any_of(step.sources, was_left_out));
+  hold_ = hold_for_people(situation, step);
+}
+
+Clearance StartCheck::clear(const std::string& host, const Item& item, Time now) {
+  if (left_out_) return Skip{"not part of a rehearsal"};
+  if (step_.step.when) {
+    const auto wanted = inputs_.holds(*step_.step.when, host, item);
+    if (!wanted) return lacks_input(step_, wanted.error());
+    if (!*wanted) return Skip{"`when` is false"};
+  }
+  if (!step_.reads() && !rehearsal_ && step_.manual() == nullptr) {
+    if (auto closed = outside_window(step_.phase, now)) return *closed;
+  }
+  if (hold_) return *hold_;
+  return Go{};
+}
+
+bool may_change(const Situation& situation, const StepPlan& step) {
+  return (situation.state.migration.rehearsal || !outside_window(step.phase, situation.now)) &&
+         !hold_for_people(situation, step);
+}
+
+std::vector<Obstacle> step_obstacles(const Situation& situation, const StepPlan& step) {
+  const StepView view(situation, step);
+  if (const auto few = view.too_few_hosts()) return {{Exit::blocked, *few, "migrate include HOSTS --reason WHY"}};
+  std::vector<Obstacle> obstacles = bad_results(step, view);
+  append(obstacles, holds_on(situation, step, view));
+  return obstacles;
+}
+
+std::vector<Obstacle> criterion_obstacles(const Situation& situation, const PhasePlan& phase, const GateResult& gate) {
+  std::vector<Obstacle> obstacles;
+  for (const CriterionResult& result : gate.criteria) {
+    if (holds(result.verdict)) continue;
+    const auto* attestation = std::get_if<Attestation>(&result.criterion->test);
+    if (attestation == nullptr || !result.waiting) {
+      obstacles.push_back(missed_criterion(situation, phase, result));
+      continue;
+    }
+    obstacles.push_back({Exit::waiting,
+                         fmt::format("criterion {} waits for {} to attest{}: {}", result.criterion->id, attestation->by,
+                                     result.verdict == Verdict::stale ? " again, since the last word is stale" : "",
+                                     trim(attestation->statement)),
+                         fmt::format("migrate attest {} {} --reason WHAT", phase.id(), result.criterion->id)});
+  }
+  return obstacles;
+}
+
+std::vector<Obstacle> approval_obstacles(const Situation& situation, const PhasePlan& phase, const GateResult& gate) {
+  std::vector<Obstacle> obstacles = rejections(situation.state, phase, "");
+  for (const ApprovalResult& approval : gate.approvals) {
+    if (approval.complete()) continue;
+    const ApprovalRule& rule = *approval.rule;
+    obstacles.push_back(
+        {Exit::waiting,
+         fmt::format("{} waits for approval by {}: {} of {} given{}", phase.id(), rule.by, approval.given.size(),
+                     rule.count, rule.independent ? ", by people who did not run its steps" : ""),
+         fmt::format("migrate gate {0}\nmigrate approve {0} --reason WHY", phase.id())});
+  }
+  return obstacles;
+}
+
+Standing standing_of(const Situation& situation, const PhasePlan& phase, const Review& review, bool run_alive) {
+  const State& state = situation.state;
+  const PhaseRecord& record = state.phase(phase.id());
+  const bool edited = std::ranges::find(review.phases, &phase, &PhaseEdits::phase) != review.phases.end();
+  if (record.passed) return {PhaseState::passed, edited ? amendment_needed(review) : std::vector<Obstacle>{}};
+  const bool is_this_run = state.run.mode == RunMode::run ? state.run.phase == phase.id()
+                                                          : state.run.mode == RunMode::rollback && record.rolling_back;
+  if (run_alive && state.run.started != 0 && is_this_run)
+    return {PhaseState::running, {{Exit::ok, "", "migrate status --watch"}}};
+
+  std::vector<Obstacle> obstacles = blockers(situation, phase, review);
+  const Obstacle go_on{Exit::ok, "", run_again(phase)};
+  if (record.rolling_back) return {PhaseState::interrupted, obstacles};
+  if (record.rolled_back) return {PhaseState::rolled_back, obstacles.empty() ? std::vector{go_on} : obstacles};
+  if (!obstacles.empty()) return {PhaseState::blocked, obstacles};
+  if (record.interrupted) {
+    return {
+        PhaseState::interrupted,
+        {{Exit::interrupted, fmt::format("the run of {} stopped midway; commands that it started go on", phase.id()),
+          run_again(phase)}}};
+  }
+  if (!record.begun) return {PhaseState::pending, {go_on}};
+  if (const StepPlan* step = first_incomplete(situation, phase)) {
+    obstacles = step_obstacles(situation, *step);
+    if (obstacles.empty()) return {PhaseState::pending, {go_on}};
+    return {state_for(gravest(obstacles)), obstacles};
+  }
+  const GateResult gate = judge_gate(situation, phase);
+  obstacles = criterion_obstacles(situation, phase, gate);
+  append(obstacles, approval_obstacles(situation, phase, gate));
+  if (!obstacles.empty()) return {state_for(gravest(obstacles)), obstacles};
+  return {PhaseState::waiting,
+          {{Exit::ok, fmt::format("the gate of {} holds; a run records that it has passed", phase.id()),
+            run_again(phase)}}};
+}
+
+Secrets placeholder_secrets(const Runbook& runbook) {
+  Secrets secrets;
+  for (const Secret& secret : runbook.secrets) secrets[secret.name] = "********";
+  return secrets;
+}
+
+}  // namespace migrate::engine

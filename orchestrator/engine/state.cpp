@@ -1,0 +1,432 @@
+#include "orchestrator/engine/state.hpp"
+
+#include <algorithm>
+
+#include "runbooks/syntax/result.hpp"
+
+namespace migrate::engine {
+namespace {
+
+using How = remote::Finished::How;
+
+template <typename Map>
+const auto& or_empty(const Map& map, const std::string& key) {
+  static const typename Map::mapped_type empty{};
+  const auto found = map.find(key);
+  return found == map.end() ? empty : found->second;
+}
+
+// Hosts mostly end alike, so a look at the last few finds nearly all repeats.
+template <typename T>
+int intern(std::vector<T>& pool, T value) {
+  constexpr std::size_t kLookBack = 8;
+  for (std::size_t index = pool.size(); index > 0 && pool.size() - index < kLookBack; --index) {
+    if (pool[index - 1] == value) return static_cast<int>(index - 1);
+  }
+  pool.push_back(std::move(value));
+  return static_cast<int>(pool.size() - 1);
+}
+
+void make_pending(Unit& unit) {
+  unit.state = HostState::pending;
+  unit.will_retry = unit.resolved = false;
+  unit.reason = -1;
+}
+
+// Applies one entry; there is one operator for each record that alters the state.
+class Applier {
+ public:
+  Applier(State& state, const Entry& entry) : state_(state), entry_(entry) {}
+
+  void operator()(const MigrationOpened& opened) { state_.migration = opened; }
+
+  void operator()(const RosterRecorded& recorded) {
+    state_.roster = recorded.roster;
+    std::erase_if(state_.owner_since, [&](const auto& owner) { return !state_.roster.people.contains(owner.first); });
+    for (const auto& [name, identity] : state_.roster.people) state_.owner_since.emplace(name, entry_.seq);
+  }
+
+  void operator()(const PhaseDefined& defined) {
+    if (!std::exchange(phase().begun, true)) phase().first_defined = entry_.seq;
+    phase().definition = defined.definition;
+    for (const auto& id : defined.reset) forget_results(id, /*keep_changes=*/true);
+  }
+
+  void operator()(const RunStarted& started) {
+    state_.run = {entry_.seq, started.mode, entry_.phase, entry_.actor, started.by.person, ""};
+    if (started.mode != RunMode::run) return;
+    state_.last_phase = entry_.phase;
+    phase().rolled_back = false;
+    phase().interrupted = true;  // until the run says how it ended
+  }
+
+  void operator()(const RunEnded& ended) {
+    if (ended.mode == RunMode::run) phase().interrupted = ended.exit == static_cast<int>(Exit::interrupted);
+    if (ended.mode == RunMode::abort) {
+      for (auto& [id, record] : state_.phases) record.interrupted = false;
+    }
+    state_.run = {};
+  }
+
+  void operator()(const AttemptStarted& start) {
+    OpenAttempt attempt{entry_.phase, entry_.step, start, entry_.time};
+    StepRecord& step = touch(entry_.step);
+    step.phase = entry_.phase;
+    if (step.began == Time{} && !start.undo) step.began = entry_.time;
+    if (start.repeat) step.last_repeat = entry_.seq;
+    for (const auto& host : start.hosts) {
+      Unit& unit = unit_of(step, host, start.item);
+      if (unit.changed) attempt.changed_before.push_back(host);
+      unit.open = true;
+      unit.started = entry_.seq;
+      unit.number = start.number;
+      unit.tries = start.tries;
+      unit.will_retry = false;
+      unit.reason = -1;
+      (start.undo ? unit.undo : unit.state) = HostState::running;
+      if (!start.undo) unit.voided = unit.resolved = false;
+    }
+    if (!start.undo) note_runner(state_.run.person, entry_.actor);
+    state_.attempts.emplace(entry_.seq, std::move(attempt));
+  }
+
+  void operator()(const AttemptResumed& resumed) {
+    OpenAttempt& attempt = state_.attempts.at(resumed.attempt);
+    attempt.out_of_reach = false;
+    mark(attempt, HostState::running, "");
+  }
+
+  void operator()(const CommandStarted& command) {
+    OpenAttempt& attempt = state_.attempts.at(command.attempt);
+    attempt.running.insert_or_assign(command_id(command.claim.host, command.key), command);
+    if (command.effect == Effect::read || attempt.start.undo) return;
+    StepRecord& step = state_.steps[attempt.step];
+    note_change(step);
+    if (std::exchange(attempt.changing, true)) return;
+    for (const auto& host : attempt.start.hosts) unit_of(step, host, attempt.start.item).changed = true;
+  }
+
+  void operator()(const CommandEnded& command) {
+    OpenAttempt& attempt = state_.attempts.at(command.attempt);
+    attempt.running.erase(command_id(command.host, command.key));
+    attempt.ended.push_back(command);
+    if (command.how != How::foreign) return;
+    for (const auto& host : attempt.start.hosts) {
+      Unit& unit = unit_of(state_.steps[attempt.step], host, attempt.start.item);
+      unit.number = std::max(unit.number, command.foreign_attempt);
+    }
+  }
+
+  void operator()(const ContactLost& lost) {
+    OpenAttempt& attempt = state_.attempts.at(lost.attempt);
+    attempt.out_of_reach = true;
+    mark(attempt, HostState::unknown, lost.reason);
+  }
+
+  void operator()(const AttemptEnded& ended) {
+    const OpenAttempt attempt = close(ended.attempt);
+    StepRecord& step = touch(attempt.step);
+    const AttemptStarted& start = attempt.start;
+    const int outcome =
+        start.undo ? -1 : intern(step.outcomes, {start.inputs, ended.measurements, ended.findings, start.together});
+    for (const HostsEnded& group : ended.outcomes) {
+      for (const auto& host : group.hosts) {
+        Unit& unit = unit_of(step, host, start.item);
+        unit.ended = entry_.seq;
+        unit.reason = group.reason.empty() ? -1 : intern(step.reasons, group.reason);
+        if (start.undo) {
+          end_undo(step, unit, host, start.item, group.state);
+          continue;
+        }
+        const bool was_changed = has(attempt.changed_before, host);
+        // A host that was never reached still holds what the attempt before left, which an undo will want.
+        if (group.state != HostState::unreachable || !was_changed) unit.outcome = outcome;
+        if (group.state == HostState::unreachable) unit.changed = was_changed;
+        if (group.state == HostState::ok && start.effect != Effect::read) unit.changed = true;
+        unit.state = group.state;
+        unit.undo = HostState::pending;
+        unit.measured = ended.measured;
+        unit.will_retry = ended.will_retry && group.state != HostState::ok &&
+                          (group.state != HostState::unknown || start.effect != Effect::change);
+        if (attempt.superseded) void_result(step, unit);
+      }
+    }
+  }
+
+  void operator()(const Skipped& skipped) { settle(skipped.hosts, skipped.item, HostState::skipped, skipped.reason); }
+
+  void operator()(const ExpectationMissed& missed) {
+    settle(missed.hosts, missed.item, HostState::failed, missed.reason);
+  }
+
+  void operator()(const Remeasured& remeasured) {
+    for (const auto& id : remeasured.steps) forget_results(id, /*keep_changes=*/false);
+  }
+
+  void operator()(const GatePassed& passed) {
+    phase().passed = true;
+    phase().pass = dated(passed);
+  }
+
+  void operator()(const GateReopened& /*unused*/) { phase().passed = false; }
+
+  void operator()(const Attested& attested) {
+    phase().attestations.insert_or_assign(attested.id, dated(attested));
+    if (entry_.step.empty()) return;
+    settle({kManualHost}, "", HostState::ok, "");
+    StepRecord& step = state_.steps[entry_.step];
+    Unit& unit = unit_of(step, kManualHost, "");
+    unit.measured = step.began = entry_.time;
+    if (attested.effect != Effect::read) {
+      if (std::exchange(unit.changed, true)) step.last_repeat = entry_.seq;
+      note_change(step);
+    }
+    note_runner(attested.by.signature.empty() ? "" : attested.by.person, attested.by.login);
+  }
+
+  void operator()(const Approved& approved) {
+    phase().approvals.push_back(dated(approved));
+    phase().rejections.erase(approved.by.person);
+  }
+
+  void operator()(const Rejected& rejected) {
+    phase().rejections.insert_or_assign(rejected.by.person, dated(rejected));
+    std::erase_if(phase().approvals, [&](const auto& given) { return given.act.by.person == rejected.by.person; });
+  }
+
+  void operator()(const Waived& waived) { phase().waivers.push_back(dated(waived)); }
+
+  void operator()(const Resolved& resolved) {
+    StepRecord& step = touch(entry_.step);
+    each_unit(step, resolved.hosts, [&](Unit& unit) {
+      if (unit.open) give_up(step, unit.started);
+      const bool unsettled =
+          unit.state == HostState::failed || unit.state == HostState::unknown || unit.state == HostState::unreachable;
+      if (!unsettled) return;
+      if (resolved.outcome == Resolution::retry && unit.voided) unit.changed = false;  // cleared up by hand
+      make_pending(unit);
+      unit.undo = HostState::pending;
+      unit.started = unit.ended = entry_.seq;
+      if (resolved.outcome == Resolution::retry) return;
+      unit.resolved = true;
+      unit.voided = false;
+      unit.state = resolved.outcome == Resolution::ok ? HostState::ok : HostState::failed;
+      unit.reason = intern(step.reasons, "resolved by " + resolved.by.person + ": " + resolved.by.reason);
+      if (resolved.outcome == Resolution::ok && resolved.effect != Effect::read) unit.changed = true;
+    });
+    if (resolved.effect != Effect::read) note_change(step);
+  }
+
+  void operator()(const Redone& redone) {
+    StepRecord& step = touch(entry_.step);
+    each_unit(step, redone.hosts, make_pending);
+    if (redone.effect != Effect::read) step.last_redo = entry_.seq;
+  }
+
+  void operator()(const Excluded& excluded) {
+    for (const auto& host : excluded.hosts) state_.excluded.emplace(host, entry_.seq);
+    state_.last_exclusion = entry_.seq;
+  }
+
+  void operator()(const Included& included) {
+    for (const auto& host : included.hosts) state_.excluded.erase(host);
+    state_.last_exclusion = entry_.seq;
+  }
+
+  void operator()(const Amended& amended) {
+    for (const auto& [from, to] : amended.renames) {
+      if (auto moved = state_.steps.extract(from)) state_.steps.insert_or_assign(to, std::move(moved.mapped()));
+      for (auto& [id, attempt] : state_.attempts) attempt.step = attempt.step == from ? to : attempt.step;
+    }
+    for (const auto& id : amended.dropped_phases) state_.phases.erase(id);
+  }
+
+  void operator()(const AbortRequested& abort) {
+    if (state_.run.started != 0) state_.run.aborted_by = abort.by.person.empty() ? abort.by.login : abort.by.person;
+  }
+
+  void operator()(const RollbackStarted& rollback) {
+    for (const auto& id : rollback.phases) {
+      state_.phases[id].passed = false;
+      state_.phases[id].rolling_back = true;
+    }
+  }
+
+  void operator()(const RollbackEnded& rollback) {
+    for (const auto& id : rollback.phases) {
+      PhaseRecord& old = state_.phases[id];
+      old = {.begun = old.begun,
+             .definition = std::move(old.definition),
+             .first_defined = old.first_defined,
+             .rolled_back = old.begun,
+             .last_void = entry_.seq};
+    }
+    for (const auto& id : rollback.steps) {
+      StepRecord& step = touch(id);
+      step.began = {};
+      for (auto& [item, units] : step.units) {
+        for (Unit& unit : units) void_result(step, unit);
+      }
+    }
+  }
+
+  void operator()(const auto& /*for the reader only*/) {}
+
+ private:
+  static constexpr const char* kManualHost = "local";
+
+  PhaseRecord& phase() { return state_.phases[entry_.phase]; }
+
+  template <typename Act>
+  Dated<Act> dated(const Act& act) const {
+    return {entry_.seq, entry_.time, entry_.step, act};
+  }
+
+  StepRecord& touch(const std::string& id) {
+    StepRecord& step = state_.steps[id];
+    step.last_result = entry_.seq;
+    step.last_time = entry_.time;
+    return step;
+  }
+
+  Unit& unit_of(StepRecord& step, const std::string& host, const std::string& item) {
+    const auto [found, is_new] = state_.host_index.try_emplace(host, state_.hosts.size());
+    if (is_new) state_.hosts.push_back(host);
+    std::vector<Unit>& units = step.units[item];
+    if (units.size() <= found->second) units.resize(found->second + 1);
+    return units[found->second];
+  }
+
+  template <typename Visit>
+  void each_unit(StepRecord& step, const Names& hosts, Visit visit) {
+    for (auto& [item, units] : step.units) {
+      for (const auto& host : hosts) visit(unit_of(step, host, item));
+    }
+  }
+
+  void note_change(StepRecord& step) const {
+    if (step.first_change == 0) step.first_change = entry_.seq;
+    step.last_change = entry_.seq;
+  }
+
+  void note_runner(const std::string& person, const std::string& login) {
+    if (person.empty()) phase().run_by_logins.insert(login);
+    if (!person.empty()) phase().run_by_people.insert(person);
+  }
+
+  void mark(const OpenAttempt& attempt, HostState state, const std::string& reason) {
+    StepRecord& step = state_.steps[attempt.step];
+    for (const auto& host : attempt.start.hosts) {
+      Unit& unit = unit_of(step, host, attempt.start.item);
+      (attempt.start.undo ? unit.undo : unit.state) = state;
+      unit.reason = reason.empty() ? -1 : intern(step.reasons, reason);
+    }
+  }
+
+  void settle(const Names& hosts, const std::string& item, HostState state, const std::string& reason) {
+    StepRecord& step = touch(entry_.step);
+    step.phase = entry_.phase;
+    for (const auto& host : hosts) {
+      Unit& unit = unit_of(step, host, item);
+      make_pending(unit);
+      unit.state = state;
+      unit.voided = false;
+      unit.started = unit.ended = entry_.seq;
+      unit.reason = reason.empty() ? -1 : intern(step.reasons, reason);
+    }
+  }
+
+  OpenAttempt close(Seq id) {
+    OpenAttempt attempt = std::move(state_.attempts.at(id));
+    state_.attempts.erase(id);
+    StepRecord& step = state_.steps[attempt.step];
+    for (const auto& host : attempt.start.hosts) unit_of(step, host, attempt.start.item).open = false;
+    if (attempt.start.keep_results) step.kept.push_back({attempt.start.hosts, attempt.start.item, attempt.ended});
+    return attempt;
+  }
+
+  // Closes an attempt without its result, which leaves all its hosts unknown.
+  void give_up(StepRecord& step, Seq id) {
+    const OpenAttempt attempt = close(id);
+    mark(attempt, HostState::unknown, "its attempt was given up before it ended");
+    if (attempt.start.undo) return;
+    const int outcome = intern(step.outcomes, {attempt.start.inputs, {}, {}, attempt.start.together});
+    for (const auto& host : attempt.start.hosts) unit_of(step, host, attempt.start.item).outcome = outcome;
+  }
+
+  static void end_undo(StepRecord& step, Unit& unit, const std::string& host, const std::string& item,
+                       HostState result) {
+    unit.undo = result == HostState::ok ? HostState::pending : result;
+    if (result != HostState::ok) return;
+    unit.state = HostState::undone;
+    unit.changed = false;
+    for (PastAttempt& past : step.kept) {
+      if (past.item == item) std::erase(past.hosts, host);
+    }
+    std::erase_if(step.kept, [](const PastAttempt& past) { return past.hosts.empty(); });
+  }
+
+  void void_result(StepRecord& step, Unit& unit) {
+    if (unit.open) state_.attempts.at(unit.started).superseded = true;
+    if (unit.changed) {
+      unit.state = HostState::unknown;
+      unit.will_retry = unit.resolved = false;
+      if (unit.undo == HostState::pending && !unit.open) {
+        unit.reason = intern(step.reasons, std::string("a rollback did not undo it"));
+      }
+    } else if (unit.state != HostState::undone && !unit.open) {
+      make_pending(unit);
+    }
+    unit.voided = true;
+  }
+
+  void forget_results(const std::string& id, bool keep_changes) {
+    for (auto& [item, units] : touch(id).units) {
+      for (Unit& unit : units) {
+        if (unit.open) {
+          OpenAttempt& attempt = state_.attempts.at(unit.started);
+          attempt.superseded = attempt.superseded || attempt.start.effect == Effect::read;
+        } else if (!keep_changes || !unit.changed || unit.state == HostState::skipped) {
+          make_pending(unit);
+        }
+      }
+    }
+  }
+
+  State& state_;
+  const Entry& entry_;
+};
+
+}  // namespace
+
+std::string command_id(const std::string& host, const std::string& key) { return host + "\n" + key; }
+
+void State::apply(const Entry& entry, bool aside) {
+  seq = entry.seq;
+  const bool frames_a_run =
+      std::holds_alternative<RunStarted>(entry.record) || std::holds_alternative<RunEnded>(entry.record);
+  if (entry.lane == Lane::live || aside || frames_a_run) std::visit(Applier(*this, entry), entry.record);
+}
+
+const PhaseRecord& State::phase(const std::string& id) const { return or_empty(phases, id); }
+
+const StepRecord& State::step(const std::string& id) const { return or_empty(steps, id); }
+
+const Unit& State::unit(const StepRecord& step, const std::string& host, const std::string& item) const {
+  static const Unit untouched;
+  const std::vector<Unit>& units = or_empty(step.units, item);
+  const auto found = units.empty() ? host_index.end() : host_index.find(host);
+  return found == host_index.end() || found->second >= units.size() ? untouched : units[found->second];
+}
+
+const Outcome& outcome_of(const StepRecord& step, const Unit& unit) {
+  static const Outcome none;
+  return unit.outcome < 0 ? none : step.outcomes.at(static_cast<std::size_t>(unit.outcome));
+}
+
+const std::string& reason_of(const StepRecord& step, const Unit& unit) {
+  static const std::string none;
+  return unit.reason < 0 ? none : step.reasons.at(static_cast<std::size_t>(unit.reason));
+}
+
+}  // namespace migrate::engine
