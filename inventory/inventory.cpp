@@ -47,6 +47,7 @@ const Host* Inventory::find(std::string_view name) const {
 
 Error Inventory::unknown(std::string_view name) const {
   std::vector<std::string> names;
+  names.reserve(groups_.size() + hosts_.size());
   for (const auto& group : groups_) names.push_back(group.first);
   for (const Host& host : hosts_) names.push_back(host.name);
   return {fmt::format("there is no host or group '{}'.{}", name,

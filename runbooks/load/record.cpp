@@ -74,6 +74,7 @@ Template stable_form(const Record& record) {
 
 Record::Record(const YamlNode& node, const Section& section, Loading& loading) : place(node.place), loading_(&loading) {
   std::vector<std::string> names;
+  names.reserve(section.keys.size());
   for (const Key& key : section.keys) names.emplace_back(key.name);
   const std::string what = fmt::format("this {}", section.name);
   const bool shorthand = !node.is_map() && !node.is_null();

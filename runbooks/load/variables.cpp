@@ -159,6 +159,7 @@ std::optional<Value> Variables::look_up(std::span<const std::string> path, const
     const YamlNode* next = node->find(path[0]);
     if (!next) {
       std::vector<std::string> keys;
+      keys.reserve(node->children.size());
       for (const YamlNode& child : node->children) keys.push_back(child.key);
       if (!incomplete_) diagnostics_.error(place, absent(name, path[0], keys).message);
       return std::nullopt;

@@ -47,7 +47,8 @@ void Diagnostics::error(Place place, std::string message, std::string hint) {
   if (errors_.size() == kMaxErrors) {
     errors_.push_back({{}, fmt::format("more than {} errors; the rest are not shown", kMaxErrors), {}});
   } else {
-    errors_.push_back({std::move(place), std::move(message), std::string(trim(hint))});
+    hint.erase(0, hint.find_first_not_of(' '));  // did_you_mean starts with a space
+    errors_.push_back({std::move(place), std::move(message), std::move(hint)});
   }
 }
 

@@ -47,7 +47,8 @@ class Site:
         self.groups = self.random.sample([f"g_{letter}" for letter in "abcdefghij"], 10)
 
     def variables(self, values):
-        return [(name, self.random.choice(values)) for name in self.random.sample("pqrstuvw", self.random.randint(1, 4))]
+        names = self.random.sample("pqrstuvw", self.random.randint(1, 4))
+        return [(name, self.random.choice(values)) for name in names]
 
     def hosts(self):
         first = self.random.randint(1, 9)
@@ -128,7 +129,8 @@ class Oracles(unittest.TestCase):
         inventory = site.write(folder, "hosts.ini")
         selectors = [site.selector() for _ in range(20 * SEEDS)] + [f"{site.groups[-1]}[0]", f"{site.groups[-1]}[-1]"]
         (folder / "plays.json").write_text(json.dumps([{"hosts": selector} for selector in selectors]))
-        plays = output_of("ansible-playbook", "-i", inventory, "--list-hosts", folder / "plays.json").split("play #")[1:]
+        listing = output_of("ansible-playbook", "-i", inventory, "--list-hosts", folder / "plays.json")
+        plays = listing.split("play #")[1:]
         self.assertEqual(len(plays), len(selectors))
         for selector, play in zip(selectors, plays):
             self.assertEqual(set(nodes(inventory, selector)["hosts"]), set(play.split("):")[-1].split()), selector)
