@@ -169,7 +169,7 @@ Comparison read_condition(const Record& record) { return read_condition(record, 
 bool is_false_already(const Comparison& condition) {
   const auto* operand = std::get_if<Template>(&condition.value);
   const Value* value = operand ? std::get_if<Value>(&operand->node) : nullptr;
-  if (!value) return false;
+  if (!value || (value->text().empty() && condition.equals && condition.equals->text().empty())) return false;
   if (condition.matches && !condition.matches->found_in(value->text())) return true;
   const Result<Quantity> quantity = parse_quantity(value->text());
   const auto excess_over = [&](const Result<Quantity>& bound) -> std::optional<double> {
