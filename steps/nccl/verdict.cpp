@@ -177,7 +177,8 @@ Verdict judge_launch(const CommandResult& result, const Params& params, const Ho
   const bool launcher_missing = (failed.exit_code == 126 || failed.exit_code == 127) && trim(failed.out).empty();
   verdict.never_ran = launcher_missing || (launch == nullptr && result.status != CommandResult::Status::timed_out);
   // A launcher's last line is only the end of the story: "task 9: Terminated".
-  static const Pattern first_complaint(R"(^.*(?:error: |was unable to |time limit for job).*)");
+  static const Pattern first_complaint(
+      R"(^.*(?:error: |was unable to |detected that |noticed that |time limit for job).*)");
   if (const auto failure = reported_failure(failed.out)) {
     cause = fmt::format("the run failed: {}{}", *failure, last_warning(failed.out));
   } else if (const auto runs = read_runs(failed.out); !runs && contains(runs.error().message, "wrong values")) {
