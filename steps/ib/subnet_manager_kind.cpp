@@ -65,7 +65,7 @@ bool got_no_answer(const View& view) {
 
 // The port's own state tells a manager that never ran from one that died.
 PortFault explain_silence(const View& view, const Survey& survey) {
-  const PortFault unexplained{"no subnet manager answers", "Start the subnet manager (systemctl start opensm)."};
+  PortFault unexplained{"no subnet manager answers", "Start the subnet manager (systemctl start opensm)."};
   const auto ports = survey.read("ibstat", view.port, read_ibstat);
   if (!ports) return unexplained;
   const auto* status = find_port(*ports, view.port);
