@@ -8,6 +8,7 @@
 #   root KEY yes .                       sudo let it through
 #   exit KEY HOW CODE UPTIME OUT ERR .   OUT and ERR are SIZE:FLAW
 #   void KEY ANSWER... .                 the claim was refused
+# START is a time, in the kernel's ticks, by which the process had started: a later one has only reused its id.
 # An answer is one line, short enough that writes from several supervisors cannot interleave.
 # A command that goes well costs three forks here; all else on its path is built into the shell.
 # Names start with _, since assigning to a name that the login exported would change the commands' environment.
@@ -36,9 +37,14 @@ _unfit() {
 
 # _hello SPOOL FOLDER SESSION_SCRIPT
 _hello() {
-  _request=0 _spool=$1 _session_script=$3 _locale=${LC_ALL+"=$LC_ALL"} _tab=$(printf '\t') _umask=$(umask)
+  _request=0 _spool=$1 _session_script=$3 _locale=${LC_ALL+"=$LC_ALL"} _tab='	'
   LC_ALL=C
   set -f
+  # A container's uptime may begin later than the clock by which its processes start.
+  _now
+  # shellcheck disable=SC2046 # two words
+  set -- "$@" $(umask && _inspect self && echo "$_start")
+  _umask=$4 _skew=$((${5:-0} - _clock + 2))
   umask 077
   echo
   _find setsid || _unfit tool setsid
@@ -76,6 +82,7 @@ _open_spool() {
     _read_id || _unfit unwritable "$_spool"
   fi
   _spool_id=$_found
+  _same_host || true >"$_folder/.is-$_spool_id" || _unfit unwritable "$_spool"
   # Only a relay notices a disk that fills up and empties again while a command runs.
   _cramped=''
   [ $(($(stat -f -c '%a / 1024 * %S' "$_folder") + 0)) -ge 1048576 ] || _cramped=oe
@@ -89,7 +96,7 @@ _read_id() {
   return 1
 }
 
-_same_host() { _read_id && [ "$_found" = "$_spool_id" ]; }
+_same_host() { [ -e "$_folder/.is-$_spool_id" ]; }
 
 _ping() {
   jobs >/dev/null # forgets finished supervisors
@@ -132,10 +139,9 @@ _read_claim() {
   done <"$_journal"
 }
 
-# Sets _pid and _start, which together name one process of one boot. Fails for the dead.
-_identify() {
+# Sets _start, and fails for the dead.
+_inspect() {
   read -r _line <"/proc/$1/stat" || return
-  _pid=${_line%% *}
   set -- ${_line##*) }
   _start=${20}
   [ "$1" != Z ]
@@ -146,9 +152,18 @@ _now() {
   _clock=$((${_line%.*} * 100 + 1${_line#*.} - 100))
 }
 
+# Sets _pid and _start for this subshell. A shell reads files byte by byte, so /proc/self/stat would cost far more.
+_identify() {
+  set +f
+  set -- /proc/self/task/*
+  set -f
+  _now
+  _pid=${1##*/} _start=$((_clock + _skew))
+}
+
 _supervised() {
   set -- $_owner
-  [ "$2" = "$_boot" ] && _identify "$3" && [ "$_start" = "$4" ]
+  [ "$2" = "$_boot" ] && _inspect "$3" && [ "$_start" -le "$4" ]
 }
 
 # _session alive|end, for the claim last read, with the command's privileges where they can be had.
@@ -196,7 +211,7 @@ _launch() {
   _exclusive=$1 _announce=$2 _sudo=$3 _durable=$4 _seconds=$5 _limit=$6 _keep=$7 _relayed=$8$_cramped _secrets=$9
   _exports=${10} _file=${11}
   shift 11
-  _identify self
+  _identify
   _me="claim $_boot $_pid $_start" _supervisor=$_pid
   _note claim "$_key" "$_boot" "$_pid" "$_start"
   _read_claim "$_key"
@@ -251,7 +266,7 @@ _supervise() {
 
 # Becomes the command. `timeout` runs inside sudo, so it needs nobody's help to end what it started.
 _execute() {
-  _identify self
+  _identify
   _note run "$_key" "$_pid" "$_start" "$_sudo" "$_keep" || exit
   kill -0 "$_supervisor" || exit
   case $1 in /*) ;; *) _find "$1" && shift && set -- "$_found" "$@" ;; esac
@@ -454,7 +469,7 @@ _clean() {
     done
   done
   # The id goes first, so that no claim is ever missing from a spool that still looks the same.
-  if rm -f "$_folder/.id" && rm -rf "$_folder"; then
+  if rm -f "$_folder/.id" "$_folder/.is-$_spool_id" && rm -rf "$_folder"; then
     rmdir "${_folder%/*}"
     _say cleaned "$_count"
   else

@@ -13,7 +13,7 @@ find_members() {
     set -- ${line##*) }
     set +f
     # The kernel reuses the number only once the session is empty.
-    if [ "$pid" = "$session" ] && [ "${20}" != "$start" ]; then return 1; fi
+    if [ "$pid" = "$session" ] && [ "${20}" -gt "$start" ]; then return 1; fi
     [ "$1" = Z ] || { [ "$4" != "$session" ] && [ "$pid" != "$session" ]; } || members="$members $pid"
   done
   [ -n "$members" ]
