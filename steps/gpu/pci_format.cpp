@@ -48,11 +48,15 @@ void add_detail(std::string_view line, PciDevice& device) {
   if (const auto range = buses.search(line)) device.behind = {hexadecimal((*range)[1]), hexadecimal((*range)[2])};
 }
 
-// A listing has no last line of its own, so a cut shows only where it splits something.
-bool ends_within_acs(std::string_view output) {
-  const auto last = trim(split_lines(trim(output)).back());
-  return last.starts_with("ACSCap") ||
-         (last.starts_with("ACSCtl") && !contains(last, "SrcValid+") && !contains(last, "SrcValid-"));
+// A listing has no last line of its own, so a cut shows only where it splits a device. `block` is the last device's.
+bool ends_early(std::string_view output, std::string_view block) {
+  const auto last = trim(split_lines(trim(block)).back());
+  if (last.starts_with("ACSCtl")) return !contains(last, "SrcValid+") && !contains(last, "SrcValid-");
+  if (last.starts_with("ACSCap")) return true;
+  const bool verbose = contains(output.substr(0, output.size() - block.size()), "Status: Cap");
+  const bool closed = contains(block, "\n\n") || contains(block, "Kernel ") || contains(block, "Status: Cap-") ||
+                      contains(block, "<access denied>");
+  return verbose && !closed;
 }
 
 Result<std::vector<Measurement>> read(std::string_view output, const Value& /*options*/) {
@@ -93,9 +97,11 @@ Result<std::vector<PciDevice>> read_pci(std::string_view output) {
   static const Pattern heading(R"(\A((?:([[:xdigit:]]{4,8}):)?([[:xdigit:]]{2}):[[:xdigit:]]{2}\.[0-7]) +(.*))");
   if (trim(output).empty()) return Error{"lspci printed nothing"};
   std::vector<PciDevice> devices;
+  std::string_view block;
   for (const auto line : split_lines(output)) {
     const auto text = trim(line);
     if (const auto match = heading.search(text)) {
+      block = output.substr(static_cast<std::size_t>(line.data() - output.data()));
       devices.push_back({.address = std::string((*match)[1]),
                          .domain = hexadecimal((*match)[2]),
                          .bus = hexadecimal((*match)[3]),
@@ -107,7 +113,7 @@ Result<std::vector<PciDevice>> read_pci(std::string_view output) {
     }
   }
   if (devices.empty()) return Error{"expected the output of lspci, and got: " + first_line(output)};
-  if (ends_within_acs(output)) return Error{"the output of lspci is cut off within " + devices.back().address};
+  if (ends_early(output, block)) return Error{"the output of lspci is cut off within " + devices.back().address};
   return devices;
 }
 
