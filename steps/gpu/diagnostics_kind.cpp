@@ -97,6 +97,7 @@ Next next(const Context& context) {
   if (result == nullptr) {
     auto command = survey(host, kSurvey, embedded::steps_gpu_diagnostics_sh, context.params);
     command.env.emplace_back("LEVEL", context.params.text("level"));
+    command.timeout.reset();  // the higher levels take far longer than a survey
     return Round{{std::move(command)}};
   }
   const auto sections = Sections::read(*result, "dcgmi");

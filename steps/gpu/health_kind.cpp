@@ -124,20 +124,20 @@ void judge_fabric(const Sections& sections, const SmiReport& smi, const Params& 
                  kManagerRemedy);
 }
 
-Done judge(const Context& context, const Sections& sections, const Params& limits) {
+Done judge(const Context& context, const Result<Sections>& sections, const Params& limits) {
   Done done;
   HostReport report(done, context.hosts.front()->name);
-  const auto smi = read_section(sections, "gpus", "nvidia-smi", read_smi);
+  const auto smi = sections ? read_section(*sections, "gpus", "nvidia-smi", read_smi) : sections.error();
   if (smi) {
     measure_gpus(*smi, report);
     judge_count(*smi, limits, report);
     judge_gpus(smi->gpus, context.params, limits, report);
-    if (wanted(context.params, "nvlink")) judge_nvlinks(sections, *smi, limits, report);
-    if (wanted(context.params, "fabric")) judge_fabric(sections, *smi, limits, report);
+    if (wanted(context.params, "nvlink")) judge_nvlinks(*sections, *smi, limits, report);
+    if (wanted(context.params, "fabric")) judge_fabric(*sections, *smi, limits, report);
   } else {
     report.error(smi.error().message, kDriverRemedy);
   }
-  // When nvidia-smi fails, the kernel log usually says why.
+  // When nvidia-smi fails or hangs, the kernel log usually says why.
   if (wanted(context.params, "xid")) judge_xids(context, smi ? smi->gpus : std::vector<Gpu>{}, report);
   note_skipped(context.params, report);
   return done;
@@ -150,10 +150,11 @@ Next next(const Context& context) {
   const auto* result = context.results.find(host.name, kSurvey);
   if (result == nullptr) return Round{{survey(host, kSurvey, embedded::steps_gpu_health_sh, context.params)}};
   const auto sections = Sections::read(*result, "the GPU survey");
-  if (!sections) return failure(host.name, sections.error().message, kDriverRemedy);
+  if (!sections && result->status != CommandResult::Status::timed_out)
+    return failure(host.name, sections.error().message, kDriverRemedy);
   if (wanted(context.params, "xid"))
     if (auto command = kernel_log_wanted(context)) return Round{{std::move(*command)}};
-  return judge(context, *sections, *limits);
+  return judge(context, sections, *limits);
 }
 
 std::optional<Error> check(const Params& params) {

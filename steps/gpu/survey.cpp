@@ -29,10 +29,13 @@ ParamSpec skip_param(std::vector<std::string> checks) {
 }
 
 Command survey(const Host& host, std::string key, std::string_view script, const Params& params) {
+  // A sick GPU can make nvidia-smi hang for good.
+  constexpr Duration kPatience = std::chrono::minutes(10);
   return {.key = std::move(key),
           .host = host.name,
           .script = sectioned(fmt::format("{}\n{}", embedded::steps_gpu_tools_sh, script)),
-          .env = {{"LAUNCHER", launcher_on(host, params.text("launcher"))}}};
+          .env = {{"LAUNCHER", launcher_on(host, params.text("launcher"))}},
+          .timeout = params.text("launcher").empty() ? std::optional(kPatience) : std::nullopt};
 }
 
 bool wanted(const Params& params, std::string_view check) {

@@ -17,7 +17,7 @@ inline constexpr const char* kDriverRemedy =
 ParamSpec launcher_param(std::string_view purpose);
 ParamSpec skip_param(std::vector<std::string> checks);
 
-// A sectioned script that may use tools.sh.
+// A sectioned script that may use tools.sh. It has ten minutes, or the step's time when it may queue for a job.
 Command survey(const Host& host, std::string key, std::string_view script, const Params& params);
 
 bool wanted(const Params& params, std::string_view check);

@@ -26,8 +26,7 @@ std::string source_of(const std::string& component) {
   return component == "driver" || component == "cuda" || component == "vbios" ? "gpus" : component;
 }
 
-Result<Installed> gpu_versions(const Sections& sections, const std::string& component) {
-  const auto smi = gpu::read_section(sections, "gpus", "nvidia-smi", gpu::read_smi);
+Result<Installed> gpu_versions(const Result<gpu::SmiReport>& smi, const std::string& component) {
   if (!smi) return smi.error();
   if (component != "vbios") return Installed{{component == "driver" ? smi->driver : smi->cuda, {}}};
   Installed installed;
@@ -63,8 +62,9 @@ Result<Installed> software_version(const Sections& sections, const std::string& 
   return Installed{{version, {}}};
 }
 
-Result<Installed> installed_of(const Sections& sections, const std::string& component, const Params& params) {
-  auto installed = source_of(component) == "gpus" ? gpu_versions(sections, component)
+Result<Installed> installed_of(const Sections& sections, const Result<gpu::SmiReport>& smi,
+                               const std::string& component, const Params& params) {
+  auto installed = source_of(component) == "gpus" ? gpu_versions(smi, component)
                    : component == "firmware"      ? firmware_versions(sections, params.list("adapters"))
                                                   : software_version(sections, component);
   if (installed && installed->contains("")) return Error{"it is not reported"};
@@ -144,9 +144,10 @@ struct Census {
 void count_host(const std::string& host, const Context& context, std::vector<Census>& censuses, Done& done) {
   HostReport report(done, host);
   const auto sections = Sections::read(*context.results.find(host, kSurvey), "the version survey");
+  const auto smi = sections ? gpu::read_section(*sections, "gpus", "nvidia-smi", gpu::read_smi) : sections.error();
   std::map<std::string, Names> unread;  // by reason
   for (auto& census : censuses) {
-    auto installed = sections ? installed_of(*sections, census.component, context.params) : sections.error();
+    auto installed = sections ? installed_of(*sections, smi, census.component, context.params) : sections.error();
     if (installed) {
       report.measure(census.component, join(versions_in(*installed), ", "));
       census.hosts.emplace(host, std::move(*installed));

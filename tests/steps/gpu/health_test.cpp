@@ -130,6 +130,15 @@ TEST(GpuHealth, ReadsTheJournalWhenDmesgIsRefused) {
   EXPECT_EQ(host.drive(health()).errors(), "");
 }
 
+TEST(GpuHealth, ExplainsAHungDriverFromTheKernelLog) {
+  const auto logged = with_sections(healthy(), {{"log", printed("NVRM: Xid (PCI:0000:13:00): 119, timeout\n")}});
+  const auto outcome = drive(health(), [&](const Command& command) {
+    return command.key == "health" ? CommandResult{.status = CommandResult::Status::timed_out} : logged(command);
+  });
+  EXPECT_TRUE(says(outcome.errors(), "timed out"));
+  EXPECT_TRUE(says(outcome.errors(), "the GPU at 0000:13:00 logged Xid 119"));
+}
+
 TEST(GpuHealth, PassesTheLaunchersWordsAsData) {
   SimulatedHost host;
   host.install("in-job", R"sh(echo "$1 $2" >"$HOME/words"; shift 2; exec "$@")sh");

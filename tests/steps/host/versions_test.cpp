@@ -19,9 +19,12 @@ TEST(HostVersions, PassesWhenAllAgreeAndFailsClosed) {
   EXPECT_EQ(outcome.errors(), "");
   EXPECT_EQ(outcome.value("cuda", "gpu02"), Reading("13.0"));
   EXPECT_EQ(outcome.value("ofed", "gpu03"), Reading("MLNX_OFED_LINUX-24.10-simulated"));
-  const auto pair = versions(R"({"adapters": ["mlx5_0", "mlx5_1"]})", "gpu[01-02]");
-  expect_fails_closed(pair, fleet());
-  expect_sections_fail_closed(pair, fleet());
+  // Any version will do, so only a version that is missing can fail.
+  const auto lenient = versions(R"({"adapters": ["mlx5_0", "mlx5_1"], "manifest": {"driver": "*", "cuda": "*",
+                                    "vbios": "*", "ofed": "*", "firmware": "*", "kernel": "*"}})",
+                                "gpu01");
+  expect_fails_closed(lenient, fleet());
+  expect_sections_fail_closed(lenient, fleet());
 }
 
 TEST(HostVersions, NamesTheOddHostAndDevice) {
