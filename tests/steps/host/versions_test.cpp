@@ -21,7 +21,7 @@ TEST(HostVersions, PassesWhenAllAgreeAndFailsClosed) {
   EXPECT_EQ(outcome.value("ofed", "gpu03"), Reading("MLNX_OFED_LINUX-24.10-simulated"));
   // Any version will do, so only a version that is missing can fail.
   const auto lenient = versions(R"({"adapters": ["mlx5_0", "mlx5_1"], "manifest": {"driver": "*", "cuda": "*",
-                                    "vbios": "*", "ofed": "*", "firmware": "*", "kernel": "*"}})",
+                                    "vbios": "*", "ofed": "M*", "firmware": "*", "kernel": "*"}})",
                                 "gpu01");
   expect_fails_closed(lenient, fleet());
   expect_sections_fail_closed(lenient, fleet());
