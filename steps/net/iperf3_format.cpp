@@ -4,11 +4,24 @@
 
 #include "runbooks/syntax/pattern.hpp"
 #include "runbooks/syntax/text.hpp"
+#include "runbooks/syntax/units.hpp"
 #include "steps/format.hpp"
 #include "steps/net/json_report.hpp"
 
 namespace migrate::steps {
 namespace {
+
+// The table for people, whose rates have three digits. Its last summary line is the sum, where there are several.
+Result<Iperf3Report> read_table(std::string_view output) {
+  static const Pattern summary(R"(^\[(?:SUM| *\d+)\] .* (\d{1,9}(?:\.\d+)?) ([KMGT]?)bits/sec .*receiver\s*$)");
+  const auto lines = summary.search_all(output);
+  if (!contains(output, "iperf Done.")) return Error{"iperf3's output is cut off before the test ends"};
+  if (lines.empty()) return Error{"iperf3's output has no receiver's rate in bits; run it with -J"};
+  const auto rate =
+      convert({parse_number(lines.back()[1]).value_or(0), std::string(lines.back()[2]) + "bit/s"}, "bit/s");
+  if (!rate || *rate <= 0) return Error{"iperf3's report shows no data received"};
+  return Iperf3Report{*rate};
+}
 
 Result<std::vector<Measurement>> read_metrics(std::string_view output, const Value& /*options*/) {
   const auto report = read_iperf3(output);
@@ -28,8 +41,10 @@ Result<std::vector<Measurement>> read_metrics(std::string_view output, const Val
 }  // namespace
 
 Result<Iperf3Report> read_iperf3(std::string_view output) {
-  static const Pattern error(R"re((?:"error"\s*:|"event":"error","data":)\s*"([^"\n]*))re");
+  static const Pattern error(
+      R"re((?:"error"\s*:\s*"|"event":"error","data":"|^iperf3: (?:error|interrupt) - )([^"\n]*))re");
   if (const auto found = error.search(output)) return Error{"iperf3 failed: " + printable((*found)[1].substr(0, 300))};
+  if (contains(output, "[ ID] Interval") && !contains(output, "{")) return read_table(output);
   const auto json = last_json_report(output, "iperf3 -J");
   if (!json) return json.error();
   const Value& end = (*json)["event"].text() == "end" ? (*json)["data"] : (*json)["end"];
@@ -50,7 +65,7 @@ Result<Iperf3Report> read_iperf3(std::string_view output) {
 
 Format net_iperf3_format() {
   return {.name = "iperf3",
-          .summary = "iperf3 -J, or --json-stream",
+          .summary = "An iperf3 client, best with -J or --json-stream",
           .metrics = {{"bits_per_s", "bit/s", Better::higher, "Throughput at the receiver, over all streams"},
                       {"sent_bits_per_s", "bit/s", Better::higher, "Throughput at the sender"},
                       {"retransmits", "", Better::lower, "TCP segments sent again, where the sender counts them"},

@@ -15,7 +15,7 @@ struct Iperf3Report {
   std::optional<double> lost_percent;  // UDP only
 };
 
-// Reads the output of `iperf3 -J` or `--json-stream`.
+// Reads the output of an iperf3 client: -J, --json-stream or plain.
 Result<Iperf3Report> read_iperf3(std::string_view output);
 
 }  // namespace migrate::steps

@@ -27,7 +27,7 @@ Result<Value> last_json_report(std::string_view output, std::string_view tool) {
   std::string_view last;
   for (auto rest = trim(output); !rest.empty(); rest = trim(rest)) {
     if (!rest.starts_with('{')) {
-      rest.remove_prefix(std::min(rest.find('\n'), rest.size()));
+      rest.remove_prefix(std::min(rest.find_first_of("\r\n"), rest.size()));
       continue;
     }
     const auto length = object_length(rest);

@@ -4,12 +4,18 @@
 
 #include "runbooks/syntax/text.hpp"
 #include "steps/common/host_report.hpp"
+#include "steps/ib/survey.hpp"
 #include "steps/net/pair.hpp"
 #include "steps/net/settings.hpp"
 #include "steps/rdma/perftest_format.hpp"
 
 namespace migrate::steps {
 namespace {
+
+struct Rail {
+  std::size_t index = 0;
+  ib::LocalPort port;
+};
 
 struct Direction {
   const Host* writer;
@@ -39,28 +45,26 @@ std::vector<std::vector<Direction>> turns_of(const HostList& hosts, bool neighbo
   return turns;
 }
 
-std::vector<std::string> command_line(const Params& params, std::size_t rail) {
-  const std::string device = params.list("devices")[rail];
-  const auto parts = split(device, ':');
-  std::vector<std::string> words{"ib_write_bw", "-d", std::string(parts[0]), "-F", "--report_gbits"};
+std::vector<std::string> command_line(const Params& params, const Rail& rail) {
+  std::vector<std::string> words{"ib_write_bw", "-d", rail.port.device, "-F", "--report_gbits"};
   const auto add = [&](const char* option, std::string value) {
     words.insert(words.end(), {option, std::move(value)});
   };
-  if (parts.size() > 1) add("-i", std::string(parts[1]));
+  add("-i", std::to_string(rail.port.number));
   add("-s", std::to_string(params.bytes("size")));
   add("-D", whole_seconds(params.duration("duration")));
   add("-q", std::to_string(params.integer("queue_pairs")));
   add("-p", std::to_string(params.integer("port")));
   if (params.has("gid_index")) add("-x", std::to_string(params.integer("gid_index")));
   if (params.has("traffic_class")) words.push_back(fmt::format("--tclass={}", params.integer("traffic_class")));
-  if (params.has("gpus")) words.push_back("--use_cuda=" + params.list("gpus")[rail]);
+  if (params.has("gpus")) words.push_back("--use_cuda=" + params.list("gpus")[rail.index]);
   // Some versions refuse this unless it follows --use_cuda.
   if (params.flag("dmabuf")) words.emplace_back("--use_cuda_dmabuf");
   return words;
 }
 
-Transfer plan(const Params& params, std::size_t rail, std::size_t turn, const Direction& direction) {
-  ToolPair pair{.key = fmt::format("rail{}-turn{}", rail + 1, turn + 1),
+Transfer plan(const Params& params, const Rail& rail, std::size_t turn, const Direction& direction) {
+  ToolPair pair{.key = fmt::format("rail{}-turn{}", rail.index + 1, turn + 1),
                 .server_host = direction.target->name,
                 .server = command_line(params, rail),
                 .client_host = direction.writer->name,
@@ -69,7 +73,7 @@ Transfer plan(const Params& params, std::size_t rail, std::size_t turn, const Di
                 .connect_wait = params.duration("connect_wait")};
   pair.client = pair.server;
   pair.client.push_back(address_of(*direction.target));
-  return {std::move(pair), params.list("devices")[rail]};
+  return {std::move(pair), rail.port.name()};
 }
 
 Result<double> bandwidth_of(const ToolPair& pair, const Context& context) {
@@ -137,11 +141,12 @@ Next next(const Context& context) {
     return failure("", "one host has nobody to write to", "Give the step two or more hosts on the same fabric.");
   const auto turns = turns_of(context.hosts, params.text("pairing") == "neighbours");
   std::vector<Transfer> transfers;
-  for (std::size_t rail = 0; rail < params.list("devices").size(); ++rail) {
+  const auto ports = *ib::local_ports(params, "devices");
+  for (std::size_t rail = 0; rail < ports.size(); ++rail) {
     for (std::size_t turn = 0; turn < turns.size(); ++turn) {
       Round round;
       for (const Direction& direction : turns[turn]) {
-        transfers.push_back(plan(params, rail, turn, direction));
+        transfers.push_back(plan(params, {rail, ports[rail]}, turn, direction));
         if (!transfers.back().pair.has_run(context.results)) transfers.back().pair.add_to(round);
       }
       if (!round.commands.empty()) return round;
@@ -151,11 +156,9 @@ Next next(const Context& context) {
 }
 
 std::optional<Error> check(const Params& params) {
-  auto devices = params.list("devices");
-  std::ranges::sort(devices);
-  if (devices.empty() || devices.front().empty() || std::ranges::adjacent_find(devices) != devices.end())
-    return Error{"'devices' must name each adapter once, such as [mlx5_0, mlx5_1]"};
-  if (params.has("gpus") && params.list("gpus").size() != devices.size())
+  const auto devices = ib::local_ports(params, "devices");
+  if (!devices) return devices.error();
+  if (params.has("gpus") && params.list("gpus").size() != devices->size())
     return Error{"'gpus' needs one GPU index for each of 'devices', in the same order"};
   for (const std::string& gpu : params.list("gpus"))
     if (parse_integer(gpu).value_or(-1) < 0) return Error{fmt::format("'{}' in 'gpus' is not a GPU index", gpu)};
@@ -173,7 +176,7 @@ Kind rdma_bandwidth_kind() {
       .name = "rdma.bandwidth",
       .summary = "Every adapter writes and receives at its rate, between pairs of hosts on each rail (ib_write_bw)",
       .params =
-          {{"devices", ParamType::list, "One adapter for each rail, as mlx5_0, or mlx5_0:2 for its second port", true},
+          {{"devices", ParamType::list, "One port for each rail, such as mlx5_[0-7] or mlx5_0:2", true},
            {"gpus", ParamType::list, "The GPU whose memory each device uses; host memory when absent"},
            {"dmabuf", ParamType::flag, "Reach GPU memory through DMA-BUF rather than nvidia-peermem", false, false},
            {"at_least", ParamType::number, "The lowest bandwidth that passes", false, {}, "Gb/s"},

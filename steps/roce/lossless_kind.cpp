@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
-#include "inventory/node_set.hpp"
 #include "runbooks/syntax/pattern.hpp"
 #include "runbooks/syntax/text.hpp"
 #include "steps/common/host_report.hpp"
 #include "steps/common/sections.hpp"
+#include "steps/ib/survey.hpp"
 #include "steps/net/settings.hpp"
 #include "steps/roce/lossless.sh.hpp"
 #include "steps/roce/qos_format.hpp"
@@ -16,17 +16,12 @@ namespace {
 
 constexpr const char* kKey = "survey";
 
-Result<std::vector<std::string>> names_in(const Params& params, const char* parameter) {
-  static const Pattern name(R"(\A\w[\w.-]*(?::\d+)?\z)");
+std::vector<std::string> names_in(const Params& params, const char* parameter) {
   std::vector<std::string> names;
-  for (const std::string& item : params.list(parameter)) {
-    const auto expanded = expand_nodes(item);
-    if (!expanded) return Error{fmt::format("'{}': {}", parameter, expanded.error().message)};
-    for (const std::string& each : *expanded) {
-      if (!name.found_in(each)) return Error{fmt::format("'{}' in '{}' is not a device's name", each, parameter)};
-      if (std::ranges::find(names, each) == names.end()) names.push_back(each);
-    }
-  }
+  if (!params.has(parameter)) return names;
+  const auto ports = *ib::local_ports(params, parameter);
+  names.reserve(ports.size());
+  for (const ib::LocalPort& port : ports) names.push_back(port.name());
   return names;
 }
 
@@ -216,15 +211,14 @@ Next next(const Context& context) {
   const Params& params = context.params;
   const auto devices = names_in(params, "devices");
   const auto ports = names_in(params, "ports");
-  if (!devices || !ports) return failure("", (devices ? ports : devices).error().message, "Correct the parameter.");
   if (context.results.empty()) {
     Round round;
     for (const Host* host : context.hosts) {
       round.commands.push_back({.key = kKey,
                                 .host = host->name,
                                 .script = sectioned(embedded::steps_roce_lossless_sh),
-                                .env = {{"ROCE_DEVICES", join(*devices, " ")},
-                                        {"ROCE_PORTS", join(*ports, " ")},
+                                .env = {{"ROCE_DEVICES", join(devices, " ")},
+                                        {"ROCE_PORTS", join(ports, " ")},
                                         {"ROCE_PRIORITY", std::to_string(params.integer("priority"))}}});
     }
     return round;
@@ -238,8 +232,8 @@ Next next(const Context& context) {
       continue;
     }
     Survey survey(*sections, params, report);
-    for (const std::string& device : *devices) survey.judge_adapter(device);
-    for (const std::string& port : *ports) survey.judge_switch_port(port);
+    for (const std::string& device : devices) survey.judge_adapter(device);
+    for (const std::string& port : ports) survey.judge_switch_port(port);
   }
   if (!params.has("mtu")) judge_agreement(done, "mtu", "MTU", "Set one MTU everywhere, and name it in `mtu`.");
   judge_agreement(done, "gid_index", "its RoCE v2 GID at index",
@@ -248,13 +242,10 @@ Next next(const Context& context) {
 }
 
 std::optional<Error> check(const Params& params) {
-  if (params.list("devices").empty() == params.list("ports").empty())
+  if (params.has("devices") == params.has("ports"))
     return Error{"give either 'devices', for hosts, or 'ports', for switches"};
-  for (const char* parameter : {"devices", "ports"}) {
-    const auto names = names_in(params, parameter);
-    if (!names) return names.error();
-    if (names->empty() && !params.list(parameter).empty()) return Error{fmt::format("'{}' names nothing", parameter)};
-  }
+  if (const auto ports = ib::local_ports(params, params.has("ports") ? "ports" : "devices"); !ports)
+    return ports.error();
   return check_ranges(params, {{"priority", 0, 7}, {"dscp", 0, 63}, {"gid_index", 0, 255}, {"mtu", 576, 65535}});
 }
 

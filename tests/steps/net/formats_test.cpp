@@ -26,6 +26,8 @@ TEST(NetFormats, ReadTheirVariants) {
            {"fio", fixture("fio.json", R"("jobs")", R"("client_stats")"), "jobs", 2.0},
            {"fio", fixture("fio.json", "second", "All clients"), "read_bytes_per_s", 2048.0},
            {"iperf3", "warning: something\n" + fixture("iperf3.json"), "bits_per_s", 9.4e9},
+           {"iperf3", fixture("iperf3.txt"), "bits_per_s", 9.5e9},
+           {"fio", "Jobs: 1 (f=1)\r{" + fixture("fio.json").substr(fixture("fio.json").find('{') + 1), "jobs", 2.0},
            {"iperf3", fixture("iperf3.json"), "retransmits", 12.0},
            {"iperf3", R"({"end": {"sum": {"bits_per_second": 1000, "lost_percent": 25}}})", "bits_per_s", 750.0},
            {"iperf3",
@@ -79,8 +81,9 @@ TEST(NetFormats, RefuseFailedRunsWithTheirCause) {
 
 TEST(NetFormats, RefuseOutputCutAnywhereBeforeItsLastLine) {
   const std::vector<std::pair<const char*, const char*>> files{
-      {"fio", "fio.json"},          {"iperf3", "iperf3.json"}, {"perftest", "ib-write-bw.log"},
-      {"roce-qos", "mlnx-qos.txt"}, {"roce-qos", "dcb.txt"},   {"roce-qos", "nvue.txt"}};
+      {"fio", "fio.json"},      {"iperf3", "iperf3.json"},    {"perftest", "ib-write-bw.log"},
+      {"iperf3", "iperf3.txt"}, {"roce-qos", "mlnx-qos.txt"}, {"roce-qos", "dcb.txt"},
+      {"roce-qos", "nvue.txt"}};
   for (const auto& [format, name] : files) {
     const std::string text = fixture(name);
     for (std::size_t end = 0; end <= text.rfind('\n', text.size() - 2) + 1; ++end)

@@ -113,7 +113,7 @@ touch "tried-$MIGRATE_HOST"; echo "Couldn't connect to peer:18515" >&2; exit 1)"
 }
 
 TEST(RdmaBandwidth, NamesTheSlowOrBrokenPair) {
-  const Trial trial{"rdma.bandwidth", R"({"devices": ["mlx5_0", "mlx5_1"], "pairing": "neighbours"})", "n[1-4]"};
+  const Trial trial{"rdma.bandwidth", R"({"devices": "mlx5_[0-1]", "pairing": "neighbours"})", "n[1-4]"};
   const auto errors_when_n3_gives = [&](const CommandResult& client) {
     return drive(trial,
                  [&](const Command& command) {
