@@ -12,6 +12,8 @@ namespace migrate::remote {
 namespace {
 
 constexpr std::size_t kErrorsKept = 8192;
+constexpr std::string_view kUnknownKey = "the host key is unknown";
+constexpr std::string_view kChangedKey = "the host key has changed";
 
 class ProcessLink final : public Link {
  public:
@@ -95,13 +97,17 @@ Result<std::unique_ptr<Link>> open_process_link(Loop& loop, const Program& progr
 }
 
 LinkFailure unknown_host_key(std::string_view detail) {
-  return {LinkFailure::Kind::host_key, fmt::format("the host key is unknown ({})", detail),
+  return {LinkFailure::Kind::host_key, fmt::format("{} ({})", kUnknownKey, detail),
           "Check its fingerprint and enrol it: migrate doctor --enrol"};
 }
 
 LinkFailure changed_host_key(std::string_view detail) {
-  return {LinkFailure::Kind::host_key, fmt::format("the host key has changed ({})", detail),
+  return {LinkFailure::Kind::host_key, fmt::format("{} ({})", kChangedKey, detail),
           "If the host was reimaged, check its fingerprint and enrol it: migrate doctor --enrol"};
+}
+
+bool can_be_enrolled(std::string_view reason) {
+  return reason.starts_with(kUnknownKey) || reason.starts_with(kChangedKey);
 }
 
 LinkFailure refused_login(std::string_view detail) {

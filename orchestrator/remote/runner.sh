@@ -85,7 +85,7 @@ _open_spool() {
   _same_host || true >"$_folder/.is-$_spool_id" || _unfit unwritable "$_spool"
   # Only a relay notices a disk that fills up and empties again while a command runs.
   _cramped=''
-  [ $(($(stat -f -c '%a / 1024 * %S' "$_folder") + 0)) -ge 1048576 ] || _cramped=oe
+  [ $(($(stat -f -c '%a / 1024 * %S' "$_folder") + 0)) -ge 262144 ] || _cramped=oe
 }
 
 _read_id() {

@@ -16,6 +16,9 @@ class Runner : public FleetTest, public testing::WithParamInterface<const char*>
  protected:
   Runner() : path_("PATH", path("bin") + ":" + getenv("PATH")) {
     shell(std::string("mkdir bin; ln -s \"$(command -v ") + GetParam() + ")\" bin/sh");
+    // Where this user has no sudo, a user namespace stands in for it.
+    shell(
+        R"(sudo -n true || { printf '#!/bin/sh\nshift; exec env -i unshare -r "$@"' >bin/sudo; chmod +x bin/sudo; })");
     add_host("a");
   }
 
