@@ -24,12 +24,13 @@ bool is_gpu(std::string_view name) {
 std::string without_styles(std::string_view output) {
   static const Pattern style(R"((?:\x1b|\^\[|\\x1b|\x{fffd})?\[\d+m)");
   std::string plain;
-  const char* next = output.data();
+  std::size_t next = 0;
   for (const auto& match : style.search_all(output)) {
-    plain.append(next, match[0].data());
-    next = match[0].data() + match[0].size();
+    const auto start = static_cast<std::size_t>(match[0].data() - output.data());
+    plain += output.substr(next, start - next);
+    next = start + match[0].size();
   }
-  return plain.append(next, output.data() + output.size());
+  return plain.append(output.substr(next));
 }
 
 // The devices that a header line names; none for any other line.
