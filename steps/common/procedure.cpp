@@ -79,8 +79,9 @@ bool Procedure::wait_until(Time deadline) {
 }
 
 void Procedure::measure(std::string metric, Reading value, std::string subject, std::string basis) {
+  if (subject.empty()) subject = host();
   done_.measurements.push_back({.metric = std::move(metric),
-                                .subject = subject.empty() ? host() : std::move(subject),
+                                .subject = std::move(subject),
                                 .value = std::move(value),
                                 .basis = std::move(basis)});
 }

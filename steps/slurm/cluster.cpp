@@ -105,10 +105,11 @@ bool Job::held() const {
 std::string Job::label() const { return fmt::format("job {} ({})", id, printable(name)); }
 
 Cluster read_cluster(Procedure& procedure) {
-  const auto& result = procedure.run({.key = "state",
-                                      .script = sectioned(embedded::steps_slurm_state_sh),
-                                      .env = {{"JOB_NAME", procedure.params().text("job")}},
-                                      .timeout = std::chrono::minutes(5)});
+  const auto& result = procedure.run(
+      {.key = "state",
+       .script = sectioned(embedded::steps_slurm_state_sh),
+       .env = {{"JOB_NAME", procedure.params().text("job")}, {"JOB_USER", procedure.params().text("user")}},
+       .timeout = std::chrono::minutes(5)});
   return procedure.need(parse_cluster(result, procedure.params()), kCheckSlurm);
 }
 

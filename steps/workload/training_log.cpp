@@ -52,12 +52,13 @@ class TitanReader {
     static const Pattern tokens(R"(\b[tw]ps: *([\d,]+))");
     if (!contains(line, "ps:")) return std::nullopt;
     std::string plain;
-    const char* rest = line.data();
-    for (const auto& code : colour.search_all(line)) {
-      plain.append(rest, code[0].data());
-      rest = code[0].data() + code[0].size();
+    std::string_view rest = line;
+    while (const auto code = colour.search(rest)) {
+      const auto place = rest.find(code->front());
+      plain += rest.substr(0, place);
+      rest.remove_prefix(place + code->front().size());
     }
-    plain.append(rest, line.data() + line.size());
+    plain += rest;
     const auto match = step.search(plain);
     if (!match) return std::nullopt;
     const auto second = parse_time(fmt::format("{}T{}Z", (*match)[1], (*match)[2]));

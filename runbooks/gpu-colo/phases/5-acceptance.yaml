@@ -1,4 +1,3 @@
-# The measurements are judged at once, so that the real jobs never take the nodes of a cluster that has missed.
 id: phase5
 name: acceptance
 title: Accept the new cluster, and resume the jobs
@@ -17,21 +16,6 @@ steps:
       program: ${{ vars.nccl.program }}
       launcher_args: ${{ vars.nccl.options }}
     estimate: 10m
-    expect:
-      - &bandwidth
-        id: bandwidth
-        value: final-allreduce.busbw
-        baseline: cloud-allreduce.busbw
-        warn_within: ${{ vars.tolerance.warn }}
-        within: ${{ vars.tolerance.block }}
-        hint: >-
-          Three causes are usual. Fabric settings show as a slow rail or as socket_channels, NUMA misalignment as
-          gpus_without_nic, and thermal throttling as throttled_gpus.
-        see_also:
-          - rails.bandwidth
-          - final-allreduce.socket_channels
-          - gpudirect.gpus_without_nic
-          - gpu-health.throttled_gpus
 
   - id: workload
     title: The representative workload on all nodes
@@ -51,31 +35,15 @@ steps:
       sample_every: ${{ vars.workload.sample_every }}
     timeout: ${{ vars.workload.timeout }}
     estimate: 30m
-    expect:
-      - &step-time
-        id: step-time
-        value: workload.step_time_s
-        baseline: cloud-workload.step_time_s
-        <<: &against-the-cloud
-          warn_within: ${{ vars.tolerance.warn }}
-          within: ${{ vars.tolerance.block }}
-          hint: >-
-            Three causes are usual. Fabric settings show as lower busbw or as socket_channels. NUMA misalignment shows
-            as gpus_without_nic; also check the job's CPU binding. Thermal throttling shows as throttled.
-          see_also:
-            - final-allreduce.busbw
-            - final-allreduce.socket_channels
-            - gpudirect.gpus_without_nic
-            - workload.throttled
-      - &utilisation
-        id: utilisation
-        value: workload.gpu_utilisation
-        baseline: cloud-workload.gpu_utilisation
-        <<: *against-the-cloud
 
+  # On a slow cluster the jobs stay off the nodes, which the next measurement needs.
   - id: resume-jobs
     title: Resume each job from its checkpoint
     hosts: login
+    when:
+      value: workload.step_time_s
+      baseline: cloud-workload.step_time_s
+      within: ${{ vars.tolerance.block }}
     for_each: ${{ vars.jobs }}
     uses: slurm.submit
     with:
@@ -89,9 +57,34 @@ steps:
 
 gate:
   criteria:
-    - *step-time
-    - *bandwidth
-    - *utilisation
+    - id: step-time
+      value: workload.step_time_s
+      baseline: cloud-workload.step_time_s
+      <<: &against-the-cloud
+        warn_within: ${{ vars.tolerance.warn }}
+        within: ${{ vars.tolerance.block }}
+        hint: >-
+          Three causes are usual. Fabric settings show as lower busbw, a slow rail or socket_channels. NUMA
+          misalignment shows as gpus_without_nic; also check the job's CPU binding. Thermal throttling shows as
+          throttled.
+        see_also:
+          - final-allreduce.busbw
+          - rails.bandwidth
+          - final-allreduce.socket_channels
+          - gpudirect.gpus_without_nic
+          - workload.throttled
+    - id: bandwidth
+      value: final-allreduce.busbw
+      baseline: cloud-allreduce.busbw
+      <<: *against-the-cloud
+    - id: utilisation
+      value: workload.gpu_utilisation
+      baseline: cloud-workload.gpu_utilisation
+      <<: *against-the-cloud
+    - id: jobs-resumed
+      value: resume-jobs.first_step
+      at_least: 1
+      hint: The jobs resume once step time is within tolerance.block. To accept a slower cluster, widen that.
     - id: training-continues
       attest: The resumed jobs' losses go on from where they stopped
       by: acceptance

@@ -88,21 +88,22 @@ steps:
   - id: go-live
     title: Note when the soak begins
     hosts: local
-    effect: idempotent
+    effect: idempotent # as a read it could be measured again, which would restart the soak
     run: date -u +%Y-%m-%dT%H:%M:%SZ
-    undo: "true" # it changes nothing, but as a read it could be measured again, and restart the soak
 
   - id: soak
     title: After the soak, still no critical alert is firing
     hosts: login
+    when:
+      value: go-live.stdout
+      min_age: ${{ vars.handover.soak }}
     uses: prometheus.query
     with:
       url: ${{ vars.monitoring.url }}
       query: ALERTS{alertstate="firing",severity="critical"}
       allow_empty: true
     expect:
-      - {id: soaked, value: go-live.stdout, min_age: "${{ vars.handover.soak }}"}
-      - {id: still-quiet, value: soak.series, equals: 0, see_also: [soak.value]}
+      - {id: still-quiet, value: soak.series, equals: 0}
 
   - id: release-cloud
     title: Release the cloud's nodes and storage
