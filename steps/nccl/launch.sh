@@ -7,6 +7,13 @@ IFS='
 export NCCL_DEBUG=INFO
 unset NCCL_DEBUG_FILE NCCL_DEBUG_SUBSYS
 
+# Without an MPI type each rank would run alone. Slurm lists pmix even where its library is missing, so it is tried.
+needs_pmix() {
+  [ -z "${SLURM_MPI_TYPE:-}" ] &&
+    ! scontrol show config 2>/dev/null | grep -q '^MpiDefault *= *pmi' &&
+    ! srun --mpi=pmix --test-only true 2>&1 | grep -iq 'error.*mpi'
+}
+
 through_srun() {
   set -- --job-name=migrate-nccl --nodelist="$LAUNCH_NODES" --nodes="$LAUNCH_NODE_COUNT" \
     --ntasks-per-node="$LAUNCH_GPUS" --exclusive --export=ALL --label --kill-on-bad-exit=1 \
@@ -14,9 +21,7 @@ through_srun() {
   if sinfo --noheader --Node --nodes="$LAUNCH_NODES" --format=%G 2>/dev/null | grep -q gpu; then
     set -- "$@" --gres="gpu:$LAUNCH_GPUS"
   fi
-  if srun --mpi=list 2>&1 | grep -Eq '^(srun:)?[[:space:]]*pmix$'; then
-    set -- "$@" --mpi=pmix
-  fi
+  if needs_pmix; then set -- "$@" --mpi=pmix; fi
   srun "$@" $LAUNCH_OPTIONS $LAUNCH_PROGRAM
 }
 

@@ -185,8 +185,9 @@ TEST(NcclKinds, RefuseBadParameters) {
 TEST(NcclLaunch, PassesValuesAsWordsAndKeepsWhatTheReadersNeed) {
   LocalShell shell;
   shell.write("log", read_file("tests/steps/nccl/fixtures/two-hosts.log") + " 1: gpu02:202:210 [0] NCCL INFO Trees\n");
+  shell.install("scontrol", R"(echo "MpiDefault = ${MPI_DEFAULT:-none}")");
   shell.install("sinfo", "echo gpu:h100:8");
-  shell.install("srun", R"([ "$1" != --mpi=list ] || exec printf '\tpmi2\n\tpmix\n'
+  shell.install("srun", R"([ "$2" != --test-only ] || exec echo "$PMIX_TROUBLE"
 printf '<%s>' "$NCCL_DEBUG$NCCL_DEBUG_FILE" "$@" >words; cat log; exit "${CODE:-0}")");
   shell.set_env("NCCL_DEBUG_FILE", "/elsewhere");
   const auto trial = trial_of("nccl.bandwidth", "7a1f,gpu02", R"x(, "launcher_args": ["--comment=a b;$(c) *"])x");
@@ -200,6 +201,12 @@ printf '<%s>' "$NCCL_DEBUG$NCCL_DEBUG_FILE" "$@" >words; cat log; exit "${CODE:-
   EXPECT_THAT(
       words,
       HasSubstr("<--gres=gpu:1><--mpi=pmix><--comment=a b;$(c) *><all_reduce_perf><-b><1048576><-e><8589934592>"));
+  for (const char* reason : {"PMIX_TROUBLE=srun: error: Invalid MPI type", "MPI_DEFAULT=pmi2", "SLURM_MPI_TYPE=pmi2"}) {
+    auto command = outcome.commands.front();
+    command.env.emplace_back(split(reason, '=')[0], split(reason, '=')[1]);
+    shell.run(command);
+    EXPECT_THAT(read_file(shell.folder() + "/words"), HasSubstr("<--gres=gpu:1><--comment")) << reason;
+  }
   shell.set_env("CODE", "9");
   EXPECT_THAT(shell.drive(trial).errors(), HasSubstr("srun exited 9"));
 }
