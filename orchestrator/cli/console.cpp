@@ -193,9 +193,9 @@ void print_warning(std::string_view text) {
   put(stderr, fmt::format("{} {}\n", painted(stderr, "warning:", Style::warning), printable(text)));
 }
 
-void print_obstacles(const std::vector<Obstacle>& obstacles) {
+void print_obstacles(const std::vector<Obstacle>& obstacles, Stream to) {
   const Exit exit = gravest(obstacles);
-  std::FILE* stream = exit == Exit::waiting || exit == Exit::ok ? stdout : stderr;
+  std::FILE* stream = to == Stream::out || exit == Exit::waiting || exit == Exit::ok ? stdout : stderr;
   for (const Obstacle& obstacle : obstacles) {
     if (obstacle.message.empty()) continue;
     const bool calm = obstacle.exit == Exit::waiting || obstacle.exit == Exit::ok;
@@ -234,6 +234,8 @@ std::size_t screen_width() {
   if (!on_terminal() || ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) != 0 || size.ws_col == 0) return kUnlimited;
   return std::max<std::size_t>(size.ws_col, 40);
 }
+
+void clear_screen() { put(stdout, "\x1b[H\x1b[2J"); }
 
 void show_live(const std::vector<report::Row>& lines) {
   if (on_terminal()) {

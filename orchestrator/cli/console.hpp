@@ -22,8 +22,13 @@ void print_table(const Table& table, std::size_t indent = 0);
 void print_json(const Value& value);
 void print_warning(std::string_view text);  // to stderr
 
-// The obstacles, then the commands to run next. To stderr, unless all of them only wait for people.
-void print_obstacles(const std::vector<Obstacle>& obstacles);
+enum class Stream {
+  out,
+  by_gravity,  // stderr, unless all is well or only waits for people
+};
+
+// The obstacles, then the commands to run next.
+void print_obstacles(const std::vector<Obstacle>& obstacles, Stream to = Stream::by_gravity);
 // Adds "exit", "obstacles" and "next" to a JSON answer.
 Value with_obstacles(Value answer, const std::vector<Obstacle>& obstacles);
 
@@ -32,6 +37,7 @@ void set_suggestion_options(std::string options);
 
 bool on_terminal();  // whether standard output is one that can be redrawn
 std::size_t screen_width();
+void clear_screen();
 // Replaces the lines of the call before, below all else that was printed. Does nothing when piped.
 void show_live(const std::vector<report::Row>& lines);
 

@@ -148,6 +148,14 @@ std::vector<Judgement> judge_samples(const Situation& situation, const Criterion
   return judgements;
 }
 
+CriterionResult judge_criterion(const Situation& situation, const PhasePlan& phase, const Criterion& criterion) {
+  CriterionResult result{&criterion};
+  std::visit(Overloaded{[&](const Comparison& test) { judge_comparison(situation, phase, test, result); },
+                        [&](const Attestation& test) { judge_attestation(situation, phase, test, result); }},
+             criterion.test);
+  return result;
+}
+
 GateResult judge_gate(const Situation& situation, const PhasePlan& phase) {
   GateResult gate;
   gate.definition = digest_of(situation.plan.definition_of(phase));
@@ -155,10 +163,7 @@ GateResult judge_gate(const Situation& situation, const PhasePlan& phase) {
   for (const StepPlan& step : phase.steps) evidence += results_of(situation.state, step.id());
   for (const MetricName& name : phase.judged) evidence += results_of(situation.state, name.step);
   for (const Criterion& criterion : phase.criteria()) {
-    CriterionResult& result = gate.criteria.emplace_back(CriterionResult{&criterion});
-    std::visit(Overloaded{[&](const Comparison& test) { judge_comparison(situation, phase, test, result); },
-                          [&](const Attestation& test) { judge_attestation(situation, phase, test, result); }},
-               criterion.test);
+    const CriterionResult& result = gate.criteria.emplace_back(judge_criterion(situation, phase, criterion));
     for (const Seq seq : result.decisions) evidence += fmt::format("decision {}\n", seq);
   }
   gate.digest = state::sha256(evidence);

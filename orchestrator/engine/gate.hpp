@@ -35,6 +35,8 @@ struct GateResult {
 // The criteria and approvals as they stand now. Whether the steps are complete is a question for readiness.hpp.
 GateResult judge_gate(const Situation& situation, const PhasePlan& phase);
 
+CriterionResult judge_criterion(const Situation& situation, const PhasePlan& phase, const Criterion& criterion);
+
 // Judges `samples` by a criterion's comparison, severity and `when`; empty when it does not apply.
 std::vector<Judgement> judge_samples(const Situation& situation, const Criterion& criterion, const Samples& samples,
                                      const std::string& host = {}, const Item& item = {});

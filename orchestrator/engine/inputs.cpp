@@ -67,7 +67,7 @@ Result<Value> Inputs::expand(const Template& source, const std::string& host, co
   return migrate::expand(source, [&](const Reference& reference) { return look_up(reference, host, item); });
 }
 
-Result<bool> Inputs::holds(const Comparison& when, const std::string& host, const Item& item) {
+Result<bool> Inputs::holds(const Comparison& when, const std::string& host, const Item& item, bool* too_young) {
   Samples samples;
   std::string name;
   if (const auto* metric = std::get_if<MetricName>(&when.value)) {
@@ -85,6 +85,8 @@ Result<bool> Inputs::holds(const Comparison& when, const std::string& host, cons
   const auto judgements = compare(when, samples, baseline, situation_.now);
   for (const Judgement& judgement : judgements) {
     if (judgement.verdict == Verdict::missing || judgement.verdict == Verdict::stale) {
+      if (too_young != nullptr) *too_young = judgement.ripe_at.has_value();
+      if (judgement.ripe_at) return Error{fmt::format("{} is {}", name, judgement.note)};
       return Error{fmt::format("`when` cannot be decided from {}: {}", name, judgement.note)};
     }
   }

@@ -18,8 +18,8 @@ class Inputs {
 
   // `host` is empty where there is no one host to speak of.
   Result<Value> expand(const Template& source, const std::string& host, const Item& item);
-  // An error when its input is missing.
-  Result<bool> holds(const Comparison& when, const std::string& host, const Item& item);
+  // An error when its input is missing, or is not yet as old as `min_age` asks; `too_young` tells which.
+  Result<bool> holds(const Comparison& when, const std::string& host, const Item& item, bool* too_young = nullptr);
 
  private:
   struct Indexed {

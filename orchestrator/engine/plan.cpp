@@ -71,7 +71,11 @@ std::vector<Item> items_of(const Step& step) {
   if (!step.for_each) return {Item{}};
   std::vector<Item> items;
   for (const Value& value : *step.for_each) {
-    items.push_back({value.is_scalar() && !value.text().empty() ? value.text() : to_json(value), value});
+    // A map goes by its `name`, where that tells it from the others.
+    const auto namesakes = std::ranges::count(*step.for_each, value["name"].text(),
+                                              [](const Value& other) { return other["name"].text(); });
+    const std::string& label = value.is_map() && namesakes == 1 ? value["name"].text() : value.text();
+    items.push_back({label.empty() ? to_json(value) : label, value});
   }
   return items;
 }
@@ -155,6 +159,9 @@ void Plan::add_step(PhasePlan& phase, const Step& step) {
     if (reference.root != Reference::Root::host || reference.path.empty()) continue;
     fields["host." + reference.path.front()] =
         values_by_host(inventory(), plan.selection->hosts, reference.path.front());
+  }
+  for (const Reference& reference : references_of(step, true)) {
+    if (reference.root == Reference::Root::secrets) plan.secrets.push_back(reference.path.at(0));
   }
   plan.digest = digest_of(plan.definition).substr(0, 16);
 }

@@ -33,6 +33,7 @@ struct StepPlan {
   StepDefinition definition;
   std::string digest;  // of the definition, shortened
   Names sources;       // the earlier steps whose metrics it uses
+  Names secrets;
   bool stdout_is_used = false;
 
   const std::string& id() const { return step.id; }

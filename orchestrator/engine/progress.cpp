@@ -91,6 +91,14 @@ bool StepView::complete() const {
   return !too_few_hosts() && std::ranges::all_of(hosts(), [&](const auto& host) { return is_done(state_of(host)); });
 }
 
+std::optional<HostState> StepView::common_state() const {
+  if (hosts().empty() || hosts().size() != step_.selection->hosts.size()) return std::nullopt;
+  const HostState first = state_of(hosts().front());
+  const bool alike =
+      record().units.empty() || std::ranges::all_of(hosts(), [&](const auto& host) { return state_of(host) == first; });
+  return alike ? std::optional(first) : std::nullopt;
+}
+
 std::map<HostState, Names> StepView::hosts_by_state() const {
   std::map<HostState, Names> groups;
   for (const auto& host : hosts()) groups[state_of(host)].push_back(host);

@@ -31,6 +31,7 @@ class StepView {
 
   std::optional<std::string> too_few_hosts() const;  // by `min_hosts`
   bool complete() const;
+  std::optional<HostState> common_state() const;      // when every selected host is in it
   std::map<HostState, Names> hosts_by_state() const;  // excluded hosts too
 
  private:

@@ -307,7 +307,12 @@ StartCheck::StartCheck(const Situation& situation, const StepPlan& step, Inputs&
 Clearance StartCheck::clear(const std::string& host, const Item& item, Time now) {
   if (left_out_) return Skip{"not part of a rehearsal"};
   if (step_.step.when) {
-    const auto wanted = inputs_.holds(*step_.step.when, host, item);
+    bool too_young = false;
+    const auto wanted = inputs_.holds(*step_.step.when, host, item, &too_young);
+    if (too_young) {
+      return Obstacle{Exit::waiting, fmt::format("step {} waits: {}", step_.id(), wanted.error().message),
+                      run_again(step_.phase)};
+    }
     if (!wanted) return lacks_input(step_, wanted.error());
     if (!*wanted) return Skip{"`when` is false"};
   }

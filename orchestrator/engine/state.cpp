@@ -38,7 +38,10 @@ class Applier {
  public:
   Applier(State& state, const Entry& entry) : state_(state), entry_(entry) {}
 
-  void operator()(const MigrationOpened& opened) { state_.migration = opened; }
+  void operator()(const MigrationOpened& opened) {
+    state_.migration = opened;
+    state_.opened = entry_.time;
+  }
 
   void operator()(const RosterRecorded& recorded) {
     state_.roster = recorded.roster;
@@ -73,6 +76,7 @@ class Applier {
     StepRecord& step = touch(entry_.step);
     step.phase = entry_.phase;
     if (step.began == Time{} && !start.undo) step.began = entry_.time;
+    if (std::exchange(step.timed_run, state_.run.started) != state_.run.started) step.timed_from = entry_.time;
     if (start.repeat) step.last_repeat = entry_.seq;
     for (const auto& host : start.hosts) {
       Unit& unit = unit_of(step, host, start.item);
@@ -127,6 +131,10 @@ class Applier {
     const OpenAttempt attempt = close(ended.attempt);
     StepRecord& step = touch(attempt.step);
     const AttemptStarted& start = attempt.start;
+    if (!start.undo) step.ended = entry_.time;
+    if (!start.undo && step.timed_run == state_.run.started && ended.outcomes.at(0).state == HostState::ok) {
+      step.longest_run = std::max(step.longest_run, entry_.time - step.timed_from);
+    }
     const int outcome =
         start.undo ? -1 : intern(step.outcomes, {start.inputs, ended.measurements, ended.findings, start.together});
     for (const HostsEnded& group : ended.outcomes) {
@@ -176,7 +184,7 @@ class Applier {
     settle({kManualHost}, "", HostState::ok, "");
     StepRecord& step = state_.steps[entry_.step];
     Unit& unit = unit_of(step, kManualHost, "");
-    unit.measured = step.began = entry_.time;
+    unit.measured = step.began = step.ended = entry_.time;
     if (attested.effect != Effect::read) {
       if (std::exchange(unit.changed, true)) step.last_repeat = entry_.seq;
       note_change(step);
@@ -326,6 +334,7 @@ class Applier {
   void settle(const Names& hosts, const std::string& item, HostState state, const std::string& reason) {
     StepRecord& step = touch(entry_.step);
     step.phase = entry_.phase;
+    step.ended = entry_.time;
     for (const auto& host : hosts) {
       Unit& unit = unit_of(step, host, item);
       make_pending(unit);
@@ -403,8 +412,8 @@ std::string command_id(const std::string& host, const std::string& key) { return
 
 void State::apply(const Entry& entry, bool aside) {
   seq = entry.seq;
-  const bool frames_a_run =
-      std::holds_alternative<RunStarted>(entry.record) || std::holds_alternative<RunEnded>(entry.record);
+  const bool frames_a_run = std::holds_alternative<RunStarted>(entry.record) ||
+                            std::holds_alternative<RunEnded>(entry.record) || entry.seq == 1;
   if (entry.lane == Lane::live || aside || frames_a_run) std::visit(Applier(*this, entry), entry.record);
 }
 

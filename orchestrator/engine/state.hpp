@@ -58,6 +58,12 @@ struct StepRecord {
   Seq last_repeat = 0;
   Seq last_redo = 0;
   Time began;  // of the first attempt since the step was last void
+  Time ended;  // of the latest
+
+  // The longest that one run has spent on it, which outlives a rollback.
+  Duration longest_run{0};
+  Seq timed_run = 0;
+  Time timed_from;
 };
 
 struct OpenAttempt {
@@ -115,6 +121,7 @@ struct CurrentRun {
 struct State {
   Seq seq = 0;
   MigrationOpened migration;
+  Time opened;
   Roster roster;
   std::map<std::string, Seq> owner_since;  // by person
   std::map<std::string, PhaseRecord> phases;

@@ -1,0 +1,134 @@
+#include "orchestrator/cli/progress_view.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "inventory/node_set.hpp"
+#include "orchestrator/cli/views.hpp"
+#include "orchestrator/engine/schedule.hpp"
+#include "orchestrator/report/narrate.hpp"
+
+namespace migrate::cli {
+namespace {
+
+using namespace engine;
+
+constexpr Duration kRedrawEvery = std::chrono::milliseconds(150);
+constexpr std::size_t kBarWidth = 20;
+
+std::string whole_seconds(Duration duration) {
+  const auto seconds = std::chrono::floor<std::chrono::seconds>(duration);
+  return seconds.count() < 60 ? fmt::format("{}s", seconds.count()) : format_duration(seconds);
+}
+
+// Open attempts are ordered by when they started.
+std::string slowest(const Situation& situation, const StepPlan& step) {
+  constexpr int kNamed = 3;
+  std::string text;
+  int named = 0;
+  for (const auto& [id, attempt] : situation.state.attempts) {
+    if (attempt.step != step.id() || attempt.out_of_reach) continue;
+    Names hosts;
+    for (const auto& [key, command] : attempt.running) hosts.push_back(command.claim.host);
+    text += fmt::format("{}{} {}", named == 0 ? "" : ", ", fold_nodes(hosts.empty() ? attempt.start.hosts : hosts),
+                        whole_seconds(situation.now - attempt.began));
+    if (++named == kNamed) break;
+  }
+  return text;
+}
+
+}  // namespace
+
+std::vector<report::Row> live_rows(const Situation& situation, const StepPlan& step, Time began, bool undoing) {
+  const StepView view(situation, step);
+  std::map<HostState, std::size_t> counts;
+  for (const auto& host : view.hosts()) {
+    for (const Item& item : step.items) {
+      const Unit& unit = view.unit(host, item.key);
+      ++counts[!undoing ? view.state_of(unit) : unit.changed ? unit.undo : HostState::undone];
+    }
+  }
+  const std::size_t total = std::max<std::size_t>(1, view.hosts().size() * step.items.size());
+  std::size_t over = 0;
+  report::Row states{"   "};
+  for (const auto& [state, count] : counts) {
+    const bool waiting =
+        state == HostState::pending || state == HostState::running || (state == HostState::undone && !undoing);
+    over += waiting ? 0 : count;
+    states.emplace_back(fmt::format(" {} {}", count, word(state)), report::style_of(state));
+  }
+  const std::size_t filled = kBarWidth * over / total;
+  const auto expected = undoing              ? std::nullopt
+                        : step.step.estimate ? step.step.estimate
+                                             : forecast(situation, step, nullptr).duration;
+  std::vector<report::Row> rows{
+      {{"  " + step.id(), Style::strong},
+       fmt::format(" [{}{}] {}/{}  {}{}", std::string(filled, '#'), std::string(kBarWidth - filled, '.'), over, total,
+                   whole_seconds(situation.now - began), expected ? " of about " + format_duration(*expected) : "")},
+      states};
+  if (const std::string hosts = slowest(situation, step); !hosts.empty())
+    rows.push_back({{"    slowest: " + hosts, Style::faint}});
+  return rows;
+}
+
+void ProgressView::note(const Entry& entry) {
+  if (session_.invocation().json || mode_ == RunMode::exec) return;
+  const Record& record = entry.record;
+  if (std::holds_alternative<RunStarted>(record)) {
+    const PhasePlan* phase = session_.plan().find_phase(entry.phase);
+    const std::string verb = mode_ == RunMode::run ? "" : word(mode_) + " ";
+    if (phase != nullptr)
+      print_line((session_.invocation().rehearsal ? "rehearsal of " : "") + verb + title_of(phase->phase),
+                 Style::strong);
+    for (const PhasePlan& each : session_.plan().phases()) {
+      for (const StepPlan& step : each.steps) {
+        if (&each == phase || mode_ == RunMode::rollback) id_width_ = std::max(id_width_, step.id().size());
+      }
+    }
+  } else if (std::holds_alternative<Remeasured>(record) || std::holds_alternative<GateReopened>(record)) {
+    print_wrapped(report::narrate(entry), 2, Style::faint);
+  } else if (const auto* defined = std::get_if<PhaseDefined>(&record)) {
+    for (const Change& change : defined->changes)
+      print_wrapped("recorded an edit: " + describe(change), 0, Style::faint);
+  } else if (!entry.step.empty()) {
+    if (step_ == nullptr || step_->id() != entry.step) open_step(entry);
+    step_heard_ = entry.time;
+  }
+}
+
+void ProgressView::open_step(const Entry& entry) {
+  close_step();
+  step_ = session_.plan().find_step(entry.step);
+  step_began_ = entry.time;
+  if (step_ == nullptr || on_terminal() || std::holds_alternative<Skipped>(entry.record)) return;
+  const char* verb = std::holds_alternative<AttemptResumed>(entry.record) ? "attaching"
+                     : mode_ == RunMode::rollback                         ? "undoing"
+                                                                          : "starting";
+  print_line(fmt::format("  {:{}}  {:11}  {}", step_->id(), id_width_, verb,
+                         step_->step.title.empty() ? "..." : step_->step.title));
+}
+
+void ProgressView::close_step() {
+  if (step_ == nullptr) return;
+  const Situation situation = session_.situation();
+  Table table{{}, step_rows(situation, *step_)};
+  for (report::Row& row : table.rows) {
+    row[0].text.resize(std::max(id_width_, row[0].text.size()), ' ');
+    row[1].text.resize(word(HostState::unreachable).size(), ' ');
+  }
+  if (!table.rows.empty()) table.rows.front().emplace_back(format_duration(step_heard_ - step_began_), Style::faint);
+  print_table(table, 2);
+  if (mode_ != RunMode::rollback) print_findings(situation, *step_);
+  step_ = nullptr;
+}
+
+void ProgressView::redraw() {
+  if (session_.invocation().json || now() - drawn_ < kRedrawEvery) return;
+  drawn_ = now();
+  const bool live = step_ != nullptr && on_terminal();
+  show_live(live ? live_rows(session_.situation(), *step_, step_began_, mode_ == RunMode::rollback)
+                 : std::vector<report::Row>{});
+}
+
+}  // namespace migrate::cli

@@ -1,0 +1,121 @@
+#include "orchestrator/cli/signatures.hpp"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <cstdlib>
+#include <cstring>
+
+#include "orchestrator/cli/load.hpp"
+#include "orchestrator/engine/codec.hpp"
+#include "orchestrator/engine/desk.hpp"
+#include "orchestrator/remote/process.hpp"
+#include "runbooks/syntax/text.hpp"
+
+namespace migrate::cli {
+namespace {
+
+// Long enough for someone to confirm at their agent, or to touch a hardware key.
+constexpr Duration kPatience = std::chrono::minutes(2);
+
+// A private folder for the files that ssh-keygen wants.
+class Workbench {
+ public:
+  Workbench() {
+    const char* parent = std::getenv("TMPDIR");
+    folder_ = fmt::format("{}/migrate-XXXXXX", parent == nullptr || *parent == '\0' ? "/tmp" : parent);
+    if (mkdtemp(folder_.data()) == nullptr) {
+      throw Failure(Exit::state, fmt::format("cannot make {}: {}", folder_, std::strerror(errno)), "df -h /tmp");
+    }
+  }
+  ~Workbench() {
+    for (const auto& path : paths_) unlink(path.c_str());
+    rmdir(folder_.c_str());
+  }
+  Workbench(const Workbench&) = delete;
+  Workbench& operator=(const Workbench&) = delete;
+
+  std::string path(const std::string& name) { return paths_.emplace_back(folder_ + "/" + name); }
+  std::string put(const std::string& name, const std::string& text) {
+    std::string where = path(name);
+    write_file(where, text);
+    return where;
+  }
+
+ private:
+  std::string folder_;
+  std::vector<std::string> paths_;
+};
+
+bool verifies(const std::string& statement, const std::string& key, const std::string& signature) {
+  Workbench bench;
+  const auto result =
+      remote::run_program({"sh", "-c", R"(exec ssh-keygen -Y verify -I signer -n "$1" -f "$2" -s "$3" <"$4")", "sh",
+                           kSignatureNamespace, bench.put("signers", "signer " + key + "\n"),
+                           bench.put("signature", signature), bench.put("statement", statement)},
+                          kPatience);
+  if (!result || result->exit_code == 127) {
+    throw Failure(Exit::state, "signatures cannot be checked: ssh-keygen does not run",
+                  "apt-get install openssh-client");
+  }
+  return result->exit_code == 0;
+}
+
+// Empty on success. Only with a terminal may ssh-keygen ask for a passphrase.
+std::string run_signer(const std::vector<std::string>& arguments) {
+  if (isatty(STDIN_FILENO) != 0) {
+    std::vector<std::string> words;
+    words.reserve(arguments.size());
+    for (const auto& argument : arguments) words.push_back(shell_quote(argument));
+    return std::system(join(words, " ").c_str()) == 0 ? "" : "ssh-keygen failed";
+  }
+  const auto result = remote::run_program(arguments, kPatience);
+  if (!result) return result.error().message;
+  return result->exit_code == 0 ? "" : "ssh-keygen says: " + std::string(trim(result->err));
+}
+
+}  // namespace
+
+std::string sign(const std::string& statement, const engine::Decision& by, const std::string& key_file) {
+  Workbench bench;
+  const std::string key = key_file.empty() ? bench.put("key.pub", by.key + "\n") : key_file;
+  const std::string signed_file = bench.path("statement.sig");
+  const std::string trouble = run_signer(
+      {"ssh-keygen", "-q", "-Y", "sign", "-n", kSignatureNamespace, "-f", key, bench.put("statement", statement)});
+  const std::string cure = fmt::format("add --as {} --key FILE, or load the key with ssh-add", shell_quote(by.person));
+  if (!trouble.empty()) {
+    throw Failure(Exit::blocked,
+                  fmt::format("{} has a key, and acts only by signing with it; {}. {}", by.person, cure, trouble),
+                  "ssh-add -l");
+  }
+  std::string signature = read_file(signed_file);
+  if (!verifies(statement, by.key, signature)) {
+    throw Failure(Exit::blocked, fmt::format("{} is not the key on record for {}; {}", key, by.person, cure),
+                  "migrate owners");
+  }
+  return signature;
+}
+
+std::optional<std::string> SignatureCheck::fault_in(const engine::State& before, const engine::Entry& entry) {
+  const engine::Decision* by = engine::decision_in(entry.record);
+  const bool anyone_may = std::holds_alternative<engine::RunStarted>(entry.record) ||
+                          std::holds_alternative<engine::AbortRequested>(entry.record);
+  if (by == nullptr || (anyone_may && by->person.empty())) return std::nullopt;
+  const auto known = before.roster.people.find(by->person);
+  if (known == before.roster.people.end()) return fmt::format("'{}' was not an owner on record", by->person);
+  if (by->key != known->second.key) return fmt::format("it is not signed with the key on record for {}", by->person);
+  if (by->key.empty()) {
+    if (!by->signature.empty()) return "it has a signature, but no key";
+    return before.roster.signatures_required
+               ? std::optional<std::string>("it is unsigned, though signatures are required")
+               : std::nullopt;
+  }
+  const std::string statement = engine::statement_of(before.migration, entry);
+  if (!verifies(statement, by->key, by->signature)) {
+    return fmt::format("the signature of {} does not cover this decision, phase and migration", by->person);
+  }
+  if (!seen_.insert(statement).second) return "its signature was replayed from an earlier event";
+  return std::nullopt;
+}
+
+}  // namespace migrate::cli

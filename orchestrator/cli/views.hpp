@@ -1,0 +1,29 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "orchestrator/cli/command.hpp"
+#include "orchestrator/cli/console.hpp"
+#include "orchestrator/engine/readiness.hpp"
+
+// How steps and gates are shown, by `run`, `status`, `gate` and `check` alike.
+namespace migrate::cli {
+
+std::string title_of(const Phase& phase);  // "phase2 (fabric): OpenSM fabric check"
+Style style_of(engine::PhaseState state);
+
+std::vector<report::Row> step_rows(const engine::Situation& situation, const engine::StepPlan& step);
+Value phase_json(const engine::Situation& situation, const engine::PhasePlan& phase, engine::PhaseState state);
+
+// The warnings and notes of a step's findings, folded by node set.
+void print_findings(const engine::Situation& situation, const engine::StepPlan& step);
+
+// Measured beside required. `details` adds the subjects that do not pass.
+void print_criteria(const std::vector<engine::JudgedCriterion>& criteria, bool details);
+Value criteria_json(const std::vector<engine::JudgedCriterion>& criteria);
+
+// Shows how a command ended, as JSON or text, and gives its exit code.
+Exit answer(const Invocation& invocation, Value json, const std::vector<Obstacle>& obstacles);
+
+}  // namespace migrate::cli

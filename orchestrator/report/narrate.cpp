@@ -1,0 +1,218 @@
+#include "orchestrator/report/narrate.hpp"
+
+#include <fmt/core.h>
+
+#include "inventory/node_set.hpp"
+#include "orchestrator/engine/edits.hpp"
+#include "orchestrator/engine/gate.hpp"
+#include "orchestrator/engine/words.hpp"
+#include "runbooks/syntax/text.hpp"
+
+namespace migrate::report {
+namespace {
+
+using namespace engine;
+
+std::string short_hash(const std::string& hash) { return hash.substr(0, 12); }
+
+std::string lines_of(const Names& lines) { return lines.empty() ? "" : "\n" + join(lines, "\n"); }
+
+std::string lines_of(const std::vector<Change>& changes) {
+  std::string text;
+  for (const Change& change : changes) text += "\n" + describe(change);
+  return text;
+}
+
+std::string on(const Names& hosts, const std::string& item = {}) {
+  return fold_nodes(hosts) + (item.empty() ? "" : " (" + item + ")");
+}
+
+std::string decided(const Decision& by, const std::string& what) {
+  std::string text = fmt::format("{} {}{}", describe_signer(by), what, by.reason.empty() ? "" : ": " + by.reason);
+  for (const Attachment& file : by.files)
+    text += fmt::format("\nattached {} ({})", file.name, short_hash(file.evidence));
+  return text;
+}
+
+std::string gate_text(const GateDecision& gate, const std::string& phase, std::string_view verb) {
+  std::string text = fmt::format("the gate of {} {} (definition {}, digest {})", phase, verb,
+                                 short_hash(gate.definition), short_hash(gate.digest));
+  for (const JudgedCriterion& criterion : gate.criteria) text += "\n" + narrate(criterion);
+  return gate.approved_by.empty() ? text : text + "\napproved by " + join(gate.approved_by, ", ");
+}
+
+class Narrator {
+ public:
+  explicit Narrator(const Entry& entry) : phase_(entry.phase), step_(entry.step) {}
+
+  std::string operator()(const MigrationOpened& opened) const {
+    return fmt::format("{} {} opened", opened.rehearsal ? "rehearsal of" : "migration", opened.name);
+  }
+  std::string operator()(const RosterRecorded& recorded) const {
+    Names layers;
+    for (const auto& [layer, people] : recorded.roster.layers)
+      layers.push_back(fmt::format("{} ({})", layer, join(people, ", ")));
+    return "owners on record: " + join(layers, ", ");
+  }
+  std::string operator()(const PhaseDefined& defined) const {
+    return fmt::format("{} is defined as {}{}", phase_, short_hash(defined.digest), lines_of(defined.changes));
+  }
+  std::string operator()(const RunStarted& run) const {
+    return fmt::format("{} {}{}{}", word(run.mode), phase_, run.retry_failed ? " --retry-failed" : "",
+                       run.by.person.empty() ? "" : ", by " + describe_signer(run.by));
+  }
+  std::string operator()(const RunEnded& run) const {
+    return fmt::format("{} ended with exit {}{}", word(run.mode), run.exit, lines_of(run.reasons));
+  }
+  std::string operator()(const Refused& refused) const {
+    return fmt::format("{} was refused{}", refused.action, lines_of(refused.reasons));
+  }
+  std::string operator()(const AttemptStarted& start) const {
+    return fmt::format("{}{} starts on {}, attempt {}", start.undo ? "undo of " : "", step_,
+                       on(start.hosts, start.item), start.number);
+  }
+  std::string operator()(const AttemptResumed& resumed) const {
+    return fmt::format("attached again to {}, started by event {}", step_, resumed.attempt);
+  }
+  std::string operator()(const CommandStarted& command) const {
+    return fmt::format("{}: {} '{}' is to run on {}, script {}", step_, word(command.effect), command.key,
+                       command.claim.host, short_hash(command.script));
+  }
+  std::string operator()(const CommandEnded& command) const {
+    if (command.host.empty()) return fmt::format("{}: waited for '{}'", step_, command.key);
+    const bool exited = command.how == remote::Finished::How::exited;
+    return fmt::format("{}: '{}' on {}: {} {}", step_, command.key, command.host, word(command.how),
+                       exited ? std::to_string(command.exit_code) : command.reason);
+  }
+  std::string operator()(const ContactLost& lost) const {
+    return fmt::format("{}: contact with {} was lost: {}", step_, lost.host, lost.reason);
+  }
+  std::string operator()(const AttemptEnded& ended) const {
+    Names parts;
+    for (const HostsEnded& group : ended.outcomes) {
+      parts.push_back(fmt::format("{} on {}{}", word(group.state), on(group.hosts),
+                                  group.reason.empty() ? "" : ": " + group.reason));
+    }
+    std::string text = fmt::format("{}{} {}", ended.undo ? "undo of " : "", step_, join(parts, "; "));
+    for (const steps::Finding& finding : ended.findings) {
+      text += fmt::format("\n{}: {}{}", word(finding.severity), finding.host.empty() ? "" : finding.host + ": ",
+                          finding.message);
+    }
+    return text;
+  }
+  std::string operator()(const Skipped& skipped) const {
+    return fmt::format("{} skipped on {}: {}", step_, on(skipped.hosts, skipped.item), skipped.reason);
+  }
+  std::string operator()(const ExpectationMissed& missed) const {
+    return fmt::format("{} failed on {}: {}", step_, on(missed.hosts, missed.item), missed.reason);
+  }
+  std::string operator()(const Remeasured& again) const {
+    return fmt::format("{} to be measured again: {}", join(again.steps, ", "), again.reason);
+  }
+  std::string operator()(const GatePassed& gate) const { return gate_text(gate, phase_, "passed"); }
+  std::string operator()(const GateHeld& gate) const { return gate_text(gate, phase_, "is held"); }
+  std::string operator()(const GateChecked& gate) const {
+    return gate_text(gate, phase_, "was checked, which counts for nothing");
+  }
+  std::string operator()(const GateReopened& gate) const {
+    return fmt::format("the gate of {} is open again: {}", phase_, gate.reason);
+  }
+  std::string operator()(const Attested& attested) const {
+    return decided(attested.by,
+                   fmt::format("attested {} for {} ({})", attested.id, attested.layer, trim(attested.statement)));
+  }
+  std::string operator()(const Approved& approved) const {
+    return decided(approved.by,
+                   fmt::format("approved {} at digest {}", step_.empty() ? phase_ : "irreversible step " + step_,
+                               short_hash(approved.digest)));
+  }
+  std::string operator()(const Rejected& rejected) const { return decided(rejected.by, "rejected " + phase_); }
+  std::string operator()(const Waived& waived) const {
+    constexpr std::size_t kShown = 20;
+    Names subjects;
+    for (std::size_t index = 0; index < std::min(kShown, waived.values.size()); ++index) {
+      const WaivedValue& value = waived.values[index];
+      subjects.push_back(
+          fmt::format("{} ({})", value.subject, value.value.empty() ? word(value.verdict) : value.value.substr(0, 80)));
+    }
+    if (waived.values.size() > kShown) subjects.push_back(fmt::format("{} more", waived.values.size() - kShown));
+    return decided(waived.by, fmt::format("waived {} for {}", waived.id, trim(join(subjects, ", "))));
+  }
+  std::string operator()(const Resolved& resolved) const {
+    return decided(resolved.by,
+                   fmt::format("resolved {} on {} as {}", step_, on(resolved.hosts), word(resolved.outcome)));
+  }
+  std::string operator()(const Redone& redone) const {
+    return decided(redone.by, fmt::format("asked to redo {} on {}", step_, on(redone.hosts)));
+  }
+  std::string operator()(const Excluded& excluded) const {
+    return decided(excluded.by, "excluded " + on(excluded.hosts));
+  }
+  std::string operator()(const Included& included) const {
+    return decided(included.by, "included " + on(included.hosts));
+  }
+  std::string operator()(const Amended& amended) const {
+    return decided(amended.by, "amended the migration") + lines_of(amended.changes);
+  }
+  std::string operator()(const AbortRequested& abort) const { return decided(abort.by, "asked to abort"); }
+  std::string operator()(const RollbackStarted& rollback) const {
+    return decided(rollback.by, "began to roll back " + join(rollback.phases, ", "));
+  }
+  std::string operator()(const RollbackEnded& rollback) const {
+    return fmt::format("rolled back {}; their results and decisions are void{}", join(rollback.phases, ", "),
+                       lines_of(rollback.left));
+  }
+  std::string operator()(const Noted& noted) const { return fmt::format("{}: {}", noted.action, noted.text); }
+
+ private:
+  const std::string& phase_;
+  const std::string& step_;
+};
+
+}  // namespace
+
+std::string narrate(const Entry& entry) { return std::visit(Narrator(entry), entry.record); }
+
+std::string narrate(const JudgedCriterion& criterion) {
+  constexpr std::size_t kShown = 8;
+  std::string text =
+      fmt::format("{} {}: {}; required: {}", word(criterion.verdict), criterion.id,
+                  criterion.measured.empty() ? "no value" : criterion.measured, trim(criterion.required));
+  std::size_t shown = 0;
+  for (const JudgedValue& value : criterion.values) {
+    if (value.verdict == Verdict::pass || ++shown > kShown) continue;
+    text += fmt::format("\n  {} {}: {}{}", word(value.verdict), value.subjects,
+                        value.value.empty() ? "" : value.value + ", ", value.note);
+  }
+  return shown > kShown ? fmt::format("{}\n  and {} more", text, shown - kShown) : text;
+}
+
+Names hosts_in(const Entry& entry) {
+  return std::visit(
+      [](const auto& record) {
+        Names hosts;
+        if constexpr (requires { record.hosts; }) hosts = record.hosts;
+        if constexpr (requires { record.host; }) hosts = {record.host};
+        if constexpr (requires { record.claim; }) hosts = {record.claim.host};
+        if constexpr (requires { record.outcomes; }) {
+          for (const HostsEnded& group : record.outcomes)
+            hosts.insert(hosts.end(), group.hosts.begin(), group.hosts.end());
+        }
+        return hosts;
+      },
+      entry.record);
+}
+
+Style style_of(HostState state) {
+  if (state == HostState::ok) return Style::good;
+  if (is_bad(state)) return Style::bad;
+  return state == HostState::running || state == HostState::excluded ? Style::warning : Style::faint;
+}
+
+Style style_of(Verdict verdict) {
+  if (verdict == Verdict::pass) return Style::good;
+  if (verdict == Verdict::not_applicable) return Style::faint;
+  return holds(verdict) ? Style::warning : Style::bad;
+}
+
+}  // namespace migrate::report
