@@ -69,7 +69,7 @@ void HandshakeQueue::admit() {
 Site::Site(FleetOptions fleet_options)
     : options(std::move(fleet_options)),
       masker(options.secrets),
-      resolver(options.ssh),
+      resolver(options.ssh, options.folder),
       handshakes(options.ssh.max_handshakes) {
   for (const std::string& secret : options.secrets) {
     for (char** entry = environ; *entry != nullptr && !secret.empty(); ++entry) {

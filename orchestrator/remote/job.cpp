@@ -62,8 +62,10 @@ std::optional<Finished> Job::take(const wire::Answer& answer, const HostIdentity
   if (answer.type.starts_with("err-")) err_.take(answer.type.substr(4), answer.body);
   auto finished = read_verdict(answer, host);
   if (!finished || !launch_.reboot) return finished;
-  return judge_reboot(std::move(*finished), answer.type == "end" || (answer.type == "lost" && !answer.body.empty()),
-                      host, now);
+  // A hard reboot may keep the claim, which was synced, and lose the line that says it ran.
+  const bool ran =
+      answer.type == "end" || (answer.type == "lost" && (!answer.body.empty() || host.boot != launch_.identity.boot));
+  return judge_reboot(std::move(*finished), ran, host, now);
 }
 
 std::optional<Finished> Job::read_verdict(const wire::Answer& answer, const HostIdentity& host) {
@@ -118,7 +120,8 @@ Finished Job::read_exit(std::string_view body) {
 
 std::optional<Finished> Job::judge_reboot(Finished finished, bool ran, const HostIdentity& host, Instant now) {
   // Shutting down kills the command, or its supervisor, as often as not.
-  const bool failed = finished.how == How::exited && finished.exit_code != 0 && finished.exit_code <= 128;
+  const bool by_signal = finished.exit_code > 128 && finished.exit_code <= 128 + 64;
+  const bool failed = finished.how == How::exited && finished.exit_code != 0 && !by_signal;
   const bool cut_short = finished.how == How::timed_out || finished.how == How::stopped;
   if (!(ran || started_) || failed || cut_short || finished.how == How::out_of_reach) return finished;
   started_ = true;

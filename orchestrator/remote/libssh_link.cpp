@@ -178,7 +178,8 @@ class LibsshLink final : public Link {
     if (status == SSH_AUTH_SUCCESS) return make_channel();
     if (status == SSH_AUTH_AGAIN && ssh_is_connected(session_)) return false;
     if (status == SSH_AUTH_AGAIN || status == SSH_AUTH_ERROR) {
-      fail(refused_login(ssh_get_error(session_)));
+      const std::string error = ssh_get_error(session_);
+      contains(error, "Socket error") ? fail_as_libssh_says() : fail(refused_login(error));
       return false;
     }
     ++credential_;

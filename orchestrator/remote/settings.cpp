@@ -63,7 +63,8 @@ bool depends_on_host(const std::string& argument) {
 
 }  // namespace
 
-SettingsResolver::SettingsResolver(SshOptions options) : options_(std::move(options)) {}
+SettingsResolver::SettingsResolver(SshOptions options, std::string folder)
+    : options_(std::move(options)), folder_(std::move(folder)) {}
 
 Result<Settings> SettingsResolver::resolve(const Host& host) {
   Variables variables(host);
@@ -89,9 +90,10 @@ Result<Settings> SettingsResolver::resolve(const Host& host) {
   if (!port.empty() && (port_number < 1 || port_number > 65535)) {
     variables.refuse(fmt::format("ansible_port must be from 1 to 65535, not '{}'", port));
   }
+  const std::string beside = folder_ + "/" + key;
   std::vector<std::string> common;
   if (!options_.config.empty()) append(common, {"-F", options_.config});
-  if (!key.empty()) append(common, {"-i", without_tilde(key)});
+  if (!key.empty()) append(common, {"-i", !key.starts_with('/') && exists(beside) ? beside : without_tilde(key)});
   std::vector<std::string> extra = variables.arguments("ansible_ssh_common_args");
   append(extra, variables.arguments("ansible_ssh_extra_args"));
   append(common, extra);

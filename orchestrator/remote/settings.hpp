@@ -41,7 +41,7 @@ struct Settings {
 
 class SettingsResolver {
  public:
-  explicit SettingsResolver(SshOptions options);
+  explicit SettingsResolver(SshOptions options, std::string folder = ".");  // where relative key files lie
 
   // May run `ssh -G`, which blocks for some milliseconds.
   Result<Settings> resolve(const Host& host);
@@ -59,6 +59,7 @@ class SettingsResolver {
   void adopt(const Dump& dump, Settings& settings);
 
   SshOptions options_;
+  std::string folder_;
   std::optional<SshConfigIndex> index_;
   std::map<std::string, Shared> shared_;
   KnownHosts known_hosts_;

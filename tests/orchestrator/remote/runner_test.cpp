@@ -398,7 +398,7 @@ class PrivateMounts : public FleetTest {
 };
 
 TEST_F(PrivateMounts, RebootSucceedsOnlyWithANewBootId) {
-  EXPECT_EQ(run(reboot("exit 3")).exit_code, 3);
+  for (const int code : {3, 255}) EXPECT_EQ(run(reboot("exit " + std::to_string(code))).exit_code, code);
   EXPECT_EQ(run(reboot("true", 1s)).how, How::timed_out);
   int boots = 0;
   for (const char* ending : {"", "kill -9 $(cat link) $$"}) {
@@ -412,8 +412,11 @@ TEST_F(PrivateMounts, RebootSucceedsOnlyWithANewBootId) {
   EXPECT_EQ(read_file(path("count")), "x\nx\n");
 
   const Launch never_sent = again(reboot("true"));
+  const Launch only_claimed = again(reboot("true"));
+  write_file(claims() + "/" + only_claimed.claim.slot, "claim 1.t1 boot2 9 9 .\n");
   shell("echo third >boot");
   crash();
+  EXPECT_EQ(run(only_claimed).how, How::exited);
   EXPECT_EQ(run(never_sent).how, How::lost);
   options.ssh.reconnect_timeout = 1s;
   crash();

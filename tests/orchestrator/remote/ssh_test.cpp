@@ -125,6 +125,15 @@ TEST_P(EitherClient, ExplainsRefusals) {
   EXPECT_THAT(std::get<Unreachable>(connect("stranger")).reason, HasSubstr("no such host"));
 }
 
+TEST_P(EitherClient, TakesUserAndKeyFromTheInventory) {
+  configure("User nobody-here", "other");
+  add_host("a", {{"ansible_host", "127.0.0.1"},
+                 {"ansible_port", serve()},
+                 {"ansible_user", trim(shell("id -un"))},
+                 {"ansible_ssh_private_key_file", "id"}});
+  EXPECT_EQ(run("echo in").out, "in\n");
+}
+
 TEST_P(EitherClient, LogsInWithTheAgent) {
   const auto agent = Child::start({{"ssh-agent", "-D", "-a", path("agent")}});
   await_file("agent");
