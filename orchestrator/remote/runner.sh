@@ -131,7 +131,7 @@ _read_claim() {
       root:"$1") _root=yes ;;
       exit:"$1") _exit=$_rest ;;
       void:"$1") _void=$_rest ;;
-      claim:*) [ -n "$_owner" ] || _rivals="$_rivals $_of" ;;
+      claim:*) case "$_rivals " in *" $_of "*) ;; *) [ -n "$_owner" ] || _rivals="$_rivals $_of" ;; esac ;;
       seal:*) case "$_rivals " in *" $_of "*) ;; *) _voided="$_voided$_of " ;; esac ;;
       void:*) _voided="$_voided$_of " ;;
       exit:*) [ "${_rest%% *}" != exited ] || _exited="$_exited$_of " ;;
