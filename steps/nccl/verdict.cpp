@@ -176,6 +176,12 @@ Verdict judge_launch(const CommandResult& result, const Params& params, const Ho
   Verdict verdict{.transports = read_transports(failed.out)};
   const bool launcher_missing = (failed.exit_code == 126 || failed.exit_code == 127) && trim(failed.out).empty();
   verdict.never_ran = launcher_missing || (launch == nullptr && result.status != CommandResult::Status::timed_out);
+  std::string remedy = verdict.never_ran
+                           ? fmt::format("Give the step a host that can be reached and can run {}.", launcher)
+                           : fmt::format(
+                                 "Check that the nodes are up and free and that {} is installed on each. If it "
+                                 "starts and then fails or hangs, nccl.bisect finds the node.",
+                                 params.text("program"));
   // A launcher's last line is only the end of the story: "task 9: Terminated".
   static const Pattern first_complaint(
       R"(^.*(?:error: |was unable to |detected that |noticed that |time limit for job).*)");
@@ -183,16 +189,12 @@ Verdict judge_launch(const CommandResult& result, const Params& params, const Ho
     cause = fmt::format("the run failed: {}{}", *failure, last_warning(failed.out));
   } else if (const auto runs = read_runs(failed.out); !runs && contains(runs.error().message, "wrong values")) {
     cause = runs.error().message;
+    remedy = "Find the node with nccl.bisect, then check its GPUs and ACS (gpu.diagnostics, gpu.direct).";
   } else if (const auto complaint = first_complaint.search(failed.err)) {
     cause =
         fmt::format("{} exited {}: {}", launcher, failed.exit_code, printable(trim((*complaint)[0]).substr(0, 300)));
   }
-  verdict.findings.push_back(
-      {Severity::error, "", std::move(cause),
-       verdict.never_ran ? fmt::format("Give the step a host that can be reached and can run {}.", launcher)
-                         : fmt::format("Check that the nodes are up and free and that {} is installed on each. If it "
-                                       "starts and then fails or hangs, nccl.bisect finds the node.",
-                                       params.text("program"))});
+  verdict.findings.push_back({Severity::error, "", std::move(cause), std::move(remedy)});
 
   // Nodes that disagree about the network cannot connect at all.
   HostFaults faults(nodes);
