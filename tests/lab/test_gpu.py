@@ -1,5 +1,6 @@
 """The GPU and host checks, through the real binary and SSH, on lab hosts with simulated GPUs."""
 
+import re
 import shutil
 import unittest
 
@@ -35,8 +36,7 @@ class GpuChecks(unittest.TestCase):
         done = self.run_steps(step)
         self.assertEqual(done.returncode, 1, done.stdout)
         for host, words in faults.values():
-            self.assertIn(words, " ".join(done.stdout.split()))
-            self.assertIn(host, done.stdout)
+            self.assertRegex(done.stdout, rf"{host}: .*{re.escape(words)}")
 
     def test_healthy_hosts_pass_every_check_and_are_recorded_as_simulated(self):
         criteria = """
