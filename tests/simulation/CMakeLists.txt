@@ -1,0 +1,5 @@
+# kinds.cpp defines the catalog of step kinds, so the linker never takes the product's own from its library.
+add_executable(simulate book.cpp checkers.cpp controller.cpp hosts.cpp kinds.cpp operator.cpp proof.cpp simulate.cpp)
+target_link_libraries(simulate PRIVATE migrate_engine)
+add_test(NAME simulation COMMAND simulate --seeds 2000)
+set_tests_properties(simulation PROPERTIES LABELS unit TIMEOUT 1800)

@@ -1,0 +1,315 @@
+#include "tests/simulation/controller.hpp"
+
+#include "orchestrator/engine/codec.hpp"
+#include "orchestrator/engine/decisions.hpp"
+#include "runbooks/syntax/text.hpp"
+
+namespace migrate::simulation {
+namespace {
+
+using engine::RunMode;
+using Mode = remote::Launch::Mode;
+
+constexpr int kMostTurns = 5000;
+
+void call(const engine::Desk& desk, const Command& command) {
+  const engine::PhasePlan* phase = desk.plan().find_phase(command.phase);
+  const engine::StepPlan* step = desk.plan().find_step(command.step);
+  const auto hosts = command.hosts.empty() ? std::nullopt : std::optional(command.hosts);
+  const std::string& verb = command.verb;
+  if (verb == "attest") return attest(desk, *phase, step != nullptr ? command.step : command.criterion);
+  if (verb == "approve") return approve(desk, *phase, step, "");
+  if (verb == "reject") return reject(desk, *phase);
+  if (verb == "waive") return waive(desk, *phase, command.criterion, hosts);
+  if (verb == "redo") return redo(desk, *step, hosts);
+  if (verb == "exclude") return exclude(desk, current_phase(desk.situation()), command.hosts);
+  if (verb == "include") return include(desk, current_phase(desk.situation()), command.hosts);
+  if (verb == "abort") return request_abort(desk);
+  if (verb == "rollback") return begin_rollback(desk, *phase);
+  if (verb == "amend") {
+    return amend(desk, command.step.empty() ? engine::Texts{} : engine::Texts{{command.step, command.renamed_to}});
+  }
+  using engine::Resolution;
+  resolve(desk, *step, command.hosts,
+          command.outcome == "ok"       ? Resolution::ok
+          : command.outcome == "failed" ? Resolution::failed
+                                        : Resolution::retry);
+}
+
+std::string describe(const engine::Entry& entry) {
+  using namespace engine;
+  const std::string details =
+      std::visit(Overloaded{[](const AttemptStarted& start) {
+                              return fmt::format("{} {} try {}{}", join(start.hosts, ","), start.item, start.tries,
+                                                 start.undo ? " undo" : "");
+                            },
+                            [](const AttemptResumed& resumed) { return fmt::format("#{}", resumed.attempt); },
+                            [](const CommandStarted& intent) {
+                              return fmt::format("#{} {} {} claim {}", intent.attempt, intent.claim.host, intent.key,
+                                                 intent.claim.attempt);
+                            },
+                            [](const CommandEnded& ended) {
+                              return fmt::format("#{} {} {} {} {}", ended.attempt, ended.host, ended.key,
+                                                 word(ended.how), ended.exit_code);
+                            },
+                            [](const AttemptEnded& ended) {
+                              std::string text = fmt::format("#{}", ended.attempt);
+                              for (const auto& group : ended.outcomes)
+                                text += " " + join(group.hosts, ",") + "=" + word(group.state);
+                              return text;
+                            },
+                            [](const ContactLost& lost) { return fmt::format("#{} {}", lost.attempt, lost.host); },
+                            [](const Skipped& skipped) { return join(skipped.hosts, ","); },
+                            [](const ExpectationMissed& missed) { return join(missed.hosts, ","); },
+                            [](const Remeasured& again) { return join(again.steps, ","); },
+                            [](const auto&) { return std::string(); }},
+                 entry.record);
+  return fmt::format("#{} {} {} {}", entry.seq, type_of(entry.record), entry.step.empty() ? entry.phase : entry.step,
+                     details);
+}
+
+}  // namespace
+
+std::string command_line(const Command& command) {
+  Names words{command.login + "$", "migrate",
+              command.verb,        command.phase,
+              command.step,        command.criterion,
+              command.renamed_to,  join(command.hosts, ","),
+              command.outcome,     command.retry_failed ? "--retry-failed" : ""};
+  std::erase(words, "");
+  return join(words, " ");
+}
+
+Controller::Process::Process(const Controller& controller, const std::string& login, engine::Lane lane)
+    : files(controller.files_),
+      state(controller.stored_),
+      journal(state, login, [&controller](const std::string& hash) { return controller.evidence_.at(hash); }, lane) {
+  journal.set_time(controller.world_.now);
+}
+
+Controller::Controller(World& world, Book book)
+    : world_(world),
+      hosts_(world, history_, book.hosts,
+             [this](Execution& execution) {
+               ++world_.tally["commands run"];
+               check_start(facts(), execution);
+             }),
+      encodes_(world.dice.chance(10)) {
+  edit(std::move(book));
+  Process first(*this, "ops", engine::Lane::live);
+  first.journal.record({"", "", engine::MigrationOpened{"simulated", "id"}});
+  commit(first);
+}
+
+void Controller::edit(Book book) {
+  auto plan = load_plan(book);
+  files_ = std::make_shared<const Files>(Files{std::move(book), std::move(plan)});
+  if (world_.tracing) world_.trace("migration.yaml:\n{}", to_yaml(files_->book));
+}
+
+std::vector<Obstacle> Controller::perform(const Command& command, const std::function<void()>& meanwhile) {
+  if (world_.tracing) world_.trace("{}", command_line(command));
+  std::vector<Obstacle> outcome;
+  if (command.verb != "run" && command.verb != "check") outcome = decide(command);
+  const bool runs = among({"run", "check", "rollback", "abort"}, command.verb) && running_ == nullptr;
+  if (runs && outcome.empty()) outcome = run(command, meanwhile);
+  for (const Obstacle& obstacle : outcome) {
+    world_.trace("  exit {}: {}\n{}", static_cast<int>(obstacle.exit), obstacle.message, obstacle.next);
+  }
+  return outcome;
+}
+
+std::vector<Obstacle> Controller::status(const std::string& phase) const {
+  const engine::Situation situation{*files_->plan, stored_, world_.now};
+  return standing_of(situation, *situation.plan.find_phase(phase), review_edits(situation), false).obstacles;
+}
+
+std::vector<Obstacle> Controller::decide(const Command& command) {
+  Process process(*this, command.login, engine::Lane::live);
+  const engine::Caller caller{.login = command.login, .reason = "why"};
+  try {
+    call({*process.files->plan, process.journal, caller}, command);
+  } catch (const Failure& failure) {
+    return failure.obstacles();
+  }
+  if (command.verb == "rollback") check_rollback_start(facts(), book().phase(command.phase));
+  commit(process);
+  note(command);
+  // A log from before a rename belongs with files from before it.
+  if (!command.renamed_to.empty()) backups_.clear();
+  return {};
+}
+
+void Controller::note(const Command& command) {
+  Deed deed{{++history_.clock, stored_.seq}, command};
+  if (!command.phase.empty()) deed.phase_edits = book().phase(command.phase).edits;
+  if (const StepSpec* step = book().step(command.renamed_to.empty() ? command.step : command.renamed_to)) {
+    deed.step = step->job;
+    if (command.verb == "redo" && command.hosts.empty()) {
+      deed.hosts = step->hosts;
+      std::erase_if(deed.hosts, [&](const auto& host) { return !step->once && history_.is_excluded(host); });
+    }
+  }
+  history_.deeds.push_back(std::move(deed));
+  ++world_.tally[command.verb];
+}
+
+std::vector<Obstacle> Controller::run(const Command& command, const std::function<void()>& meanwhile) {
+  const RunMode mode = command.verb == "run"        ? RunMode::run
+                       : command.verb == "check"    ? RunMode::check
+                       : command.verb == "rollback" ? RunMode::rollback
+                                                    : RunMode::abort;
+  const engine::Lane lane = mode == RunMode::check ? engine::Lane::aside : engine::Lane::live;
+  Process process(*this, command.login, lane);
+  const engine::Plan& plan = *process.files->plan;
+  if (mode == RunMode::check) set_aside(process.state, *plan.find_phase(command.phase));
+  const engine::RunSettings settings{
+      .token = fmt::format("t{}", ++tokens_), .fanout = world_.dice.pick<std::size_t>({1, 2, 64, 64}), .lane = lane};
+  engine::Engine engine(plan, process.journal, {mode, command.phase, command.retry_failed, {}, settings});
+  running_ = &process;
+  order_ = command;
+  std::vector<Obstacle> outcome = drive(engine, meanwhile);
+  running_ = nullptr;
+  hosts_.hang_up();
+  return outcome;
+}
+
+std::vector<Obstacle> Controller::drive(engine::Engine& engine, const std::function<void()>& meanwhile) {
+  engine.start();
+  for (int turn = 0; turn < kMostTurns; ++turn) {
+    if (!end_turn(engine)) return {};
+    if (engine.finished()) {
+      if (gravest(engine.outcome()) != Exit::interrupted && hosts_.owes_an_answer()) {
+        throw Violation{"liveness", "the run has ended, and left a command unattended"};
+      }
+      return engine.outcome();
+    }
+    hosts_.misbehave();
+    const engine::Seq seen = stored_.seq;
+    meanwhile();
+    std::vector<remote::Notice> news = hosts_.advance_to(world_.now);
+    if (news.empty() && stored_.seq == seen) {
+      const auto event = hosts_.next_event();
+      const auto wake = engine.wake_at();
+      if (!event && !wake) throw Violation{"liveness", "the run waits, and nothing is left to happen"};
+      news = hosts_.advance_to(std::max(world_.now, std::min(event.value_or(Time::max()), wake.value_or(Time::max()))));
+    }
+    running_->journal.set_time(world_.now);
+    if (world_.dice.chance(10) && crashes("Ctrl-C")) {
+      engine.interrupt();
+    } else {
+      engine.advance(std::move(news));
+    }
+  }
+  throw Violation{"liveness", "the run does not end"};
+}
+
+bool Controller::crashes(const char* when) {
+  if (!world_.dice.chance(world_.weather.crash) || !world_.dice.chance(40)) return false;
+  world_.trace("       fault: {}", when);
+  ++world_.tally[when];
+  return true;
+}
+
+bool Controller::end_turn(engine::Engine& engine) {
+  if (crashes("crash before a commit")) return false;
+  commit(*running_);
+  const std::vector<remote::Request> requests = engine.take_requests();
+  for (const remote::Request& request : requests) {
+    const auto* launch = std::get_if<remote::Launch>(&request);
+    if (launch != nullptr && launch->mode == Mode::fresh) note_intent(*launch);
+  }
+  for (const remote::Request& request : requests) {
+    if (crashes(&request == requests.data() ? "crash before sending" : "crash while sending")) return false;
+    send(request);
+  }
+  return requests.empty() || !crashes("crash after sending");
+}
+
+void Controller::commit(Process& process) {
+  engine::Journal::Unwritten unwritten = process.journal.take();
+  evidence_.merge(unwritten.evidence);
+  for (engine::Entry& entry : unwritten.entries) {
+    if (entry.seq != stored_.seq + 1) throw Violation{"store", describe(entry) + " does not follow the head"};
+    if (encodes_) {
+      const std::string body = encode(entry);
+      Result<engine::Entry> decoded = engine::decode(body);
+      if (!decoded || encode(*decoded) != body) throw Violation{"store", "this does not read back: " + body};
+      entry = std::move(*decoded);
+    }
+    if (world_.tracing) world_.trace("    {}", describe(entry));
+    stored_.apply(entry);
+    if (running_ != nullptr && running_ != &process) running_->state.apply(entry);
+    witness(log_.emplace_back(std::move(entry)));
+  }
+  if (!unwritten.entries.empty()) backups_.push_back(log_.size());
+}
+
+// The few things that the checkers take from the log: the engine's claims, which they then put to the test.
+void Controller::witness(const engine::Entry& entry) {
+  std::visit(Overloaded{[&](const engine::CommandStarted& intent) { intents_[key_of(intent.claim)] = entry.seq; },
+                        [&](const engine::CommandEnded& ended) { ++world_.tally["ended " + engine::word(ended.how)]; },
+                        [&](const engine::RunStarted& started) {
+                          if (started.mode == RunMode::run || started.mode == RunMode::check) note(order_);
+                          run_began_ = history_.clock;
+                        },
+                        [&](const engine::GatePassed&) {
+                          check_gate(facts(), facts().book.phase(entry.phase));
+                          note({.verb = "passed", .phase = entry.phase});
+                        },
+                        [&](const engine::RollbackEnded& ended) {
+                          if (ended.left.empty()) check_full_rollback(facts(), facts().book.phase(entry.phase));
+                          note({.verb = "rolled back", .phase = entry.phase});
+                        },
+                        [](const auto&) {}},
+             entry.record);
+}
+
+void Controller::note_intent(const remote::Launch& launch) {
+  const std::string key = key_of(launch.claim);
+  if (!intents_.contains(key)) throw Violation{"intent first", key + " is to be sent, and its intent is not stored"};
+  if (history_.by_claim.contains(key)) throw Violation{"intent first", key + " is called fresh a second time"};
+  const engine::Entry& entry = log_.at(static_cast<std::size_t>(intents_.at(key) - 1));
+  Execution execution{{++history_.clock, entry.seq}};
+  identify(execution, launch);
+  const StepSpec* step = facts().book.step(execution.job);
+  execution.effect = among({"do", "undo", "apply"}, execution.verb) && step != nullptr ? step->effect : Effect::read;
+  execution.attempt = std::get<engine::CommandStarted>(entry.record).attempt;
+  execution.run = execution.attempt > stored_.run.started ? run_began_ : 0;
+  execution.aside = order_.verb == "check";
+  history_.by_claim[key] = &history_.executions[execution.job].emplace_back(execution);
+}
+
+void Controller::send(const remote::Request& request) {
+  const auto* launch = std::get_if<remote::Launch>(&request);
+  if (launch != nullptr && launch->mode != Mode::collect) {
+    const Execution& execution = *history_.by_claim.at(key_of(launch->claim));
+    const auto& intent = std::get<engine::CommandStarted>(log_.at(static_cast<std::size_t>(execution.seq - 1)).record);
+    if (evidence_.at(intent.script) != launch->script || intent.identity != launch->identity) {
+      throw Violation{"intent first", execution.name() + " is not what its intent says"};
+    }
+    check_request(facts(), execution);
+  }
+  hosts_.send(request);
+}
+
+void Controller::wait(Duration duration) {
+  hosts_.misbehave();
+  hosts_.advance_to(world_.now + duration);
+}
+
+void Controller::restore_older_log() {
+  if (backups_.empty()) return;
+  wait(std::chrono::seconds(kLatestArrivalSeconds));
+  const int back = world_.dice.below(std::min<std::size_t>(backups_.size(), 40));
+  backups_.erase(backups_.end() - back, backups_.end());
+  log_.resize(backups_.back());
+  world_.trace("       fault: the log is restored from a copy that ends at #{}", log_.size());
+  stored_ = {};
+  for (const engine::Entry& entry : log_) stored_.apply(entry);
+  history_.forget_after(stored_.seq);
+  std::erase_if(intents_, [&](const auto& intent) { return intent.second > stored_.seq; });
+  note({.verb = "restore"});
+}
+
+}  // namespace migrate::simulation

@@ -1,0 +1,77 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <vector>
+
+#include "orchestrator/engine/engine.hpp"
+#include "tests/simulation/checkers.hpp"
+#include "tests/simulation/hosts.hpp"
+
+namespace migrate::simulation {
+
+// Stands where the command line does: the real engine over a store in memory, in processes that may crash.
+class Controller {
+ public:
+  Controller(World& world, Book book);
+
+  const Book& book() const { return files_->book; }
+  void edit(Book book);
+
+  // Gives what the command printed; nothing after a crash. A run calls `meanwhile` between its turns.
+  std::vector<Obstacle> perform(const Command& command, const std::function<void()>& meanwhile = {});
+  std::vector<Obstacle> status(const std::string& phase) const;
+  bool has_passed(const std::string& phase) const { return stored_.phase(phase).passed; }
+
+  void wait(Duration duration);
+  void restore_older_log();
+
+ private:
+  struct Files {
+    Book book;
+    std::shared_ptr<const engine::Plan> plan;
+  };
+
+  // One `migrate` process, which reads the files and the log when it starts.
+  struct Process {
+    Process(const Controller& controller, const std::string& login, engine::Lane lane);
+
+    std::shared_ptr<const Files> files;
+    engine::State state;
+    engine::Journal journal;
+  };
+
+  Facts facts() const { return {(running_ != nullptr ? running_->files : files_)->book, history_, world_.now}; }
+  std::vector<Obstacle> decide(const Command& command);
+  std::vector<Obstacle> run(const Command& command, const std::function<void()>& meanwhile);
+  std::vector<Obstacle> drive(engine::Engine& engine, const std::function<void()>& meanwhile);
+  bool end_turn(engine::Engine& engine);  // false when the process has crashed
+  bool crashes(const char* when);
+  void commit(Process& process);
+  void witness(const engine::Entry& entry);
+  void note_intent(const remote::Launch& launch);
+  void send(const remote::Request& request);
+  void note(const Command& command);
+
+  World& world_;
+  History history_;
+  std::shared_ptr<const Files> files_;
+  Hosts hosts_;
+  bool encodes_;  // every entry goes through its stored form
+
+  std::vector<engine::Entry> log_;
+  std::map<std::string, std::string> evidence_;
+  std::map<std::string, engine::Seq> intents_;  // by claim
+  std::vector<std::size_t> backups_;            // lengths that the log has had
+  engine::State stored_;                        // the log, replayed
+
+  Process* running_ = nullptr;
+  Command order_;
+  Tick run_began_ = 0;
+  int tokens_ = 0;
+};
+
+std::string command_line(const Command& command);
+
+}  // namespace migrate::simulation

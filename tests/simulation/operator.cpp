@@ -1,0 +1,226 @@
+#include "tests/simulation/operator.hpp"
+
+#include "inventory/node_set.hpp"
+#include "runbooks/syntax/text.hpp"
+#include "tests/simulation/controller.hpp"
+
+namespace migrate::simulation {
+namespace {
+
+constexpr int kMostCalmCommands = 400;
+
+// Each fault is absent from many seeds, since one that is always there hides others.
+Weather forecast(Dice& dice) {
+  const auto rate = [&](int most) { return dice.chance(60) ? dice.between(1, most) : 0; };
+  return {rate(10), rate(8), rate(3), rate(2), rate(25), rate(60), rate(15), rate(12)};
+}
+
+// The people at the keyboard.
+class Operator {
+ public:
+  explicit Operator(World& world) : world_(world), dice_(world.dice), controller_(world, generate_book(dice_)) {}
+
+  void weather_the_storm() {
+    world_.weather = forecast(dice_);
+    for (int left = dice_.between(5, 40); left > 0; --left) {
+      controller_.wait(dice_.seconds(dice_.chance(4) ? 7200 : dice_.chance(50) ? 60 : 2));
+      if (dice_.chance(world_.weather.restore)) controller_.restore_older_log();
+      if (dice_.chance(world_.weather.edit)) dice_.chance(20) ? rename() : edit();
+      if (dice_.chance(world_.weather.meddling) || is_over()) {
+        perform(whim({"run", "run", "check", "rollback", "rollback", "abort", "resolve", "resolve", "redo", "redo",
+                      "exclude", "include", "amend", "attest", "approve", "reject", "waive"}));
+      } else {
+        follow_advice();
+      }
+    }
+  }
+
+  void finish() {
+    world_.trace("the faults stop");
+    world_.weather = {};
+    calm_ = true;
+    for (int left = kMostCalmCommands; left > 0; --left) {
+      controller_.wait(dice_.seconds(20));
+      if (is_over()) return;
+      follow_advice();
+    }
+    throw Violation{"liveness", "the advice does not lead to the end"};
+  }
+
+ private:
+  const Book& book() const { return controller_.book(); }
+
+  std::string due_phase() const {
+    for (const PhaseSpec& phase : book().phases) {
+      if (!controller_.has_passed(phase.id) || !controller_.status(phase.id).empty()) return phase.id;
+    }
+    return "";
+  }
+
+  bool is_over() const {
+    return std::ranges::all_of(book().phases, [&](const auto& phase) { return controller_.has_passed(phase.id); }) &&
+           due_phase().empty();
+  }
+
+  void perform(const Command& command) {
+    advice_ = controller_.perform(command, [this] {
+      if (!dice_.chance(3)) return;
+      if (dice_.chance(world_.weather.edit)) edit();
+      if (dice_.chance(world_.weather.meddling))
+        controller_.perform(whim({"abort", "attest", "approve", "reject", "waive"}));
+    });
+  }
+
+  void edit() {
+    Book edited = book();
+    const std::string what = edit_book(edited, dice_);
+    world_.trace("an edit {}", what);
+    ++world_.tally["edits"];
+    controller_.edit(std::move(edited));
+    advice_.clear();
+  }
+
+  void rename() {
+    const Book before = book();
+    Book renamed = before;
+    PhaseSpec& phase = renamed.phases[static_cast<std::size_t>(dice_.below(renamed.phases.size()))];
+    StepSpec& step = phase.steps[static_cast<std::size_t>(dice_.below(phase.steps.size()))];
+    if (step.action == Action::manual) return;
+    const Command amend{.verb = "amend", .login = "ben", .step = step.id, .renamed_to = step.id + "r"};
+    step.id = amend.renamed_to;
+    controller_.edit(std::move(renamed));
+    if (!controller_.perform(amend).empty()) controller_.edit(before);
+    advice_.clear();
+  }
+
+  void widen_closed_windows() {
+    Book edited = book();
+    for (PhaseSpec& phase : edited.phases) {
+      if (!phase.window || phase.window->second > world_.now) continue;
+      phase.window->second = floor<std::chrono::seconds>(world_.now + std::chrono::minutes(calm_ ? 6000 : 5));
+      ++phase.edits;
+    }
+    controller_.edit(std::move(edited));
+  }
+
+  std::string someone_for(const std::string& verb) {
+    if (verb == "run" || verb == "check") return dice_.chance(25) ? "ana" : "ops";
+    if (!calm_ && dice_.chance(8)) return dice_.pick<std::string>({"ops", "ana", "dee"});
+    return dice_.pick(verb == "attest" ? kFacility : kPlatform);
+  }
+
+  // Any command of these verbs, whether or not it makes sense now.
+  Command whim(const Names& verbs) {
+    Command command{.verb = dice_.pick(verbs)};
+    const std::string& verb = command.verb;
+    command.login = someone_for(verb);
+    if (verb == "abort" || verb == "amend") return command;
+    const Names host{dice_.pick(book().hosts)};
+    if (verb == "exclude" || verb == "include") return {.verb = verb, .login = command.login, .hosts = host};
+
+    const PhaseSpec phase = dice_.pick(book().phases);
+    const StepSpec step = dice_.pick(phase.steps);
+    command.phase = phase.id;
+    command.retry_failed = (verb == "run" || verb == "rollback") && dice_.chance(40);
+    if (verb == "resolve" || verb == "redo" || (verb == "approve" && step.irreversible) ||
+        (verb == "attest" && step.action == Action::manual)) {
+      command.step = step.id;
+    } else if (verb == "attest" || verb == "waive") {
+      command.criterion = dice_.pick(phase.criteria).id;
+    }
+    if (verb == "resolve" || ((verb == "redo" || verb == "waive") && dice_.chance(50))) command.hosts = host;
+    if (verb == "resolve") command.outcome = any_outcome();
+    return command;
+  }
+
+  std::string any_outcome() { return dice_.pick<std::string>({"ok", "failed", "retry"}); }
+
+  // Nothing for a line that only shows things, and in calm for an exception, which would hide a dead end.
+  std::optional<Command> read_line(std::string_view line) {
+    Names words;
+    for (const std::string_view word : split_words(line)) words.emplace_back(word);
+    if (words.size() < 3 || among(words, "--dry-run")) return std::nullopt;
+    Command command{.verb = words[1], .login = someone_for(words[1]), .retry_failed = among(words, "--retry-failed")};
+    const auto option = [&](const std::string& name) {
+      return among(words, name) ? *++std::ranges::find(words, name) : "";
+    };
+    const auto hosts_in = [](std::string text) {
+      std::erase(text, '\'');
+      return text.empty() ? Names{} : *expand_nodes(text);
+    };
+    const std::string& verb = command.verb;
+    if (among(words, "--as")) command.login = option("--as");
+    command.hosts = hosts_in(option("--hosts"));
+    command.outcome = contains(option("--outcome"), "|") ? any_outcome() : option("--outcome");
+    if (verb == "resolve" || verb == "redo") {
+      command.step = words[2];
+      command.phase = book().phase_of(command.step)->id;
+    } else if (verb == "include" || (verb == "exclude" && !calm_)) {
+      command.hosts = words[2] == "HOSTS" ? book().hosts : hosts_in(words[2]);
+    } else if (among({"run", "rollback", "attest", "approve"}, verb) || (verb == "waive" && !calm_)) {
+      command.phase = words[2];
+      command.step = option("--step");
+      if (verb == "attest" || verb == "waive")
+        (book().step(words[3]) != nullptr ? command.step : command.criterion) = words[3];
+    } else if (verb != "amend" && verb != "abort") {
+      return std::nullopt;
+    }
+    return command;
+  }
+
+  // What only a person can see: that a window must be moved, that a host is wanted back, or that the majority is wrong.
+  void use_judgement(const Obstacle& obstacle, std::vector<Command>& choices) {
+    if (contains(obstacle.message, "edit `window`")) widen_closed_windows();
+    if (contains(obstacle.message, "needs two subjects") || contains(obstacle.message, "no values")) {
+      choices.push_back({.verb = "include", .login = "ben", .hosts = book().hosts});
+    }
+    const auto words = split_words(obstacle.message);
+    if (contains(obstacle.message, "expected stdout the same") && words.at(1) == "step") {
+      choices.push_back(
+          {.verb = "redo", .login = "ben", .phase = std::string(words[0]), .step = std::string(words[2])});
+    }
+    // A removed step and a new one of the same kind look like a rename, so the new one must wait.
+    if (contains(obstacle.message, "under a new id")) {
+      choices.clear();
+      Book edited = book();
+      for (PhaseSpec& phase : edited.phases) {
+        for (StepSpec& step : phase.steps) {
+          if (step.id != words.at(1)) continue;
+          step.action = Action::run;
+          ++phase.edits;
+        }
+      }
+      controller_.edit(std::move(edited));
+    }
+  }
+
+  void follow_advice() {
+    const std::string due = due_phase();
+    if (advice_.empty() && dice_.chance(30)) advice_ = controller_.status(due);
+    std::vector<Command> choices;
+    for (const Obstacle& obstacle : advice_) {
+      for (const std::string_view line : split_lines(obstacle.next)) {
+        if (auto command = read_line(line)) choices.push_back(std::move(*command));
+      }
+      use_judgement(obstacle, choices);
+    }
+    perform(choices.empty() ? Command{.verb = "run", .login = someone_for("run"), .phase = due} : dice_.pick(choices));
+  }
+
+  World& world_;
+  Dice& dice_;
+  Controller controller_;
+  std::vector<Obstacle> advice_;  // what the last command printed
+  bool calm_ = false;
+};
+
+}  // namespace
+
+void simulate(std::uint64_t seed, Tally& tally, bool tracing) {
+  World world{Dice(seed), tally, tracing};
+  Operator people(world);
+  people.weather_the_storm();
+  people.finish();
+}
+
+}  // namespace migrate::simulation

@@ -1,0 +1,108 @@
+#include <cstdio>
+#include <exception>
+#include <optional>
+
+#include "runbooks/syntax/text.hpp"
+#include "tests/simulation/operator.hpp"
+
+namespace migrate::simulation {
+namespace {
+
+constexpr const char* kUsage =
+    "usage: simulate [--from FIRST] --seeds COUNT   run many seeds\n"
+    "       simulate --seed SEED                    replay one, with its trace\n";
+
+struct Options {
+  std::int64_t from = 1;
+  std::int64_t seeds = 2000;
+  bool tracing = false;
+};
+
+std::optional<Options> read_options(const Names& arguments) {
+  Options options;
+  for (std::size_t index = 0; index < arguments.size(); index += 2) {
+    const auto number = index + 1 < arguments.size() ? parse_integer(arguments[index + 1]) : std::nullopt;
+    if (!number || *number < 1) return std::nullopt;
+    if (arguments[index] == "--seed") {
+      options = {*number, 1, true};
+    } else if (arguments[index] == "--seeds") {
+      options.seeds = *number;
+    } else if (arguments[index] == "--from") {
+      options.from = *number;
+    } else {
+      return std::nullopt;
+    }
+  }
+  return options;
+}
+
+std::optional<Violation> try_seed(std::int64_t seed, Tally& tally, bool tracing) {
+  try {
+    simulate(static_cast<std::uint64_t>(seed), tally, tracing);
+    return std::nullopt;
+  } catch (const Violation& violation) {
+    return violation;
+  } catch (const std::exception& error) {
+    return Violation{"exception", error.what()};
+  }
+}
+
+// A simulation that no longer reaches these would pass without showing anything.
+Names never_reached(const Tally& tally) {
+  Names wanted{"passed",
+               "rolled back",
+               "restore",
+               "check",
+               "abort",
+               "resolve",
+               "redo",
+               "exclude",
+               "include",
+               "amend",
+               "attest",
+               "approve",
+               "reject",
+               "waive",
+               "edits",
+               "late requests",
+               "ended foreign",
+               "ended lost",
+               "ended stopped",
+               "ended not_started",
+               "Ctrl-C",
+               "crash before a commit",
+               "crash before sending",
+               "crash while sending"};
+  std::erase_if(wanted, [&](const std::string& name) { return tally.contains(name); });
+  return wanted;
+}
+
+int run(const Options& options) {
+  constexpr std::int64_t kEnoughToReachAll = 1000;
+  constexpr std::int64_t kShown = 40;
+  Tally tally;
+  std::int64_t failures = 0;
+  for (std::int64_t seed = options.from; seed < options.from + options.seeds; ++seed) {
+    const auto violation = try_seed(seed, tally, options.tracing);
+    if (!violation) continue;
+    ++tally["VIOLATED " + violation->checker];
+    if (++failures <= kShown) fmt::print("seed {}: {}: {}\n", seed, violation->checker, violation->what);
+    std::fflush(stdout);
+  }
+  Names counts;
+  for (const auto& [what, count] : tally) counts.push_back(fmt::format("{} {}", what, count));
+  fmt::print("{}\n{} of {} seeds failed\n", join(counts, ", "), failures, options.seeds);
+  if (failures > 0 && !options.tracing) fmt::print("Replay one: simulate --seed SEED\n");
+  const Names missed = options.seeds >= kEnoughToReachAll ? never_reached(tally) : Names{};
+  if (!missed.empty()) fmt::print("never reached: {}\n", join(missed, ", "));
+  return failures > 0 || !missed.empty() ? 1 : 0;
+}
+
+}  // namespace
+}  // namespace migrate::simulation
+
+int main(int argc, char** argv) {
+  const auto options = migrate::simulation::read_options({argv + 1, argv + argc});
+  if (!options) fmt::print(stderr, "{}", migrate::simulation::kUsage);
+  return options ? migrate::simulation::run(*options) : 2;
+}
