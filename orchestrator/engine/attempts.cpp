@@ -6,6 +6,7 @@
 #include <cctype>
 
 #include "orchestrator/engine/conclude.hpp"
+#include "orchestrator/engine/readiness.hpp"
 #include "runbooks/syntax/text.hpp"
 #include "state/event.hpp"
 
@@ -15,14 +16,27 @@ namespace {
 using How = remote::Finished::How;
 using Mode = remote::Launch::Mode;
 
+constexpr const char* kHeldBack = "it was held back before it started here";
+
 // A step and its undo share a slot, so the host itself keeps either from starting while the other is alive.
-std::string slot_for(const OpenAttempt& attempt, const steps::Command& command, Lane lane) {
-  const Names& hosts = attempt.start.hosts;
+std::string slot_for(const OpenAttempt& attempt, const steps::Command& command, const std::string& claimant,
+                     Lane lane) {
   // Several attempts may borrow one host at once, say to run a server for each of theirs.
-  const std::string borrower = std::ranges::find(hosts, command.host) == hosts.end() ? hosts.front() : "";
+  const std::string borrower = claimant == command.host ? "" : claimant;
   const std::string name = fmt::format("{}\n{}\n{}\n{}", attempt.step, attempt.start.item, command.key, borrower);
   return fmt::format("{}{}-{}", lane == Lane::live ? "" : "aside-", attempt.step.substr(0, 60),
                      state::sha256(name).substr(0, 16));
+}
+
+// The number rises only past claims that may have run (see state.cpp), so the token must tell attempts apart.
+remote::Claim claim_for(const State& state, Seq id, const steps::Command& command, const RunSettings& settings) {
+  const OpenAttempt& attempt = state.attempts.at(id);
+  const std::string& claimant = has(attempt.start.hosts, command.host) ? command.host : attempt.start.hosts.front();
+  return {.host = command.host,
+          .slot = slot_for(attempt, command, claimant, settings.lane),
+          .attempt = state.unit(state.step(attempt.step), claimant, attempt.start.item).number + 1,
+          .token = fmt::format("{}x{}", settings.token, id),
+          .exclusive = command.effect == Effect::change && settings.lane == Lane::live};
 }
 
 steps::CommandResult::Status status_of(How how) {
@@ -50,6 +64,15 @@ steps::Done failure(std::string message) { return {.findings = {{.message = std:
 
 bool has_changed_something(const CommandEnded& command) {
   return command.effect != Effect::read && command.how != How::not_started;
+}
+
+// The window may close while an attempt connects, or looks around before its first change.
+bool has_missed_its_window(const Situation& situation, const OpenAttempt& attempt, const StepPlan& step) {
+  const auto& window = step.phase.phase.window;
+  if (step.reads() || attempt.start.undo || !window || !window->end || situation.now < *window->end) return false;
+  const auto is_change = [](const auto& running) { return running.second.effect != Effect::read; };
+  return std::ranges::none_of(attempt.ended, has_changed_something) &&
+         std::ranges::none_of(attempt.running, is_change) && !may_change(situation, step);
 }
 
 }  // namespace
@@ -204,6 +227,8 @@ void Attempts::drive(Active& active) {
       return finish(active, std::move(*done));
     }
     if (active.leeway != Leeway::anything && !active.work->is_script()) {
+      // On record as never started, so that an attempt that has changed nothing does not count as a failed change.
+      for (Task& task : active.tasks) end_unstarted(active, task, kHeldBack);
       return finish(active, failure("it was stopped before it had ended"));
     }
   }
@@ -242,13 +267,16 @@ bool Attempts::drive_round(Active& active) {
   std::vector<Task>& tasks = active.tasks;
   const auto count = [&](auto test) { return static_cast<std::size_t>(std::ranges::count_if(tasks, test)); };
   const auto client_in_flight = [](const Task& task) { return task.in_flight() && !task.command.service; };
+  if (active.leeway == Leeway::anything && has_missed_its_window(situation(), open(active), *active.work->step)) {
+    active.leeway = Leeway::once_changed;
+  }
   const bool may_start = active.leeway == Leeway::anything;
   const bool giving_up = !may_start && (active.stopping || count(client_in_flight) == 0);
 
   for (std::size_t index = 0; index < tasks.size(); ++index) {
     Task& task = tasks[index];
     const bool unsent = task.stage == Stage::queued || task.stage == Stage::connecting;
-    if (giving_up && unsent) end_unstarted(active, task, "the run was stopped before it started here");
+    if (giving_up && unsent) end_unstarted(active, task, kHeldBack);
     if (may_start && task.stage == Stage::queued && task.command.service) dispatch(active, index);
   }
   const bool services_up =
@@ -294,13 +322,11 @@ void Attempts::dispatch(Active& active, std::size_t index) {
 void Attempts::launch(Active& active, std::size_t index) {
   const steps::Command& command = active.tasks[index].command;
   const Step& step = active.work->step->step;
-  const bool exclusive = command.effect == Effect::change && settings_.lane == Lane::live;
   const CommandStarted intent{.attempt = active.id,
                               .key = command.key,
                               .round = active.round,
                               .effect = command.effect,
-                              .claim = {command.host, slot_for(open(active), command, settings_.lane),
-                                        open(active).start.number, settings_.token, exclusive},
+                              .claim = claim_for(journal_.state(), active.id, command, settings_),
                               .identity = identities_.at(command.host),
                               .script = journal_.keep(command.script),
                               .timeout = std::min(step.timeout, command.timeout.value_or(step.timeout)),

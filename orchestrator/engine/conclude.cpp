@@ -132,6 +132,17 @@ std::vector<HostsEnded> outcomes_of(const OpenAttempt& attempt, const std::vecto
   return outcomes;
 }
 
+// A wait or a service may end long after the last answer, as when the run was interrupted, and adds nothing to it.
+Time time_of_evidence(const OpenAttempt& attempt, Time now) {
+  std::optional<Time> last_answer;
+  std::optional<Time> last_end;
+  for (const CommandEnded& command : attempt.ended) {
+    last_end = std::max(last_end, std::optional(command.ended));
+    if (command.how == How::exited && !command.host.empty()) last_answer = std::max(last_answer, std::optional(command.ended));
+  }
+  return last_answer.value_or(last_end.value_or(now));
+}
+
 }  // namespace
 
 std::string scrub(std::string text, const Secrets& secrets) { return printable(mask(std::move(text), secrets)); }
@@ -150,9 +161,7 @@ AttemptEnded conclude(const Situation& situation, const OpenAttempt& attempt, co
   const AttemptStarted& start = attempt.start;
   AttemptEnded ended{.undo = start.undo,
                      .measurements = std::move(done.measurements),
-                     .findings = std::move(done.findings),
-                     .measured = attempt.ended.empty() ? situation.now : Time{}};
-  for (const CommandEnded& command : attempt.ended) ended.measured = std::max(ended.measured, command.ended);
+                     .findings = std::move(done.findings), .measured = time_of_evidence(attempt, situation.now)};
   for (steps::Measurement& measurement : ended.measurements) tidy(measurement, start, secrets);
 
   ended.outcomes = outcomes_of(attempt, ended.findings);

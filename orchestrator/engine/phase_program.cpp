@@ -109,19 +109,30 @@ class PhaseProgram : public StepSequence {
  private:
   void adopt_open_attempts() {
     const State& state = run_.journal.state();
+    if (state.attempts.empty()) return;
+    const StepPlan* due = first_incomplete(run_.situation(), phase_);
     std::vector<std::pair<Seq, Leeway>> open;
     for (const auto& [id, attempt] : state.attempts) {
       const StepPlan* step = run_.plan.find_step(attempt.step);
       if (step == nullptr || &step->phase != &phase_) continue;
-      const auto is_excluded = [&](const std::string& host) { return state.excluded.contains(host); };
-      const bool set_aside = std::ranges::all_of(attempt.start.hosts, is_excluded);
-      if (set_aside && !step->step.once) continue;
-      const bool held = attempt.start.effect != Effect::read && !may_change(run_.situation(), *step);
-      open.emplace_back(id, set_aside || attempt.start.undo ? Leeway::nothing
-                            : held                          ? Leeway::once_changed
-                                                            : Leeway::anything);
+      if (const auto leeway = leeway_for(id, attempt, *step, due)) open.emplace_back(id, *leeway);
     }
     for (const auto& [id, leeway] : open) run_.attempts.adopt(id, leeway);
+  }
+
+  // What allowed an attempt to start may have been taken back since. Nothing for one that is left alone.
+  std::optional<Leeway> leeway_for(Seq id, const OpenAttempt& attempt, const StepPlan& step,
+                                   const StepPlan* due) const {
+    const State& state = run_.journal.state();
+    const auto is_excluded = [&](const std::string& host) { return state.excluded.contains(host); };
+    const bool set_aside = std::ranges::all_of(attempt.start.hosts, is_excluded);
+    if (set_aside && !step.step.once) return std::nullopt;
+    if (set_aside || attempt.start.undo || attempt.superseded) return Leeway::nothing;
+    const auto has_new_results = [&](const std::string& source) { return state.step(source).last_result > id; };
+    const bool held = &step != due || std::ranges::any_of(attempt.start.hosts, is_excluded) ||
+                      std::ranges::any_of(step.sources, has_new_results) ||
+                      (attempt.start.effect != Effect::read && !may_change(run_.situation(), step));
+    return held ? Leeway::once_changed : Leeway::anything;
   }
 };
 

@@ -83,7 +83,6 @@ class Applier {
       if (unit.changed) attempt.changed_before.push_back(host);
       unit.open = true;
       unit.started = entry_.seq;
-      unit.number = start.number;
       unit.tries = start.tries;
       unit.will_retry = false;
       unit.reason = -1;
@@ -114,11 +113,6 @@ class Applier {
     OpenAttempt& attempt = state_.attempts.at(command.attempt);
     attempt.running.erase(command_id(command.host, command.key));
     attempt.ended.push_back(command);
-    if (command.how != How::foreign) return;
-    for (const auto& host : attempt.start.hosts) {
-      Unit& unit = unit_of(state_.steps[attempt.step], host, attempt.start.item);
-      unit.number = std::max(unit.number, command.foreign_attempt);
-    }
   }
 
   void operator()(const ContactLost& lost) {
@@ -345,11 +339,32 @@ class Applier {
     }
   }
 
+  // A host refuses a change when it holds a foreign claim of that number or higher. A number skipped here, for an
+  // attempt that changed nothing, would let a restored log step over the claim of the history that it has lost.
+  void use_up_numbers(StepRecord& step, const OpenAttempt& attempt) {
+    const AttemptStarted& start = attempt.start;
+    std::map<std::string, int> foreign_by_claimant;
+    const auto note = [&](const std::string& host, Effect effect, int foreign) {
+      if (host.empty() || (start.effect == Effect::change && effect != Effect::change)) return;
+      int& highest = foreign_by_claimant[has(start.hosts, host) ? host : start.hosts.front()];
+      highest = std::max(highest, foreign);
+    };
+    for (const auto& [id, intent] : attempt.running) note(intent.claim.host, intent.effect, 0);
+    for (const CommandEnded& command : attempt.ended) {
+      if (command.how != How::not_started) note(command.host, command.effect, command.foreign_attempt);
+    }
+    for (const auto& [host, foreign] : foreign_by_claimant) {
+      Unit& unit = unit_of(step, host, start.item);
+      unit.number = std::max(unit.number + 1, foreign);
+    }
+  }
+
   OpenAttempt close(Seq id) {
     OpenAttempt attempt = std::move(state_.attempts.at(id));
     state_.attempts.erase(id);
     StepRecord& step = state_.steps[attempt.step];
     for (const auto& host : attempt.start.hosts) unit_of(step, host, attempt.start.item).open = false;
+    use_up_numbers(step, attempt);
     if (attempt.start.keep_results) step.kept.push_back({attempt.start.hosts, attempt.start.item, attempt.ended});
     return attempt;
   }

@@ -129,7 +129,7 @@ bool StepRunner::work_on(std::size_t index) {
         if (repeats && run_.settings.lane == Lane::live) {
           reopen_judges_of(run_.journal, step_, fmt::format("step {} runs again", step_.id()));
         }
-        run_.attempts.start(std::move(*work), first.will_retry ? first.tries + 1 : 1);
+        run_.attempts.start(std::move(*work), tries_for(hosts, item));
         track.begun = true;
         ++track.busy;
         ++busy_;
@@ -140,6 +140,17 @@ bool StepRunner::work_on(std::size_t index) {
     if (!step_.reads()) std::erase_if(going, [&](const auto& host) { return !is_done(view_.state_of(unit_on(host))); });
   }
   return true;
+}
+
+// A retry that never started is made up for, but does not earn a failed change a new set of retries.
+int StepRunner::tries_for(const Names& hosts, const Item& item) const {
+  int tries = 1;
+  for (const auto& host : hosts) {
+    const Unit& unit = view_.unit(host, item.key);
+    const bool is_owed = step_.step.effect == Effect::change && unit.state == HostState::unreachable && unit.changed;
+    if (unit.will_retry || is_owed) tries = std::max(tries, unit.tries + (unit.will_retry ? 1 : 0));
+  }
+  return tries;
 }
 
 // Records the hosts that skip the item, and gives those that run it.

@@ -46,6 +46,7 @@ class StepRunner {
   bool too_many_failures() const;
   void open_batch();
   bool work_on(std::size_t track);  // false when it must wait its turn
+  int tries_for(const Names& hosts, const Item& item) const;
   Names cleared(const Names& hosts, const Item& item);
   void judge_sameness();
 

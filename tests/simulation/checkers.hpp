@@ -27,9 +27,7 @@ std::optional<std::string> unfinished(const Facts& facts, const PhaseSpec& phase
 std::optional<std::string> open_gate_before(const Facts& facts, const PhaseSpec& phase);
 Tick last_rollback(const Facts& facts, const PhaseSpec& phase);
 
-// The last command of that step to have started there, of those that the log knows; null when none has.
-const Execution* latest(const Facts& facts, const StepSpec& step, const std::string& host, const std::string& item,
-                        Tick before = 0);
+
 
 inline bool counts(const Execution& execution) {
   return execution.started && !execution.forgotten && !execution.aside && !execution.serves();

@@ -52,20 +52,20 @@ class Operator {
 
   std::string due_phase() const {
     for (const PhaseSpec& phase : book().phases) {
-      if (!controller_.has_passed(phase.id) || !controller_.status(phase.id).empty()) return phase.id;
+      if (!controller_.has_passed(phase.id)) return phase.id;
+    }
+    for (const PhaseSpec& phase : book().phases) {
+      if (!controller_.status(phase.id).empty()) return phase.id;
     }
     return "";
   }
 
-  bool is_over() const {
-    return std::ranges::all_of(book().phases, [&](const auto& phase) { return controller_.has_passed(phase.id); }) &&
-           due_phase().empty();
-  }
+  bool is_over() const { return due_phase().empty(); }
 
   void perform(const Command& command) {
     advice_ = controller_.perform(command, [this] {
-      if (!dice_.chance(3)) return;
-      if (dice_.chance(world_.weather.edit)) edit();
+      if (!dice_.chance(4)) return;
+      if (dice_.chance(2 * world_.weather.edit)) edit();
       if (dice_.chance(world_.weather.meddling))
         controller_.perform(whim({"abort", "attest", "approve", "reject", "waive"}));
     });

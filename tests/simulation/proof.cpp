@@ -9,6 +9,16 @@ using Doubt = std::optional<std::string>;
 
 bool is_or_follows(const PhaseSpec& phase, const std::string& id) { return phase.id == id || among(phase.before, id); }
 
+// The last command to have taken that step forward there, of those that the log knows; null when none has.
+const Execution* latest(const Facts& facts, const StepSpec& step, const std::string& host, const std::string& item,
+                        Tick before = 0) {
+  const auto& all = facts.history.of_job(step.job);
+  const auto found = std::find_if(all.rbegin(), all.rend(), [&](const Execution& one) {
+    return counts(one) && !one.undoes() && one.host == host && one.item == item && (before == 0 || one.tick < before);
+  });
+  return found == all.rend() ? nullptr : &*found;
+}
+
 Tick voided_at(const Facts& facts, const PhaseSpec& phase, const StepSpec& step, const std::string& host) {
   return std::max(last_rollback(facts, phase), facts.history.last_on("redo", step.job, host));
 }
@@ -242,15 +252,6 @@ Doubt doubt_approvals(const Facts& facts, const PhaseSpec& phase) {
 }
 
 }  // namespace
-
-const Execution* latest(const Facts& facts, const StepSpec& step, const std::string& host, const std::string& item,
-                        Tick before) {
-  const auto& all = facts.history.of_job(step.job);
-  const auto found = std::find_if(all.rbegin(), all.rend(), [&](const Execution& one) {
-    return counts(one) && one.host == host && one.item == item && (before == 0 || one.tick < before);
-  });
-  return found == all.rend() ? nullptr : &*found;
-}
 
 Tick last_rollback(const Facts& facts, const PhaseSpec& phase) {
   return facts.history.last("rolled back", [&](const Deed& deed) { return is_or_follows(phase, deed.phase); });
