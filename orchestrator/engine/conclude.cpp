@@ -138,7 +138,8 @@ Time time_of_evidence(const OpenAttempt& attempt, Time now) {
   std::optional<Time> last_end;
   for (const CommandEnded& command : attempt.ended) {
     last_end = std::max(last_end, std::optional(command.ended));
-    if (command.how == How::exited && !command.host.empty()) last_answer = std::max(last_answer, std::optional(command.ended));
+    if (command.how == How::exited && !command.host.empty())
+      last_answer = std::max(last_answer, std::optional(command.ended));
   }
   return last_answer.value_or(last_end.value_or(now));
 }
@@ -161,7 +162,8 @@ AttemptEnded conclude(const Situation& situation, const OpenAttempt& attempt, co
   const AttemptStarted& start = attempt.start;
   AttemptEnded ended{.undo = start.undo,
                      .measurements = std::move(done.measurements),
-                     .findings = std::move(done.findings), .measured = time_of_evidence(attempt, situation.now)};
+                     .findings = std::move(done.findings),
+                     .measured = time_of_evidence(attempt, situation.now)};
   for (steps::Measurement& measurement : ended.measurements) tidy(measurement, start, secrets);
 
   ended.outcomes = outcomes_of(attempt, ended.findings);

@@ -76,7 +76,8 @@ class Interval {
     if (first_.told != How::exited && first_.told != How::timed_out && first_.told != How::stopped) return false;
     if (step_.action == Action::run) return !is_good(first_);
     const auto verified_it = [&](const Execution& other) {
-      return other.verb == "verify" && !other.forgotten && other.attempt == first_.attempt && other.host == first_.host && is_good(other);
+      return other.verb == "verify" && !other.forgotten && other.attempt == first_.attempt &&
+             other.host == first_.host && is_good(other);
     };
     return !any_execution(verified_it) || any_deed([](const Deed& deed) { return deed.verb == "abort"; });
   }

@@ -27,8 +27,6 @@ std::optional<std::string> unfinished(const Facts& facts, const PhaseSpec& phase
 std::optional<std::string> open_gate_before(const Facts& facts, const PhaseSpec& phase);
 Tick last_rollback(const Facts& facts, const PhaseSpec& phase);
 
-
-
 inline bool counts(const Execution& execution) {
   return execution.started && !execution.forgotten && !execution.aside && !execution.serves();
 }
