@@ -80,7 +80,13 @@ Survey::Survey(const CommandResult& result) : sections_(Sections::read(result, "
 
 Result<std::string_view> Survey::output(std::string_view query, const LocalPort& port) const {
   if (!sections_) return sections_.error();
-  return sections_->output(section_name(query, port), query == "mtu" ? "smpquery" : query.substr(0, query.find('@')));
+  const auto tool = query == "mtu" ? "smpquery" : query.substr(0, query.find('@'));
+  // These tools print their last word on stdout. Their stderr has only the library's warnings, with a process id.
+  static const Pattern last_word("iberror: (.*)");
+  const auto* result = find(query, port);
+  const auto found = result != nullptr && result->exit_code != 0 ? last_word.search(result->out) : std::nullopt;
+  if (found) return Error{fmt::format("{} {}", tool, printable(trim((*found)[1])))};
+  return sections_->output(section_name(query, port), tool);
 }
 
 const CommandResult* Survey::find(std::string_view query, const LocalPort& port) const {

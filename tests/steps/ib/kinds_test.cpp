@@ -35,8 +35,7 @@ Change when(const Query& wanted, const CommandResult& result) {
 }
 
 const CommandResult kNoAnswer =
-    printed("sminfo: iberror: failed: query\n", 255,
-            "ibwarn: [31] mad_rpc: _do_madrpc failed; dport (Lid 7)\nsminfo: iberror: failed: query");
+    printed("sminfo: iberror: failed: query\n", 255, "ibwarn: [31] mad_rpc: _do_madrpc failed; dport (Lid 7)");
 
 const Trial kManager{.kind = "ib.subnet_manager",
                      .with = R"({"devices": "mlx5_[0-1]", "standbys": 1, "switches": 4, "guid": "0xa1"})",
@@ -93,7 +92,7 @@ TEST(IbSubnetManager, NamesEachFault) {
         "0 standby subnet managers; it needs 1"},
        {when({.tool = "smpquery@2"}, kNoAnswer), "no route leads from gpu01 to leaf01"},
        {when({.tool = "ibnetdiscover"}, printed(discovery_text(fat_tree(1, 1)))), "3 of 4 switches"},
-       {when({}, printed("", 255, "sminfo: iberror: failed: Failed to open 'mlx5_0' port '1'")), "sudo: true"},
+       {when({}, printed("sminfo: iberror: failed: Failed to open 'mlx5_0' port '1'\n", 255)), "sudo: true"},
        {when({}, printed("", 127)), "Install infiniband-diags"}});
 }
 
