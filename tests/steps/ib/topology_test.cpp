@@ -181,7 +181,7 @@ TEST(IbTopology, ReadsAPlanAsPeopleWriteIt) {
       discovery_text({{"gpu01 mlx5_0", 1, "leaf01", 7, "2xNDR"}}, {{"gpu01 mlx5_0", "gpu01.example.com mlx5_0"}});
   for (const auto* plan :
        {"Rack 4\n\nHost;HCA;Switch;Switch Port;Speed\nGPU01;mlx5_0;LEAF01;7,0;200 Gb/s\n",
-        "from,from port,to,to port,rate\nleaf01,7,gpu01  mlx5_0,,NDR200\ngpu01 mlx5_0,1,leaf01,07,2X NDR\n",
+        "from,from port,to,to port,rate\nleaf01,7,gpu01  mlx5_0,,NDR200\ngpu01\u00a0mlx5_0,1,leaf01,07,2X NDR\n",
         "node,port,peer,peer_port,rate\n0x1,1,0x0000000000000002,7,200G\n"}) {
     EXPECT_EQ(drive(trial_of(plan), discovering(discovery)).errors(), "") << plan;
   }
