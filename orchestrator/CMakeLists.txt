@@ -3,6 +3,8 @@ migrate_library(migrate_remote remote
   PRIVATE Boost::headers PkgConfig::libssh spdlog::spdlog Threads::Threads)
 migrate_library(migrate_engine engine PUBLIC migrate_steps migrate_state)
 migrate_library(migrate_report report PUBLIC migrate_engine)
+migrate_embed(orchestrator/report/report.css stylesheet)
+target_sources(migrate_report PRIVATE ${stylesheet})
 migrate_library(migrate_cli cli
   PUBLIC migrate_engine migrate_remote migrate_report
   PRIVATE CLI11::CLI11 spdlog::spdlog)

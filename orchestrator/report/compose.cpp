@@ -1,0 +1,267 @@
+#include "orchestrator/report/compose.hpp"
+
+#include <fmt/core.h>
+
+#include "inventory/node_set.hpp"
+#include "orchestrator/engine/codec.hpp"
+#include "orchestrator/engine/schedule.hpp"
+#include "orchestrator/report/figures.hpp"
+#include "orchestrator/report/narrate.hpp"
+#include "orchestrator/report/worksheet.hpp"
+#include "runbooks/syntax/text.hpp"
+
+namespace migrate::report {
+namespace {
+
+using namespace engine;
+
+template <typename Act>
+std::size_t count_acts(const History& history) {
+  return static_cast<std::size_t>(std::ranges::count_if(
+      history.decisions, [](const Entry& entry) { return std::holds_alternative<Act>(entry.record); }));
+}
+
+Cell describe_downtime(const DowntimeClock& clock) {
+  const bool over = clock.budget && clock.elapsed > *clock.budget;
+  return {fmt::format("{} {} {}{}", format_duration(clock.elapsed), clock.running ? "so far, since" : "in all, from",
+                      format_time(clock.since),
+                      clock.budget ? fmt::format("; {} the budget of {}", over ? "over" : "within",
+                                                 format_duration(*clock.budget))
+                                   : ""),
+          over ? Style::bad : Style::plain};
+}
+
+class Composer {
+ public:
+  Composer(const Situation& situation, const History& history, const Assessment& assessment)
+      : situation_(situation), state_(situation.state), history_(history), assessment_(assessment) {}
+
+  Document compose() {
+    const Runbook& runbook = situation_.plan.runbook();
+    document_.title = runbook.name + (runbook.title.empty() ? "" : ": " + runbook.title);
+    add_banner();
+    add_facts();
+    add_exceptions();
+    add(Heading{"Timeline"});
+    add(timeline_of(situation_, assessment_.standings));
+    add_due_dates();
+    if (auto plot = bandwidth_plot(situation_)) {
+      add(Heading{"All-reduce bus bandwidth by message size"});
+      add(std::move(*plot));
+    }
+    add(Heading{"Gates"});
+    std::size_t index = 0;
+    for (const PhasePlan& phase : situation_.plan.phases()) add_phase(phase, index++);
+    const auto owners = worksheet(situation_);
+    add(Heading{"Ownership"});
+    add_table(brief_table(owners));
+    add_table(duties_table(owners));
+    return std::move(document_);
+  }
+
+ private:
+  void add(Block block) { document_.blocks.push_back(std::move(block)); }
+
+  void add_table(Table table) {
+    if (!table.rows.empty()) add(std::move(table));
+  }
+
+  void add_banner() {
+    static const std::array<Cell, 4> verdicts{
+        {{"GO", Style::good}, {"NO-GO", Style::bad}, {"RUNNING", Style::warning}, {"REHEARSAL", Style::warning}}};
+    Banner banner{verdicts.at(static_cast<std::size_t>(assessment_.call)), assessment_.summary};
+    for (const Obstacle& blocker : assessment_.blockers) banner.points.push_back(blocker.message);
+    add(std::move(banner));
+  }
+
+  void add_facts() {
+    Facts facts{{{"Written", format_time(situation_.now)}}};
+    if (const auto clock = downtime(situation_)) facts.rows.push_back({"Downtime", describe_downtime(*clock)});
+    Names excluded;
+    for (const auto& [host, since] : state_.excluded) excluded.push_back(host);
+    if (!excluded.empty()) facts.rows.push_back({"Excluded now", Cell(fold_nodes(excluded), Style::warning)});
+    const auto without = static_cast<std::size_t>(std::ranges::count_if(
+        history_.decisions, [](const Entry& entry) { return decision_in(entry.record)->signature.empty(); }));
+    facts.rows.push_back({"Decisions", fmt::format("{} signed, {} unsigned; {}", history_.decisions.size() - without,
+                                                   without, count_of(history_.refusals, "refusal"))});
+    facts.rows.push_back(
+        {"Audit log",
+         state_.seq == 0
+             ? "empty"
+             : fmt::format("{}, head {}", count_of(static_cast<std::size_t>(state_.seq), "event"), history_.head)});
+    add(std::move(facts));
+  }
+
+  // Sign-offs are shown with their gate. So that no decision goes unshown, all the rest are exceptions.
+  bool is_sign_off(const Entry& entry) const {
+    return (std::holds_alternative<Attested>(entry.record) || std::holds_alternative<Approved>(entry.record)) &&
+           situation_.plan.find_phase(entry.phase) != nullptr;
+  }
+
+  static Row row_of(const Entry& entry, Cell label) {
+    return {std::to_string(entry.seq), format_time(entry.time), std::move(label), narrate(entry)};
+  }
+
+  void add_exceptions() {
+    Table table{{"Event", "Time", "Exception", "Who, what and why"}};
+    for (const Entry& entry : history_.decisions) {
+      if (is_sign_off(entry)) continue;
+      const std::string label = fmt::format("{} {}", entry.phase, type_of(entry.record));
+      table.rows.push_back(row_of(entry, {std::string(trim(label)), Style::warning}));
+    }
+    if (table.rows.empty()) {
+      std::get<Facts>(document_.blocks.back()).rows.push_back({"Exceptions", "no waiver, exclusion or amendment"});
+      return;
+    }
+    add(Heading{fmt::format("Exceptions: {}, {}, {}", count_of(count_acts<Waived>(history_), "waiver"),
+                            count_of(count_acts<Excluded>(history_), "exclusion"),
+                            count_of(count_acts<Amended>(history_), "amendment"))});
+    add(std::move(table));
+  }
+
+  void add_due_dates() {
+    Table table{{"Still to attest", "From", "Due"}};
+    for (const DueItem& item : outstanding(situation_)) {
+      table.rows.push_back(
+          {item.phase + " " + item.id, item.layer,
+           Cell(format_time(item.due) + (item.late ? ", late" : ""), item.late ? Style::bad : Style::plain)});
+    }
+    add_table(std::move(table));
+  }
+
+  void add_phase(const PhasePlan& phase, std::size_t index) {
+    const PhaseRecord& record = state_.phase(phase.id());
+    const GateDecision& gate = assessment_.gates.at(index);
+    add(Heading{phase.id() + (phase.phase.title.empty() ? "" : ": " + phase.phase.title), 3,
+                cell_of(assessment_.standings.at(index).state)});
+    Names notes{phase.phase.owner.empty() ? "No owner" : "Owned by " + phase.phase.owner};
+    for (const ApprovalRule& rule : phase.approval_rules()) {
+      notes.push_back(fmt::format(
+          "needs {} from {}",
+          count_of(static_cast<std::size_t>(rule.count), rule.independent ? "independent approval" : "approval"),
+          rule.by));
+    }
+    if (record.passed) notes.push_back("passed at " + format_time(record.pass.time));
+    if (record.begun) notes.push_back("digest " + gate.digest.substr(0, 12));
+    add(Paragraph{{join(notes, "; ") + ".", Style::faint}});
+    add_table(criteria_of(gate, record.begun));
+    add_table(sign_offs_of(phase, gate));
+    if (!record.begun || phase.steps.empty()) return;
+    add(grid_of(situation_, phase));
+    add_table(troubles_of(situation_, phase));
+  }
+
+  static Table criteria_of(const GateDecision& gate, bool begun) {
+    constexpr std::size_t kShown = 10;
+    Table table{{"Criterion", "Verdict", "Measured", "Required"}};
+    for (const JudgedCriterion& criterion : gate.criteria) {
+      Names measured{criterion.measured};
+      std::size_t odd = 0;
+      for (const JudgedValue& value : criterion.values) {
+        const bool tells = value.verdict != Verdict::pass || (criterion.values.size() == 1 && !value.note.empty());
+        if (!begun || !tells || ++odd > kShown) continue;
+        measured.push_back(value.verdict == Verdict::pass
+                               ? value.note
+                               : fmt::format("{} {}: {}{}", word(value.verdict), value.subjects,
+                                             value.value.empty() ? "" : value.value + ", ", value.note));
+      }
+      if (odd > kShown) measured.push_back(fmt::format("and {} more", odd - kShown));
+      const bool early = !begun && criterion.verdict == Verdict::missing;
+      table.rows.push_back({criterion.id,
+                            Cell(word(criterion.verdict), early ? Style::faint : style_of(criterion.verdict)),
+                            std::string(trim(join(measured, "\n"))), std::string(trim(criterion.required))});
+    }
+    return table;
+  }
+
+  bool counts(const Entry& entry, const GateDecision& gate) const {
+    const PhaseRecord& record = state_.phase(entry.phase);
+    const StepPlan* step = situation_.plan.find_step(entry.step);
+    if (const auto* attested = std::get_if<Attested>(&entry.record)) {
+      const auto latest = record.attestations.find(attested->id);
+      if (latest == record.attestations.end() || latest->second.seq != entry.seq) return false;
+      if (step != nullptr) return StepView(situation_, *step).complete();
+      const auto criterion = std::ranges::find(gate.criteria, attested->id, &JudgedCriterion::id);
+      return criterion != gate.criteria.end() && criterion->verdict == Verdict::pass;
+    }
+    if (step == nullptr) return std::ranges::find(gate.approvals, entry.seq) != gate.approvals.end();
+    return entry.seq > record.last_void && (state_.step(entry.step).last_change > entry.seq ||
+                                            std::get<Approved>(entry.record).digest == step_digest(situation_, *step));
+  }
+
+  Table sign_offs_of(const PhasePlan& phase, const GateDecision& gate) const {
+    Table table{{"Event", "Time", "Sign-off", "Who, what and why"}};
+    for (const Entry& entry : history_.decisions) {
+      if (entry.phase != phase.id() || !is_sign_off(entry)) continue;
+      table.rows.push_back(
+          row_of(entry, counts(entry, gate) ? Cell("counts", Style::good) : Cell("does not count", Style::faint)));
+    }
+    return table;
+  }
+
+  const Situation& situation_;
+  const State& state_;
+  const History& history_;
+  const Assessment& assessment_;
+  Document document_;
+};
+
+void add_blockers(std::vector<Obstacle>& blockers, const std::vector<Obstacle>& more) {
+  for (const Obstacle& obstacle : more) {
+    if (obstacle.exit != Exit::ok &&
+        std::ranges::find(blockers, obstacle.message, &Obstacle::message) == blockers.end())
+      blockers.push_back(obstacle);
+  }
+}
+
+}  // namespace
+
+void History::note(const Entry& entry) {
+  if (std::holds_alternative<Refused>(entry.record)) ++refusals;
+  if (decision_in(entry.record) != nullptr && !std::holds_alternative<RunStarted>(entry.record))
+    decisions.push_back(entry);
+}
+
+Assessment assess(const Situation& situation, const History& history, bool run_alive) {
+  const State& state = situation.state;
+  const Review review = review_edits(situation);
+  Assessment result{.blockers = history.forgeries};
+  add_blockers(result.blockers, amendment_needed(review));
+  Names next;
+  Names running;
+  std::size_t passed = 0;
+  for (const PhasePlan& phase : situation.plan.phases()) {
+    const PhaseRecord& record = state.phase(phase.id());
+    const Standing& standing = result.standings.emplace_back(standing_of(situation, phase, review, run_alive));
+    result.gates.push_back(record.passed ? GateDecision(record.pass.act) : summarize(judge_gate(situation, phase)));
+    passed += record.passed ? 1 : 0;
+    if (standing.state == PhaseState::running) running.push_back(phase.id());
+    if (record.passed || !std::ranges::all_of(phase.before, [&](auto* one) { return state.phase(one->id()).passed; }))
+      continue;
+    next.push_back(phase.id());
+    add_blockers(result.blockers, standing.obstacles);
+    if (standing.state == PhaseState::rolled_back)
+      result.blockers.push_back({Exit::blocked, phase.id() + " was rolled back", "migrate run " + phase.id()});
+  }
+  const std::string tally = fmt::format("{} of {} passed.", passed, count_of(result.gates.size(), "gate"));
+  if (state.migration.rehearsal) {
+    result.call = Call::rehearsal;
+    result.summary = "Nothing here counts toward a live gate. " + tally;
+  } else if (!result.blockers.empty()) {
+    result.summary = next.empty() ? tally : fmt::format("Held at {}. {}", join(next, ", "), tally);
+  } else if (!running.empty()) {
+    result.call = Call::running;
+    result.summary = fmt::format("{} is under way. {}", join(running, ", "), tally);
+  } else {
+    result.call = Call::go;
+    result.summary = next.empty() ? "The migration is complete: " + tally
+                                  : fmt::format("for {} only: nothing blocks it. {}", join(next, ", "), tally);
+  }
+  return result;
+}
+
+Document compose(const Situation& situation, const History& history, const Assessment& assessment) {
+  return Composer(situation, history, assessment).compose();
+}
+
+}  // namespace migrate::report

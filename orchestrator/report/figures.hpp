@@ -1,0 +1,26 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "orchestrator/engine/readiness.hpp"
+#include "orchestrator/report/document.hpp"
+
+// The report's pictures, as data.
+namespace migrate::report {
+
+// `standings` has one for each phase.
+Timeline timeline_of(const engine::Situation& situation, const std::vector<engine::Standing>& standings);
+
+// Hosts that fared alike in every step share a row, and those that fared worst come first.
+Grid grid_of(const engine::Situation& situation, const engine::PhasePlan& phase);
+
+// Why hosts did not end well, and what the steps warned of, folded by node set.
+Table troubles_of(const engine::Situation& situation, const engine::PhasePlan& phase);
+
+// Each all-reduce's bandwidth by message size; nothing when none has been measured.
+std::optional<Plot> bandwidth_plot(const engine::Situation& situation);
+
+Cell cell_of(engine::PhaseState state);
+
+}  // namespace migrate::report
