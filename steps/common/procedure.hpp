@@ -23,6 +23,7 @@ class Procedure {
   Time now() const { return now_; }  // when the latest command or wait ended
 
   // Each use of a key gets a number: "state" is first "state-1". The host defaults to the step's first.
+  // Give a change a key of its own, because a host files its claims by key.
   std::vector<const CommandResult*> run_all(std::vector<Command> commands);
   const CommandResult& run(Command command) { return *run_all({std::move(command)}).front(); }
   // Runs one program and gives its output; its failure is the step's.

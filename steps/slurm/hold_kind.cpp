@@ -30,7 +30,7 @@ void hold(Procedure& procedure) {
   } else if (!job->held() && !(job->state == "COMPLETING" && contains(to_lower(job->reason), "held"))) {
     // Slurm refuses to requeue a job that was submitted with --no-requeue.
     if (!job->ended()) scontrol(procedure, {"update", "JobId=" + id, "Requeue=1"});
-    procedure.run_tool("scontrol", Effect::change, {"scontrol", "requeuehold", id}, kCheckSlurm);
+    procedure.run_tool("requeuehold", Effect::change, {"scontrol", "requeuehold", id}, kCheckSlurm);
   }
   const Time deadline = procedure.now() + procedure.params().duration("wait");
   do {

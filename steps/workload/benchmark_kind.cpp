@@ -100,7 +100,12 @@ void require_completion(Procedure& procedure, const CommandResult& job) {
   const auto lines = split_lines(trim(job.out));
   const auto last = lines.empty() ? std::vector<std::string_view>{} : split_words(lines.back());
   if (last.size() != 3 || last[0] != "end") procedure.fail("the benchmark job's output is cut off", remedy);
-  if (last[1] != "COMPLETED") procedure.fail(fmt::format("the benchmark job ended {}", printable(last[1])), remedy);
+  if (last[1] != "COMPLETED") {
+    std::string message = fmt::format("the benchmark job ended {}; its log ends:", printable(last[1]));
+    for (std::size_t i = lines.size() - std::min<std::size_t>(lines.size(), 6); i + 1 < lines.size(); ++i)
+      message += "\n  " + printable(lines[i].substr(lines[i].find(' ') + 1, 200));
+    procedure.fail(message, remedy);
+  }
   const auto nodes = procedure.params().hosts("nodes").size();
   if (last[2] != std::to_string(nodes))
     procedure.fail(fmt::format("the benchmark job ran on {} nodes, not {}", printable(last[2]), nodes), remedy);
