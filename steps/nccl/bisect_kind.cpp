@@ -139,7 +139,9 @@ class Search {
   }
 
   std::optional<Next> confirm(std::vector<Group> pairs) {
-    std::ranges::stable_sort(pairs, std::greater<>(), &Group::busbw);
+    // The fastest pairs give the first partners.
+    std::ranges::sort(pairs, {},
+                      [](const Group& pair) { return std::pair(-pair.busbw.value_or(0), pair.nodes[0]->name); });
     HostList partners;
     for (const Group& pair : pairs) {
       HostList& side = pair.fault.empty() ? partners : suspects_;

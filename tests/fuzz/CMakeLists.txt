@@ -46,7 +46,8 @@ endwhile()
 add_executable(fuzz ${sources} ${PROJECT_BINARY_DIR}/catalog.cpp)
 target_include_directories(fuzz PRIVATE ${root} ${MIGRATE_GENERATED})
 target_compile_definitions(fuzz PRIVATE _GLIBCXX_ASSERTIONS)
-target_compile_options(fuzz PRIVATE -O1 -gline-tables-only -fsanitize=fuzzer-no-link,address,undefined
+# Warnings are the main build's business.
+target_compile_options(fuzz PRIVATE -w -O1 -gline-tables-only -fsanitize=fuzzer-no-link,address,undefined
                                     -fno-sanitize-recover=all)
 target_link_options(fuzz PRIVATE -fsanitize=fuzzer,address,undefined)
 target_link_libraries(fuzz PRIVATE fmt::fmt nlohmann_json::nlohmann_json OpenSSL::Crypto PkgConfig::re2
