@@ -135,6 +135,9 @@ def main() -> None:
                   f"{seconds * 1000:.1f} | global batch size: {BATCH * RANKS} | lm loss: {loss!r} | GPU: simulated",
                   flush=True)
         trainer.answer_signals()
+    # gloo's threads outlive the interpreter's shutdown and can abort it, so the ranks leave together, and at once.
+    torch.distributed.barrier()
+    os._exit(0)
 
 
 if __name__ == "__main__":
