@@ -4,6 +4,8 @@
 #include <fmt/core.h>
 #include <libssh/callbacks.h>
 #include <libssh/libssh.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -106,6 +108,9 @@ class LibsshLink final : public Link {
     while (advance()) continue;
     if (!received_.empty()) events_.on_data(std::exchange(received_, {}));
     if (stage_ == Stage::closed) return;
+    // sshd leaves Nagle's algorithm on until the shell starts, so a delayed ACK would stall it for 40 ms.
+    const int on = 1;
+    if (stage_ != Stage::open) setsockopt(socket_->fd(), IPPROTO_TCP, TCP_QUICKACK, &on, sizeof on);
     socket_->when_readable([this] { pump(); });
     const bool can_send = stage_ == Stage::open && !unsent_.empty() && ssh_channel_window_size(channel_) > 0;
     if (can_send || is_flushing()) socket_->when_writable([this] { pump(); });

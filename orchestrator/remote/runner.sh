@@ -10,7 +10,7 @@
 #   void KEY ANSWER... .                 the claim was refused
 # START is a time, in the kernel's ticks, by which the process had started: a later one has only reused its id.
 # An answer is one line, short enough that writes from several supervisors cannot interleave.
-# A command that goes well costs three forks here; all else on its path is built into the shell.
+# A command that goes well costs two forks here, and but for `setsid` and `env` uses only the shell's built-ins.
 # Names start with _, since assigning to a name that the login exported would change the commands' environment.
 # shellcheck disable=SC2086 # records are split into words on purpose, with globbing off
 
@@ -42,9 +42,9 @@ _hello() {
   set -f
   # A container's uptime may begin later than the clock by which its processes start.
   _now
-  # shellcheck disable=SC2046 # two words
-  set -- "$@" $(umask && _inspect self && echo "$_start")
-  _umask=$4 _skew=$((${5:-0} - _clock + 2))
+  # shellcheck disable=SC2046 # three words
+  set -- "$@" $(_probe &)
+  _umask=$4 _skew=$((${5:-0} - _clock + 2)) _signal_reset=${6-} _window_end=0 _keeper=''
   umask 077
   echo
   _find setsid || _unfit tool setsid
@@ -62,6 +62,21 @@ _hello() {
   _open_spool "$_spool/$2"
   exec 2>/dev/null
   _say hello "$_spool_id" "$_boot"
+}
+
+# Prints the umask, its own start, and what can make a background job heed INT and QUIT again: `trap` in bash, a recent
+# `env` in dash. Where neither can, every command runs under `timeout`, which does it too.
+_probe() {
+  trap - INT QUIT
+  umask
+  _inspect self
+  echo "$_start"
+  set -- ${_line##*) }
+  if [ $((${31} & 6)) -eq 0 ]; then
+    echo trap
+  elif _find env && "$_found" --default-signal=INT >/dev/null 2>&1; then
+    echo "$_found"
+  fi
 }
 
 _open_spool() {
@@ -206,11 +221,11 @@ _check_rivals() {
   done
 }
 
-# _launch EXCLUSIVE ANNOUNCE SUDO DURABLE SECONDS CENTISECONDS KEEP RELAYED SECRETS EXPORTS FILE PROGRAM ARGUMENT...
+# _launch EXCLUSIVE ANNOUNCE SUDO DURABLE SECONDS CENTISECONDS KEEP RELAYED SECRETS EXPORTS FILE PLAIN PROGRAM ARG...
 _launch() {
   _exclusive=$1 _announce=$2 _sudo=$3 _durable=$4 _seconds=$5 _limit=$6 _keep=$7 _relayed=$8$_cramped _secrets=$9
-  _exports=${10} _file=${11}
-  shift 11
+  _exports=${10} _file=${11} _plain=${12}
+  shift 12
   _identify
   _me="claim $_boot $_pid $_start" _supervisor=$_pid
   _note claim "$_key" "$_boot" "$_pid" "$_start"
@@ -248,6 +263,8 @@ _supervise() {
   _now
   if [ -e "$_files.stop" ]; then
     _how=stopped
+  elif [ -e "$_files.late" ]; then
+    _how=timed_out
   elif [ "$_limit" -gt 0 ] && [ $((_clock - _began)) -ge "$_limit" ]; then
     case $_code in 124 | 137) _how=timed_out ;; esac
   fi
@@ -270,7 +287,15 @@ _execute() {
   _note run "$_key" "$_pid" "$_start" "$_sudo" "$_keep" || exit
   kill -0 "$_supervisor" || exit
   case $1 in /*) ;; *) _find "$1" && shift && set -- "$_found" "$@" ;; esac
-  if [ "$_sudo" = 0 ]; then
+  if _defer_timeout; then
+    trap - INT QUIT
+    if [ -n "$_plain" ] && _find "${_plain%% *}"; then
+      set -- $_plain
+      _exports="$_exports; unset MIGRATE_SCRIPT"
+    fi
+    set -- "$_setsid" "$@"
+    [ "$_signal_reset" = trap ] || set -- "$_signal_reset" --default-signal=INT,QUIT "$@"
+  elif [ "$_sudo" = 0 ]; then
     set -- "$_setsid" "$_timeout" -k 5 "$_seconds" "$@"
   else
     # shellcheck disable=SC2016 # for the inner shell

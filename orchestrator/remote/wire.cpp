@@ -8,6 +8,7 @@
 #include "orchestrator/remote/relay.sh.hpp"
 #include "orchestrator/remote/runner.sh.hpp"
 #include "orchestrator/remote/session.sh.hpp"
+#include "orchestrator/remote/timekeeper.sh.hpp"
 #include "runbooks/syntax/text.hpp"
 
 namespace migrate::remote::wire {
@@ -59,6 +60,24 @@ std::string relayed_streams(const Launch& launch) {
          (masked || mentions("/dev/stderr") || mentions("/fd/2") ? "e" : "");
 }
 
+// The script, if it is one program and its arguments, which needs no shell to run it; else empty.
+std::string_view plain_command(const Launch& launch) {
+  // Those that a shell treats itself, though a program may have the name, and one that minds leading a session.
+  static const auto special = split_words(
+      "alias bg case cd command do done echo elif else esac eval exec exit export false fc fg fi for getopts hash if "
+      "jobs kill local printf pwd read readonly return set setsid shift test then time times trap true type ulimit "
+      "umask unalias unset until wait while");
+  static const std::string characters = std::string(kWordCharacters) + " ./,:=+@";
+  const std::string_view text = trim(launch.script);
+  const std::string_view program = text.substr(0, text.find(' '));
+  const bool plain = launch.interpreter == Launch::Interpreter::sh && launch.secrets.empty() && text.size() < 1000 &&
+                     text.find_first_not_of(characters) == std::string::npos && !contains(launch.script, "\r") &&
+                     is_made_of(program, kWordCharacters.size(), 64) && !program.starts_with('-') &&
+                     std::ranges::find(special, program) == special.end() &&
+                     std::ranges::none_of(launch.env, [](const auto& entry) { return entry.first == "PATH"; });
+  return plain ? text : "";
+}
+
 // Runs the #! line's program by hand, since spools are often mounted noexec.
 std::string shebang_program(std::string_view script) {
   const std::string_view line = trim(script.substr(2, script.find('\n') - 2));
@@ -90,7 +109,8 @@ std::optional<std::string> flaw_in(const Launch& launch) {
 
 std::string hello(std::string_view spool, std::string_view migration, std::string_view host) {
   static const std::string functions = without_comments(embedded::orchestrator_remote_runner_sh) +
-                                       without_comments(embedded::orchestrator_remote_relay_sh);
+                                       without_comments(embedded::orchestrator_remote_relay_sh) +
+                                       without_comments(embedded::orchestrator_remote_timekeeper_sh);
   static const std::string session = shell_quote(without_comments(embedded::orchestrator_remote_session_sh));
   return fmt::format("{}{{ _hello {} {}/{} {}; }}\n", functions, shell_quote(spool), folder_name(migration),
                      folder_name(host), session);
@@ -118,11 +138,13 @@ std::string launch(RequestId id, const Launch& launch) {
   const auto milliseconds = std::max<std::int64_t>(launch.timeout.count(), 0);
   const auto centiseconds = milliseconds == 0 ? 0 : std::max<std::int64_t>(milliseconds / 10, 1);
   const std::uint64_t cap = launch.max_output == 0 ? kDefaultMaxOutput : launch.max_output;
-  return about(id, launch.claim,
-               fmt::format("_launch {:d} {:d} {:d} {:d} {}.{:03} {} {} '{}' {} {} {} {}", launch.claim.exclusive,
+  return "_open_window; " +
+         about(id, launch.claim,
+               fmt::format("_launch {:d} {:d} {:d} {:d} {}.{:03} {} {} '{}' {} {} {} '{}' {}", launch.claim.exclusive,
                            launch.report_start, launch.sudo, launch.reboot, milliseconds / 1000, milliseconds % 1000,
                            centiseconds, std::min<std::uint64_t>(cap - cap / 2, 1ULL << 40), relayed_streams(launch),
-                           shell_quote(secrets), shell_quote(exports), shell_quote(file), program));
+                           shell_quote(secrets), shell_quote(exports), shell_quote(file), plain_command(launch),
+                           program));
 }
 
 std::string collect(RequestId id, const Launch& launch) {

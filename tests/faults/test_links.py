@@ -1,6 +1,10 @@
 """Links are cut, hosts reboot or forget, and a bastion stands in the way."""
 
+import os
+import re
+import resource
 import shutil
+import signal
 import tempfile
 import unittest
 
@@ -79,9 +83,11 @@ class Links(FaultTest):
 
     def reboot(self):
         self.site.sshd.stop()
-        for pid in self.held_pids():
-            # The command's parent is `timeout`, whose parent is the supervisor.
-            sh(f"parent() {{ cut -d' ' -f4 /proc/$1/stat; }}; kill -9 $(parent $(parent {pid})) $(parent {pid}) {pid}")
+        journals = "".join(path.read_text() for path in self.site.spool.glob("*/*/change*") if "." not in path.name)
+        for supervisor in re.findall(r"^claim \S+ \S+ (\d+)", journals, re.M):
+            os.kill(int(supervisor), signal.SIGKILL)
+        for session in re.findall(r"^run \S+ (\d+)", journals, re.M):
+            os.killpg(int(session), signal.SIGKILL)
         self.boot_id.seek(0)
         self.boot_id.write("boot-1\n")
         self.site.sshd.start()
@@ -116,7 +122,8 @@ class Links(FaultTest):
             known.write(f"[127.0.0.1]:2222 {(site.path / 'host_key.pub').read_text()}")
         site.configure_ssh("Host 127.1.*\nProxyJump 127.0.0.1:2222")
         site.write_runbook([counted("change")], ssh={"connect_timeout": "2m", "keepalive_timeout": "2m"})
-        self.migrate("run", "phase1")
+        few_files = (64, resource.getrlimit(resource.RLIMIT_NOFILE)[1])
+        self.migrate("run", "phase1", preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, few_files))
         self.assert_ran("change")
         self.assertEqual(bastion.log.read_text().count("Accepted"), 100)
         self.assertNotIn("MaxStartups", bastion.log.read_text())

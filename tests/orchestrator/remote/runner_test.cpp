@@ -248,6 +248,38 @@ TEST_P(Runner, TimesOutWhileTheControllerIsDead) {
   EXPECT_EQ(result.out, "partial\n");
 }
 
+// From ten seconds up, time-outs are left to the timekeeper.
+TEST_P(Runner, LongTimeOutsOutliveTheControllerAndSpareDaemons) {
+  Launch daemon = command("(until [ -e go ]; do sleep 0.1; done; : >lived) &");
+  Launch script = command("timeout 200 sleep 200 & echo $! >pid; trap 'exit 0' TERM; : >began; wait");
+  Launch plain = command("sleep 200");
+  plain.report_start = true;
+  for (Launch* launch : {&daemon, &script, &plain}) launch->timeout = 10s;
+  EXPECT_THAT(run("cat /proc/$PPID/comm").out, Not(HasSubstr("timeout")));
+  const auto began = std::chrono::steady_clock::now();
+  run(daemon);
+  fleet().send(plain);
+  serve_until([&] { return std::holds_alternative<Started>(news.back()); });
+  begin(script);
+  crash();
+  serve_until([&] { return !is_running(read_file(path("pid"))); });
+  EXPECT_GE(std::chrono::steady_clock::now() - began, 9900ms);
+  EXPECT_EQ(run(again(script)).how, How::timed_out);
+  EXPECT_EQ(run(again(plain)).how, How::timed_out);
+  shell(": >go");
+  await_file("lived");
+}
+
+TEST_P(Runner, PlainCommandsBehaveAsUnderAShell) {
+  for (const std::string script :
+       {"printenv MIGRATE_HOST MIGRATE_SCRIPT PWD", "grep SigIgn /proc/self/status", "echo -e a", "no-such-program x",
+        "expr  1 + 1\n", "A=b printenv A", "ls /proc/self/fd", "cd /"}) {
+    const Finished plain = run(script);
+    const Finished shelled = run(":;" + script);
+    EXPECT_EQ(std::tie(plain.exit_code, plain.out, plain.err), std::tie(shelled.exit_code, shelled.out, shelled.err));
+  }
+}
+
 TEST_P(Runner, StopEndsEverythingEvenWhatIgnoresIt) {
   Launch launch = command("(trap '' TERM; : >began; exec sleep 200) & echo $! >pid; trap 'exit 0' TERM; wait");
   launch.sudo = GetParam() == std::string("dash");
