@@ -2,6 +2,7 @@
 """Times the binary named by $MIGRATE beside other SSH fan-out tools, on a fleet in a private network namespace."""
 
 import argparse
+import contextlib
 import os
 import resource
 import statistics
@@ -26,12 +27,22 @@ DELAYED_PORT = 2222
 class Figures:
     seconds: float
     own_cpu: float  # of the tool's process and those that it waited for
+    all_cpu: float  # the hosts' too; unlike `seconds`, it hardly depends on what else the machine is doing
     megabytes: float
     forks: float  # on all hosts and the controller
 
 
 def last_pid():
     return int(Path("/proc/sys/kernel/ns_last_pid").read_text())
+
+
+def namespace_cpu():
+    """Seconds used by every process of the namespace, living or reaped."""
+    ticks = 0
+    for stat in Path("/proc").glob("[0-9]*/stat"):
+        with contextlib.suppress(OSError):
+            ticks += sum(map(int, stat.read_text().rpartition(") ")[2].split()[11:15]))
+    return ticks / os.sysconf("SC_CLK_TCK")
 
 
 def time_once(site, tool, steps, port=22, open_files=None):
@@ -42,7 +53,7 @@ def time_once(site, tool, steps, port=22, open_files=None):
 
     usages = []
     with tempfile.TemporaryFile("w+") as output:
-        first_pid, began = last_pid(), time.monotonic()
+        first_cpu, first_pid, began = namespace_cpu(), last_pid(), time.monotonic()
         for command in run.commands:
             process = subprocess.Popen(
                 command, env={**os.environ, **run.env}, stdin=subprocess.DEVNULL, stdout=output, stderr=output,
@@ -54,6 +65,7 @@ def time_once(site, tool, steps, port=22, open_files=None):
                 output.seek(0)
                 sys.exit(f"{tool} failed:\n{output.read()[-3000:]}")
         seconds, pids = time.monotonic() - began, last_pid() - first_pid
+        all_cpu = namespace_cpu() - first_cpu
         output.seek(0)
         run.check(output.read())
     # Every run pays for its own connections.
@@ -62,6 +74,7 @@ def time_once(site, tool, steps, port=22, open_files=None):
     return Figures(
         seconds,
         sum(usage.ru_utime + usage.ru_stime for usage in usages),
+        all_cpu,
         max(usage.ru_maxrss for usage in usages) / 1024,
         pids % int(Path("/proc/sys/kernel/pid_max").read_text()),
     )
@@ -89,11 +102,12 @@ def fanout(options):
         trials = {tool: lambda tool=tool: time_once(site, tool, options.steps) for tool in options.tools}
         results = medians(options.repetitions, trials)
     ours = results.get("migrate")
-    print(f"  {'tool':16}{'seconds':>9}{'x migrate':>11}{'own CPU s':>11}{'forks/step':>12}")
+    print(f"  {'tool':16}{'seconds':>9}{'x migrate':>11}{'own CPU s':>11}{'all CPU s':>11}{'forks/step':>12}")
     for tool, figures in results.items():
         ratio = f"{figures.seconds / ours.seconds:.2f}" if ours else "-"
         forks = figures.forks / options.hosts / options.steps
-        print(f"  {tool:16}{figures.seconds:9.2f}{ratio:>11}{figures.own_cpu:11.2f}{forks:12.1f}")
+        cpu = f"{figures.own_cpu:11.2f}{figures.all_cpu:11.2f}"
+        print(f"  {tool:16}{figures.seconds:9.2f}{ratio:>11}{cpu}{forks:12.1f}")
     peers = [figures.seconds for tool, figures in results.items() if tool not in ("migrate", "floor")]
     if ours and peers:
         judge("times as fast as the fastest peer", min(peers) / ours.seconds, at_least=3.5)
