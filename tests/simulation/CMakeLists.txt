@@ -3,3 +3,6 @@ add_executable(simulate book.cpp checkers.cpp controller.cpp hosts.cpp kinds.cpp
 target_link_libraries(simulate PRIVATE migrate_engine)
 add_test(NAME simulation COMMAND simulate --seeds 2000)
 set_tests_properties(simulation PROPERTIES LABELS unit TIMEOUT 1800)
+
+add_executable(engine_bench engine_bench.cpp)
+target_link_libraries(engine_bench PRIVATE migrate_cli)

@@ -206,7 +206,6 @@ std::string edit_book(Book& book, Dice& dice) {
   const auto step = phase.steps.begin() + dice.below(phase.steps.size());
   const std::string id = step->id;
   const int choice = dice.below(6);
-  ++phase.edits;
   if (choice == 0 || step->action == Action::manual) {
     return "adds " + phase.steps.insert(step + dice.below(2), generate_step(book, {}, dice))->id;
   }
@@ -218,9 +217,29 @@ std::string edit_book(Book& book, Dice& dice) {
     step->hosts = book.hosts;
     return "gives all hosts to " + id;
   }
+  if (choice == 2 && !step->once && !is_used(book, step->job)) {
+    std::erase(step->hosts, dice.pick(book.hosts));
+    return "takes a host from " + id;
+  }
   const bool in_script = choice > 3 && step->action == Action::run;
   ++(in_script ? step->script_edits : step->env_edits);
   return fmt::format("alters the {} of {}", in_script ? "script" : "env", id);
+}
+
+std::string to_yaml(const Book& book, const PhaseSpec& phase) {
+  std::string yaml = fmt::format("- id: {}\n  owner: platform\n  after: [{}]\n", phase.id, join(phase.after, ", "));
+  if (phase.window) {
+    yaml += fmt::format("  window: {{start: '{}', end: '{}'}}\n", format_time(phase.window->first),
+                        format_time(phase.window->second));
+  }
+  yaml += "  steps:\n";
+  for (const StepSpec& step : phase.steps) yaml += fmt::format("  - {{{}}}\n", step_yaml(book, step));
+  yaml += "  gate:\n    criteria:\n";
+  for (const CriterionSpec& criterion : phase.criteria) {
+    yaml += fmt::format("    - {{id: {}, {}}}\n", criterion.id, criterion_yaml(book, criterion));
+  }
+  if (phase.approvals == 0) return yaml;
+  return yaml + fmt::format("    approval: {{by: platform, count: {}, independent: {}}}\n", phase.approvals, phase.independent);
 }
 
 std::string to_yaml(const Book& book) {
@@ -228,22 +247,7 @@ std::string to_yaml(const Book& book) {
       "version: 1\nname: simulated\ninventory: hosts.ini\npeople: {{ana: {{}}, ben: {{}}, cy: {{}}, dee: {{}}}}\n"
       "owners: {{platform: {{people: [{}]}}, facility: {{people: [{}]}}}}\nphases:\n",
       join(kPlatform, ", "), join(kFacility, ", "));
-  for (const PhaseSpec& phase : book.phases) {
-    yaml += fmt::format("- id: {}\n  owner: platform\n  after: [{}]\n", phase.id, join(phase.after, ", "));
-    if (phase.window) {
-      yaml += fmt::format("  window: {{start: '{}', end: '{}'}}\n", format_time(phase.window->first),
-                          format_time(phase.window->second));
-    }
-    yaml += "  steps:\n";
-    for (const StepSpec& step : phase.steps) yaml += fmt::format("  - {{{}}}\n", step_yaml(book, step));
-    yaml += "  gate:\n    criteria:\n";
-    for (const CriterionSpec& criterion : phase.criteria) {
-      yaml += fmt::format("    - {{id: {}, {}}}\n", criterion.id, criterion_yaml(book, criterion));
-    }
-    if (phase.approvals == 0) continue;
-    yaml +=
-        fmt::format("    approval: {{by: platform, count: {}, independent: {}}}\n", phase.approvals, phase.independent);
-  }
+  for (const PhaseSpec& phase : book.phases) yaml += to_yaml(book, phase);
   return yaml;
 }
 

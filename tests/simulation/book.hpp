@@ -72,7 +72,6 @@ struct PhaseSpec {
   std::vector<CriterionSpec> criteria;
   int approvals = 0;
   bool independent = false;
-  int edits = 0;
 };
 
 struct Book {
@@ -93,6 +92,7 @@ inline const Names kFacility{"dee"};
 Book generate_book(Dice& dice);
 std::string edit_book(Book& book, Dice& dice);  // says what it did
 std::string to_yaml(const Book& book);
+std::string to_yaml(const Book& book, const PhaseSpec& phase);
 std::shared_ptr<const engine::Plan> load_plan(const Book& book);
 
 }  // namespace migrate::simulation

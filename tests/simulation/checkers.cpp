@@ -134,14 +134,30 @@ void check_batch(const Facts& facts, const StepSpec& step, const Execution& exec
   }
 }
 
+// Once too many hosts have failed in this run, no other may begin. Only plain commands without `retry` are judged.
+void check_failure_limit(const Facts& facts, const StepSpec& step, const Execution& execution) {
+  if ((step.batch == 0 && step.max_failures < 0) || step.action != Action::run || step.attempts > 1 || execution.run == 0) return;
+  std::set<std::string> failed;
+  for (const Execution& other : facts.history.of_job(step.job)) {
+    if (other.told_at < execution.run || other.told_at > execution.attempt_began) continue;
+    if (other.host == execution.host) return;
+    if (other.run == execution.run && !other.succeeded) failed.insert(other.host);
+  }
+  // An item that never reached its host has no execution, so a host's later items prove nothing.
+  if (std::ssize(failed) > std::max(step.max_failures, 0) && execution.item == step.items.front()) {
+    throw Violation{"order", fmt::format("{} though {} hosts have failed", execution.name(), failed.size())};
+  }
+}
+
 void check_turn(const Facts& facts, const PhaseSpec& phase, const StepSpec& step, const Execution& execution) {
   const auto fail = [&](const std::string& why) { throw Violation{"order", execution.name() + " though " + why}; };
   if (const auto why = open_gate_before(facts, phase)) fail(*why);
   for (const StepSpec* earlier = phase.steps.data(); earlier != &step; ++earlier) {
     if (const auto why = unfinished(facts, phase, *earlier)) fail(*why);
   }
-  if (!step.once && facts.history.is_excluded(execution.host)) fail("its host is excluded");
+  if (facts.history.is_excluded(execution.host)) fail("its host is excluded");
   if (step.when == When::rack_a && !in_rack_a(execution.host)) fail("its `when` is false");
+  check_failure_limit(facts, step, execution);
   if (step.reads()) return;
   check_batch(facts, step, execution);
   if (phase.window && (facts.now < phase.window->first || facts.now >= phase.window->second)) {

@@ -142,7 +142,7 @@ std::vector<Obstacle> Controller::decide(const Command& command) {
 
 void Controller::note(const Command& command) {
   Deed deed{{++history_.clock, stored_.seq}, command};
-  if (!command.phase.empty()) deed.phase_edits = book().phase(command.phase).edits;
+  if (command.verb == "approve") deed.approved = to_yaml(book(), book().phase(command.phase));
   if (const StepSpec* step = book().step(command.renamed_to.empty() ? command.step : command.renamed_to)) {
     deed.step = step->job;
     if (command.verb == "redo" && command.hosts.empty()) {
@@ -248,7 +248,8 @@ void Controller::commit(Process& process) {
 // The few things that the checkers take from the log: the engine's claims, which they then put to the test.
 void Controller::witness(const engine::Entry& entry) {
   std::visit(Overloaded{[&](const engine::CommandStarted& intent) { intents_[key_of(intent.claim)] = entry.seq; },
-                        [&](const engine::CommandEnded& ended) { ++world_.tally["ended " + engine::word(ended.how)]; },
+                        [&](const engine::AttemptStarted&) { attempts_began_[entry.seq] = ++history_.clock; },
+[&](const engine::CommandEnded& ended) { ++world_.tally["ended " + engine::word(ended.how)]; },
                         [&](const engine::RunStarted& started) {
                           if (started.mode == RunMode::run || started.mode == RunMode::check) note(order_);
                           run_began_ = history_.clock;
@@ -276,6 +277,7 @@ void Controller::note_intent(const remote::Launch& launch) {
   execution.effect = among({"do", "undo", "apply"}, execution.verb) && step != nullptr ? step->effect : Effect::read;
   execution.attempt = std::get<engine::CommandStarted>(entry.record).attempt;
   execution.run = execution.attempt > stored_.run.started ? run_began_ : 0;
+  execution.attempt_began = attempts_began_.at(execution.attempt);
   execution.aside = order_.verb == "check";
   history_.by_claim[key] = &history_.executions[execution.job].emplace_back(execution);
 }

@@ -69,6 +69,7 @@ class Controller {
   Process* running_ = nullptr;
   Command order_;
   Tick run_began_ = 0;
+  std::map<engine::Seq, Tick> attempts_began_;
   int tokens_ = 0;
 };
 

@@ -32,7 +32,8 @@ struct Execution : Logged {
   std::string revision;
   Effect effect = Effect::read;
   std::int64_t attempt = 0;
-  int run = 0;
+  Tick attempt_began = 0;
+  Tick run = 0;  // when the run that began its attempt began; 0 if another has taken it over
   bool aside = false;  // of a `check`
 
   bool started = false;
@@ -42,6 +43,7 @@ struct Execution : Logged {
   std::optional<int> value;
   Time ended;
   std::optional<How> told;  // what a controller last heard of it
+  Tick told_at = 0;
   int tries = 1;
 
   bool undoes() const { return verb == "undo"; }
@@ -66,7 +68,7 @@ struct Command {
 
 // A command that was accepted, or one of the two ends that the engine announces: "passed" and "rolled back".
 struct Deed : Logged, Command {
-  int phase_edits = 0;
+  std::string approved;  // the phase as it was written, for an approval
 };
 
 inline std::string key_of(const remote::Claim& claim) {

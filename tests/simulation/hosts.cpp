@@ -145,7 +145,9 @@ bool Hosts::tend(Machine& machine, Job& job) {
 
 void Hosts::tell(const Job& job, remote::Finished finished) {
   finished.claim = job.launch.claim;
-  history_.by_claim.at(key_of(finished.claim))->told = finished.how;
+  Execution& execution = *history_.by_claim.at(key_of(finished.claim));
+  execution.told = finished.how;
+  execution.told_at = ++history_.clock;
   news_.emplace_back(std::move(finished));
 }
 

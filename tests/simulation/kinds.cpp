@@ -66,8 +66,16 @@ Next drain(const Context& context) {
   return rounds.verify();
 }
 
+// Like a real kind, it undoes only what the forward attempts say may have been done.
 Next undo_drain(const Context& context) {
-  Rounds rounds(context);
+  HostList drained = context.hosts;
+  std::erase_if(drained, [&](const Host* host) {
+    return std::ranges::none_of(*context.forward, [&](const Results& results) {
+      const CommandResult* applied = results.find(host->name, "apply");
+      return applied != nullptr && applied->status != CommandResult::Status::unreachable;
+    });
+  });
+  Rounds rounds({context.params, drained, context.results});
   if (auto round = rounds.pending("undo", Effect::change)) return *round;
   return rounds.done();
 }

@@ -98,7 +98,6 @@ class Operator {
     for (PhaseSpec& phase : edited.phases) {
       if (!phase.window || phase.window->second > world_.now) continue;
       phase.window->second = floor<std::chrono::seconds>(world_.now + std::chrono::minutes(calm_ ? 6000 : 5));
-      ++phase.edits;
     }
     controller_.edit(std::move(edited));
   }
@@ -179,15 +178,13 @@ class Operator {
       choices.push_back(
           {.verb = "redo", .login = "ben", .phase = std::string(words[0]), .step = std::string(words[2])});
     }
-    // A removed step and a new one of the same kind look like a rename, so the new one must wait.
+    // A removed step and a new one of the same kind look like a rename, so the new one is written another way.
     if (contains(obstacle.message, "under a new id")) {
       choices.clear();
       Book edited = book();
       for (PhaseSpec& phase : edited.phases) {
         for (StepSpec& step : phase.steps) {
-          if (step.id != words.at(1)) continue;
-          step.action = Action::run;
-          ++phase.edits;
+          if (step.id == words.at(1)) step.action = Action::run;
         }
       }
       controller_.edit(std::move(edited));

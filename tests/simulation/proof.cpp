@@ -241,7 +241,7 @@ Doubt doubt_approvals(const Facts& facts, const PhaseSpec& phase) {
         return person + " has rejected it";
       }
       const Tick approved = facts.history.last("approve", [&](const Deed& deed) {
-        return theirs(deed) && deed.step.empty() && deed.phase_edits == phase.edits;
+        return theirs(deed) && deed.step.empty() && deed.approved == to_yaml(facts.book, phase);
       });
       const bool eligible = among(kPlatform, person) && !(phase.independent && ran_steps(facts, phase, person));
       if (eligible && approved > std::max(evidence, rejected)) ++given;
