@@ -239,7 +239,8 @@ std::string to_yaml(const Book& book, const PhaseSpec& phase) {
     yaml += fmt::format("    - {{id: {}, {}}}\n", criterion.id, criterion_yaml(book, criterion));
   }
   if (phase.approvals == 0) return yaml;
-  return yaml + fmt::format("    approval: {{by: platform, count: {}, independent: {}}}\n", phase.approvals, phase.independent);
+  return yaml + fmt::format("    approval: {{by: platform, count: {}, independent: {}}}\n", phase.approvals,
+                            phase.independent);
 }
 
 std::string to_yaml(const Book& book) {

@@ -136,7 +136,9 @@ void check_batch(const Facts& facts, const StepSpec& step, const Execution& exec
 
 // Once too many hosts have failed in this run, no other may begin. Only plain commands without `retry` are judged.
 void check_failure_limit(const Facts& facts, const StepSpec& step, const Execution& execution) {
-  if ((step.batch == 0 && step.max_failures < 0) || step.action != Action::run || step.attempts > 1 || execution.run == 0) return;
+  if ((step.batch == 0 && step.max_failures < 0) || step.action != Action::run || step.attempts > 1 ||
+      execution.run == 0)
+    return;
   std::set<std::string> failed;
   for (const Execution& other : facts.history.of_job(step.job)) {
     if (other.told_at < execution.run || other.told_at > execution.attempt_began) continue;

@@ -249,7 +249,7 @@ void Controller::commit(Process& process) {
 void Controller::witness(const engine::Entry& entry) {
   std::visit(Overloaded{[&](const engine::CommandStarted& intent) { intents_[key_of(intent.claim)] = entry.seq; },
                         [&](const engine::AttemptStarted&) { attempts_began_[entry.seq] = ++history_.clock; },
-[&](const engine::CommandEnded& ended) { ++world_.tally["ended " + engine::word(ended.how)]; },
+                        [&](const engine::CommandEnded& ended) { ++world_.tally["ended " + engine::word(ended.how)]; },
                         [&](const engine::RunStarted& started) {
                           if (started.mode == RunMode::run || started.mode == RunMode::check) note(order_);
                           run_began_ = history_.clock;

@@ -43,7 +43,8 @@ std::vector<remote::Notice> answer(const std::vector<remote::Request>& requests,
     if (const auto* connect = std::get_if<remote::Connect>(&request)) {
       news.emplace_back(remote::Connected{connect->host, identity});
     } else {
-      news.emplace_back(remote::Finished{.claim = std::get<remote::Launch>(request).claim, .out = "6.8.0-45-generic\n"});
+      news.emplace_back(
+          remote::Finished{.claim = std::get<remote::Launch>(request).claim, .out = "6.8.0-45-generic\n"});
       ++launches;
     }
   }
@@ -53,7 +54,9 @@ std::vector<remote::Notice> answer(const std::vector<remote::Request>& requests,
 void print_usage_since(std::chrono::steady_clock::time_point began) {
   rusage usage{};
   getrusage(RUSAGE_SELF, &usage);
-  const auto seconds = [](timeval time) { return static_cast<double>(time.tv_sec) + static_cast<double>(time.tv_usec) / 1e6; };
+  const auto seconds = [](timeval time) {
+    return static_cast<double>(time.tv_sec) + static_cast<double>(time.tv_usec) / 1e6;
+  };
   fmt::print("wall_seconds={:.3f} cpu_seconds={:.3f} peak_mb={:.1f}\n",
              std::chrono::duration<double>(std::chrono::steady_clock::now() - began).count(),
              seconds(usage.ru_utime) + seconds(usage.ru_stime), static_cast<double>(usage.ru_maxrss) * 1024 / 1e6);

@@ -33,7 +33,7 @@ struct Execution : Logged {
   Effect effect = Effect::read;
   std::int64_t attempt = 0;
   Tick attempt_began = 0;
-  Tick run = 0;  // when the run that began its attempt began; 0 if another has taken it over
+  Tick run = 0;        // when the run that began its attempt began; 0 if another has taken it over
   bool aside = false;  // of a `check`
 
   bool started = false;
