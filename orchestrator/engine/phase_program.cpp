@@ -141,7 +141,7 @@ class AsideProgram : public StepSequence {
   AsideProgram(const RunContext& run, const PhasePlan& phase, RunMode mode)
       : StepSequence(run, phase, false), mode_(mode) {
     for (const StepPlan& step : phase.steps) {
-      if (step.reads() && step.manual() == nullptr) steps_.push_back(&step);
+      if (mode == RunMode::exec || (step.reads() && step.manual() == nullptr)) steps_.push_back(&step);
     }
   }
 

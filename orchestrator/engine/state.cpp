@@ -33,6 +33,21 @@ void make_pending(Unit& unit) {
   unit.reason = -1;
 }
 
+// A command that was given up may have run, and a kind's undo must hear of it.
+PastAttempt as_past(const OpenAttempt& attempt) {
+  PastAttempt past{attempt.start.hosts, attempt.start.item, attempt.ended};
+  for (const auto& [id, intent] : attempt.running) {
+    past.commands.push_back({.attempt = intent.attempt,
+                             .host = intent.claim.host,
+                             .key = intent.key,
+                             .round = intent.round,
+                             .effect = intent.effect,
+                             .how = How::lost,
+                             .reason = "it was given up before it ended"});
+  }
+  return past;
+}
+
 // Applies one entry; there is one operator for each record that alters the state.
 class Applier {
  public:
@@ -105,6 +120,7 @@ class Applier {
     if (command.effect == Effect::read || attempt.start.undo) return;
     StepRecord& step = state_.steps[attempt.step];
     note_change(step);
+    if (attempt.start.repeat) step.last_repeat = entry_.seq;
     if (std::exchange(attempt.changing, true)) return;
     for (const auto& host : attempt.start.hosts) unit_of(step, host, attempt.start.item).changed = true;
   }
@@ -365,7 +381,9 @@ class Applier {
     StepRecord& step = state_.steps[attempt.step];
     for (const auto& host : attempt.start.hosts) unit_of(step, host, attempt.start.item).open = false;
     use_up_numbers(step, attempt);
-    if (attempt.start.keep_results) step.kept.push_back({attempt.start.hosts, attempt.start.item, attempt.ended});
+    // What was said while a change was being repeated is outlived by it, too.
+    if (attempt.start.repeat && attempt.changing) step.last_repeat = entry_.seq;
+    if (attempt.start.keep_results) step.kept.push_back(as_past(attempt));
     return attempt;
   }
 

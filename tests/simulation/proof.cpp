@@ -87,17 +87,17 @@ Doubt doubt_about(const Facts& facts, const StepSpec& step, Examine examine) {
   return doubt;
 }
 
-// Whether a change that had run before `tick` has run again since, in another run and not by its own `retry`.
+// Whether a change that had run before `tick` has run again since.
 bool repeated_since(const Facts& facts, const PhaseSpec& phase, const StepSpec& step, Tick tick) {
   const Tick rolled_back = last_rollback(facts, phase);
   const auto& all = facts.history.of_job(step.job);
   const auto changes = [](const Execution& one) { return counts(one) && one.effect != Effect::read && !one.undoes(); };
-  return step.attempts == 1 && std::ranges::any_of(all, [&](const Execution& again) {
-           return changes(again) && again.tick > tick && std::ranges::any_of(all, [&](const Execution& first) {
-                    return changes(first) && rolled_back < first.tick && first.tick < tick && first.run != again.run &&
-                           first.host == again.host && first.item == again.item;
-                  });
-         });
+  return std::ranges::any_of(all, [&](const Execution& again) {
+    return changes(again) && again.tick > tick && std::ranges::any_of(all, [&](const Execution& first) {
+             return changes(first) && rolled_back < first.tick && first.tick < tick && first.host == again.host &&
+                    first.item == again.item;
+           });
+  });
 }
 
 // Rule 5, for what was said or measured at `tick`. A read passes itself as `reader`: only changes before it count.
