@@ -92,6 +92,22 @@ std::optional<Store> Store::open_existing(const std::string& path) {
   return Store(std::move(database));
 }
 
+Store Store::open_damaged(const std::string& path) {
+  auto database = std::make_unique<Database>(path, false);
+  // With this, SQLite reads a file that is shorter than its header says.
+  database->execute("PRAGMA writable_schema = ON; PRAGMA query_only = ON");
+  try {
+    if (has_known_format(*database)) return Store(std::move(database));
+  } catch (const StoreError& error) {
+    if (error.next() != "migrate audit recover") throw;
+  }
+  throw StoreError(
+      fmt::format("no event can be read from {}. Restore a backup, or move the file away and start again: the "
+                  "hosts' claims keep changes that have run from running twice",
+                  path),
+      "migrate status");
+}
+
 Store::Transaction::Transaction(Store& store) : database_(*store.database_) {
   database_.execute("BEGIN IMMEDIATE");
   try {

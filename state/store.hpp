@@ -30,6 +30,7 @@ class Store {
 
   static Store create_or_open(const std::string& path);
   static std::optional<Store> open_existing(const std::string& path);  // creates nothing
+  static Store open_damaged(const std::string& path);                  // to read what still can be
   Store(Store&&) noexcept;
   Store& operator=(Store&&) noexcept;
   ~Store();

@@ -18,6 +18,8 @@ endfunction()
 migrate_unit_tests(runbooks runbooks migrate_runbooks)
 migrate_unit_tests(inventory inventory migrate_inventory)
 migrate_unit_tests(state state migrate_state SQLite::SQLite3)
+migrate_unit_tests(engine orchestrator/engine migrate_engine)
+migrate_unit_tests(report orchestrator/report migrate_report)
 migrate_unit_tests(remote orchestrator/remote migrate_remote)
 
 file(GLOB step_support CONFIGURE_DEPENDS steps/support/*.cpp steps/support/*.hpp)

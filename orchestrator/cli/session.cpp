@@ -12,6 +12,7 @@
 #include "orchestrator/cli/diagnostic_log.hpp"
 #include "orchestrator/cli/load.hpp"
 #include "orchestrator/engine/codec.hpp"
+#include "orchestrator/engine/conclude.hpp"
 #include "orchestrator/engine/engine.hpp"
 #include "runbooks/syntax/text.hpp"
 
@@ -143,6 +144,8 @@ std::vector<engine::Entry> Session::decide(const std::string& action, const std:
                                            const std::function<void(const engine::Desk&)>& decision) {
   std::vector<std::string> attachments;
   engine::Caller caller = caller_of(invocation_, attachments);
+  caller.reason = engine::scrub(caller.reason, secrets());
+  caller.beside_a_run = run_alive();
   const std::string head = ledger_.head().hash;
   std::string signed_statement;
   std::string signature;
@@ -177,6 +180,7 @@ std::vector<engine::Entry> Session::decide(const std::string& action, const std:
     }
   };
   engine::Journal& journal = ledger_.begin();
+  caller.beside_a_run = run_alive();
   decision(engine::Desk(plan_, journal, caller));
   for (std::string& bytes : attachments) journal.keep(std::move(bytes));
   return ledger_.commit();

@@ -43,6 +43,12 @@ void refuse(std::string message, std::string next) {
 void Desk::catch_up() const {
   const Review review = review_edits(situation());
   if (review.needs_amend()) throw Failure(amendment_needed(review));
+  // The run keeps the files as it read them, and would pass a gate that knows nothing of an edit recorded now.
+  if (caller_.beside_a_run && !review.phases.empty()) {
+    refuse(fmt::format("{} has been edited while a run is under way; wait for that run to end",
+                       review.phases.front().phase->id()),
+           "migrate status --watch");
+  }
   record_edits(plan_, journal_, review);
 }
 

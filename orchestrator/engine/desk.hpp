@@ -16,6 +16,7 @@ struct Caller {
   std::vector<Attachment> files;
   // Fills in the `head` and `signature` of a decision whose `key` is set.
   std::function<void(Draft& draft)> sign;
+  bool beside_a_run = false;  // another process holds the run lock
 };
 
 // Where a person's decision is checked and recorded. Whatever refuses throws a Failure.

@@ -19,23 +19,6 @@ std::string run_again(const PhasePlan& phase) { return "migrate run " + phase.id
 
 std::string hosts_option(const Names& hosts) { return shell_quote(fold_nodes(hosts)); }
 
-std::vector<Obstacle> missing_owners(const Plan& plan, const PhasePlan& phase, const Roster& roster) {
-  std::vector<Obstacle> obstacles;
-  if (phase.phase.owner.empty()) {
-    obstacles.push_back(
-        {Exit::blocked, fmt::format("{} has no owner; give it `owner: LAYER`", phase.id()), run_again(phase)});
-  }
-  for (const Layer& layer : plan.runbook().owners) {
-    if (roster.layers.contains(layer.name) || !phase.names_layer(layer.name)) continue;
-    obstacles.push_back({Exit::blocked,
-                         fmt::format("{} needs an owner for '{}', and nobody is assigned; name someone under "
-                                     "owners.{}.people",
-                                     phase.id(), layer.name, layer.name),
-                         "migrate owners\n" + run_again(phase)});
-  }
-  return obstacles;
-}
-
 std::vector<Obstacle> leftovers(const Situation& situation, const PhasePlan& phase) {
   std::vector<Obstacle> obstacles;
   if (situation.state.phase(phase.id()).last_void == 0) return obstacles;
@@ -111,9 +94,12 @@ std::optional<Obstacle> outside_window(const PhasePlan& phase, Time now) {
 }
 
 Obstacle lacks_input(const StepPlan& step, const Error& error) {
+  const auto named = std::ranges::find_if(step.sources, [&](const std::string& id) {
+    return contains(error.message, "steps." + id + ".") || contains(error.message, " " + id + ".");
+  });
   return {Exit::blocked, fmt::format("step {} cannot start: {}", step.id(), error.message),
-          step.sources.empty() ? "migrate validate"
-                               : fmt::format("migrate logs {0}\nmigrate redo {0} --reason WHY", step.sources.front())};
+          named == step.sources.end() ? "migrate validate"
+                                      : fmt::format("migrate logs {0}\nmigrate redo {0} --reason WHY", *named)};
 }
 
 // The lines that explain the bad units of one state, with hosts that share a line folded together.
@@ -250,7 +236,9 @@ Obstacle missed_criterion(const Situation& situation, const PhasePlan& phase, co
 
   std::string next = "migrate gate " + phase.id();
   if (const auto metrics = metrics_in(criterion); !metrics.empty()) {
-    const StepPlan& source = situation.plan.step(metrics.front().step);
+    const auto lacking =
+        std::ranges::find_if(metrics, [&](const MetricName& name) { return lacks_value(situation, name); });
+    const StepPlan& source = situation.plan.step((lacking == metrics.end() ? metrics.front() : *lacking).step);
     const bool measured_again = source.reads() && &source.phase == &phase;
     next += "\n" + (measured_again ? run_again(phase) : fmt::format("migrate redo {} --reason WHY", source.id()));
   }
@@ -265,15 +253,32 @@ PhaseState state_for(Exit exit) {
 
 }  // namespace
 
-std::vector<Obstacle> blockers(const Situation& situation, const PhasePlan& phase, const Review& review) {
-  const State& state = situation.state;
-  std::vector<Obstacle> obstacles = missing_owners(situation.plan, phase, review.roster);
+std::vector<Obstacle> gaps_in(const Plan& plan, const PhasePlan& phase) {
+  std::vector<Obstacle> obstacles;
+  if (phase.phase.owner.empty()) {
+    obstacles.push_back(
+        {Exit::blocked, fmt::format("{} has no owner; give it `owner: LAYER`", phase.id()), run_again(phase)});
+  }
+  for (const Layer& layer : plan.runbook().owners) {
+    if (!layer.people.empty() || !phase.names_layer(layer.name)) continue;
+    obstacles.push_back({Exit::blocked,
+                         fmt::format("{} needs an owner for '{}', and nobody is assigned; name someone under "
+                                     "owners.{}.people",
+                                     phase.id(), layer.name, layer.name),
+                         "migrate owners\n" + run_again(phase)});
+  }
   if (phase.criteria().empty() && phase.approval_rules().empty()) {
     obstacles.push_back({Exit::blocked,
                          fmt::format("{} has {}; give it `gate:` with at least one criterion or an approval",
                                      phase.id(), phase.phase.gate ? "an empty gate" : "no gate"),
                          run_again(phase)});
   }
+  return obstacles;
+}
+
+std::vector<Obstacle> blockers(const Situation& situation, const PhasePlan& phase, const Review& review) {
+  const State& state = situation.state;
+  std::vector<Obstacle> obstacles = gaps_in(situation.plan, phase);
   append(obstacles, amendment_needed(review));
   if (state.phase(phase.id()).rolling_back) {
     const auto first =

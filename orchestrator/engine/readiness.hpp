@@ -13,6 +13,9 @@
 // What stands between a phase and its gate. `run`, `status` and `gate` all ask here, so they cannot disagree.
 namespace migrate::engine {
 
+// The owners and the gate that the files do not give the phase.
+std::vector<Obstacle> gaps_in(const Plan& plan, const PhasePlan& phase);
+
 // What keeps the phase from starting at all, before any host is contacted.
 std::vector<Obstacle> blockers(const Situation& situation, const PhasePlan& phase, const Review& review);
 

@@ -98,6 +98,11 @@ Samples samples_of(const Situation& situation, const MetricName& name, Purpose p
   return samples;
 }
 
+bool lacks_value(const Situation& situation, const MetricName& name) {
+  return std::ranges::any_of(samples_of(situation, name),
+                             [](const Sample& sample) { return text_of(sample.value).empty(); });
+}
+
 Samples nearest(const Samples& samples, const std::string& host, const std::string& item) {
   const auto same_item = [&](const Sample& sample) { return !item.empty() && sample.item == item; };
   const auto same_host = [&](const Sample& sample) { return !host.empty() && sample.host == host; };

@@ -24,6 +24,8 @@ enum class Purpose {
 
 Samples samples_of(const Situation& situation, const MetricName& name, Purpose purpose = Purpose::judging);
 
+bool lacks_value(const Situation& situation, const MetricName& name);  // for any subject
+
 // Appends the samples of `metric` that one attempt on `hosts` made, or a missing one when it made none.
 void add_samples(Samples& samples, const Outcome& outcome, const std::string& metric, const Names& hosts,
                  const std::string& item, Time measured);
