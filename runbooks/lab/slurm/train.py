@@ -135,7 +135,7 @@ def main() -> None:
                   f"{seconds * 1000:.1f} | global batch size: {BATCH * RANKS} | lm loss: {loss!r} | GPU: simulated",
                   flush=True)
         trainer.answer_signals()
-    # gloo's threads outlive the interpreter's shutdown and can abort it, so the ranks leave together, and at once.
+    # The ranks leave together and at once, so that neither's shutdown can disturb the other.
     torch.distributed.barrier()
     os._exit(0)
 
