@@ -57,7 +57,7 @@ void HostSession::connect() {
 
 void HostSession::launch(Launch launch) {
   const wire::RequestId id = ++last_id_;
-  jobs_.try_emplace(id, id, std::move(launch), site_.options.secrets, current_time());
+  jobs_.emplace(id, Job(id, std::move(launch), site_.options.secrets, current_time()));
   connection_.is_ready() ? dispatch(id) : connection_.open();
 }
 
