@@ -1,0 +1,73 @@
+"""`migrate demo` moves a live job through all seven phases, and leaves nothing running."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import tempfile
+import unittest
+from pathlib import Path
+
+from support.lab import run
+
+MIGRATE = os.environ["MIGRATE"]
+
+
+class DemoTest(unittest.TestCase):
+    def setUp(self):
+        self.folder = Path(tempfile.mkdtemp(prefix="lab-", dir="/tmp"))
+        self.addCleanup(shutil.rmtree, self.folder)
+        self.addCleanup(run, [shutil.which("bash"), self.folder / "lab.sh", "down"])
+
+    def assert_down(self):
+        self.assertIn("is down", run([self.folder / "lab.sh", "status"]).stdout)
+
+    def test_it_shows_refusals_a_resumed_failure_and_seven_passed_gates(self):
+        output = run([MIGRATE, "demo", "--dir", self.folder], check=True).stdout
+        self.assert_down()
+        self.assertIn("SIMULATED", output)
+
+        shown = iter(re.split(r"^\$ ", output, flags=re.MULTILINE))
+        for command, phrases in [
+            ("migrate run phase2", ["has not passed", "[exit 3]"]),
+            ("migrate run phase1", ["an owner for 'facility'", "[exit 3]"]),
+            ("migrate run phase2", ["follows phase1", "[exit 3]"]),
+            ("migrate run phase1", ["[exit 6]"]),
+            ("migrate run phase1", ["passed"]),
+            ("migrate run phase2", ["subnet manager", "[exit 1]"]),
+            ("migrate resume", ["passed"]),
+            ("migrate audit --gate phase2", ["one-master"]),
+        ]:
+            block = next((block for block in shown if block.startswith(command + "\n")), f"no `{command}` follows")
+            for phrase in phrases:
+                self.assertIn(phrase, block)
+
+        self.assertIn("simulated", (self.folder / "migration" / "report.html").read_text())
+        status = json.loads(run([MIGRATE, "-C", self.folder / "migration", "status", "--json"], check=True).stdout)
+        self.assertEqual([phase["state"] for phase in status["phases"]], ["passed"] * 7)
+
+    def test_by_hand_leaves_a_lab_that_plain_commands_reach(self):
+        command = [MIGRATE, "demo", "--by-hand", "--json", "--dir", self.folder]
+        answer = json.loads(subprocess.run(command, capture_output=True, text=True, timeout=600).stdout)
+        self.assertEqual((answer["exit"], answer["running"], answer["folder"]), (0, True, str(self.folder)))
+        run([MIGRATE, "check", "phase2"], cwd=self.folder / "migration", check=True)
+
+    def test_ending_it_stops_the_lab(self):
+        with subprocess.Popen([MIGRATE, "demo", "--dir", self.folder], stdout=subprocess.PIPE, text=True) as demo:
+            self.assertTrue(any(line.startswith("$ migrate init") for line in demo.stdout))
+            demo.terminate()
+            demo.communicate(timeout=600)
+        self.assertEqual(demo.returncode, 130)
+        self.assert_down()
+
+    def test_a_folder_in_use_is_left_alone(self):
+        (self.folder / "notes.txt").write_text("mine")
+        done = run([MIGRATE, "demo", "--dir", self.folder])
+        self.assertEqual(done.returncode, 2)
+        self.assertIn("it is not empty", done.stdout)
+        self.assertEqual(os.listdir(self.folder), ["notes.txt"])
+
+
+if __name__ == "__main__":
+    unittest.main()
