@@ -19,17 +19,23 @@ int urgency(HostState state) {
 }
 
 // A `once` step stays with the host that has had it, or excluding that host would run the change a second time.
+// One that only measured or skipped there moves on when that host is excluded, unless its gate has passed.
 Names the_one_host(const State& state, const StepPlan& step, const Names& available) {
+  const bool passed = state.phase(step.phase.id()).passed;
+  Names chosen = available.empty() ? Names{} : Names{available.front()};
+  Seq latest = 0;
   for (const auto& [item, units] : state.step(step.id()).units) {
     for (std::size_t index = 0; index < units.size(); ++index) {
       const Unit& unit = units[index];
       const std::string& host = state.hosts[index];
       const bool has_had_it = unit.open || (unit.changed && unit.state != HostState::pending) ||
-                              (unit.state == HostState::ok && !state.excluded.contains(host));
-      if (has_had_it) return {host};
+                              (is_done(unit.state) && (passed || !state.excluded.contains(host)));
+      if (!has_had_it || unit.started < latest) continue;
+      chosen = {host};
+      latest = unit.started;
     }
   }
-  return available.empty() ? Names{} : Names{available.front()};
+  return chosen;
 }
 
 }  // namespace
@@ -78,6 +84,11 @@ HostState StepView::state_of(const std::string& host) const {
 }
 
 std::optional<std::string> StepView::too_few_hosts() const {
+  if (step_.step.once && !hosts().empty() && state_.excluded.contains(hosts().front()) &&
+      !is_done(state_of(hosts().front()))) {
+    return fmt::format("step {} runs once and began on {}, which is excluded; include it, or move the step with `redo`",
+                       step_.id(), hosts().front());
+  }
   const std::size_t selected = step_.selection->hosts.size();
   const Share least = step_.step.min_hosts.value_or(Share{1});
   const double wanted = least.percent ? least.amount * static_cast<double>(selected) / 100 : least.amount;

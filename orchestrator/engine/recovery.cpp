@@ -133,7 +133,8 @@ void resolve(const Desk& desk, const StepPlan& step, const Names& hosts, Resolut
 void redo(const Desk& desk, const StepPlan& step, const std::optional<Names>& hosts) {
   desk.catch_up();
   const Decision by = desk.owner_of({step.phase.phase.owner}, "redo " + step.id());
-  const Names named = hosts.value_or(StepView(desk.situation(), step).hosts());
+  // A `once` step may have been on several hosts, and an older result must not stand in for the new one.
+  const Names named = hosts.value_or(step.step.once ? desk.state().hosts : StepView(desk.situation(), step).hosts());
   if (const Names open = hosts_where(desk.state(), step, named, [](const Unit& unit) { return unit.open; });
       !open.empty()) {
     refuse(fmt::format("step {} may still be running on {}", step.id(), fold_nodes(open)),

@@ -34,6 +34,16 @@ struct Together {
   const Unit* unit = nullptr;
 };
 
+// A host that a person called ok has no values of its own, and the others' must not pass for it.
+void add_lacks_of_resolved(Samples& samples, const StepView& view, const std::string& metric, const Names& hosts,
+                           const std::string& item) {
+  if (std::ranges::all_of(samples, [](const Sample& sample) { return sample.host.empty(); })) return;
+  for (const auto& host : hosts) {
+    if (!view.unit(host, item).resolved || std::ranges::find(samples, host, &Sample::host) != samples.end()) continue;
+    samples.push_back(lack_of(metric, {host}, item, "it was resolved, not measured"));
+  }
+}
+
 }  // namespace
 
 void add_samples(Samples& samples, const Outcome& outcome, const std::string& metric, const Names& hosts,
@@ -85,6 +95,7 @@ Samples samples_of(const Situation& situation, const MetricName& name, Purpose p
       Samples measured;
       add_samples(measured, outcome_of(record, *attempt.unit), name.metric, attempt.hosts, item.key,
                   attempt.unit->measured);
+      add_lacks_of_resolved(measured, view, name.metric, attempt.hosts, item.key);
       for (Sample& sample : measured) {
         // What it said of a host that has since been excluded, or tried again, no longer counts.
         const bool gone = selected.contains(sample.host)
