@@ -30,10 +30,27 @@ void worsen(Judgement& judgement, Verdict verdict, std::string note, double shor
   judgement.note = std::move(note);
 }
 
+// A whole number in full, any other to `digits` significant ones, and neither with an exponent.
+std::string in_digits(double number, int digits) {
+  const int before_point = !std::isnormal(number) ? 1 : static_cast<int>(std::floor(std::log10(std::abs(number)))) + 1;
+  std::string text = fmt::format("{:.{}f}", number, std::max(0, digits - before_point));
+  if (contains(text, ".")) text.erase(text.find_last_not_of('0') + 1);
+  if (text.ends_with('.')) text.pop_back();
+  return text;
+}
+
+// Bare bits and bytes by the million are given a prefix.
+std::optional<std::string> scaled(double number, const std::string& unit) {
+  if (number < 1e6 || number >= 1e18) return std::nullopt;
+  if (unit == "B" || unit == "bytes") return format_bytes(static_cast<std::uint64_t>(number));
+  if (unit != "bit/s" && unit != "B/s") return std::nullopt;
+  const char* prefix = "MGTP";
+  for (number /= 1e6; number >= 1000; number /= 1000) ++prefix;
+  return fmt::format("{} {}{}", in_digits(number, 4), *prefix, unit == "B/s" ? "B/s" : "b/s");
+}
+
 std::string with_unit(double number, const std::string& unit) {
-  const bool whole = number == std::floor(number) && std::abs(number) < 1e15;
-  const std::string digits = whole ? format_number(number) : fmt::format("{:.7g}", number);
-  return unit.empty() ? digits : digits + (unit == "%" ? "" : " ") + unit;
+  return scaled(number, unit).value_or(in_digits(number, 7) + (unit.empty() || unit == "%" ? "" : " ") + unit);
 }
 
 Result<Quantity> quantity_of(const Sample& sample) {
@@ -132,7 +149,7 @@ void check_baseline(Judgement& judgement, const Baseline& rule, BaselineValues& 
   const Better better = rule.better == Better::unknown ? judgement.sample.better : rule.better;
   const double worse_by = better == Better::higher ? -rise : better == Better::lower ? rise : std::abs(rise);
   const std::string change =
-      *base == 0 ? fmt::format("{:+g}", rise) : fmt::format("{:+.1f}%", 100 * rise / std::abs(*base));
+      *base == 0 ? (rise < 0 ? "" : "+") + in_digits(rise, 6) : fmt::format("{:+.1f}%", 100 * rise / std::abs(*base));
   const std::string note = fmt::format("{} against the baseline's {}", change, with_unit(*base, measured->unit));
   if (judgement.note.empty()) judgement.note = note;
   const auto check = [&](const Tolerance& tolerance, Verdict beyond) {
@@ -270,7 +287,8 @@ std::string describe_values(const Samples& samples) {
   if (distinct.size() <= 1) return distinct.empty() ? "" : *distinct.begin();
   if (numbers.size() < present) return fmt::format("{} different values", distinct.size());
   const auto [least, most] = std::ranges::minmax(numbers);
-  return fmt::format("{} to {}", with_unit(least, ""), with_unit(most, samples.front().unit));
+  const std::string& unit = samples.front().unit;
+  return fmt::format("{} to {}", with_unit(least, scaled(most, unit) ? unit : ""), with_unit(most, unit));
 }
 
 std::vector<JudgedValue> fold(const std::vector<Judgement>& judgements) {

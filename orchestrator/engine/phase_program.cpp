@@ -42,11 +42,6 @@ class StepSequence : public Program {
   std::optional<StepRunner> runner_;
 };
 
-bool lacks_a_value(const Situation& situation, const MetricName& name) {
-  return std::ranges::any_of(samples_of(situation, name),
-                             [](const Sample& sample) { return text_of(sample.value).empty(); });
-}
-
 // Rule 5: the read steps behind criteria that no longer hold, and the read steps after those.
 Remeasured reads_to_repeat(const Situation& situation, const PhasePlan& phase) {
   const auto is_complete = [&](const std::string& id) {
@@ -61,7 +56,7 @@ Remeasured reads_to_repeat(const Situation& situation, const PhasePlan& phase) {
     criteria.push_back(result.criterion->id);
     // A baseline that was measured stays: measured again, it could follow the fault that it is there to show.
     for (const MetricName& name : metrics) {
-      if (&name == &metrics.front() || lacks_a_value(situation, name)) behind.push_back(name.step);
+      if (&name == &metrics.front() || lacks_value(situation, name)) behind.push_back(name.step);
     }
   }
   Remeasured remeasured{{}, fmt::format("{} did not hold", join(criteria, ", "))};

@@ -126,7 +126,7 @@ std::vector<Obstacle> Controller::status(const std::string& phase) const {
 
 std::vector<Obstacle> Controller::decide(const Command& command) {
   Process process(*this, command.login, engine::Lane::live);
-  const engine::Caller caller{.login = command.login, .reason = "why"};
+  const engine::Caller caller{.login = command.login, .reason = "why", .beside_a_run = running_ != nullptr};
   try {
     call({*process.files->plan, process.journal, caller}, command);
   } catch (const Failure& failure) {
