@@ -153,7 +153,6 @@ class Operator {
     command.outcome = contains(option("--outcome"), "|") ? any_outcome() : option("--outcome");
     if (verb == "resolve" || verb == "redo") {
       command.step = words[2];
-      command.phase = book().phase_of(command.step)->id;
     } else if (verb == "include" || (verb == "exclude" && !calm_)) {
       command.hosts = words[2] == "HOSTS" ? book().hosts : hosts_in(words[2]);
     } else if (among({"run", "rollback", "attest", "approve"}, verb) || (verb == "waive" && !calm_)) {
@@ -164,6 +163,10 @@ class Operator {
     } else if (verb != "amend" && verb != "abort") {
       return std::nullopt;
     }
+    if (command.step.empty()) return command;
+    const PhaseSpec* home = book().phase_of(command.step);
+    if (home == nullptr) return std::nullopt;  // it was removed during the run that gave the advice
+    command.phase = home->id;
     return command;
   }
 

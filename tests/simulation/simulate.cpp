@@ -1,3 +1,6 @@
+#include <unistd.h>
+
+#include <csignal>
 #include <cstdio>
 #include <exception>
 #include <optional>
@@ -36,7 +39,17 @@ std::optional<Options> read_options(const Names& arguments) {
   return options;
 }
 
+// Made beforehand, since a signal handler can do little more than write.
+std::string last_words;
+
+void name_the_seed(int signal) {
+  std::signal(signal, SIG_DFL);
+  [[maybe_unused]] const auto written = write(STDERR_FILENO, last_words.data(), last_words.size());
+  std::raise(signal);
+}
+
 std::optional<Violation> try_seed(std::int64_t seed, Tally& tally, bool tracing) {
+  last_words = fmt::format("seed {}: the program was ended by a signal\n", seed);
   try {
     simulate(static_cast<std::uint64_t>(seed), tally, tracing);
     return std::nullopt;
@@ -80,6 +93,8 @@ Names never_reached(const Tally& tally) {
 int run(const Options& options) {
   constexpr std::int64_t kEnoughToReachAll = 1000;
   constexpr std::int64_t kShown = 40;
+  std::setvbuf(stdout, nullptr, _IOLBF, 0);
+  for (const int signal : {SIGSEGV, SIGABRT, SIGINT, SIGTERM}) std::signal(signal, name_the_seed);
   Tally tally;
   std::int64_t failures = 0;
   for (std::int64_t seed = options.from; seed < options.from + options.seeds; ++seed) {
@@ -87,7 +102,6 @@ int run(const Options& options) {
     if (!violation) continue;
     ++tally["VIOLATED " + violation->checker];
     if (++failures <= kShown) fmt::print("seed {}: {}: {}\n", seed, violation->checker, violation->what);
-    std::fflush(stdout);
   }
   Names counts;
   for (const auto& [what, count] : tally) counts.push_back(fmt::format("{} {}", what, count));
