@@ -1,8 +1,11 @@
 # Every value that the phases read. Override them in site.yaml. null means "not given".
-# The GPU profile adds `gpu`, `fabric.rate`, `rdma.min_bandwidth` and, for H100, `nccl.cluster_busbw`.
+# The GPU profile adds `gpu`, `fabric.rate`, `rdma.min_bandwidth` and, except for A100, `nccl.cluster_busbw`.
 
 ssh_config: null # an OpenSSH configuration file; else your own
 sudo: true # Slurm's administration, the InfiniBand tools, dmesg and lspci need root
+
+jobs: [] # see site.yaml
+datasets: []
 
 window: {start: null, end: null} # when phases 3 to 5 may change anything, such as 2027-03-06T22:00:00Z
 downtime_budget: null # such as 6h
@@ -56,13 +59,19 @@ checkpoint:
   log_pattern: null # as workload.pattern, for the jobs that move
 
 copy:
-  datasets: true # false when there are none
+  datasets: false # whether to copy `datasets`
+  early: false # whether phase 2 already copies the checkpoints so far
   tool: rsync # or rclone, with `remote`
   remote: null
   address: null # how the cloud's login host reaches the colocation's; else by the inventory
   options: []
-  extra: refuse # files that only the colocation has: refuse, keep or delete
+  extra: refuse # for files that only the colocation has, such as checkpoints that a job has since pruned; keep or delete
   timeout: 7d
+
+facility: # the racks themselves are in site.yaml
+  derate: 80% # of a circuit's rating, for continuous load
+  redundant: true # each rack must survive the loss of one feed
+  headroom: 0 kW # to spare in each rack
 
 circuit: # between the two login hosts, with iperf3
   test: true

@@ -15,6 +15,7 @@ jobs:
 # Folders that do not change. They are copied, and compared byte for byte, before production stops.
 datasets:
   - {name: corpus, from: /fsx/corpus, to: /data/corpus}
+copy: {datasets: true, early: true}
 
 # The job by which the new cluster is accepted. It must end by itself, after 30 logged steps or more.
 workload:
@@ -22,6 +23,14 @@ workload:
   input: corpus, global batch 1024, sequence length 4096
   cloud_script: /fsx/benchmark/benchmark.sbatch
   script: /data/benchmark/benchmark.sbatch
+
+# Each rack that inventory.ini names, from the facility's contract. Phase 1 is blocked while a figure is TBD.
+facility:
+  racks:
+    r1:
+      feeds: {A: TBD, B: TBD} # each as 43 kW, or {volts: 415, amps: 60, phases: 3}, or a list of circuits
+      cooling: TBD # 45 kW
+      other_load: TBD # switches and storage: 1.5 kW
 
 fabric:
   type: infiniband # or roce

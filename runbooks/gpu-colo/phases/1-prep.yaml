@@ -4,6 +4,16 @@ title: Prepare the site
 owner: facility
 requires: [installation, network, hardware]
 steps:
+  - id: rack-power
+    title: Each rack's load fits its circuits and its cooling
+    hosts: local
+    uses: facility.power
+    with:
+      nodes: gpu
+      racks: ${{ vars.facility.racks }}
+      derate: ${{ vars.facility.derate }}
+      redundant: ${{ vars.facility.redundant }}
+
   - id: management-access
     title: The login host answers, and keeps time
     hosts: login
@@ -26,6 +36,9 @@ steps:
 
 gate:
   criteria:
+    - id: racks-fit
+      value: rack-power.headroom
+      at_least: ${{ vars.facility.headroom }}
     - id: circuit-speed
       when: {value: vars.circuit.test, equals: true}
       value: circuit.bits_per_s

@@ -69,6 +69,33 @@ steps:
       TYPE: ${{ vars.fabric.type }}
     run: printf '%s\n' "$TYPE"
 
+  # The bulk of the data crosses now, days before the window. Phase 3 copies only what has changed since.
+  - id: seed-datasets
+    title: Copy the datasets, and compare them byte for byte
+    hosts: cloud_login
+    when: {value: vars.copy.datasets, equals: true}
+    for_each: ${{ vars.datasets }}
+    uses: data.copy
+    with: &copy
+      from: ${{ item.from }}
+      target: login
+      to: ${{ item.to }}
+      tool: ${{ vars.copy.tool }}
+      remote: ${{ vars.copy.remote }}
+      address: ${{ vars.copy.address }}
+      options: ${{ vars.copy.options }}
+      extra: ${{ vars.copy.extra }}
+    timeout: ${{ vars.copy.timeout }}
+
+  - id: seed-checkpoints
+    title: Copy the checkpoints so far
+    hosts: cloud_login
+    when: {value: vars.copy.early, equals: true}
+    for_each: ${{ vars.jobs }}
+    uses: data.copy
+    with: {<<: *copy, pass: bulk}
+    timeout: ${{ vars.copy.timeout }}
+
 gate:
   criteria:
     - {id: known-type, value: fabric-type.stdout, matches: ^(infiniband|roce)$, waivable: false}

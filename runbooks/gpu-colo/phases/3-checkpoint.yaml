@@ -6,9 +6,8 @@ owner: recovery
 requires: [platform, network]
 window: ${{ vars.window }}
 steps:
-  # A rehearsal runs these two, so most of the bytes can cross days ahead.
   - id: copy-datasets
-    title: Copy the datasets, and compare them
+    title: Bring the datasets up to date
     hosts: cloud_login
     when: {value: vars.copy.datasets, equals: true}
     for_each: ${{ vars.datasets }}
@@ -22,7 +21,7 @@ steps:
       address: ${{ vars.copy.address }}
       options: ${{ vars.copy.options }}
       extra: ${{ vars.copy.extra }}
-    rehearse: true
+      compare: sizes
     timeout: ${{ vars.copy.timeout }}
 
   - id: copy-early
@@ -31,7 +30,6 @@ steps:
     for_each: ${{ vars.jobs }}
     uses: data.copy
     with: {<<: *copy, pass: bulk}
-    rehearse: true
     timeout: ${{ vars.copy.timeout }}
 
   - id: drain
@@ -97,7 +95,7 @@ steps:
     hosts: cloud_login
     for_each: ${{ vars.jobs }}
     uses: data.copy
-    with: {<<: *copy, pass: final, compare: sizes}
+    with: {<<: *copy, pass: final}
     timeout: ${{ vars.copy.timeout }}
     estimate: 30m
 

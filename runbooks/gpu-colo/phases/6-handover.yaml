@@ -127,4 +127,9 @@ gate:
       equals: ${{ vars.gpu.gpus }}
     - *quiet
     - {id: not-throttled, value: accepted-health.throttled_gpus, equals: 0}
+    # The steps have judged these. As criteria they become the accepted values, from which `check` reports drift.
+    - {id: driver, value: accepted-versions.driver, matches: "."}
+    - {id: firmware, value: accepted-versions.firmware, matches: "."}
+    - {id: kernel, value: accepted-versions.kernel, matches: "."}
+    - {id: power-limit, value: accepted-health.power_limit, at_least: 1 W}
   approval: {by: platform}

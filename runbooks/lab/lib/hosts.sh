@@ -114,7 +114,7 @@ write_inventory() {
     done
     echo
   done >"$LAB/inventory.ini"
-  printf '[all:vars]\nansible_port=%s\n' "$LAB_PORT" >>"$LAB/inventory.ini"
+  printf '[gpu:vars]\nrack=r1\npower=1kW\n[all:vars]\nansible_port=%s\n' "$LAB_PORT" >>"$LAB/inventory.ini"
 }
 
 write_ssh_files() {

@@ -14,6 +14,7 @@ jobs:
 
 datasets:
   - {name: dataset, from: "@LAB@/storage/cloud/dataset", to: "@LAB@/storage/colo/dataset"}
+copy: {datasets: true, early: true}
 
 workload:
   model: tiny-model (simulated GPU)
@@ -24,6 +25,10 @@ workload:
   warmup: 2
   min_steps: 10
   sample_every: 1s
+
+facility:
+  racks:
+    r1: {feeds: {A: 50 kW, B: 50 kW}, cooling: 40 kW, other_load: 1.5 kW}
 
 fabric:
   devices: [@DEVICES@]
