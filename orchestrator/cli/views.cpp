@@ -26,19 +26,6 @@ std::string title_of(const Phase& phase) {
          (phase.title.empty() ? "" : ": " + phase.title);
 }
 
-Style style_of(PhaseState state) {
-  switch (state) {
-    case PhaseState::passed:
-      return Style::good;
-    case PhaseState::failed:
-      return Style::bad;
-    case PhaseState::pending:
-      return Style::plain;
-    default:
-      return Style::warning;
-  }
-}
-
 std::vector<report::Row> step_rows(const Situation& situation, const StepPlan& step) {
   std::vector<report::Row> rows;
   for (const auto& [state, hosts] : node_sets(situation, step)) {

@@ -11,7 +11,6 @@
 namespace migrate::cli {
 
 std::string title_of(const Phase& phase);  // "phase2 (fabric): OpenSM fabric check"
-Style style_of(engine::PhaseState state);
 
 std::vector<report::Row> step_rows(const engine::Situation& situation, const engine::StepPlan& step);
 Value phase_json(const engine::Situation& situation, const engine::PhasePlan& phase, engine::PhaseState state);

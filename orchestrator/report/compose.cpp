@@ -2,11 +2,10 @@
 
 #include <fmt/core.h>
 
-#include "inventory/node_set.hpp"
 #include "orchestrator/engine/codec.hpp"
-#include "orchestrator/engine/schedule.hpp"
 #include "orchestrator/report/figures.hpp"
 #include "orchestrator/report/narrate.hpp"
+#include "orchestrator/report/overview.hpp"
 #include "orchestrator/report/worksheet.hpp"
 #include "runbooks/syntax/text.hpp"
 
@@ -19,16 +18,6 @@ template <typename Act>
 std::size_t count_acts(const History& history) {
   return static_cast<std::size_t>(std::ranges::count_if(
       history.decisions, [](const Entry& entry) { return std::holds_alternative<Act>(entry.record); }));
-}
-
-Cell describe_downtime(const DowntimeClock& clock) {
-  const bool over = clock.budget && clock.elapsed > *clock.budget;
-  return {fmt::format("{} {} {}{}", format_duration(clock.elapsed), clock.running ? "so far, since" : "in all, from",
-                      format_time(clock.since),
-                      clock.budget ? fmt::format("; {} the budget of {}", over ? "over" : "within",
-                                                 format_duration(*clock.budget))
-                                   : ""),
-          over ? Style::bad : Style::plain};
 }
 
 class Composer {
@@ -76,10 +65,8 @@ class Composer {
 
   void add_facts() {
     Facts facts{{{"Written", format_time(situation_.now)}}};
-    if (const auto clock = downtime(situation_)) facts.rows.push_back({"Downtime", describe_downtime(*clock)});
-    Names excluded;
-    for (const auto& [host, since] : state_.excluded) excluded.push_back(host);
-    if (!excluded.empty()) facts.rows.push_back({"Excluded now", Cell(fold_nodes(excluded), Style::warning)});
+    if (const auto clock = downtime(situation_)) facts.rows.push_back({"Downtime", cell_of(*clock)});
+    if (!state_.excluded.empty()) facts.rows.push_back({"Excluded now", Cell(excluded_hosts(state_), Style::warning)});
     const auto without = static_cast<std::size_t>(std::ranges::count_if(
         history_.decisions, [](const Entry& entry) { return decision_in(entry.record)->signature.empty(); }));
     facts.rows.push_back({"Decisions", fmt::format("{} signed, {} unsigned; {}", history_.decisions.size() - without,
@@ -206,6 +193,16 @@ class Composer {
   Document document_;
 };
 
+// A run would start, and stop at its first change.
+bool waits_for_window(const Situation& situation, const PhasePlan& phase) {
+  const Window window = phase.phase.window.value_or(Window{});
+  const bool open =
+      situation.now >= window.start.value_or(Time::min()) && situation.now < window.end.value_or(Time::max());
+  return !open && !situation.state.migration.rehearsal && std::ranges::any_of(phase.steps, [&](const StepPlan& step) {
+    return !step.reads() && step.manual() == nullptr && !StepView(situation, step).complete();
+  });
+}
+
 void add_blockers(std::vector<Obstacle>& blockers, const std::vector<Obstacle>& more) {
   for (const Obstacle& obstacle : more) {
     if (obstacle.exit != Exit::ok &&
@@ -224,22 +221,23 @@ void History::note(const Entry& entry) {
 
 Assessment assess(const Situation& situation, const History& history, bool run_alive) {
   const State& state = situation.state;
-  const Review review = review_edits(situation);
-  Assessment result{.blockers = history.forgeries};
-  add_blockers(result.blockers, amendment_needed(review));
+  const Overview overview = overview_of(situation, run_alive);
+  Assessment result{.blockers = history.forgeries, .standings = overview.standings};
+  add_blockers(result.blockers, amendment_needed(review_edits(situation)));
+  add_blockers(result.blockers, overview.obstacles);
   Names next;
   Names running;
   std::size_t passed = 0;
   for (const PhasePlan& phase : situation.plan.phases()) {
     const PhaseRecord& record = state.phase(phase.id());
-    const Standing& standing = result.standings.emplace_back(standing_of(situation, phase, review, run_alive));
+    const Standing& standing = result.standings.at(result.gates.size());
     result.gates.push_back(record.passed ? GateDecision(record.pass.act) : summarize(judge_gate(situation, phase)));
     passed += record.passed ? 1 : 0;
     if (standing.state == PhaseState::running) running.push_back(phase.id());
-    if (record.passed || !std::ranges::all_of(phase.before, [&](auto* one) { return state.phase(one->id()).passed; }))
-      continue;
+    if (record.passed || !is_reached(state, phase)) continue;
     next.push_back(phase.id());
-    add_blockers(result.blockers, standing.obstacles);
+    if (gravest(standing.obstacles) == Exit::ok && waits_for_window(situation, phase))
+      result.blockers.push_back({Exit::blocked, phase.id() + " has changes to make, and its window is not open"});
     if (standing.state == PhaseState::rolled_back)
       result.blockers.push_back({Exit::blocked, phase.id() + " was rolled back", "migrate run " + phase.id()});
   }

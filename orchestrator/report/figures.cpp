@@ -4,6 +4,7 @@
 
 #include "inventory/node_set.hpp"
 #include "orchestrator/report/narrate.hpp"
+#include "orchestrator/report/overview.hpp"
 #include "runbooks/syntax/text.hpp"
 
 namespace migrate::report {
@@ -78,14 +79,6 @@ void add_series(Plot& plot, const Samples& samples, const std::string& name, boo
 
 }  // namespace
 
-Cell cell_of(PhaseState state) {
-  const Style style = state == PhaseState::passed    ? Style::good
-                      : state == PhaseState::failed  ? Style::bad
-                      : state == PhaseState::pending ? Style::faint
-                                                     : Style::warning;
-  return {word(state), style};
-}
-
 Timeline timeline_of(const Situation& situation, const std::vector<Standing>& standings) {
   Timeline timeline{{{"Phase", "State", "Planned", "Began", "Took"}}};
   std::map<const PhasePlan*, Time> ends;
@@ -152,12 +145,13 @@ Table troubles_of(const Situation& situation, const PhasePlan& phase) {
       for (const Item& item : step.items) {
         const Unit& unit = view.unit(host, item.key);
         const HostState state = view.state_of(unit);
-        if (is_bad(state)) troubles[{word(state), reason_of(view.record(), unit)}].insert(host);
+        const std::string& reason = reason_of(view.record(), unit);
+        if (is_bad(state) && !reason.empty()) troubles[{word(state), reason}].insert(host);
         const Outcome& outcome = outcome_of(view.record(), unit);
         if (state == HostState::pending || (outcome.together && !shared.insert(unit.outcome).second)) continue;
         for (const steps::Finding& finding : outcome.findings) {
-          if (finding.severity != steps::Severity::warning) continue;
-          troubles[{"warning", finding.message}].insert(outcome.together ? finding.host : host);
+          if (finding.severity == steps::Severity::note) continue;
+          troubles[{word(finding.severity), finding.message}].insert(outcome.together ? finding.host : host);
         }
       }
     }

@@ -21,6 +21,4 @@ Table troubles_of(const engine::Situation& situation, const engine::PhasePlan& p
 // Each all-reduce's bandwidth by message size; nothing when none has been measured.
 std::optional<Plot> bandwidth_plot(const engine::Situation& situation);
 
-Cell cell_of(engine::PhaseState state);
-
 }  // namespace migrate::report

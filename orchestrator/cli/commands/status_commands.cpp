@@ -1,53 +1,18 @@
 #include <fmt/core.h>
 
-#include "inventory/node_set.hpp"
 #include "orchestrator/cli/progress_view.hpp"
 #include "orchestrator/cli/session.hpp"
 #include "orchestrator/cli/views.hpp"
-#include "orchestrator/engine/schedule.hpp"
+#include "orchestrator/report/overview.hpp"
 #include "runbooks/syntax/text.hpp"
 
 namespace migrate::cli {
 namespace {
 
 using namespace engine;
-
-struct Overview {
-  std::vector<Standing> standings;  // by phase
-  std::vector<Obstacle> obstacles;  // of the phases that are up next
-};
-
-Overview overview_of(const Situation& situation, bool run_alive) {
-  const Review review = review_edits(situation);
-  Overview overview;
-  for (const PhasePlan& phase : situation.plan.phases()) {
-    const Standing& standing = overview.standings.emplace_back(standing_of(situation, phase, review, run_alive));
-    const bool up_next =
-        std::ranges::all_of(phase.before, [&](const auto* one) { return situation.state.phase(one->id()).passed; });
-    for (const Obstacle& obstacle : standing.obstacles) {
-      const bool said = !obstacle.message.empty() && std::ranges::find(overview.obstacles, obstacle.message,
-                                                                       &Obstacle::message) != overview.obstacles.end();
-      if (up_next && !said) overview.obstacles.push_back(obstacle);
-    }
-  }
-  if (overview.obstacles.empty()) overview.obstacles.push_back({Exit::ok, "every phase has passed", "migrate report"});
-  return overview;
-}
-
-std::string excluded_hosts(const State& state) {
-  Names hosts;
-  for (const auto& [host, since] : state.excluded) hosts.push_back(host);
-  return fold_nodes(hosts);
-}
-
-std::string describe(const DowntimeClock& clock) {
-  std::string text = fmt::format("downtime: {} {}", format_duration(clock.elapsed),
-                                 clock.running ? "so far, since " + format_time(clock.since) : "in all");
-  if (clock.budget)
-    text += fmt::format("; {} the budget of {}", clock.elapsed > *clock.budget ? "over" : "within",
-                        format_duration(*clock.budget));
-  return text;
-}
+using report::cell_of;
+using report::excluded_hosts;
+using report::Overview;
 
 Value status_json(const Situation& situation, const Overview& overview) {
   Value::List phases;
@@ -104,9 +69,7 @@ void print_status(const Situation& situation, const Overview& overview, bool all
   Table phases{{"phase", "state", "owner", "title"}};
   for (const PhasePlan& phase : situation.plan.phases()) {
     const PhaseState state = overview.standings[phases.rows.size()].state;
-    phases.rows.push_back({phase.id(),
-                           {word(state), style_of(state)},
-                           phase.phase.owner.empty() ? "-" : phase.phase.owner,
+    phases.rows.push_back({phase.id(), cell_of(state), phase.phase.owner.empty() ? "-" : phase.phase.owner,
                            phase.phase.title.empty() ? phase.phase.name : phase.phase.title});
   }
   print_table(phases, 2);
@@ -120,7 +83,8 @@ void print_status(const Situation& situation, const Overview& overview, bool all
   if (!situation.state.excluded.empty())
     print_wrapped("excluded: " + excluded_hosts(situation.state), 0, Style::warning);
   if (const auto clock = downtime(situation)) {
-    print_wrapped(describe(*clock), 0, clock->budget && clock->elapsed > *clock->budget ? Style::bad : Style::plain);
+    const report::Cell told = cell_of(*clock);
+    print_wrapped("downtime: " + told.text, 0, told.style);
   }
   for (const DueItem& item : outstanding(situation)) {
     print_wrapped(fmt::format("{}: {} {} from {}, due {}", item.late ? "late" : "due", item.phase, item.id, item.layer,
@@ -148,7 +112,7 @@ Exit status(const Invocation& invocation) {
     const bool redraws = invocation.has("--watch") && on_terminal() && !invocation.json;
     if (redraws || std::exchange(shown, session.state().seq) != session.state().seq || !run_alive) {
       const Situation situation = session.situation();
-      const Overview overview = overview_of(situation, run_alive);
+      const Overview overview = report::overview_of(situation, run_alive);
       if (redraws) clear_screen();
       if (!invocation.json) print_status(situation, overview, invocation.has("--steps"));
       describe_only(invocation, invocation.json ? status_json(situation, overview) : Value(), overview.obstacles);
@@ -200,7 +164,7 @@ Exit gate(const Invocation& invocation) {
   if (!invocation.json) {
     print(title_of(phase.phase) + "  ", Style::strong);
     print_line(word(standing.state) + (record.passed ? " at " + format_time(record.pass.time) : ""),
-               style_of(standing.state));
+               cell_of(standing.state).style);
     print_criteria(decision.criteria, true);
     print_approvals(live);
     if (record.passed && !decision.approved_by.empty())

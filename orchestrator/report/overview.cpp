@@ -1,0 +1,52 @@
+#include "orchestrator/report/overview.hpp"
+
+#include <fmt/core.h>
+
+#include "inventory/node_set.hpp"
+
+namespace migrate::report {
+
+using namespace engine;
+
+bool is_reached(const State& state, const PhasePlan& phase) {
+  return std::ranges::all_of(phase.before, [&](const auto* one) { return state.phase(one->id()).passed; });
+}
+
+Overview overview_of(const Situation& situation, bool run_alive) {
+  const Review review = review_edits(situation);
+  Overview overview;
+  for (const PhasePlan& phase : situation.plan.phases()) {
+    const Standing& standing = overview.standings.emplace_back(standing_of(situation, phase, review, run_alive));
+    const bool up_next = is_reached(situation.state, phase);
+    for (const Obstacle& obstacle : standing.obstacles) {
+      const bool said = !obstacle.message.empty() && std::ranges::find(overview.obstacles, obstacle.message,
+                                                                       &Obstacle::message) != overview.obstacles.end();
+      if (up_next && !said) overview.obstacles.push_back(obstacle);
+    }
+  }
+  if (overview.obstacles.empty()) overview.obstacles.push_back({Exit::ok, "every phase has passed", "migrate report"});
+  return overview;
+}
+
+std::string excluded_hosts(const State& state) {
+  Names hosts;
+  for (const auto& [host, since] : state.excluded) hosts.push_back(host);
+  return fold_nodes(hosts);
+}
+
+Cell cell_of(const DowntimeClock& clock) {
+  const bool over = clock.budget && clock.elapsed > *clock.budget;
+  std::string text = fmt::format("{} {}", format_duration(clock.elapsed),
+                                 clock.running ? "so far, since " + format_time(clock.since) : "in all");
+  if (clock.budget)
+    text += fmt::format("; {} the budget of {}", over ? "over" : "within", format_duration(*clock.budget));
+  return {text, over ? Style::bad : Style::plain};
+}
+
+Cell cell_of(PhaseState state) {
+  if (state == PhaseState::pending) return word(state);
+  if (state == PhaseState::passed) return {word(state), Style::good};
+  return {word(state), state == PhaseState::failed ? Style::bad : Style::warning};
+}
+
+}  // namespace migrate::report

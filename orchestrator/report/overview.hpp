@@ -1,0 +1,25 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "orchestrator/engine/readiness.hpp"
+#include "orchestrator/engine/schedule.hpp"
+#include "orchestrator/report/table.hpp"
+
+// Where the whole migration stands, for `status` and the report alike.
+namespace migrate::report {
+
+struct Overview {
+  std::vector<engine::Standing> standings;  // by phase
+  std::vector<Obstacle> obstacles;          // of the phases that are up next
+};
+
+Overview overview_of(const engine::Situation& situation, bool run_alive);
+bool is_reached(const engine::State& state, const engine::PhasePlan& phase);  // every gate before it has passed
+
+std::string excluded_hosts(const engine::State& state);  // as a node set
+Cell cell_of(const engine::DowntimeClock& clock);
+Cell cell_of(engine::PhaseState state);
+
+}  // namespace migrate::report

@@ -1,0 +1,231 @@
+"""`migrate report`, as a browser, a printer, a Markdown renderer and a spreadsheet each take it."""
+
+import csv
+import io
+import os
+import re
+import shutil
+import sqlite3
+import subprocess
+import unittest
+from html.parser import HTMLParser
+
+from signoff.desk import DeskTest, phase, read
+
+HOSTILE = ("=1+1 <script>document.write('ran')</script> <img src=x> \x1b[2J\x1b]0;x\x07 a|b \\| `c` *d* _e_ "
+           "![f](g) &amp; \"'\n# heading\n| row |")
+SHOWN = HOSTILE.replace("\x1b", "\\x1b").replace("\x07", "\\x07")
+
+
+class Page(HTMLParser):
+    def __init__(self, html):
+        super().__init__()
+        self.tags, self.addresses, self.tables, self.text, self.cell = [], [], [], "", None
+        self.feed(html)
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.append(tag)
+        self.addresses += [value for name, value in attributes if name in ("src", "href") and value != "data:,"]
+        if tag == "table":
+            self.tables.append([])
+        elif tag == "tr":
+            self.tables[-1].append([])
+        elif tag in ("td", "th"):
+            self.cell = ""
+        elif tag == "br":
+            self.handle_data("\n")
+
+    def handle_endtag(self, tag):
+        if tag in ("td", "th"):
+            self.tables[-1][-1].append(self.cell)
+            self.cell = None
+
+    def handle_data(self, data):
+        self.text += data
+        if self.cell is not None:
+            self.cell += data
+
+    def rows(self, column):
+        """Of every table that has this column."""
+        return [row for table in self.tables if column in table[0] for row in table[1:]]
+
+
+def sweep_log(peak):
+    """Simulated output of all_reduce_perf on two ranks, where bus bandwidth equals algorithm bandwidth."""
+    lines = ["# nThread 1 nGpus 1 minBytes 1048576 maxBytes 8589934592 step: 2(factor) warmup iters: 5 iters: 20 "
+             "validation: 1", "# Using devices"]
+    lines += [f"#  Rank  {n} Group  0 Pid 10{n} on gpu0{n + 1} device  0 [0000:1b:00] NVIDIA H100" for n in (0, 1)]
+    lines += ["#       size         count      type   redop    root     time   algbw   busbw  #wrong     time   algbw"
+              "   busbw  #wrong", "#        (B)    (elements)                               (us)  (GB/s)  (GB/s)"
+              "             (us)  (GB/s)  (GB/s)"]
+    for size in (2 ** power for power in range(20, 34)):
+        rate = peak * size / (size + 2 ** 25)
+        half = f"{size / rate / 1000:.1f} {rate:.2f} {rate:.2f} 0"
+        lines.append(f"{size} {size // 4} float sum -1 {half} {half}")
+    return "\n".join(lines + ["# Out of bounds values : 0 OK", "# Avg bus bandwidth    : 100", ""])
+
+
+def all_reduce(name):
+    return {"id": name, "hosts": "local", "uses": "nccl.bandwidth", "estimate": "10m",
+            "with": {"saved_log": f"{name}.log", "transport": "any"}}
+
+
+class Report(DeskTest):
+    def chromium(self, *options):
+        root = ["--no-sandbox"] if os.geteuid() == 0 else []
+        return subprocess.run(
+            [shutil.which("chromium") or "chromium", "--headless", "--disable-gpu", "--disable-quic", "--no-first-run",
+             "--disable-background-networking", "--disable-component-update", "--disable-sync", *root,
+             "--host-resolver-rules=MAP * ~NOTFOUND", f"--user-data-dir={self.desk.path}/browser", *options,
+             (self.desk.path / "report.html").as_uri()], capture_output=True, text=True, check=True, timeout=600)
+
+    def in_browser(self):
+        self.desk.run("report")
+        loaded = self.chromium("--enable-logging=stderr", "--dump-dom")
+        self.assertNotIn("CONSOLE", loaded.stderr)  # where a load that the page's policy refused would show
+        self.assertNotRegex(loaded.stdout, r"url\(|@import")
+        page = Page(loaded.stdout)
+        self.assertEqual(page.addresses, [])
+        return page
+
+    def on_paper(self):
+        self.chromium("--no-pdf-header-footer", f"--print-to-pdf={self.desk.path}/report.pdf")
+        return subprocess.check_output(["pdftotext", "-layout", self.desk.path / "report.pdf", "-"], text=True)
+
+    def as_markdown(self):
+        source = self.desk.run("report", "--format", "markdown", "--output", "-")
+        return Page(subprocess.check_output(["cmark-gfm", "--unsafe", "-e", "table", "-e", "strikethrough"],
+                                            input=source, text=True))
+
+    def verdict(self, *options):
+        answer = self.desk.json("report", *options)
+        return answer["verdict"], " ".join([answer["summary"], *answer["blockers"]])
+
+    def keep_for_a_look(self, name):
+        if folder := os.environ.get("MIGRATE_KEEP_REPORTS"):
+            for suffix in ("html", "pdf"):
+                shutil.copy(self.desk.path / f"report.{suffix}", f"{folder}/{name}.{suffix}")
+
+    def test_a_migration_from_no_go_to_go(self):
+        desk = self.desk
+        desk.start_agent()
+        desk.write("cloud.log", sweep_log(400))
+        desk.write("colo.log", sweep_log(340))
+        desk.write("Commissioning record.pdf", "signed by the vendor")
+        phases = [
+            phase("before", [all_reduce("cloud")], [{"id": "recorded", "value": "cloud.busbw", "at_least": 1}]),
+            phase("after", [read("kernel", "echo 6.8"), all_reduce("colo")],
+                  [{"id": "as-fast", "value": "colo.busbw", "baseline": "cloud.busbw", "within": "5%"},
+                   {"id": "power", "attest": "The feeds are live", "by": "facility"}],
+                  {"by": "platform"}, window={"start": "2020-01-01T00:00:00Z", "end": "2099-01-01T00:00:00Z"})]
+        top = {"downtime": {"from": "kernel", "to": "colo", "budget": "4h"}}
+        desk.runbook(phases, **top)
+        self.assertEqual(self.verdict(), ("go", "for before only: nothing blocks it. 0 of 2 gates passed."))
+        self.assertEqual(self.verdict("--rehearsal")[0], "rehearsal")
+        desk.run("run", "--all", expect=3)
+        self.assertRegex(" ".join(self.verdict()), "(?s)^no-go Held at after.*as-fast.*power")
+
+        desk.decide("ana", "exclude", "gpu04", reason="its fan is broken")
+        phases[1]["gate"]["criteria"][0]["within"] = "10%"
+        desk.runbook(phases, **top)
+        self.assertRegex(" ".join(self.verdict()), "(?s)^no-go.*amend")
+        desk.decide("ana", "amend", reason="agreed with the vendor")
+        desk.decide("ben", "waive", "after", "as-fast", reason="a cable is on order")
+        desk.decide("cy", "attest", "after", "power", "--file", "Commissioning record.pdf")
+        self.assertRegex(" ".join(self.verdict()), "(?s)^no-go.*approval")
+        desk.decide("ben", "approve", "after")
+        desk.decide("ben", "reject", "after", reason="second thoughts")
+        desk.decide("ben", "approve", "after")
+        desk.run("run", "after")
+        self.assertEqual(self.verdict(), ("go", "The migration is complete: 2 of 2 gates passed."))
+
+        browser, markdown, head = self.in_browser(), self.as_markdown(), desk.json("audit", "verify")["head"]
+        for page in (browser, markdown):
+            self.assertEqual([row[2] for row in page.rows("Exception")],
+                             ["after excluded", "amended", "after waived", "after rejected"])
+            self.assertEqual([(row[2], " ".join(row[3].split()[:3])) for row in page.rows("Sign-off")],
+                             [("counts", "cy (unsigned) attested"), ("does not count", "ben (signed) approved"),
+                              ("counts", "ben (signed) approved")])
+            self.assertRegex("|".join(page.rows("Criterion")[1]), r"(?s)^as-fast\|waived\|338.68 GB/s.*\|.*within 10%")
+            for words in (head, "Commissioning record.pdf", "within the budget of 4h", "a cable is on order",
+                          "until 2099-01-01T00:00:00Z", "cloud (before, the baseline)"):
+                self.assertIn(words, page.text)
+        self.assertEqual((browser.tags.count("polyline"), browser.tags.count("circle")), (2, 28))
+        self.assertIn(["32 MiB", "200", "170"], markdown.rows("Message size"))
+        paper = self.on_paper()
+        self.assertRegex(paper.split("\f")[0], f"(?s)GO.*{head}.*a cable is on order")
+        self.keep_for_a_look("go")
+
+        desk.decide("ana", "rollback", "after")
+        self.assertRegex(" ".join(self.verdict()), "(?s)^no-go.*after was rolled back")
+        self.assertEqual({row[2] for row in self.as_markdown().rows("Sign-off")}, {"does not count"})
+
+    def test_a_closed_window_is_no_go(self):
+        for window in ({"start": "2099-01-01T00:00:00Z"}, {"end": "2020-01-01T00:00:00Z"}):
+            self.desk.runbook([phase("one", [read("switch", "true", effect="change")],
+                                     [{"id": "ends", "value": "switch.exit_code", "equals": 0}], window=window)])
+            self.assertRegex(" ".join(self.verdict()), "^no-go.*window")
+
+    def test_hostile_text_stays_text(self):
+        desk = self.desk
+        desk.write("output", HOSTILE)
+        desk.write("<b>|x.txt", "a record")
+        layer = {"people": ["ana", "cy"], **dict.fromkeys(("title", "scope", "provider", "cloud_owner"), HOSTILE)}
+        desk.runbook([phase("one", [read("say", "cat output")],
+                            [{"id": "quiet", "value": "say.stdout", "equals": "nothing"}], title=HOSTILE),
+                      phase("two", [read("fail", "cat output >&2; exit 1")],
+                            [{"id": "ends", "value": "fail.exit_code", "equals": 0}])],
+                     owners={"platform": layer}, title=HOSTILE)
+        terminal = desk.run("run", "one", expect=3)
+        terminal += desk.decide("ana", "waive", "one", "quiet", "--file", "<b>|x.txt", reason=HOSTILE)
+        terminal += desk.run("run", "--all", expect=1)
+        for command in ("status", "gate one", "audit --all", "logs say", "owners", "owners --format markdown",
+                        "owners --format csv", "report -o -", "report --format markdown -o -", "report --json"):
+            terminal += desk.run(*command.split())
+        self.assertIn("\\x1b[2J", terminal)
+        self.assertNotRegex(terminal, "[\x00-\x08\x0b-\x1f]")
+
+        for page in (self.in_browser(), self.as_markdown()):
+            self.assertEqual({"script", "img", "a", "code", "em", "del"} & set(page.tags), set())
+            self.assertEqual(page.tags.count("h1"), 1)
+            self.assertIn(f"{SHOWN}\nattached <b>|x.txt", page.rows("Exception")[0][3])
+            self.assertIn("=1+1 <script>", page.rows("Criterion")[0][2])
+            self.assertIn("| row |", page.rows("Why")[0][3])
+            self.assertEqual(page.rows("In the cloud")[0][2], SHOWN)
+            for table in page.tables:
+                self.assertEqual({len(row) for row in table}, {len(table[0])})
+        row = next(csv.DictReader(io.StringIO(desk.run("owners", "--format", "csv"))))
+        self.assertEqual((row["Scope"], row["Phases"]), ("'" + SHOWN, "one, two"))
+        self.assertEqual(desk.json("report")["decisions"][0]["reason"], SHOWN)
+
+    def test_1024_hosts_fold_to_a_few_rows(self):
+        self.desk.hosts("gpu[0001:1024]")
+        check = 'case $MIGRATE_HOST in gpu0417|gpu09[0-4]7) echo "Xid 79: fallen off the bus" >&2; exit 1;; esac'
+        self.desk.runbook([phase("one", [read("health", check), read("burn-in", "true")],
+                                 [{"id": "healthy", "value": "health.exit_code", "equals": 0}])])
+        self.desk.run("run", "one", expect=1)
+        self.desk.decide("ana", "exclude", "gpu0947")
+        page = self.in_browser()
+        self.assertEqual(page.rows("Count"), [
+            ["gpu[0417,0907,0917,0927,0937]", "5", "✗", "·"],
+            ["gpu[0001-0416,0418-0906,0908-0916,0918-0926,0928-0936,0938-0946,0948-1024]", "1018", "✓", "·"],
+            ["gpu0947", "1", "ø", "ø"]])
+        self.assertIn("Xid 79", page.rows("Why")[0][3])
+        self.assertLessEqual(self.on_paper().count("\f"), 2)
+        self.keep_for_a_look("1024")
+
+    def test_a_damaged_log_gives_no_report(self):
+        desk = self.desk
+        desk.runbook([phase("one", [read("look", "true")], [{"id": "ends", "value": "look.exit_code", "equals": 0}])])
+        desk.run("run", "one")
+        with sqlite3.connect(desk.path / ".migrate/state.db") as store:
+            for (trigger,) in store.execute("SELECT name FROM sqlite_master WHERE type = 'trigger'").fetchall():
+                store.execute(f"DROP TRIGGER {trigger}")
+            store.execute("UPDATE events SET body = replace(body, 'gpu', 'cpu')")
+        for command in (["report"], ["audit", "export", "bundle"]):
+            self.assertTrue(re.search(r"event \d+", desk.run(*command, expect=5)))
+        self.assertFalse((desk.path / "report.html").exists() or (desk.path / "bundle").exists())
+
+
+if __name__ == "__main__":
+    unittest.main()
