@@ -1,6 +1,9 @@
 #!/usr/bin/env bash
 # demo.sh MIGRATE [--temporary] [--keep] [--by-hand] [--json]: what `migrate demo` runs, from FOLDER/lab.
 # It shows each command before running it, and stops at the first exit code that is not the expected one.
+#
+# needs: fio fio
+# needs: iperf3 iperf3
 set -euo pipefail
 
 MIGRATE=$1
@@ -82,7 +85,7 @@ prepare() {
     "Slurm, PyTorch and Prometheus are real. SIMULATED: the InfiniBand switches and adapters, the GPUs, NCCL, RDMA" \
     "bandwidth, sudo, and what people attest."
   cd "$FOLDER"
-  bash lab/lab.sh needs slurm
+  bash lab/lab.sh needs
   show bash lab/lab.sh up --gpus 2 --cloud 2 --with slurm
   say "Write the shipped runbook, give it the lab's inventory and site values, and start training in the \"cloud\"."
   show migrate init migration

@@ -26,7 +26,7 @@ usage: lab.sh [-C FOLDER] COMMAND
   faults                    list the faults that can be injected
   fault NAME [ARGS]         inject one
   heal [NAME]               take one back, or all
-  needs [PART...]           name the Debian packages that are missing
+  needs                     name the Debian packages that the demo lacks
 
 After `up`, FOLDER/lab.sh needs no -C.
 TEXT
@@ -34,16 +34,13 @@ TEXT
 
 # Scripts declare what they run in lines of the form "# needs: PROGRAM-OR-PATH PACKAGE".
 missing_packages() {
-  local part program package files=("$SOURCE"/lib/*.sh)
-  for part in "$@"; do
-    [[ -f $SOURCE/$part/part.sh ]] || die "there is no part named '$part'"
-    files+=("$SOURCE/$part/part.sh")
-  done
-  sed -n 's/^# needs: //p' "${files[@]}" | while read -r program package; do
+  local program package
+  sed -n 's/^# needs: //p' "$SOURCE"/lib/*.sh "$@" | while read -r program package; do
     if [[ $program == /* ]]; then compgen -G "$program"; else command -v "$program"; fi >/dev/null || echo "$package"
   done | sort -u | xargs
 }
 
+# require_packages [SCRIPT...]
 require_packages() {
   local missing
   missing=$(missing_packages "$@")
@@ -82,7 +79,7 @@ run_part() {
 }
 
 up() {
-  local part parts=()
+  local part parts=() scripts=()
   LAB_GPUS=4 LAB_CLOUD=4 LAB_RAILS=4
   while (($#)); do
     case $1 in
@@ -94,7 +91,11 @@ up() {
     esac
     shift 2 || die "$1 needs a value"
   done
-  require_packages "${parts[@]}"
+  for part in "${parts[@]}"; do
+    scripts+=("$SOURCE/$part/part.sh")
+    [[ -f ${scripts[-1]} ]] || die "there is no part named '$part'"
+  done
+  require_packages "${scripts[@]}"
   prepare_folder
   LAB_ID=$((1000000000 + SRANDOM % 1000000000)) LAB_PARTS=${parts[*]}
   trap end_all_processes EXIT
@@ -171,7 +172,7 @@ case $command in
     "$command" "$@"
     ;;
   faults) list_faults ;;
-  needs) require_packages "$@" ;;
+  needs) require_packages "$SOURCE/demo.sh" "$SOURCE/slurm/part.sh" ;;
   -h | --help) usage ;;
   *)
     usage >&2

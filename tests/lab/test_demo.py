@@ -18,7 +18,7 @@ class DemoTest(unittest.TestCase):
     def setUp(self):
         self.folder = Path(tempfile.mkdtemp(prefix="lab-", dir="/tmp"))
         self.addCleanup(shutil.rmtree, self.folder)
-        self.addCleanup(run, [shutil.which("bash"), self.folder / "lab.sh", "down"])
+        self.addCleanup(run, ["bash", self.folder / "lab.sh", "down"])
 
     def assert_down(self):
         self.assertIn("is down", run([self.folder / "lab.sh", "status"]).stdout)
@@ -60,6 +60,16 @@ class DemoTest(unittest.TestCase):
             demo.communicate(timeout=600)
         self.assertEqual(demo.returncode, 130)
         self.assert_down()
+
+    def test_missing_packages_are_named_before_anything_starts(self):
+        with tempfile.TemporaryDirectory() as tools:
+            for tool in Path("/usr/bin").iterdir():
+                if tool.name not in ("fio", "ibsim"):
+                    (Path(tools) / tool.name).symlink_to(tool)
+            done = run([MIGRATE, "demo", "--dir", self.folder], env={"PATH": tools})
+        self.assertEqual(done.returncode, 2)
+        self.assertIn("apt-get install fio ibsim-utils", done.stdout)
+        self.assertEqual(os.listdir(self.folder), [])
 
     def test_a_folder_in_use_is_left_alone(self):
         (self.folder / "notes.txt").write_text("mine")
