@@ -39,6 +39,7 @@ add_subdirectory(inventory)
 add_subdirectory(state)
 add_subdirectory(steps)
 add_subdirectory(orchestrator)
+include(cmake/install.cmake)
 
 if(MIGRATE_TESTS)
   enable_testing()

@@ -1,6 +1,8 @@
 find_package(GTest REQUIRED)
 find_program(PYTHON python3 REQUIRED)
 
+add_custom_target(unit_tests)
+
 # migrate_unit_tests(NAME FOLDER LIBRARIES...): one GoogleTest program from the .cpp files in FOLDER.
 function(migrate_unit_tests name folder)
   file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
@@ -11,6 +13,7 @@ function(migrate_unit_tests name folder)
   # Test bodies run once, so optimising them only costs build time.
   target_compile_options(${name}_test PRIVATE -O0)
   target_link_libraries(${name}_test PRIVATE ${ARGN} GTest::gmock GTest::gtest_main)
+  add_dependencies(unit_tests ${name}_test)
   add_test(NAME ${name} COMMAND ${name}_test --gtest_brief=1 WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
   set_tests_properties(${name} PROPERTIES LABELS unit TIMEOUT 600)
 endfunction()
@@ -49,3 +52,6 @@ foreach(own_build IN LISTS own_builds)
   get_filename_component(folder ${own_build} DIRECTORY)
   add_subdirectory(${folder})
 endforeach()
+if(TARGET simulate)
+  add_dependencies(unit_tests simulate)
+endif()

@@ -120,7 +120,8 @@ Words candidates(const Words& words, const Runbook* runbook) {
   for (const Argument& argument : arguments) {
     if (is_option(argument) && words.back().starts_with('-'))
       found.push_back(argument.name.substr(argument.name.rfind(',') + 1));
-    if (!is_option(argument) && position++ == positionals.size()) found = values_for(argument, positionals, runbook);
+    if (is_option(argument) || position++ != positionals.size()) continue;
+    for (const auto& value : values_for(argument, positionals, runbook)) found.push_back(value);
   }
   const std::string prefix = command == nullptr ? "" : command->name + " ";
   for (const Command& other : all_commands()) {

@@ -117,7 +117,8 @@ void ProgressView::close_step() {
     row[0].text.resize(std::max(id_width_, row[0].text.size()), ' ');
     row[1].text.resize(word(HostState::unreachable).size(), ' ');
   }
-  if (!table.rows.empty()) table.rows.front().emplace_back(format_duration(step_heard_ - step_began_), Style::faint);
+  if (!table.rows.empty() && step_heard_ > step_began_)
+    table.rows.front().emplace_back(format_duration(step_heard_ - step_began_), Style::faint);
   print_table(table, 2);
   if (mode_ != RunMode::rollback) print_findings(situation, *step_);
   step_ = nullptr;

@@ -214,6 +214,13 @@ remote::FleetOptions Session::fleet_options(const engine::Secrets& secrets) cons
   return options;
 }
 
+Obstacle what_follows(const Session& session) {
+  for (const engine::PhasePlan& phase : session.plan().phases()) {
+    if (!session.state().phase(phase.id()).passed) return {Exit::ok, "", "migrate run " + phase.id()};
+  }
+  return {Exit::ok, "every phase has passed", "migrate report"};
+}
+
 std::vector<Argument> with_decision_arguments(std::vector<Argument> own, bool needs_reason) {
   own.push_back({"--reason", "TEXT", "Why; it goes in the audit log", needs_reason});
   own.push_back({"--file", "FILE", "Attach a record, such as a vendor's report", false, true});

@@ -64,6 +64,8 @@ class Session {
   Ledger ledger_;
 };
 
+Obstacle what_follows(const Session& session);  // the first phase that has not passed, or the report
+
 // --reason, --file, --as and --key, after `own`.
 std::vector<Argument> with_decision_arguments(std::vector<Argument> own, bool needs_reason = true);
 

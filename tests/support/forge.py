@@ -2,6 +2,7 @@
 
 forge.py STORE replay OTHER_STORE PHASE    append OTHER_STORE's last approval, as if given to PHASE
 forge.py STORE rewrite OLD NEW             replace text in every event
+forge.py STORE cache OLD NEW               replace text of the same length in the cached state
 forge.py STORE sql STATEMENT               run SQL, and mend nothing
 """
 
@@ -28,6 +29,11 @@ def main(path, action, *arguments):
     with sqlite3.connect(path) as store:
         if action == "sql":
             store.executescript(arguments[0])
+        elif action == "cache":
+            header, _, rest = store.execute("SELECT bytes FROM cache").fetchone()[0].partition(b"\n")
+            state = rest[64:].replace(*map(str.encode, arguments))
+            checksum = hashlib.sha256(state).hexdigest().encode()
+            store.execute("UPDATE cache SET bytes = ?", (header + b"\n" + checksum + state,))
         elif action == "rewrite":
             write_chain(store, [body.replace(*arguments) for body in bodies(store)])
         else:

@@ -14,6 +14,11 @@ namespace {
 using namespace engine;
 using Access = Session::Access;
 
+bool is_up_next(const State& state, const PhasePlan& phase) {
+  return !state.phase(phase.id()).passed &&
+         std::ranges::all_of(phase.before, [&](const PhasePlan* earlier) { return state.phase(earlier->id()).passed; });
+}
+
 // Records the decision, says what was recorded, and what to run next.
 Exit decide(Session& session, const std::string& action, const std::string& phase,
             const std::function<void(const Desk&)>& decision) {
@@ -28,18 +33,9 @@ Exit decide(Session& session, const std::string& action, const std::string& phas
       print_wrapped(shown_already ? text.substr(0, text.find('\n')) : text, 0);
     }
   }
-  std::string next = "migrate status";
-  for (const PhasePlan& each : session.plan().phases()) {
-    if (session.state().phase(each.id()).passed) continue;
-    const PhasePlan* named = session.plan().find_phase(phase);
-    const bool named_is_due =
-        named != nullptr &&
-        std::ranges::all_of(named->before,
-                            [&](const PhasePlan* earlier) { return session.state().phase(earlier->id()).passed; }) &&
-        !session.state().phase(phase).passed;
-    next = "migrate run " + (named_is_due ? phase : each.id());
-    break;
-  }
+  const PhasePlan* named = session.plan().find_phase(phase);
+  const std::string next =
+      named != nullptr && is_up_next(session.state(), *named) ? "migrate run " + phase : what_follows(session).next;
   return answer(session.invocation(), Value::Map{{"events", events}},
                 {{Exit::ok, "", action == "reject" ? "migrate status" : next}});
 }
@@ -98,13 +94,34 @@ Exit redo_command(const Invocation& invocation) {
   return decide(session, "redo", step.phase.id(), [&](const Desk& desk) { redo(desk, step, hosts); });
 }
 
-Exit change_membership(const Invocation& invocation, const std::string& action,
-                       void (*change)(const Desk&, const PhasePlan&, const Names&)) {
+// --phase chooses among the phases that are open side by side. It does not hand the decision to any other's owner.
+const PhasePlan& deciding_phase(const Session& session) {
+  const PhasePlan& current = current_phase(session.situation());
+  const PhasePlan& named =
+      session.invocation().has("--phase") ? session.phase(session.invocation().text("--phase")) : current;
+  if (&named == &current || is_up_next(session.state(), named)) return named;
+  throw Failure(
+      Exit::blocked,
+      fmt::format("{} is not being worked on, so this is for the owner of {} to decide", named.id(), current.id()),
+      "migrate status");
+}
+
+Exit exclude_command(const Invocation& invocation) {
   Session session(invocation, Access::run);
-  const PhasePlan& phase =
-      invocation.has("--phase") ? session.phase(invocation.text("--phase")) : current_phase(session.situation());
   const Names hosts = select_hosts(session.plan().inventory(), invocation.text("hosts"));
-  return decide(session, action, phase.id(), [&](const Desk& desk) { change(desk, phase, hosts); });
+  const PhasePlan& phase = deciding_phase(session);
+  return decide(session, "exclude", phase.id(), [&](const Desk& desk) { exclude(desk, phase, hosts); });
+}
+
+// Bringing hosts back only adds work, so the owner of any phase may; by default, that of the phase last run.
+Exit include_command(const Invocation& invocation) {
+  Session session(invocation, Access::run);
+  const Names hosts = select_hosts(session.plan().inventory(), invocation.text("hosts"));
+  const PhasePlan* last = session.plan().find_phase(session.state().last_phase);
+  const PhasePlan& phase = invocation.has("--phase") ? session.phase(invocation.text("--phase"))
+                           : last != nullptr         ? *last
+                                                     : current_phase(session.situation());
+  return decide(session, "include", phase.id(), [&](const Desk& desk) { include(desk, phase, hosts); });
 }
 
 Texts renames_of(const Invocation& invocation) {
@@ -198,12 +215,12 @@ std::vector<Command> decision_commands() {
        "Take hosts out of every selector from now on",
        membership,
        {"migrate exclude 'gpu[007,019]' --reason 'dead power supplies'"},
-       [](const Invocation& invocation) { return change_membership(invocation, "exclude", exclude); }},
+       exclude_command},
       {"include",
        "Bring excluded hosts back, to catch up on the steps that they missed",
        membership,
        {"migrate include gpu007 --reason 'power supply replaced'"},
-       [](const Invocation& invocation) { return change_membership(invocation, "include", include); }},
+       include_command},
       {"amend",
        "Accept edits to phases that have begun, or to owners and keys",
        with_decision_arguments({{"--dry-run", "", "Show old and new values, and record nothing"},

@@ -41,13 +41,6 @@ Decision runner_of(Session& session, const PhasePlan& phase) {
   return by;
 }
 
-Obstacle what_follows(const Session& session) {
-  for (const PhasePlan& phase : session.plan().phases()) {
-    if (!session.state().phase(phase.id()).passed) return {Exit::ok, "", "migrate run " + phase.id()};
-  }
-  return {Exit::ok, "every phase has passed", "migrate report"};
-}
-
 Exit run_phases(const Invocation& invocation, ChoosePhases choose, const LetGo& let_go) {
   Migration migration = load(invocation);
   if (invocation.has("phase")) find_phase(migration.runbook, invocation.text("phase"));

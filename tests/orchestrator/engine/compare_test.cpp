@@ -1,0 +1,110 @@
+#include "orchestrator/engine/compare.hpp"
+
+#include <gtest/gtest.h>
+
+#include <random>
+
+#include "orchestrator/engine/codec.hpp"
+#include "orchestrator/engine/snapshot.hpp"
+
+namespace migrate::engine {
+namespace {
+
+constexpr Time kNow{std::chrono::hours(500000)};
+
+Sample bandwidth(const std::string& subject, steps::Reading value, const std::string& basis = "8 GiB, 16 ranks") {
+  return {{"busbw", subject, std::move(value), "GB/s", "", basis, Better::higher}, "", kNow};
+}
+
+Comparison within(double percent) { return {.baseline = Baseline{{"cloud", "busbw"}, {{percent, "%"}, "x%"}}}; }
+
+Verdict verdict(const Comparison& comparison, const Samples& samples, const Samples& baseline = {}) {
+  return overall(compare(comparison, samples, baseline, kNow));
+}
+
+TEST(Compare, ABaselineOfAnotherSizeOrRankCountIsMissing) {
+  const Samples cloud{bandwidth("cloud[1-2]", 400.0)};
+  EXPECT_EQ(verdict(within(5), {bandwidth("gpu[1-2]", 400.0)}, cloud), Verdict::pass);
+  EXPECT_EQ(verdict(within(5), {bandwidth("gpu[1-2]", 400.0, "8 GiB, 8 ranks")}, cloud), Verdict::missing);
+}
+
+TEST(Compare, AnIncompleteBaselineGivesNoMedian) {
+  const Samples cloud{bandwidth("a", 100.0), bandwidth("b", steps::Missing{"unreachable"})};
+  EXPECT_EQ(verdict(within(5), {bandwidth("c", 100.0)}, cloud), Verdict::missing);
+  EXPECT_EQ(verdict(within(5), {bandwidth("a", 100.0)}, cloud), Verdict::pass);
+  EXPECT_EQ(verdict(within(5), {bandwidth("a", 100.0)}, {}), Verdict::missing);
+}
+
+TEST(Compare, TheEdgeOfAToleranceIsInsideIt) {
+  std::mt19937 random(1);
+  for (int round = 0; round < 500; ++round) {
+    const double base = std::uniform_real_distribution(0.001, 1e9)(random);
+    const double percent = std::uniform_int_distribution(1, 50)(random);
+    const double edge = base * (1 - percent / 100);
+    EXPECT_EQ(verdict(within(percent), {bandwidth("a", edge)}, {bandwidth("a", base)}), Verdict::pass) << base;
+    EXPECT_EQ(verdict(within(percent), {bandwidth("a", edge * 0.9999)}, {bandwidth("a", base)}), Verdict::fail) << base;
+  }
+}
+
+TEST(Compare, OneAbsentValueAmongGoodOnesBlocksEveryComparison) {
+  const std::vector<Comparison> comparisons{{.equals = Value(100)},
+                                            {.at_least = Quantity{1}},
+                                            {.at_most = Quantity{1000}},
+                                            {.matches = Pattern(".*")},
+                                            {.same = true},
+                                            within(5)};
+  const Samples good{bandwidth("a", 100.0), bandwidth("b", 100.0)};
+  for (const Comparison& comparison : comparisons) {
+    EXPECT_EQ(verdict(comparison, good, good), Verdict::pass);
+    EXPECT_EQ(verdict(comparison, {}, good), Verdict::missing);
+    for (const steps::Reading& absent : {steps::Reading(steps::Missing{"gone"}), steps::Reading(std::string())}) {
+      EXPECT_EQ(verdict(comparison, {good[0], good[1], bandwidth("c", absent)}, good), Verdict::missing);
+    }
+  }
+}
+
+TEST(Compare, WithoutAMajorityNobodyIsTheSame) {
+  const auto judgements = compare({.same = true}, {bandwidth("a", 1.0), bandwidth("b", 2.0)}, {}, kNow);
+  EXPECT_EQ(judgements.at(0).verdict, Verdict::fail);
+  EXPECT_EQ(judgements.at(1).verdict, Verdict::fail);
+}
+
+TEST(Codec, ReadingsKeepTheirTypeAndEveryDigit) {
+  const AttemptEnded ended{.attempt = 1,
+                           .measurements = {{"a", "", 0.1 + 0.2},
+                                            {"b", "", std::string("1.10")},
+                                            {"c", "", std::string()},
+                                            {"d", "", steps::Missing{"why"}},
+                                            {"e", "", 0.0}},
+                           .measured = kNow + Duration(7)};
+  const auto entry = decode(encode({{"phase", "step", ended}, 2, kNow, "ana"}));
+  ASSERT_TRUE(entry);
+  EXPECT_TRUE(std::get<AttemptEnded>(entry->record).measurements == ended.measurements);
+  EXPECT_TRUE(std::get<AttemptEnded>(entry->record).measured == ended.measured);
+}
+
+TEST(Codec, AnEventOfALaterVersionIsNeverSkipped) {
+  for (const char* body : {R"({"seq":1,"type":"noted","v":2})", R"({"seq":1,"type":"vetoed","v":1})"}) {
+    EXPECT_FALSE(decode(body));
+    EXPECT_TRUE(is_from_newer_version(body));
+  }
+}
+
+TEST(Snapshot, ReadsBackWholeOrNotAtAll) {
+  State state;
+  state.apply({{"phase", "step", AttemptStarted{.hosts = {"gpu1", "gpu2"}}}, 1, kNow, "ana"});
+  const std::string bytes = write_snapshot(state, "head");
+  const auto copy = read_snapshot(bytes);
+  ASSERT_TRUE(copy);
+  EXPECT_EQ(copy->state.unit(copy->state.step("step"), "gpu2", "").state, HostState::running);
+  EXPECT_EQ(write_snapshot(copy->state, copy->hash), bytes);
+  for (std::size_t at = 0; at < bytes.size(); ++at) {
+    std::string flipped = bytes;
+    flipped[at] ^= 1;
+    EXPECT_FALSE(read_snapshot(flipped)) << at;
+    EXPECT_FALSE(read_snapshot(bytes.substr(0, at))) << at;
+  }
+}
+
+}  // namespace
+}  // namespace migrate::engine
