@@ -111,8 +111,6 @@ baseline_and_site() {
   expect "$WAITING" migrate run phase0
   attest phase0 representative
   show migrate run phase0
-  say "Phase 2 is still refused before phase 1."
-  expect "$BLOCKED" migrate run phase2
   say "Phase 1 tests the circuit. Power, cooling and the floor plan are for their owners to attest."
   expect "$WAITING" migrate run phase1
   attest phase1 cross-connects power-and-cooling floor-and-cable-plan out-of-band-access support

@@ -30,9 +30,8 @@ class DemoTest(unittest.TestCase):
 
         shown = iter(re.split(r"^\$ ", output, flags=re.MULTILINE))
         for command, phrases in [
-            ("migrate run phase2", ["has not passed", "[exit 3]"]),
+            ("migrate run phase2", ["phase1", "not passed", "[exit 3]"]),
             ("migrate run phase1", ["an owner for 'facility'", "[exit 3]"]),
-            ("migrate run phase2", ["follows phase1", "[exit 3]"]),
             ("migrate run phase1", ["[exit 6]"]),
             ("migrate run phase1", ["passed"]),
             ("migrate run phase2", ["subnet manager", "[exit 1]"]),
