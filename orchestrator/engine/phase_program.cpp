@@ -44,6 +44,9 @@ class StepSequence : public Program {
 
 // Rule 5: the read steps behind criteria that no longer hold, and the read steps after those.
 Remeasured reads_to_repeat(const Situation& situation, const PhasePlan& phase) {
+  // New evidence would lapse the approval that this run has come to act on, and so would every later run's.
+  const StepPlan* due = first_incomplete(situation, phase);
+  if (due != nullptr && due->step.irreversible && is_approved(situation, *due)) return {};
   const auto is_complete = [&](const std::string& id) {
     return StepView(situation, situation.plan.step(id)).complete();
   };

@@ -94,17 +94,20 @@ std::vector<Obstacle> holds_on(const Situation& situation, const StepPlan& step,
   const Secrets secrets = placeholder_secrets(situation.plan.runbook());
   Inputs inputs(situation, secrets);
   StartCheck check(situation, step, inputs);
+  // Hosts that are measured together start together, so any of them can hold the rest.
+  const bool all_go_again = step.together() && step.reads() && !view.complete();
   for (const Item& item : step.items) {
+    bool prepared = false;
     for (const auto& host : view.hosts()) {
       const Unit& unit = view.unit(host, item.key);
-      if (is_done(view.state_of(unit)) || unit.open) continue;
+      const HostState state = view.state_of(unit);
+      if (unit.open || state == HostState::skipped || (state == HostState::ok && !all_go_again)) continue;
       const Clearance clearance = check.clear(host, item, situation.now);
       if (const auto* obstacle = std::get_if<Obstacle>(&clearance)) return {*obstacle};
-      if (std::holds_alternative<Skip>(clearance)) continue;
+      if (std::holds_alternative<Skip>(clearance) || (step.together() && std::exchange(prepared, true))) continue;
       const auto work = prepare(situation, inputs, step, step.together() ? view.hosts() : Names{host}, item);
       if (!work)
         return {lacks_input(step, {step.together() ? work.error().message : host + ": " + work.error().message})};
-      if (step.together()) break;
     }
   }
   return {};
