@@ -7,6 +7,7 @@
 #include "steps/common/sections.hpp"
 #include "steps/data/copy.sh.hpp"
 #include "steps/data/manifest.hpp"
+#include "steps/net/settings.hpp"
 
 namespace migrate::steps {
 namespace {
@@ -17,12 +18,13 @@ constexpr std::size_t kMostResentBytes = 100'000;  // of names; one environment 
 const Host& target_of(const Params& params) { return *params.hosts("target").front(); }
 bool is_final(const Params& params) { return params.text("pass") == "final"; }
 
-std::string address_of(const Params& params) {
+std::string login_of(const Params& params) {
   if (params.has("address")) return params.text("address");
   const Host& target = target_of(params);
-  std::string address = target.vars["ansible_host"].is_scalar() ? target.vars["ansible_host"].text() : target.name;
+  std::string address = address_of(target);
   if (contains(address, ":")) address = "[" + address + "]";
-  return target.vars["ansible_user"].is_scalar() ? target.vars["ansible_user"].text() + "@" + address : address;
+  const auto user = text_variable(target, "ansible_user");
+  return user ? *user + "@" + address : address;
 }
 
 Words rsync_words(const Params& params, bool resend) {
@@ -59,8 +61,7 @@ void transfer(Procedure& procedure, const Words& resend) {
   Words words = tool == "rsync" ? rsync_words(params, !resend.empty()) : rclone_words(params, !resend.empty());
   for (const auto& option : params.list("options")) words.push_back(option);
   words.push_back(params.text("from") + "/");
-  words.push_back(
-      fmt::format("{}:{}/", tool == "rsync" ? address_of(params) : params.text("remote"), params.text("to")));
+  words.push_back(fmt::format("{}:{}/", tool == "rsync" ? login_of(params) : params.text("remote"), params.text("to")));
   const auto& result = procedure.run(
       {.key = "copy",
        .effect = Effect::idempotent,

@@ -6,6 +6,7 @@
 #include "inventory/node_set.hpp"
 #include "runbooks/syntax/pattern.hpp"
 #include "runbooks/syntax/text.hpp"
+#include "steps/net/settings.hpp"
 #include "steps/slurm/cluster.hpp"
 
 namespace migrate::steps {
@@ -15,8 +16,7 @@ using namespace slurm;
 
 std::set<std::string> expected_nodes(const Params& params) {
   std::set<std::string> names;
-  for (const auto* host : params.hosts("nodes"))
-    names.insert(host->vars["slurm_name"].is_scalar() ? host->vars["slurm_name"].text() : host->name);
+  for (const auto* host : params.hosts("nodes")) names.insert(text_variable(*host, "slurm_name").value_or(host->name));
   return names;
 }
 
