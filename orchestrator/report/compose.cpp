@@ -20,6 +20,22 @@ std::size_t count_acts(const History& history) {
       history.decisions, [](const Entry& entry) { return std::holds_alternative<Act>(entry.record); }));
 }
 
+// The terminal's account shortens an amendment's values, which a page has room for.
+std::string narrate_in_full(Entry entry) {
+  constexpr std::size_t kLongest = 2000;
+  auto* amended = std::get_if<Amended>(&entry.record);
+  if (amended == nullptr) return narrate(entry);
+  std::string changes;
+  for (const Change& change : std::exchange(amended->changes, {})) {
+    const bool fits = change.before.size() + change.after.size() <= kLongest;
+    changes +=
+        fits ? fmt::format("\n{}\n  was: {}\n  now: {}", change.what, change.before.empty() ? "nothing" : change.before,
+                           change.after.empty() ? "nothing" : change.after)
+             : "\n" + describe(change);
+  }
+  return narrate(entry) + changes;
+}
+
 class Composer {
  public:
   Composer(const Situation& situation, const History& history, const Assessment& assessment)
@@ -86,15 +102,15 @@ class Composer {
   }
 
   static Row row_of(const Entry& entry, Cell label) {
-    return {std::to_string(entry.seq), format_time(entry.time), std::move(label), narrate(entry)};
+    return {std::to_string(entry.seq), format_time(entry.time), std::move(label), narrate_in_full(entry)};
   }
 
   void add_exceptions() {
     Table table{{"Event", "Time", "Exception", "Who, what and why"}};
     for (const Entry& entry : history_.decisions) {
       if (is_sign_off(entry)) continue;
-      const std::string label = fmt::format("{} {}", entry.phase, type_of(entry.record));
-      table.rows.push_back(row_of(entry, {std::string(trim(label)), Style::warning}));
+      const std::string where = entry.phase.empty() ? "" : " in " + entry.phase;
+      table.rows.push_back(row_of(entry, {std::string(type_of(entry.record)) + where, Style::warning}));
     }
     if (table.rows.empty()) {
       std::get<Facts>(document_.blocks.back()).rows.push_back({"Exceptions", "no waiver, exclusion or amendment"});

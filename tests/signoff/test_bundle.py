@@ -149,7 +149,7 @@ class Bundle(unittest.TestCase):
             (self.with_edit(ana, '"person":"ana"', '"person":"ben"'), f"event {ana} is not signed with the key on"),
             (self.with_edit(ana, '"person":"ana"', '"person":"eve"'), "not an owner on record"),
             (self.with_edit(ben, '"phase":"one"', '"phase":"two","phase":"one"'), "two values for phase"),
-            (self.with_edit(2, '"roster":{', '"roster":{"signatures_required":true,'), "though signatures are required"),
+            (self.with_edit(2, '"roster":{', '"roster":{"signatures_required":true,'), "signatures are required"),
             (self.lines + [replay], "replays the signature"),
         ]:
             with self.subTest(fault):

@@ -2,10 +2,10 @@
 
 import csv
 import io
+import json
 import re
+import textwrap
 import unittest
-
-import yaml
 
 from signoff.desk import ROOT, DeskTest, code_blocks, phase, read
 
@@ -111,18 +111,20 @@ class Cost(DeskTest):
 class Power(DeskTest):
     def test_the_worked_case(self):
         inventory = code_blocks("steps/facility.md", "ini")[0]
-        steps = yaml.safe_load(code_blocks("steps/facility.md", "yaml")[0])
+        steps = textwrap.indent(code_blocks("steps/facility.md", "yaml")[0], "  ")
         page = (ROOT / "docs/steps/facility.md").read_text()
         rows = re.findall(r"^\| `(\w+)` \| ([-\d.]+) \| ([-\d.]+) \|", page, re.M)
         self.assertEqual(len(rows), 5)
         self.desk.write("inventory.ini", inventory)
-        self.desk.runbook([phase("prep", steps, [{"id": "fits", "value": "rack-power.headroom", "at_least": 0}])])
+        self.desk.write("prep.yaml", f"id: prep\nowner: platform\nsteps:\n{steps}"
+                                     "gate: {criteria: [{id: fits, value: rack-power.headroom, at_least: 0}]}\n")
+        self.desk.runbook(["prep.yaml"])
         said = " ".join(self.desk.run("run", "prep", expect=1).split())
         for line in re.findall(r"^rack r2 .*", page, re.M):
             self.assertIn(line, said)
         self.assertNotIn("rack r1", said)
-        log = yaml.safe_load_all(self.desk.run("audit", "--json", "--type", "attempt.ended"))
-        measured = {(one["metric"], one["subject"]): one["value"] for one in next(log)["measurements"]}
+        ended = json.loads(self.desk.run("audit", "--json", "--type", "attempt.ended"))
+        measured = {(one["metric"], one["subject"]): one["value"] for one in ended["measurements"]}
         self.assertEqual(measured, {(row[0], f"r{n}"): float(row[n]) for row in rows for n in (1, 2)})
 
         self.desk.write("inventory.ini", inventory.replace("04:07", "04:06"))

@@ -1,9 +1,9 @@
 """`migrate report`, as a browser, a printer, a Markdown renderer and a spreadsheet each take it."""
 
 import csv
+import hashlib
 import io
 import os
-import re
 import shutil
 import sqlite3
 import subprocess
@@ -142,7 +142,8 @@ class Report(DeskTest):
         browser, markdown, head = self.in_browser(), self.as_markdown(), desk.json("audit", "verify")["head"]
         for page in (browser, markdown):
             self.assertEqual([row[2] for row in page.rows("Exception")],
-                             ["after excluded", "amended", "after waived", "after rejected"])
+                             ["excluded in after", "amended", "waived in after", "rejected in after"])
+            self.assertRegex(page.rows("Exception")[1][3], 'was: .*"within":"5%"}\\s+now: .*"within":"10%"}')
             self.assertEqual([(row[2], " ".join(row[3].split()[:3])) for row in page.rows("Sign-off")],
                              [("counts", "cy (unsigned) attested"), ("does not count", "ben (signed) approved"),
                               ("counts", "ben (signed) approved")])
@@ -153,7 +154,7 @@ class Report(DeskTest):
         self.assertEqual((browser.tags.count("polyline"), browser.tags.count("circle")), (2, 28))
         self.assertIn(["32 MiB", "200", "170"], markdown.rows("Message size"))
         paper = self.on_paper()
-        self.assertRegex(paper.split("\f")[0], f"(?s)GO.*{head}.*a cable is on order")
+        self.assertRegex(" ".join(paper.split("\f")[0].split()), f"GO.*{head}.*a cable is on order")
         self.keep_for_a_look("go")
 
         desk.decide("ana", "rollback", "after")
@@ -214,17 +215,28 @@ class Report(DeskTest):
         self.assertLessEqual(self.on_paper().count("\f"), 2)
         self.keep_for_a_look("1024")
 
-    def test_a_damaged_log_gives_no_report(self):
+    def test_a_damaged_log_gives_no_report_and_a_forged_one_no_go(self):
         desk = self.desk
-        desk.runbook([phase("one", [read("look", "true")], [{"id": "ends", "value": "look.exit_code", "equals": 0}])])
+        desk.runbook([phase("one", [read("look", "true")], [{"id": "ends", "value": "look.exit_code", "equals": 0}],
+                            {"by": "platform"})])
+        desk.run("run", "one", expect=6)
+        desk.decide("ana", "approve", "one")
         desk.run("run", "one")
-        with sqlite3.connect(desk.path / ".migrate/state.db") as store:
-            for (trigger,) in store.execute("SELECT name FROM sqlite_master WHERE type = 'trigger'").fetchall():
-                store.execute(f"DROP TRIGGER {trigger}")
-            store.execute("UPDATE events SET body = replace(body, 'gpu', 'cpu')")
-        for command in (["report"], ["audit", "export", "bundle"]):
-            self.assertTrue(re.search(r"event \d+", desk.run(*command, expect=5)))
-        self.assertFalse((desk.path / "report.html").exists() or (desk.path / "bundle").exists())
+        store = sqlite3.connect(desk.path / ".migrate/state.db", isolation_level=None)
+        self.addCleanup(store.close)
+        store.execute("UPDATE events SET body = replace(body, 'checked', 'forged')")
+        self.assertRegex(desk.run("report", expect=5), r"event \d+")
+        self.assertFalse((desk.path / "report.html").exists())
+
+        head = "0" * 64
+        for seq, body in store.execute("SELECT seq, body FROM events ORDER BY seq").fetchall():
+            head = hashlib.sha256(f"{head}\n{body}\n".encode()).hexdigest()
+            store.execute("UPDATE events SET hash = ? WHERE seq = ?", (head, seq))
+        store.execute("UPDATE head SET hash = ?", (head,))
+        answer = desk.json("report", expect=5)
+        self.assertRegex(f"{answer['verdict']} {answer['blockers']}", "^no-go .*the signature of ana does not cover")
+        self.assertIn("nothing was exported", desk.run("audit", "export", "bundle", expect=5))
+        self.assertFalse((desk.path / "bundle").exists())
 
 
 if __name__ == "__main__":

@@ -77,18 +77,19 @@ Exit export_bundle(const Invocation& invocation) {
   for (const auto& hash : log.evidence) put("evidence/" + hash, store->evidence(hash).value_or(""));
   write_file(folder + "/SHA256SUMS", sums);  // last, so that a bundle cut short never verifies
 
-  return answer(
-      invocation,
-      Value::Map{{"bundle", folder},
-                 {"events", log.head.seq},
-                 {"head", log.head.hash},
-                 {"evidence", log.evidence.size()},
-                 {"signatures", log.signatures}},
-      {{Exit::ok,
-        fmt::format("wrote {}: {}, {} of evidence, {}\nhead {}\nSend the head to the auditor by another route.", folder,
-                    count_of(static_cast<std::size_t>(log.head.seq), "event"), count_of(log.evidence.size(), "piece"),
-                    count_of(log.signatures, "signature"), log.head.hash),
-        fmt::format("sh {} {} {}", shell_quote(folder + "/verify.sh"), shell_quote(folder), log.head.hash)}});
+  if (!invocation.json) {
+    print_line(fmt::format("wrote {}: {}, {} of evidence, {}\nhead {}\nSend the head to the auditor by another route.",
+                           folder, count_of(static_cast<std::size_t>(log.head.seq), "event"),
+                           count_of(log.evidence.size(), "piece"), count_of(log.signatures, "signature"),
+                           log.head.hash));
+  }
+  return answer(invocation,
+                Value::Map{{"bundle", folder},
+                           {"events", log.head.seq},
+                           {"head", log.head.hash},
+                           {"evidence", log.evidence.size()},
+                           {"signatures", log.signatures}},
+                {{Exit::ok, "", fmt::format("sh {0}/verify.sh {0} {1}", shell_quote(folder), log.head.hash)}});
 }
 
 }  // namespace
