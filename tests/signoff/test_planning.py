@@ -87,7 +87,7 @@ class Cost(DeskTest):
 
     def test_mistakes_are_named_with_their_line(self):
         for old, new, message in [
-            ("version: 1", "version: 2", ":1:10: error: this program reads cost files of version 1"),
+            ("version: 1", "version: 2", ":2:10: error: this program reads cost files of version 1"),
             ("utilisation: 50%", "utilisation: 0.5", ":6:14: error: utilisation must be a percentage"),
             ("price: 1000}", "price: '1,000'}", "no comma"),
             ("price: 1000}", "price: -1}", "zero or more"),
