@@ -23,13 +23,13 @@ std::string login_of(const Params& params) {
   const Host& target = target_of(params);
   std::string address = address_of(target);
   if (contains(address, ":")) address = "[" + address + "]";
-  const auto user = text_variable(target, "ansible_user");
+  const auto user = ssh_setting(target, "user");
   return user ? *user + "@" + address : address;
 }
 
 Words rsync_words(const Params& params, bool resend) {
   std::string ssh = params.text("ssh");
-  const auto port = parse_integer(target_of(params).vars["ansible_port"].text());
+  const auto port = parse_integer(ssh_setting(target_of(params), "port").value_or(""));
   if (port && !params.has("address")) ssh += fmt::format(" -p {}", *port);
   Words words{"rsync",
               "--archive",

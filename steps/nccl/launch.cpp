@@ -15,7 +15,7 @@ constexpr std::uint64_t kLargestLog = std::uint64_t{64} << 20;
 constexpr Duration kTimeToClearUp = std::chrono::minutes(3);
 
 std::string launcher_name(const Host& node, const Params& params) {
-  return params.text("launcher") == "srun" ? text_variable(node, "slurm_name").value_or(node.name) : address_of(node);
+  return params.text("launcher") == "srun" ? slurm_name_of(node) : address_of(node);
 }
 
 }  // namespace

@@ -29,6 +29,12 @@ std::optional<std::string> text_variable(const Host& host, std::string_view name
   return value->text();
 }
 
-std::string address_of(const Host& host) { return text_variable(host, "ansible_host").value_or(host.name); }
+std::optional<std::string> ssh_setting(const Host& host, std::string_view setting) {
+  if (auto value = text_variable(host, fmt::format("ansible_ssh_{}", setting))) return value;
+  return text_variable(host, fmt::format("ansible_{}", setting));
+}
+
+std::string address_of(const Host& host) { return ssh_setting(host, "host").value_or(host.name); }
+std::string slurm_name_of(const Host& host) { return text_variable(host, "slurm_name").value_or(host.name); }
 
 }  // namespace migrate::steps

@@ -23,7 +23,10 @@ std::optional<Error> check_tolerance(const Params& params);
 std::string whole_seconds(Duration duration);
 
 std::optional<std::string> text_variable(const Host& host, std::string_view name);
-// Where other hosts reach this one: its ansible_host, else its name.
+// ansible_ssh_SETTING, else ansible_SETTING, as for the link to the host.
+std::optional<std::string> ssh_setting(const Host& host, std::string_view setting);
+// Where other hosts reach this one: its `host` setting, else its name.
 std::string address_of(const Host& host);
+std::string slurm_name_of(const Host& host);
 
 }  // namespace migrate::steps

@@ -5,6 +5,7 @@
 #include "inventory/node_set.hpp"
 #include "runbooks/syntax/text.hpp"
 #include "steps/http/request.hpp"
+#include "steps/net/settings.hpp"
 
 namespace migrate::steps {
 namespace {
@@ -43,8 +44,7 @@ std::string subject_of(const Value& labels) {
 // "gpu01.example.org:9400" names gpu01, and so does its address.
 bool names_host(std::string_view label, const Host& host) {
   const auto name = label.substr(0, label.rfind(':'));
-  return name == host.name || name.starts_with(host.name + ".") ||
-         (!name.empty() && name == host.vars["ansible_host"].text());
+  return name == host.name || name.starts_with(host.name + ".") || name == address_of(host);
 }
 
 void require_every_node(Procedure& procedure, const Value::List& series) {

@@ -16,7 +16,7 @@ using namespace slurm;
 
 std::set<std::string> expected_nodes(const Params& params) {
   std::set<std::string> names;
-  for (const auto* host : params.hosts("nodes")) names.insert(text_variable(*host, "slurm_name").value_or(host->name));
+  for (const auto* host : params.hosts("nodes")) names.insert(slurm_name_of(*host));
   return names;
 }
 

@@ -4,6 +4,8 @@
 
 #include "inventory/node_set.hpp"
 #include "runbooks/syntax/text.hpp"
+#include "steps/nccl/launch.hpp"
+#include "steps/net/settings.hpp"
 #include "steps/slurm/submission.hpp"
 #include "steps/workload/benchmark.py.hpp"
 #include "steps/workload/gpu_samples.hpp"
@@ -19,11 +21,7 @@ std::string basis_of(const Params& params) {
                      count_of(params.hosts("nodes").size(), "node"));
 }
 
-std::string subject_of(const Params& params) {
-  Words names;
-  for (const auto* node : params.hosts("nodes")) names.push_back(node->name);
-  return fold_nodes(names);
-}
+std::string subject_of(const Params& params) { return nccl::folded(params.hosts("nodes")); }
 
 training::Timing judge_steps(Procedure& procedure, std::string_view log) {
   const Params& params = procedure.params();
@@ -75,9 +73,12 @@ void import_run(Procedure& procedure) {
 std::vector<Command> live_commands(const Procedure& procedure) {
   const Params& params = procedure.params();
   const auto tag = slurm::tag_of(procedure.context());
-  const auto nodes = params.hosts("nodes").size();
-  const auto sbatch = slurm::sbatch_words(
-      params, tag, {"--job-name=migrate-benchmark", "--no-requeue", fmt::format("--nodes={}", nodes)});
+  // By name, so that the nodes that are sampled are those that run the job.
+  Words names;
+  for (const auto* node : params.hosts("nodes")) names.push_back(slurm_name_of(*node));
+  const auto sbatch = slurm::sbatch_words(params, tag,
+                                          {"--job-name=migrate-benchmark", "--no-requeue",
+                                           fmt::format("--nodes={}", names.size()), "--nodelist=" + fold_nodes(names)});
   std::vector<Command> commands{
       {.key = "job",
        .script = std::string(embedded::steps_workload_benchmark_py),
@@ -132,7 +133,9 @@ void run_live(Procedure& procedure) {
     return std::prev(std::ranges::upper_bound(stamps, offset, {}, &std::pair<std::size_t, double>::first))->second;
   };
   const auto timing = judge_steps(procedure, log);
-  const training::Span span{seen_at(timing.judged.front()), seen_at(timing.judged.back())};
+  const auto patience = 2 * procedure.params().duration("sample_every") + std::chrono::seconds(30);
+  const training::Span span{seen_at(timing.judged.front()), seen_at(timing.judged.back()),
+                            std::chrono::duration<double>(patience).count()};
   measure_window(procedure, timing, fmt::format("{} to {}", time_text(span.from), time_text(span.to)));
 
   for (std::size_t i = 0; i < nodes.size(); ++i) {
@@ -141,7 +144,7 @@ void run_live(Procedure& procedure) {
     const auto use = sampled ? training::read_gpu_use(sampler.out, span) : std::nullopt;
     measure_gpus(procedure, use, nodes[i]->name);
     if (use) continue;
-    const auto why = sampled ? "none fell within the judged steps"
+    const auto why = sampled ? "they do not cover the judged steps"
                              : trouble_with(sampler, "nvidia-smi").value_or("the sampler quit");
     procedure.report(Severity::error, fmt::format("{} has no GPU samples: {}", nodes[i]->name, why),
                      "nvidia-smi must work there over SSH, and the node's clock must agree with the submit host's.");
@@ -165,7 +168,7 @@ std::vector<ParamSpec> params() {
       specs.end(),
       {{.name = "nodes",
         .type = ParamType::hosts,
-        .help = "the job gets this many nodes, and their GPUs are sampled",
+        .help = "the job runs on these (by slurm_name, else by name), and their GPUs are sampled",
         .required = true},
        {.name = "model",
         .help = "which model the job trains; a baseline of another does not compare",

@@ -15,7 +15,7 @@ std::optional<GpuUse> read_gpu_use(std::string_view samples, std::optional<Span>
   static const Pattern row(R"(^\d+, (\d+)(?: %)?, (0x[0-9A-Fa-f]{16})$)");
   GpuUse sum;
   double rows = 0;
-  bool dated = !span;
+  std::optional<double> latest;
   for (const auto line : split_lines(samples)) {
     if (span && line.starts_with("at ")) {
       const auto time = parse_number(line.substr(3));
@@ -25,14 +25,14 @@ std::optional<GpuUse> read_gpu_use(std::string_view samples, std::optional<Span>
         sum = {};
         rows = 0;
       }
-      dated = true;
-    } else if (const auto match = row.search(line); match && dated) {
+      latest = time;
+    } else if (const auto match = row.search(line); match && (latest || !span)) {
       sum.utilisation += parse_number((*match)[1]).value_or(0);
       sum.throttled += (parse_integer((*match)[2]).value_or(0) & kSlowdownReasons) != 0 ? 100 : 0;
       ++rows;
     }
   }
-  if (rows == 0) return std::nullopt;
+  if (rows == 0 || (span && *latest < span->to - span->patience)) return std::nullopt;
   return GpuUse{sum.utilisation / rows, sum.throttled / rows};
 }
 

@@ -9,6 +9,7 @@ namespace migrate::steps::training {
 struct Span {
   double from = 0;
   double to = 0;
+  double patience = 0;  // samples that end more than this many seconds before `to` come from a sampler that hung
 };
 
 // Both in percent, over every GPU and sample.

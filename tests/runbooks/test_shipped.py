@@ -59,6 +59,11 @@ class Shipped(unittest.TestCase):
         (self.folder / "cables.csv").unlink()
         self.migrate("validate")
 
+    def test_monitoring_is_judged_before_the_cloud_is_released(self):
+        steps = (self.folder / "phases/6-handover.yaml").read_text().partition("id: release-cloud")[0]
+        for criterion in ("all-gpus-report", "quiet", "still-quiet"):
+            self.assertIn(f"id: {criterion}", steps)
+
     def test_a_profile_without_a_floor_asks_for_one(self):
         self.edit("migration.yaml", "profiles/h100", "profiles/a100")
         self.assertIn("cluster_busbw", self.migrate("validate", expect=2))

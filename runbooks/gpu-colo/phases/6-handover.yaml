@@ -23,6 +23,11 @@ steps:
       query: count by (${{ vars.monitoring.label }}) (DCGM_FI_DEV_ECC_DBE_VOL_TOTAL)
       nodes: gpu
       label: ${{ vars.monitoring.label }}
+    expect:
+      - &all-gpus-report
+        id: all-gpus-report
+        value: gpu-metrics.value
+        equals: ${{ vars.gpu.gpus }}
 
   - id: alerts
     title: No critical alert is firing
@@ -122,9 +127,7 @@ steps:
 
 gate:
   criteria:
-    - id: all-gpus-report
-      value: gpu-metrics.value
-      equals: ${{ vars.gpu.gpus }}
+    - *all-gpus-report
     - *quiet
     - {id: not-throttled, value: accepted-health.throttled_gpus, equals: 0}
     # The steps have judged these. As criteria they become the accepted values, from which `check` reports drift.

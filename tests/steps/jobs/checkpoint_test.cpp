@@ -206,6 +206,14 @@ TEST_F(DataCopy, ReportsProgressAndTheToolsComplaint) {
   EXPECT_THAT(shell_.drive(copying()).errors(), HasSubstr("(file has vanished); it had reached 40%"));
 }
 
+TEST_F(DataCopy, ReachesTheTargetAsItsLinkDoes) {
+  Trial trial = copying(R"(, "pass": "bulk")");
+  trial.vars["colo"] = R"({"ansible_host": "a", "ansible_ssh_host": "b", "ansible_port": 1, "ansible_ssh_port": 2,
+                           "ansible_user": "c", "ansible_ssh_user": "d"})";
+  const auto outcome = drive(trial, [](const Command&) { return printed_sections({{"tool", printed("")}}); });
+  EXPECT_THAT(env_of(outcome.commands.back(), "WORDS"), testing::AllOf(HasSubstr("here -p 2"), HasSubstr("d@b:/")));
+}
+
 TEST_F(DataCopy, FailsClosed) {
   const auto healthy = replay(shell_.drive(copying()));
   expect_fails_closed(copying(), healthy);

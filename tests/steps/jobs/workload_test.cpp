@@ -108,6 +108,22 @@ TEST(WorkloadBenchmark, JudgesOnlyTheStepsAndSamplesAfterTheWarmUp) {
   EXPECT_THAT(outcome.findings(Severity::warning), HasSubstr("gpu2: GPUs were slowed by heat"));
 }
 
+TEST(WorkloadBenchmark, RunsOnTheNodesThatItSamples) {
+  Trial trial = kLive;
+  trial.vars["gpu2"] = R"({"slurm_name": "node9"})";
+  const auto outcome = drive(trial, running("end COMPLETED 2\n"));
+  EXPECT_THAT(env_of(outcome.commands.front(), "SBATCH"), HasSubstr("--nodelist=gpu1,node9"));
+}
+
+TEST(WorkloadBenchmark, ASamplerThatHungIsNoEvidence) {
+  const auto outcome = drive(kLive, [](const Command& command) {
+    auto result = running("end COMPLETED 2\n")(command);
+    if (command.host == "gpu2") result.out = "at 85\n0, 99, 0x0000000000000000\n";
+    return result;
+  });
+  EXPECT_THAT(outcome.errors(), HasSubstr("gpu2 has no GPU samples"));
+}
+
 TEST(WorkloadBenchmark, FailsClosed) {
   EXPECT_THAT(drive(kLive, running("end TIMEOUT 2\n")).errors(), HasSubstr("ended TIMEOUT"));
   EXPECT_THAT(drive(kLive, running("end COMPLETED 1\n")).errors(), HasSubstr("ran on 1 nodes, not 2"));
@@ -157,6 +173,9 @@ TEST(PrometheusQuery, GivesEachSeriesAndNeverPassesOnSilence) {
   EXPECT_EQ(outcome.value("value", "instance=gpu1.site:9400"), Reading(8.0));
   EXPECT_EQ(outcome.value("value", "instance=gpu20:9400"), Reading(Missing{"Prometheus gave 'NaN'"}));
   EXPECT_THAT(drive(asking(R"(, "nodes": "gpu[1-2]")"), answer).errors(), HasSubstr("the label instance of gpu2 "));
+  Trial by_address = asking(R"(, "nodes": "gpu[1-2]")");
+  by_address.vars["gpu2"] = R"({"ansible_host": "other", "ansible_ssh_host": "gpu20"})";
+  EXPECT_EQ(drive(by_address, answer).errors(), "");
   EXPECT_THAT(drive(asking(""), vector_of("")).errors(), HasSubstr("matched no series"));
   const auto lenient = asking(R"(, "allow_empty": true)");
   EXPECT_EQ(drive(lenient, vector_of("")).errors(), "");
