@@ -199,12 +199,6 @@ std::optional<std::string> Store::cache(const std::string& key) const {
   return bytes_of(*database_, "SELECT bytes FROM cache WHERE key = ?", key);
 }
 
-std::vector<std::string> Store::evidence_hashes() const {
-  std::vector<std::string> hashes;
-  for (Query query = database_->query("SELECT hash FROM evidence"); query.next();) hashes.push_back(query.bytes(0));
-  return hashes;
-}
-
 std::vector<std::string> Store::file_problems() const {
   std::vector<std::string> problems;
   for (Query query = database_->query("PRAGMA quick_check(5)"); query.next();) {

@@ -67,7 +67,6 @@ class Store {
 
   std::optional<Event> event(std::int64_t seq) const;
   std::optional<std::string> evidence(const std::string& hash) const;  // as stored; the caller may check the hash
-  std::vector<std::string> evidence_hashes() const;
   std::optional<std::string> cache(const std::string& key) const;
   std::vector<std::string> file_problems() const;  // SQLite's own check of its pages
 

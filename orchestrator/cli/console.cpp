@@ -225,6 +225,15 @@ Value with_obstacles(Value answer, const std::vector<Obstacle>& obstacles) {
   return answer;
 }
 
+Exit answer(const Invocation& invocation, Value json, const std::vector<Obstacle>& obstacles) {
+  if (invocation.json) {
+    print_json(with_obstacles(std::move(json), obstacles));
+  } else {
+    print_obstacles(obstacles);
+  }
+  return gravest(obstacles);
+}
+
 void set_suggestion_options(std::string options) { suggestion_options = std::move(options); }
 
 bool on_terminal() { return is_terminal(stdout); }

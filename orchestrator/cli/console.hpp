@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-#include "orchestrator/engine/exit.hpp"
+#include "orchestrator/cli/command.hpp"
 #include "orchestrator/report/table.hpp"
 #include "runbooks/syntax/value.hpp"
 
@@ -31,6 +31,9 @@ enum class Stream {
 void print_obstacles(const std::vector<Obstacle>& obstacles, Stream to = Stream::by_gravity);
 // Adds "exit", "obstacles" and "next" to a JSON answer.
 Value with_obstacles(Value answer, const std::vector<Obstacle>& obstacles);
+
+// Shows how a command ended, as JSON or text, and gives its exit code.
+Exit answer(const Invocation& invocation, Value json, const std::vector<Obstacle>& obstacles);
 
 // Options such as "-C DIR" that each suggested command needs in order to work as printed.
 void set_suggestion_options(std::string options);

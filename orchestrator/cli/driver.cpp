@@ -47,8 +47,7 @@ std::vector<const StepPlan*> steps_ahead(const Situation& situation, const Order
   for (const StepPlan& step : phase->steps) {
     if (step.secrets.empty()) continue;
     const auto wanted = step.step.when ? inputs.holds(*step.step.when, "", {}) : Result<bool>(true);
-    const bool left_out =
-        (wanted && !*wanted) || (situation.state.migration.rehearsal && !step.reads() && !step.step.rehearse);
+    const bool left_out = (wanted && !*wanted) || left_out_of_rehearsal(situation, step);
     const bool may_run = step.reads() || (live && !StepView(situation, step).complete());
     if (may_run && !left_out) steps.push_back(&step);
   }
@@ -103,7 +102,6 @@ class Driver {
 
   Driven run(const std::function<void()>& on_start) {
     ledger_.begin();
-    driven_.first_event = session_.state().seq + 1;
     engine_.start();
     commit_then_send(engine_.take_requests());
     if (on_start && !engine_.finished()) on_start();

@@ -12,7 +12,6 @@ namespace migrate::cli {
 struct Driven {
   std::vector<Obstacle> outcome;
   std::optional<engine::GateDecision> gate;  // when the run came as far as judging it
-  engine::Seq first_event = 0;
 };
 
 // The shell around the engine: it commits the records, then starts the effects, until the run has ended or a signal

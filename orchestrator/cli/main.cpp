@@ -11,15 +11,6 @@
 namespace migrate::cli {
 namespace {
 
-Exit show(const Invocation& invocation, const std::vector<Obstacle>& obstacles) {
-  if (invocation.json) {
-    print_json(with_obstacles({}, obstacles));
-  } else {
-    print_obstacles(obstacles);
-  }
-  return gravest(obstacles);
-}
-
 Exit dispatch(const std::vector<std::string>& words) {
   Invocation invocation;
   try {
@@ -34,11 +25,11 @@ Exit dispatch(const std::vector<std::string>& words) {
     }
     return exit;
   } catch (const Failure& failure) {
-    return show(invocation, failure.obstacles());
+    return answer(invocation, {}, failure.obstacles());
   } catch (const state::StoreError& error) {
-    return show(invocation, {{Exit::state, error.what(), error.next()}});
+    return answer(invocation, {}, {{Exit::state, error.what(), error.next()}});
   } catch (const std::exception& error) {
-    return show(invocation, {{Exit::state, fmt::format("internal error: {}", error.what()), "migrate status"}});
+    return answer(invocation, {}, {{Exit::state, fmt::format("internal error: {}", error.what()), "migrate status"}});
   }
 }
 

@@ -101,6 +101,8 @@ std::string state_folder(const Invocation& invocation) {
          (invocation.rehearsal ? ".migrate/rehearsal" : ".migrate");
 }
 
+std::string store_path(const Invocation& invocation) { return state_folder(invocation) + "/state.db"; }
+
 Session::Session(const Invocation& invocation, Access access) : Session(invocation, access, load(invocation)) {}
 
 Session::Session(const Invocation& invocation, Access access, Migration migration)

@@ -17,6 +17,7 @@ namespace migrate::cli {
 
 // .migrate, or the rehearsal's own folder in it.
 std::string state_folder(const Invocation& invocation);
+std::string store_path(const Invocation& invocation);
 
 // One command's hold on a migration: its files, its state, and the run lock if it needs that.
 class Session {

@@ -122,13 +122,4 @@ Value criteria_json(const std::vector<JudgedCriterion>& criteria) {
   return all;
 }
 
-Exit answer(const Invocation& invocation, Value json, const std::vector<Obstacle>& obstacles) {
-  if (invocation.json) {
-    print_json(with_obstacles(std::move(json), obstacles));
-  } else {
-    print_obstacles(obstacles);
-  }
-  return gravest(obstacles);
-}
-
 }  // namespace migrate::cli

@@ -22,7 +22,4 @@ void print_findings(const engine::Situation& situation, const engine::StepPlan& 
 void print_criteria(const std::vector<engine::JudgedCriterion>& criteria, bool details);
 Value criteria_json(const std::vector<engine::JudgedCriterion>& criteria);
 
-// Shows how a command ended, as JSON or text, and gives its exit code.
-Exit answer(const Invocation& invocation, Value json, const std::vector<Obstacle>& obstacles);
-
 }  // namespace migrate::cli

@@ -299,7 +299,8 @@ void Attempts::end_task(Active& active, Task& task, remote::Finished finished) {
   record(active, ended);
   task.stage = Task::Stage::ended;
   task.result = result_from(ended, std::move(finished.out), std::move(finished.err));
-  if (active.leeway == Leeway::once_changed && active.work && has_changed_something(ended))
+  const bool unedited = active.work && active.work->step->digest == open(active).start.definition;
+  if (active.leeway == Leeway::once_changed && unedited && has_changed_something(ended))
     active.leeway = Leeway::anything;
   stirred_.insert(active.id);
 }

@@ -92,10 +92,6 @@ void Attempts::send(Active& active, std::size_t index, const CommandStarted& int
     launch.env = active.work->env_for(task.command.host);
     launch.env.insert(launch.env.end(), task.command.env.begin(), task.command.env.end());
   }
-  for (const auto& [name, secret] : settings_.secrets) {
-    const auto holds_it = [&value = secret](const auto& variable) { return contains(variable.second, value); };
-    if (std::ranges::any_of(launch.env, holds_it)) launch.secrets.push_back(secret);
-  }
   launched_.insert_or_assign(command_id(intent.claim.host, intent.claim.slot), TaskRef{active.id, index});
   requests_.emplace_back(std::move(launch));
 }

@@ -7,6 +7,7 @@
 #include <set>
 
 #include "orchestrator/engine/gate.hpp"
+#include "runbooks/syntax/masker.hpp"
 #include "runbooks/syntax/text.hpp"
 
 namespace migrate::engine {
@@ -14,15 +15,11 @@ namespace {
 
 using How = remote::Finished::How;
 
-std::string mask(std::string text, const Secrets& secrets) {
-  constexpr std::string_view kMask = "********";
-  for (const auto& [name, secret] : secrets) {
-    for (std::size_t at = secret.empty() ? std::string::npos : text.find(secret); at != std::string::npos;
-         at = text.find(secret, at + kMask.size())) {
-      text.replace(at, secret.size(), kMask);
-    }
-  }
-  return text;
+std::string mask(const std::string& text, const Secrets& secrets) {
+  if (secrets.empty()) return text;
+  Names values;
+  for (const auto& [name, secret] : secrets) values.push_back(secret);
+  return Masker(values).mask(text);
 }
 
 void tidy(steps::Measurement& measurement, const AttemptStarted& start, const Secrets& secrets) {
@@ -146,7 +143,7 @@ Time time_of_evidence(const OpenAttempt& attempt, Time now) {
 
 }  // namespace
 
-std::string scrub(std::string text, const Secrets& secrets) { return printable(mask(std::move(text), secrets)); }
+std::string scrub(const std::string& text, const Secrets& secrets) { return printable(mask(text, secrets)); }
 
 std::string describe_miss(const Criterion& expectation, const Judgement& judgement) {
   const auto& comparison = std::get<Comparison>(expectation.test);

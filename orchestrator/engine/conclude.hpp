@@ -10,7 +10,7 @@ AttemptEnded conclude(const Situation& situation, const OpenAttempt& attempt, co
                       const Secrets& secrets);
 
 // Text that is safe to store: no secret, no invalid byte, no terminal control.
-std::string scrub(std::string text, const Secrets& secrets);
+std::string scrub(const std::string& text, const Secrets& secrets);
 
 // Why `judgement` misses `expectation`, in words that hosts with the same value share.
 std::string describe_miss(const Criterion& expectation, const Judgement& judgement);

@@ -126,7 +126,9 @@ Obstacle missed_criterion(const Situation& situation, const PhasePlan& phase, co
                         : result.verdict == Verdict::fail  ? "fails"
                         : result.verdict == Verdict::stale ? "is stale"
                                                            : "is missing evidence";
-  std::string message = fmt::format("criterion {} {}: {}", criterion.id, verdict, result.required);
+  std::string message =
+      fmt::format("criterion {} {}: {}", criterion.id + (criterion.title.empty() ? "" : " (" + criterion.title + ")"),
+                  verdict, result.required);
   auto values = fold(result.judgements);
   std::erase_if(values, [](const JudgedValue& value) { return holds(value.verdict); });
   for (std::size_t index = 0; index < std::min(kShown, values.size()); ++index) {

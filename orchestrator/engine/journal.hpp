@@ -23,7 +23,6 @@ class Journal {
       : state_(state), actor_(std::move(actor)), read_stored_(std::move(read_stored)), lane_(lane) {}
 
   const State& state() const { return state_; }
-  const std::string& actor() const { return actor_; }
   Time now() const { return now_; }
   void set_time(Time now) { now_ = now; }
 

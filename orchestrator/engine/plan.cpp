@@ -58,13 +58,28 @@ std::string values_by_host(const Inventory& inventory, const Names& hosts, const
 
 std::string address_of(const Host& host) {
   std::string address;
-  for (const char* name : {"ansible_connection", "ansible_host", "ansible_ssh_host", "ansible_port", "ansible_ssh_port",
-                           "ansible_user", "ansible_ssh_user", "migrate_spool"}) {
+  for (const char* name :
+       {"ansible_connection", "ansible_host", "ansible_ssh_host", "ansible_port", "ansible_ssh_port", "ansible_user",
+        "ansible_ssh_user", "ansible_ssh_common_args", "ansible_ssh_extra_args", "migrate_spool", "slurm_name"}) {
     if (const Value* value = host.vars.find(name)) {
       address.append(address.empty() ? "" : " ").append(name).append("=").append(value->text());
     }
   }
   return address;
+}
+
+// The parameters of a kind whose values are known before it runs.
+std::vector<std::pair<const steps::ParamSpec*, Value>> fixed_parameters(const StepPlan& step) {
+  std::vector<std::pair<const steps::ParamSpec*, Value>> fixed;
+  if (step.kind == nullptr) return fixed;
+  const Template::Map& with = std::get<UsesAction>(step.step.action).with;
+  for (const steps::ParamSpec& spec : step.kind->params) {
+    const auto given = std::ranges::find(with, spec.name, &Template::Map::value_type::first);
+    const auto value = given == with.end() ? Result<Value>(spec.fallback)
+                                           : expand(given->second, [](const Reference&) { return Error{}; });
+    if (value && !value->is_null()) fixed.emplace_back(&spec, *value);
+  }
+  return fixed;
 }
 
 std::vector<Item> items_of(const Step& step) {
@@ -154,7 +169,13 @@ void Plan::add_step(PhasePlan& phase, const Step& step) {
   plan.definition = {step.id, step.definition};
   Texts& fields = plan.definition.fields;
   fields[kSelectedHosts] = plan.selection->folded;
-  if (const Names hosts = parameter_hosts(plan); !hosts.empty()) fields["hosts in parameters"] = fold_nodes(hosts);
+  const Names given = parameter_hosts(plan);
+  if (!given.empty()) fields["hosts in parameters"] = fold_nodes(given);
+  for (const auto& [spec, value] : fixed_parameters(plan)) {
+    if (!spec->name.ends_with("_variable")) continue;
+    fields["host." + value.text()] =
+        values_by_host(inventory(), given.empty() ? plan.selection->hosts : given, value.text());
+  }
   for (const Reference& reference : references_of(step, false)) {
     if (reference.root != Reference::Root::host || reference.path.empty()) continue;
     fields["host." + reference.path.front()] =
@@ -168,14 +189,11 @@ void Plan::add_step(PhasePlan& phase, const Step& step) {
 
 Names Plan::parameter_hosts(const StepPlan& step) const {
   Names names;
-  if (step.kind == nullptr) return names;
-  const Template::Map& with = std::get<UsesAction>(step.step.action).with;
-  for (const steps::ParamSpec& spec : step.kind->params) {
-    if (spec.type != steps::ParamType::hosts) continue;
-    const auto given = std::ranges::find(with, spec.name, &Template::Map::value_type::first);
-    const Value* selector = given == with.end() ? &spec.fallback : std::get_if<Value>(&given->second.node);
-    if (selector == nullptr || !selector->is_scalar()) continue;
-    if (const auto hosts = inventory().select(selector->text())) {
+  for (const auto& [spec, value] : fixed_parameters(step)) {
+    if (spec->type != steps::ParamType::hosts) continue;
+    Names terms;
+    for (const Value& term : value.is_list() ? value.items() : Value::List{value}) terms.push_back(term.text());
+    if (const auto hosts = inventory().select(join(terms, ","))) {
       for (const Host* host : *hosts) names.push_back(host->name);
     }
   }

@@ -73,23 +73,6 @@ std::optional<Obstacle> hold_for_people(const Situation& situation, const StepPl
   return std::nullopt;
 }
 
-std::optional<Obstacle> outside_window(const PhasePlan& phase, Time now) {
-  const auto& window = phase.phase.window;
-  if (window && window->start && now < *window->start) {
-    return Obstacle{
-        Exit::blocked,
-        fmt::format("the window of {} opens at {}; no change starts before", phase.id(), format_time(*window->start)),
-        run_again(phase)};
-  }
-  if (window && window->end && now >= *window->end) {
-    return Obstacle{Exit::blocked,
-                    fmt::format("the window of {} closed at {}, so no new change starts; to go on, edit `window`",
-                                phase.id(), format_time(*window->end)),
-                    "migrate amend --reason WHY\n" + run_again(phase)};
-  }
-  return std::nullopt;
-}
-
 std::vector<Obstacle> holds_on(const Situation& situation, const StepPlan& step, const StepView& view) {
   const Secrets secrets = placeholder_secrets(situation.plan.runbook());
   Inputs inputs(situation, secrets);
@@ -170,13 +153,35 @@ std::vector<Obstacle> blockers(const Situation& situation, const PhasePlan& phas
   return obstacles;
 }
 
-StartCheck::StartCheck(const Situation& situation, const StepPlan& step, Inputs& inputs)
-    : step_(step), inputs_(inputs), rehearsal_(situation.state.migration.rehearsal) {
+std::optional<Obstacle> outside_window(const PhasePlan& phase, Time now) {
+  const auto& window = phase.phase.window;
+  if (window && window->start && now < *window->start) {
+    return Obstacle{
+        Exit::blocked,
+        fmt::format("the window of {} opens at {}; no change starts before", phase.id(), format_time(*window->start)),
+        run_again(phase)};
+  }
+  if (window && window->end && now >= *window->end) {
+    return Obstacle{Exit::blocked,
+                    fmt::format("the window of {} closed at {}, so no new change starts; to go on, edit `window`",
+                                phase.id(), format_time(*window->end)),
+                    "migrate amend --reason WHY\n" + run_again(phase)};
+  }
+  return std::nullopt;
+}
+
+bool left_out_of_rehearsal(const Situation& situation, const StepPlan& step) {
   const auto was_left_out = [&](const std::string& id) {
     return StepView(situation, situation.plan.step(id)).hosts_by_state().contains(HostState::skipped);
   };
-  left_out_ = rehearsal_ && (step.manual() != nullptr || step.step.irreversible ||
-                             (!step.reads() && !step.step.rehearse) || std::ranges::any_of(step.sources, was_left_out));
+  return situation.state.migration.rehearsal &&
+         (step.manual() != nullptr || step.step.irreversible || (!step.reads() && !step.step.rehearse) ||
+          std::ranges::any_of(step.sources, was_left_out));
+}
+
+StartCheck::StartCheck(const Situation& situation, const StepPlan& step, Inputs& inputs)
+    : step_(step), inputs_(inputs), rehearsal_(situation.state.migration.rehearsal) {
+  left_out_ = left_out_of_rehearsal(situation, step);
   hold_ = hold_for_people(situation, step);
 }
 

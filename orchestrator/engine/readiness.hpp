@@ -19,6 +19,9 @@ std::vector<Obstacle> gaps_in(const Plan& plan, const PhasePlan& phase);
 // What keeps the phase from starting at all, before any host is contacted.
 std::vector<Obstacle> blockers(const Situation& situation, const PhasePlan& phase, const Review& review);
 
+std::optional<Obstacle> outside_window(const PhasePlan& phase, Time now);
+bool left_out_of_rehearsal(const Situation& situation, const StepPlan& step);
+
 struct Go {};
 struct Skip {
   std::string reason;

@@ -177,7 +177,7 @@ void include(const Desk& desk, const PhasePlan& phase, const Names& hosts) {
       const auto missed_it = [&](const std::string& host) {
         return returned.contains(host) && excluded.at(host) < desk.state().step(step.id()).last_result;
       };
-      if (step.reads() && std::ranges::any_of(desk.plan().parameter_hosts(step), missed_it)) {
+      if (step.step.effect != Effect::change && std::ranges::any_of(desk.plan().parameter_hosts(step), missed_it)) {
         desk.journal().record({each.id(), "", Remeasured{{step.id()}, reason}});
       }
       if (!StepView(desk.situation(), step).complete()) reopen(desk.journal(), each, reason);

@@ -138,7 +138,10 @@ std::string output_tail(const steps::CommandResult& result) {
 bool expects_exit_code(const Step& step) {
   return std::ranges::any_of(step.expect, [&](const Criterion& expectation) {
     const MetricName name = metrics_in(expectation).front();
-    return name.step == step.id && name.metric == "exit_code" && !expectation.warn_only && !expectation.when;
+    const auto& test = std::get<Comparison>(expectation.test);
+    const bool names_codes = test.equals || test.at_least || test.at_most || test.matches;
+    return name.step == step.id && name.metric == "exit_code" && names_codes && !expectation.warn_only &&
+           !expectation.when;
   });
 }
 

@@ -62,7 +62,6 @@ class Connection {
   void close_soon(const std::string& reason);
   void write(std::string_view request);
 
-  bool is_down() const { return state_ == State::down; }
   bool is_ready() const { return state_ == State::ready; }
   bool is_local() const { return settings_ && settings_->local; }
 

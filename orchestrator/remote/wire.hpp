@@ -5,8 +5,8 @@
 #include <string>
 #include <string_view>
 
-#include "orchestrator/remote/masker.hpp"
 #include "orchestrator/remote/protocol.hpp"
+#include "runbooks/syntax/masker.hpp"
 
 // The text that travels between the controller and runner.sh. No I/O.
 namespace migrate::remote::wire {

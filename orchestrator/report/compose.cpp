@@ -211,12 +211,10 @@ class Composer {
 
 // A run would start, and stop at its first change.
 bool waits_for_window(const Situation& situation, const PhasePlan& phase) {
-  const Window window = phase.phase.window.value_or(Window{});
-  const bool open =
-      situation.now >= window.start.value_or(Time::min()) && situation.now < window.end.value_or(Time::max());
-  return !open && !situation.state.migration.rehearsal && std::ranges::any_of(phase.steps, [&](const StepPlan& step) {
-    return !step.reads() && step.manual() == nullptr && !StepView(situation, step).complete();
-  });
+  return outside_window(phase, situation.now) && !situation.state.migration.rehearsal &&
+         std::ranges::any_of(phase.steps, [&](const StepPlan& step) {
+           return !step.reads() && step.manual() == nullptr && !StepView(situation, step).complete();
+         });
 }
 
 void add_blockers(std::vector<Obstacle>& blockers, const std::vector<Obstacle>& more) {

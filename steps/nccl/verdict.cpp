@@ -75,7 +75,8 @@ void judge_transport(const std::string& host, const Transport& transport, const 
 void judge_hosts(Verdict& verdict, const Params& params, const HostList& nodes) {
   const auto hosts = verdict.run->hosts();
   if (hosts.size() == 1) {
-    verdict.findings.push_back({Severity::note, "", "all ranks were on one host, so the network was not tested", ""});
+    verdict.findings.push_back(
+        {Severity::warning, "", "all ranks were on one host, so the network was not tested", ""});
     return;
   }
   if (params.text("transport") == "any" && !params.has("network")) return;

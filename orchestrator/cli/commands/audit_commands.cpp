@@ -16,8 +16,6 @@ namespace {
 
 using namespace engine;
 
-std::string store_path(const Invocation& invocation) { return state_folder(invocation) + "/state.db"; }
-
 class EventFilter {
  public:
   explicit EventFilter(const Invocation& invocation)

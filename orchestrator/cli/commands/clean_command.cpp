@@ -55,14 +55,11 @@ Exit run_clean(const Invocation& invocation) {
     obstacles.push_back({Exit::failed, fmt::format("{} was not cleaned: {}", fold_nodes(failed), reason),
                          "migrate clean --hosts " + shell_quote(fold_nodes(failed))});
   }
-  if (invocation.json) {
-    print_json(with_obstacles(Value::Map{{"cleaned", fold_nodes(cleaned)}, {"removed", removed}}, obstacles));
-  } else {
+  if (!invocation.json) {
     print_line(fmt::format("Removed {} from {}", count_of(static_cast<std::size_t>(removed), "claim"),
                            count_of(cleaned.size(), "host")));
-    print_obstacles(obstacles);
   }
-  return gravest(obstacles);
+  return answer(invocation, Value::Map{{"cleaned", fold_nodes(cleaned)}, {"removed", removed}}, obstacles);
 }
 
 }  // namespace

@@ -6,6 +6,7 @@
 #include "orchestrator/engine/codec.hpp"
 #include "orchestrator/engine/decisions.hpp"
 #include "orchestrator/report/narrate.hpp"
+#include "orchestrator/report/overview.hpp"
 #include "runbooks/syntax/text.hpp"
 
 namespace migrate::cli {
@@ -15,8 +16,7 @@ using namespace engine;
 using Access = Session::Access;
 
 bool is_up_next(const State& state, const PhasePlan& phase) {
-  return !state.phase(phase.id()).passed &&
-         std::ranges::all_of(phase.before, [&](const PhasePlan* earlier) { return state.phase(earlier->id()).passed; });
+  return !state.phase(phase.id()).passed && report::is_reached(state, phase);
 }
 
 // Records the decision, says what was recorded, and what to run next.

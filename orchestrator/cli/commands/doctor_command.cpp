@@ -178,15 +178,12 @@ Exit run_doctor(const Invocation& invocation) {
                                         {"reason", it.reason},
                                         {"remedy", it.remedy}});
   }
-  if (invocation.json) {
-    print_json(with_obstacles(Value::Map{{"hosts", std::move(hosts)}, {"enrolled", enrolled}}, obstacles));
-  } else {
+  if (!invocation.json) {
     print_line(fmt::format("{} of {} ready{}{}", ready.size(), count_of(found.size(), "host"),
                            ready.empty() ? "" : ": ", fold_nodes(ready)),
                obstacles.empty() ? Style::good : Style::plain);
-    print_obstacles(obstacles);
   }
-  return gravest(obstacles);
+  return answer(invocation, Value::Map{{"hosts", std::move(hosts)}, {"enrolled", enrolled}}, obstacles);
 }
 
 }  // namespace

@@ -58,7 +58,7 @@ void make_empty_folder(const std::string& path) {
 }
 
 Exit export_bundle(const Invocation& invocation) {
-  const std::string path = state_folder(invocation) + "/state.db";
+  const std::string path = store_path(invocation);
   const auto store = state::Store::open_existing(path);
   if (!store || store->head().seq == 0)
     throw Failure(Exit::state, fmt::format("there is no audit log at {} to export", path), "migrate status");

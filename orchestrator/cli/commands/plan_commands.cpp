@@ -78,10 +78,13 @@ std::map<std::string, Names> intentions(const Situation& situation, const StepPl
     const auto skips = [&](const Item& item) {
       return std::holds_alternative<Skip>(check.clear(host, item, situation.now));
     };
-    const bool needs_asking =
-        step.step.effect == Effect::change && (state == HostState::failed || state == HostState::unknown);
+    const auto any_item = [&](bool Unit::* flag) {
+      return std::ranges::any_of(step.items, [&](const Item& item) { return view.unit(host, item.key).*flag; });
+    };
+    const bool needs_asking = !any_item(&Unit::will_retry) && step.step.effect == Effect::change &&
+                              (state == HostState::failed || state == HostState::unknown);
     const char* intention = is_done(state)                           ? "done"
-                            : state == HostState::running            ? "attach"
+                            : any_item(&Unit::open)                  ? "attach"
                             : needs_asking                           ? "ask"
                             : std::ranges::all_of(step.items, skips) ? "skip"
                                                                      : "run";

@@ -2,6 +2,7 @@
 
 #include "orchestrator/cli/command.hpp"
 #include "orchestrator/cli/console.hpp"
+#include "orchestrator/engine/words.hpp"
 #include "runbooks/syntax/text.hpp"
 #include "steps/catalog.hpp"
 #include "steps/format.hpp"
@@ -15,16 +16,6 @@ using steps::Kind;
 using steps::MetricSpec;
 using steps::ParamSpec;
 using steps::ParamType;
-
-const char* name_of(Effect effect) {
-  if (effect == Effect::read) return "read";
-  return effect == Effect::idempotent ? "idempotent" : "change";
-}
-
-const char* name_of(Better better) {
-  if (better == Better::unknown) return "";
-  return better == Better::higher ? "higher" : "lower";
-}
 
 const char* name_of(ParamType type) {
   switch (type) {
@@ -63,7 +54,7 @@ Value json_list(const std::vector<Item>& items, Value (*as_json)(const Item&)) {
 
 Value metric_json(const MetricSpec& metric) {
   return Value::Map{
-      {"name", metric.name}, {"unit", metric.unit}, {"better", name_of(metric.better)}, {"help", metric.help}};
+      {"name", metric.name}, {"unit", metric.unit}, {"better", engine::word(metric.better)}, {"help", metric.help}};
 }
 
 Value param_json(const ParamSpec& param) {
@@ -76,7 +67,7 @@ Value param_json(const ParamSpec& param) {
 Value kind_json(const Kind& kind) {
   return Value::Map{{"name", kind.name},
                     {"summary", kind.summary},
-                    {"effect", name_of(kind.effect)},
+                    {"effect", engine::word(kind.effect)},
                     {"undo", kind.undo != nullptr},
                     {"parameters", json_list(kind.params, param_json)},
                     {"metrics", json_list(kind.metrics, metric_json)},
@@ -99,7 +90,7 @@ void print_titled(const Table& table) {
 void print_metrics(const std::vector<MetricSpec>& metrics) {
   Table table{.header = {"Metric", "Unit", "Better", "Meaning"}};
   for (const auto& metric : metrics)
-    table.rows.push_back({metric.name, metric.unit, name_of(metric.better), metric.help});
+    table.rows.push_back({metric.name, metric.unit, engine::word(metric.better), metric.help});
   print_titled(table);
 }
 
@@ -115,8 +106,8 @@ report::Row param_row(const ParamSpec& param) {
 void print_kind(const Kind& kind) {
   print_line(kind.name, Style::strong);
   print_wrapped(kind.summary, 2);
-  print_wrapped(fmt::format("Effect: {}{}", name_of(kind.effect), kind.undo != nullptr ? "; rollback can undo it" : ""),
-                2);
+  print_wrapped(
+      fmt::format("Effect: {}{}", engine::word(kind.effect), kind.undo != nullptr ? "; rollback can undo it" : ""), 2);
   print_wrapped("Tested against: " + kind.tested_against, 2);
   Table params{.header = {"Parameter", "Type", "Default", "Meaning"}};
   for (const auto& param : kind.params) params.rows.push_back(param_row(param));
@@ -133,7 +124,8 @@ void print_format(const Format& format) {
 
 void print_catalog() {
   Table kinds{.header = {"Kind (uses:)", "Effect", "Summary"}};
-  for (const auto& kind : steps::all_kinds()) kinds.rows.push_back({kind.name, name_of(kind.effect), kind.summary});
+  for (const auto& kind : steps::all_kinds())
+    kinds.rows.push_back({kind.name, engine::word(kind.effect), kind.summary});
   print_table(kinds);
   Table formats{.header = {"Format (parse:)", "Reads"}};
   for (const auto& format : steps::all_formats()) formats.rows.push_back({format.name, format.summary});

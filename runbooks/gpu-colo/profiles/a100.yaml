@@ -14,12 +14,9 @@ gpu:  # read by gpu.health
   fabric_manager: true
 
 fabric:
-  rails: 8
   rate: 200 Gb/s  # gpud
 
 rdma:
   min_bandwidth: 180 Gb/s  # Azure health checks
 
 nccl:  # all_reduce_perf's bus bandwidth
-  one_node_size: 16GiB
-  one_node_busbw: 228 GB/s  # Azure health checks

@@ -14,13 +14,10 @@ gpu:  # read by gpu.health
   fabric_manager: true
 
 fabric:
-  rails: 8
   rate: 400 Gb/s  # gpud
 
 rdma:
   min_bandwidth: 360 Gb/s  # a starting point: the H200 value, at the same rate
 
 nccl:  # all_reduce_perf's bus bandwidth
-  one_node_size: 2GiB
-  one_node_busbw: 660 GB/s  # a starting point: 10% below the 735 in ML Engineering
   cluster_busbw: 300 GB/s  # a starting point: the H100 value, at the same rate

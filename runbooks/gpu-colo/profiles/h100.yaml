@@ -14,13 +14,10 @@ gpu:  # read by gpu.health
   fabric_manager: true
 
 fabric:
-  rails: 8
   rate: 400 Gb/s  # gpud
 
 rdma:
   min_bandwidth: 380 Gb/s  # Azure health checks
 
 nccl:  # all_reduce_perf's bus bandwidth
-  one_node_size: 16GiB
-  one_node_busbw: 460 GB/s  # Azure health checks
   cluster_busbw: 300 GB/s  # Azure AI infrastructure: 450 is expected with SHARP, and below 300 fails

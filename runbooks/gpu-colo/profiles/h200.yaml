@@ -14,13 +14,10 @@ gpu:  # read by gpu.health
   fabric_manager: true
 
 fabric:
-  rails: 8
   rate: 400 Gb/s  # as the H100
 
 rdma:
   min_bandwidth: 360 Gb/s  # Azure health checks
 
 nccl:  # all_reduce_perf's bus bandwidth
-  one_node_size: 16GiB
-  one_node_busbw: 431 GB/s  # Azure health checks
   cluster_busbw: 300 GB/s  # as the H100

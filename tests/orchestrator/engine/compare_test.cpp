@@ -69,6 +69,14 @@ TEST(Compare, WithoutAMajorityNobodyIsTheSame) {
   EXPECT_EQ(judgements.at(1).verdict, Verdict::fail);
 }
 
+TEST(Compare, ValuesAreShownAsPeopleWriteThem) {
+  const auto shown = [](double number, const std::string& unit) { return describe_value({{"", "", number, unit}}); };
+  EXPECT_EQ(shown(1.519472e10, "bit/s"), "15.19 Gb/s");
+  EXPECT_EQ(shown(8589934592, "B"), "8 GiB");
+  EXPECT_EQ(shown(0.00001234, ""), "0.00001234");
+  EXPECT_EQ(shown(300, "GB/s"), "300 GB/s");
+}
+
 TEST(Codec, ReadingsKeepTheirTypeAndEveryDigit) {
   const AttemptEnded ended{.attempt = 1,
                            .measurements = {{"a", "", 0.1 + 0.2},

@@ -1,10 +1,10 @@
-#include "orchestrator/remote/masker.hpp"
+#include "runbooks/syntax/masker.hpp"
 
 #include <algorithm>
 
 #include "runbooks/syntax/text.hpp"
 
-namespace migrate::remote {
+namespace migrate {
 namespace {
 
 // Shorter lines, such as the braces of a JSON key file, would mask much and hide nothing.
@@ -87,4 +87,4 @@ std::vector<std::string> Masker::lines() const {
   return found;
 }
 
-}  // namespace migrate::remote
+}  // namespace migrate

@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-namespace migrate::remote {
+namespace migrate {
 
 // Replaces secrets by ***. A secret of several lines is also masked line by line, as it may be printed indented.
 class Masker {
@@ -26,4 +26,4 @@ class Masker {
   std::vector<std::string> needles_;  // longest first
 };
 
-}  // namespace migrate::remote
+}  // namespace migrate
