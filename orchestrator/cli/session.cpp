@@ -9,6 +9,7 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "orchestrator/cli/console.hpp"
 #include "orchestrator/cli/diagnostic_log.hpp"
 #include "orchestrator/cli/load.hpp"
 #include "orchestrator/engine/codec.hpp"
@@ -124,6 +125,12 @@ Session::Session(const Invocation& invocation, Access access, Migration migratio
 }
 
 void Session::check_opening() {
+  if (state().seq != 0 && state().migration.name != plan_.runbook().name) {
+    print_warning(
+        fmt::format("this log was opened as '{}', and the hosts keep its claims under that name. Set `name` back: "
+                    "should the log be lost, changes would otherwise run again",
+                    state().migration.name));
+  }
   if (state().seq == 0 || state().migration.rehearsal == invocation_.rehearsal) return;
   throw Failure(Exit::blocked,
                 fmt::format("{}/state.db holds {}; move it away", folder_,

@@ -276,19 +276,22 @@ std::string describe_value(const Sample& sample) {
 
 std::string describe_values(const Samples& samples) {
   std::set<std::string> distinct;
-  std::vector<double> numbers;
+  std::vector<std::pair<double, const Sample*>> numbers;
   std::size_t present = 0;
   for (const Sample& sample : samples) {
     if (std::holds_alternative<steps::Missing>(sample.value)) continue;
     ++present;
     distinct.insert(describe_value(sample));
-    if (const auto number = parse_number(text_of(sample.value))) numbers.push_back(*number);
+    if (const auto number = parse_number(text_of(sample.value))) numbers.emplace_back(*number, &sample);
   }
   if (distinct.size() <= 1) return distinct.empty() ? "" : *distinct.begin();
   if (numbers.size() < present) return fmt::format("{} different values", distinct.size());
-  const auto [least, most] = std::ranges::minmax(numbers);
-  const std::string& unit = samples.front().unit;
-  return fmt::format("{} to {}", with_unit(least, scaled(most, unit) ? unit : ""), with_unit(most, unit));
+  const auto [least, most] = std::ranges::minmax(numbers, {}, &std::pair<double, const Sample*>::first);
+  if (least.first == most.first) return fmt::format("{} different values", distinct.size());
+  const std::string& unit = most.second->unit;
+  const bool shares_unit = std::holds_alternative<double>(least.second->value) && !scaled(most.first, unit);
+  return fmt::format("{} to {}", shares_unit ? with_unit(least.first, "") : describe_value(*least.second),
+                     describe_value(*most.second));
 }
 
 std::vector<JudgedValue> fold(const std::vector<Judgement>& judgements) {

@@ -102,7 +102,8 @@ class PhaseReviewer {
     for (const Change& change : differences(old.fields, step.definition.fields)) {
       note(where, change, succeeded || (guards_a_decision(change.what) && !change.before.empty()));
       // A host or an item more or less takes nothing from what the others measured.
-      const bool only_membership = change.what == "hosts" || change.what == kSelectedHosts || change.what == "for_each";
+      const bool only_membership = change.what == "hosts" || change.what == kSelectedHosts ||
+                                   change.what == "for_each" || change.what == kItemKeys;
       reset = reset || !only_membership || step.together();
     }
     for (const auto& host : moved_.empty() ? Names{} : step.selection->hosts) {
@@ -254,10 +255,19 @@ void reopen(Journal& journal, const PhasePlan& phase, const std::string& reason)
 }
 
 void reopen_judges_of(Journal& journal, const StepPlan& step, const std::string& reason) {
-  reopen(journal, step.phase, reason);
-  for (const PhasePlan* later : step.phase.after) {
-    const bool judges_it = std::ranges::find(later->judged, step.id(), &MetricName::step) != later->judged.end();
-    if (judges_it || !step.reads()) reopen(journal, *later, reason);
+  Names affected{step.id()};  // it, and the steps that would read or decide anew from it
+  std::vector<const PhasePlan*> phases{&step.phase};
+  phases.insert(phases.end(), step.phase.after.begin(), step.phase.after.end());
+  for (const PhasePlan* phase : phases) {
+    const auto is_affected = [&](const std::string& id) { return has(affected, id); };
+    bool rests_on_it = phase == &step.phase || !step.reads();
+    for (const StepPlan& other : phase->steps) {
+      if (!(other.reads() || other.step.when) || std::ranges::none_of(other.sources, is_affected)) continue;
+      affected.push_back(other.id());
+      rests_on_it = true;
+    }
+    if (rests_on_it || std::ranges::any_of(phase->judged, is_affected, &MetricName::step))
+      reopen(journal, *phase, reason);
   }
 }
 

@@ -101,8 +101,9 @@ Obstacle lacks_input(const StepPlan& step, const Error& error) {
     return contains(error.message, "steps." + id + ".") || contains(error.message, " " + id + ".");
   });
   return {Exit::blocked, fmt::format("step {} cannot start: {}", step.id(), error.message),
-          named == step.sources.end() ? "migrate validate"
-                                      : fmt::format("migrate logs {0}\nmigrate redo {0} --reason WHY", *named)};
+          named == step.sources.end() || contains(error.message, "to choose from")
+              ? "migrate validate"
+              : fmt::format("migrate logs {0}\nmigrate redo {0} --reason WHY", *named)};
 }
 
 std::vector<Obstacle> bad_results(const StepPlan& step, const StepView& view) {
@@ -145,7 +146,15 @@ Obstacle missed_criterion(const Situation& situation, const PhasePlan& phase, co
         std::ranges::find_if(metrics, [&](const MetricName& name) { return lacks_value(situation, name); });
     const StepPlan& source = situation.plan.step((lacking == metrics.end() ? metrics.front() : *lacking).step);
     const bool measured_again = source.reads() && &source.phase == &phase;
-    next += "\n" + (measured_again ? run_again(phase) : fmt::format("migrate redo {} --reason WHY", source.id()));
+    // A change is offered again only where it missed.
+    std::set<std::string> hosts;
+    for (const Judgement& judgement : result.judgements) {
+      if (!holds(judgement.verdict) && source.id() == metrics.front().step) hosts.insert(judgement.sample.host);
+    }
+    const bool named = !hosts.empty() && !hosts.contains("") && !source.together();
+    const std::string where = named ? " --hosts " + shell_quote(fold_nodes({hosts.begin(), hosts.end()})) : "";
+    next +=
+        "\n" + (measured_again ? run_again(phase) : fmt::format("migrate redo {}{} --reason WHY", source.id(), where));
   }
   if (criterion.waivable) next += fmt::format("\nmigrate waive {} {} --reason WHY", phase.id(), criterion.id);
   return {Exit::blocked, message + evidence_beside(situation, criterion), next};

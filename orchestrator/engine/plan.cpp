@@ -169,6 +169,9 @@ void Plan::add_step(PhasePlan& phase, const Step& step) {
   plan.definition = {step.id, step.definition};
   Texts& fields = plan.definition.fields;
   fields[kSelectedHosts] = plan.selection->folded;
+  if (step.for_each && std::ranges::any_of(*step.for_each, &Value::is_map)) {
+    for (const Item& item : plan.items) fields[kItemKeys] += item.key + "\n";
+  }
   const Names given = parameter_hosts(plan);
   if (!given.empty()) fields["hosts in parameters"] = fold_nodes(given);
   for (const auto& [spec, value] : fixed_parameters(plan)) {

@@ -88,6 +88,7 @@ class Plan {
 
 // The keys that a step's definition gains beyond those written.
 inline constexpr const char* kSelectedHosts = "selected hosts";
+inline constexpr const char* kItemKeys = "items";  // one a line, where any item is a map
 
 std::vector<MetricName> metrics_in(const Comparison& comparison);
 std::vector<MetricName> metrics_in(const Criterion& criterion);  // its value first

@@ -55,6 +55,8 @@ StepView::StepView(const Situation& situation, const StepPlan& step) : state_(si
     }
   }
   if (!step.reads()) return;
+  for (const auto& source : step.sources)
+    reads_stale_before_ = std::max(reads_stale_before_, state_.step(source).last_result);
   for (const PhasePlan* phase : step.phase.before) {
     for (const StepPlan& earlier : phase->steps) {
       const StepRecord& record = state_.step(earlier.id());
@@ -129,6 +131,16 @@ bool outlived(const Situation& situation, const PhasePlan& phase, Seq seq) {
     });
   };
   return repeated_since(&phase) || std::ranges::any_of(phase.before, repeated_since);
+}
+
+bool is_excluded_for(const Situation& situation, const PhasePlan& phase, const std::string& host) {
+  const auto during = situation.state.excluded_during.find(host);
+  return during != situation.state.excluded_during.end() &&
+         std::ranges::any_of(during->second, [&](const std::string& id) {
+           const PhasePlan* decided = situation.plan.find_phase(id);
+           return decided != nullptr && (decided->phase.owner == phase.phase.owner ||
+                                         std::ranges::find(phase.before, decided) != phase.before.end());
+         });
 }
 
 const StepPlan* first_incomplete(const Situation& situation, const PhasePlan& phase) {

@@ -51,6 +51,10 @@ inline bool is_bad(HostState state) {
 // Whether a change of this phase or one before it was repeated after the person's word at `seq` was given.
 bool outlived(const Situation& situation, const PhasePlan& phase, Seq seq);
 
+// Whether the host's exclusion was decided for this phase: during it, during one that it follows, or by its own
+// layer. The owner of a phase on another branch, or of a later one, has no say over its hosts.
+bool is_excluded_for(const Situation& situation, const PhasePlan& phase, const std::string& host);
+
 // The first step that has not ended well everywhere; null when there is none.
 const StepPlan* first_incomplete(const Situation& situation, const PhasePlan& phase);
 

@@ -41,6 +41,29 @@ std::vector<Obstacle> leftovers(const Situation& situation, const PhasePlan& pha
   return obstacles;
 }
 
+std::vector<Obstacle> foreign_exclusions(const Situation& situation, const PhasePlan& phase) {
+  if (situation.state.excluded.empty()) return {};
+  std::set<std::string> used;
+  const auto note = [&](const Names& hosts) {
+    for (const auto& host : hosts) {
+      if (situation.state.excluded.contains(host) && !is_excluded_for(situation, phase, host)) used.insert(host);
+    }
+  };
+  for (const StepPlan& step : phase.steps) {
+    note(step.selection->hosts);
+    note(situation.plan.parameter_hosts(step));
+  }
+  for (const MetricName& name : phase.judged) note(situation.plan.step(name.step).selection->hosts);
+  if (used.empty()) return {};
+  const std::string hosts = fold_nodes({used.begin(), used.end()});
+  return {
+      {Exit::blocked,
+       fmt::format("{} was excluded by the owner of another phase; whether {} goes on without it is for {} to decide",
+                   hosts, phase.id(), phase.phase.owner),
+       fmt::format("migrate exclude {0} --phase {1} --reason WHY\nmigrate include {0} --phase {1} --reason WHY",
+                   shell_quote(hosts), phase.id())}};
+}
+
 std::vector<Obstacle> rejections(const State& state, const PhasePlan& phase, const std::string& option) {
   std::vector<Obstacle> obstacles;
   for (const auto& [person, rejection] : state.phase(phase.id()).rejections) {
@@ -149,6 +172,7 @@ std::vector<Obstacle> blockers(const Situation& situation, const PhasePlan& phas
                          run_again(*situation.plan.find_phase(open.front()))});
     return obstacles;
   }
+  append(obstacles, foreign_exclusions(situation, phase));
   append(obstacles, leftovers(situation, phase));
   return obstacles;
 }
@@ -211,7 +235,13 @@ bool may_change(const Situation& situation, const StepPlan& step) {
 
 std::vector<Obstacle> step_obstacles(const Situation& situation, const StepPlan& step) {
   const StepView view(situation, step);
-  if (const auto few = view.too_few_hosts()) return {{Exit::blocked, *few, "migrate include HOSTS --reason WHY"}};
+  if (const auto few = view.too_few_hosts()) {
+    Names gone = step.selection->hosts;
+    std::erase_if(gone, [&](const std::string& host) { return !situation.state.excluded.contains(host); });
+    return {{Exit::blocked, *few,
+             gone.empty() ? "migrate nodes " + shell_quote(step.step.hosts)
+                          : fmt::format("migrate include {} --reason WHY", shell_quote(fold_nodes(gone)))}};
+  }
   std::vector<Obstacle> obstacles = bad_results(step, view);
   append(obstacles, holds_on(situation, step, view));
   return obstacles;
@@ -240,6 +270,21 @@ std::vector<Obstacle> approval_obstacles(const Situation& situation, const Phase
   for (const ApprovalResult& approval : gate.approvals) {
     if (approval.complete()) continue;
     const ApprovalRule& rule = *approval.rule;
+    const Roster& roster = situation.state.roster;
+    const auto eligible = std::ranges::count_if(roster.people, [&](const auto& person) {
+      const Decision who{.person = person.first, .login = person.second.login, .key = person.second.key};
+      return owns(roster, who.person, rule.by) && !(rule.independent && ran_steps(situation.state, phase, who));
+    });
+    if (eligible < rule.count) {
+      obstacles.push_back(
+          {Exit::waiting,
+           fmt::format(
+               "{} waits for {} by {}, but only {} of its people can give one; add someone to that layer", phase.id(),
+               count_of(static_cast<std::size_t>(rule.count), rule.independent ? "independent approval" : "approval"),
+               rule.by, eligible),
+           "migrate owners\nmigrate amend --reason WHY"});
+      continue;
+    }
     obstacles.push_back(
         {Exit::waiting,
          fmt::format("{} waits for approval by {}: {} of {} given{}", phase.id(), rule.by, approval.given.size(),

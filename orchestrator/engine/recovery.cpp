@@ -77,26 +77,56 @@ void check_removals(const Desk& desk, const Texts& renames) {
   }
 }
 
-// Anyone can add a layer and own it. That must not let them amend what others had on record before.
+// Anyone can add a layer and own it. That must give them no power over what others had on record before.
+void require_standing(const State& state, const std::string& person, const std::string& layer, Seq recorded) {
+  if (owns(state.roster, person, layer) || state.owner_since.at(person) <= recorded) return;
+  refuse(fmt::format("{} became an owner after this was put on record, so it takes an owner of {} or an earlier owner",
+                     person, layer),
+         "migrate owners");
+}
+
+void require_standing_over(const State& state, const std::string& person, const Names& phases) {
+  for (const auto& id : phases) {
+    const PhaseRecord& record = state.phase(id);
+    if (record.begun) require_standing(state, person, record.definition.fields.at("owner"), record.first_defined);
+  }
+}
+
+// A map that is edited becomes another item, whose change would run although it has.
+void check_items(const Desk& desk, const Review& review) {
+  for (const PhaseEdits& edits : review.phases) {
+    for (const StepPlan& step : edits.phase->steps) {
+      const StepDefinition* old = recorded_step(desk.state(), step.id());
+      if (old == nullptr || !old->fields.contains(kItemKeys)) continue;
+      const auto before = split(old->fields.at(kItemKeys), '\n');
+      const auto is_new = [&](const Item& item) { return std::ranges::find(before, item.key) == before.end(); };
+      if (std::ranges::none_of(step.items, is_new)) continue;
+      for (const auto& [key, units] : desk.state().step(step.id()).units) {
+        const bool gone = std::ranges::find(before, key) != before.end() &&
+                          std::ranges::find(step.items, key, &Item::key) == step.items.end();
+        if (!gone || std::ranges::none_of(units, &Unit::changed)) continue;
+        refuse(
+            fmt::format(
+                "step {} has run for the item {}, which would now count as a new item and run again. A map is known by "
+                "its `name` where no other has it, else by all its text. Keep that as it was; if the item is really "
+                "gone, amend its removal first",
+                step.id(), key),
+            "migrate amend --dry-run");
+      }
+    }
+  }
+}
+
 void check_standing(const Desk& desk, const Review& review, const std::string& person) {
   const State& state = desk.state();
-  const Seq since = state.owner_since.at(person);
-  const auto require = [&](const std::string& layer, Seq recorded) {
-    if (owns(state.roster, person, layer) || since <= recorded) return;
-    refuse(
-        fmt::format(
-            "{} became an owner after this was put on record, so only an owner of {} or an earlier owner may amend it",
-            person, layer),
-        "migrate owners");
-  };
   for (const auto& layer : review.disputed_layers) {
     Seq earliest = state.seq;
     for (const auto& owner : state.roster.layers.at(layer)) earliest = std::min(earliest, state.owner_since.at(owner));
-    require(layer, earliest);
+    require_standing(state, person, layer, earliest);
   }
   Names phases = review.dropped_phases;
   for (const PhaseEdits& edits : review.phases) phases.push_back(edits.phase->id());
-  for (const auto& id : phases) require(state.phase(id).definition.fields.at("owner"), state.phase(id).first_defined);
+  require_standing_over(state, person, phases);
 }
 
 }  // namespace
@@ -154,8 +184,9 @@ void exclude(const Desk& desk, const PhasePlan& phase, const Names& hosts) {
   desk.catch_up();
   const Decision by = desk.owner_of({phase.phase.owner}, "exclude hosts during " + phase.id());
   Names fresh = hosts;
-  std::erase_if(fresh,
-                [&](const std::string& host) { return host == kLocalHost || desk.state().excluded.contains(host); });
+  std::erase_if(fresh, [&](const std::string& host) {
+    return host == kLocalHost || is_excluded_for(desk.situation(), phase, host);
+  });
   if (fresh.empty())
     refuse(fmt::format("{} is excluded already, or is the controller", fold_nodes(hosts)), "migrate status");
   desk.record({phase.id(), "", Excluded{fresh, by}});
@@ -200,6 +231,7 @@ void amend(const Desk& desk, const Texts& renames) {
   const Decision by = desk.any_owner("amend the migration");
   check_standing(desk, review, by.person);
   check_removals(desk, renames);
+  check_items(desk, review);
   std::string record = to_json(to_value(RosterRecorded{review.roster}));
   for (const PhaseEdits& edits : review.phases) record += digest_of(edits.definition);
   desk.record({"", "", Amended{state::sha256(record), changes, renames, review.dropped_phases, by}});
@@ -218,6 +250,16 @@ void begin_rollback(const Desk& desk, const PhasePlan& phase) {
     refuse(fmt::format("{} has not begun, so there is nothing to roll back", phase.id()), "migrate status");
   }
   const Decision by = desk.any_owner("roll back " + phase.id());
+  require_standing_over(desk.state(), by.person, desk.state().phase(phase.id()).begun ? Names{phase.id()} : phases);
+  for (const Undoing& undoing : changes_to_undo(desk.situation(), phase)) {
+    if (undoing.plan != nullptr || recorded_step(desk.state(), undoing.step) == nullptr) continue;
+    refuse(
+        fmt::format(
+            "step {} has changed hosts, but has left the runbook, so it cannot be undone in its turn. Put it back, or "
+            "amend that edit first",
+            undoing.step),
+        "migrate amend --dry-run");
+  }
   if (auto crossed = points_of_no_return(desk.situation(), phase); !crossed.empty()) throw Failure(std::move(crossed));
   desk.record({phase.id(), "", RollbackStarted{phases, by}});
 }

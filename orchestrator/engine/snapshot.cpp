@@ -25,8 +25,8 @@ MIGRATE_FIELDS(Dated<Waived>, seq, time, step, act);
 MIGRATE_FIELDS(PhaseRecord, begun, definition, first_defined, passed, pass, rolling_back, rolled_back, interrupted,
                last_void, attestations, approvals, rejections, waivers, run_by_logins, run_by_people);
 MIGRATE_FIELDS(CurrentRun, started, mode, phase, login, person, aborted_by);
-MIGRATE_FIELDS(State, seq, migration, opened, roster, owner_since, phases, steps, attempts, excluded, last_exclusion,
-               run, last_phase, hosts, host_index);
+MIGRATE_FIELDS(State, seq, migration, opened, roster, owner_since, phases, steps, attempts, excluded, excluded_during,
+               last_exclusion, run, last_phase, hosts, host_index);
 
 namespace {
 

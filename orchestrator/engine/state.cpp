@@ -242,12 +242,18 @@ class Applier {
   }
 
   void operator()(const Excluded& excluded) {
-    for (const auto& host : excluded.hosts) state_.excluded.emplace(host, entry_.seq);
+    for (const auto& host : excluded.hosts) {
+      state_.excluded.emplace(host, entry_.seq);
+      state_.excluded_during[host].push_back(entry_.phase);
+    }
     state_.last_exclusion = entry_.seq;
   }
 
   void operator()(const Included& included) {
-    for (const auto& host : included.hosts) state_.excluded.erase(host);
+    for (const auto& host : included.hosts) {
+      state_.excluded.erase(host);
+      state_.excluded_during.erase(host);
+    }
     state_.last_exclusion = entry_.seq;
   }
 

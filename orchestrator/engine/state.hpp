@@ -127,7 +127,8 @@ struct State {
   std::map<std::string, PhaseRecord> phases;
   std::map<std::string, StepRecord> steps;
   std::map<Seq, OpenAttempt> attempts;
-  std::map<std::string, Seq> excluded;  // since when
+  std::map<std::string, Seq> excluded;           // since when
+  std::map<std::string, Names> excluded_during;  // by host: the phases whose owners decided so
   Seq last_exclusion = 0;
   CurrentRun run;
   std::string last_phase;

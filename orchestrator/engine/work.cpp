@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cctype>
+#include <set>
 
 #include "runbooks/syntax/text.hpp"
 #include "steps/catalog.hpp"
@@ -100,9 +101,15 @@ steps::Reading stdout_of(const StepPlan& step, const steps::CommandResult& resul
 
 steps::Reading captured(const Pattern& pattern, const steps::CommandResult& result) {
   if (result.cut) return steps::Missing{"the output was over the size limit, and cut; raise `max_output`"};
-  const auto groups = pattern.search(result.out);
-  if (!groups) return steps::Missing{fmt::format("the output has no match for {}", pattern.expression())};
-  return std::string(trim(groups->size() > 1 ? (*groups)[1] : groups->front()));
+  std::set<std::string_view> values;
+  for (const auto& groups : pattern.search_all(result.out)) {
+    if (!groups.front().empty()) values.insert(trim(groups.size() > 1 ? groups[1] : groups.front()));
+  }
+  if (values.size() == 1) return std::string(*values.begin());
+  // With a line for each device, taking the first would hide a bad one.
+  return steps::Missing{values.empty()
+                            ? fmt::format("the output has no match for {}", pattern.expression())
+                            : fmt::format("{} matches {} different values", pattern.expression(), values.size())};
 }
 
 void add_parsed(steps::Done& done, const std::string& format_name, const steps::CommandResult& result) {

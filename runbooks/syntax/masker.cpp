@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "runbooks/syntax/text.hpp"
+#include "runbooks/syntax/value.hpp"
 
 namespace migrate {
 namespace {
@@ -10,12 +11,26 @@ namespace {
 // Shorter lines, such as the braces of a JSON key file, would mask much and hide nothing.
 constexpr std::size_t kShortestLine = 4;
 
+std::string in_single_quotes(std::string_view text) {
+  std::string quoted;
+  for (const char letter : text) quoted += letter == '\'' ? std::string(R"('\'')") : std::string(1, letter);
+  return quoted;
+}
+
+std::string in_json(const std::string& text) {
+  const std::string quoted = to_json(text);
+  return quoted.substr(1, quoted.size() - 2);
+}
+
 }  // namespace
 
 Masker::Masker(const std::vector<std::string>& secrets) {
   for (const std::string& secret : secrets) {
     if (trim(secret).empty()) continue;
     needles_.emplace_back(secret.find('\n') == std::string::npos ? secret : trim(secret));
+    // As `set -x` and JSON would print it.
+    needles_.push_back(in_single_quotes(needles_.back()));
+    needles_.push_back(in_json(secret));
     std::vector<std::string_view> lines = split_lines(secret);
     std::size_t longest = 0;
     for (std::string_view& line : lines) {

@@ -1,4 +1,5 @@
 #include <map>
+#include <set>
 
 #include "runbooks/syntax/pattern.hpp"
 #include "runbooks/syntax/text.hpp"
@@ -26,12 +27,13 @@ std::vector<Pattern::Groups> pairs_on(std::string_view line) {
 
 Result<std::vector<Measurement>> read(std::string_view output, const Value& /*options*/) {
   if (trim(output).empty()) return Error{"the output is empty"};
-  std::map<std::string_view, std::string_view> values;
+  std::map<std::string_view, std::set<std::string_view>> values;
   for (const auto line : split_lines(output))
-    for (const auto& pair : pairs_on(trim(line))) values[pair[1]] = trim(pair[2]);
+    for (const auto& pair : pairs_on(trim(line))) values[pair[1]].insert(trim(pair[2]));
   if (values.empty()) return Error{"there is no KEY=VALUE line; the output starts: " + first_line(output)};
   Readings readings;
-  for (const auto& [key, text] : values) readings.add(key, kv_reading(text));
+  for (const auto& [key, texts] : values)
+    readings.add(key, texts.size() == 1 ? kv_reading(*texts.begin()) : Missing{"the output gives it several values"});
   return readings.take();
 }
 
@@ -40,8 +42,8 @@ Result<std::vector<Measurement>> read(std::string_view output, const Value& /*op
 Format common_kv_format() {
   return {.name = "kv",
           .summary =
-              "Lines of KEY=VALUE (one or several) or KEY: VALUE. Other lines are ignored, and a repeated key "
-              "gives its last value",
+              "Lines of KEY=VALUE (one or several) or KEY: VALUE. Other lines are ignored, and a key with several "
+              "values is missing",
           .read = read};
 }
 
