@@ -32,13 +32,21 @@ TEST(JsonFormat, RefusesWhatIsEmptyCutOffOrAmbiguous) {
 }
 
 TEST(KvFormat, ReadsPairsAndIgnoresOtherLines) {
-  const auto parsed = parse_as("kv",
-                               "starting up\nrate=1\nrate = 2.5\r\nv=1.10\nmode: 010\nname=\"a b\" n=3\n"
-                               "cmd=ls -l x=1\nhash=1234e56\nempty=\nhttp://x\nquoted='5'\nnan=nan\n");
-  const std::vector<std::pair<const char*, Reading>> expected{
-      {"rate", 2.5},   {"v", "1.10"},        {"mode", "010"},     {"name", "a b"},
-      {"n", 3.0},      {"cmd", "ls -l x=1"}, {"hash", "1234e56"}, {"empty", Missing{"empty in the output"}},
-      {"quoted", "5"}, {"nan", "nan"}};
+  const auto parsed =
+      parse_as("kv",
+               "starting up\nrate=2.5\ntwice=1\ntwice=2\nrate = 2.5\r\nv=1.10\nmode: 010\nname=\"a b\" n=3\n"
+               "cmd=ls -l x=1\nhash=1234e56\nempty=\nhttp://x\nquoted='5'\nnan=nan\n");
+  const std::vector<std::pair<const char*, Reading>> expected{{"rate", 2.5},
+                                                              {"v", "1.10"},
+                                                              {"mode", "010"},
+                                                              {"name", "a b"},
+                                                              {"n", 3.0},
+                                                              {"cmd", "ls -l x=1"},
+                                                              {"hash", "1234e56"},
+                                                              {"empty", Missing{"empty in the output"}},
+                                                              {"quoted", "5"},
+                                                              {"nan", "nan"},
+                                                              {"twice", Missing{"the output gives it several values"}}};
   EXPECT_EQ(parsed.measurements.size(), expected.size());
   for (const auto& [metric, value] : expected) EXPECT_EQ(parsed.value(metric), value) << metric;
   for (const char* output : {"", "no pairs here\n"}) EXPECT_NE(parse_as("kv", output).error, "") << output;
