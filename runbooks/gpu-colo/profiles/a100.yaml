@@ -18,5 +18,3 @@ fabric:
 
 rdma:
   min_bandwidth: 180 Gb/s  # Azure health checks
-
-nccl:  # all_reduce_perf's bus bandwidth

@@ -68,8 +68,15 @@ INSTANTIATE_TEST_SUITE_P(Clients, EitherClient,
 TEST_P(EitherClient, CarriesLargeRequestsAndAnswersAndClosesEverything) {
   add_server("a", serve());
   fleet();
-  const std::string count_descriptors = fmt::format("ls -l /proc/{}/fd | grep -c socket: || :", getpid());
-  const std::string before = shell(count_descriptors);
+  const auto open_sockets = [] {
+    int count = 0;
+    struct stat status {};
+    for (int descriptor = 0; descriptor < 1024; ++descriptor) {
+      if (fstat(descriptor, &status) == 0 && S_ISSOCK(status.st_mode)) ++count;
+    }
+    return count;
+  };
+  const int before = open_sockets();
   Launch launch = command("#" + std::string(2'500'000, 'x') + "\nseq 500000; echo $SSH_CONNECTION >&2");
   launch.max_output = 8 << 20;
   const Finished result = run(launch);
@@ -77,7 +84,7 @@ TEST_P(EitherClient, CarriesLargeRequestsAndAnswersAndClosesEverything) {
   EXPECT_THAT(result.err, HasSubstr("127.0.0.1"));
   crash();
   fleet();
-  EXPECT_EQ(shell(count_descriptors), before);
+  EXPECT_EQ(open_sockets(), before);
 }
 
 TEST_P(EitherClient, ChecksHostKeys) {
