@@ -49,14 +49,16 @@ Result<Value> Inputs::look_up(const Reference& reference, const std::string& hos
       break;
   }
   const Samples samples = samples_for({reference.path.at(0), reference.path.at(1)}, host, item.key);
+  for (const Sample& sample : samples) {
+    if (const auto* missing = std::get_if<steps::Missing>(&sample.value)) {
+      return Error{fmt::format("{} is missing: {}", reference.text(), missing->reason)};
+    }
+  }
   if (samples.size() != 1) {
     return Error{fmt::format("{} has {} to choose from, and needs exactly one", reference.text(),
                              count_of(samples.size(), "value"))};
   }
   const Sample& sample = samples.front();
-  if (const auto* missing = std::get_if<steps::Missing>(&sample.value)) {
-    return Error{fmt::format("{} is missing: {}", reference.text(), missing->reason)};
-  }
   if (sample.stale && purpose_ != Purpose::undoing) return Error{fmt::format("{} is stale", reference.text())};
   if (text_of(sample.value).empty()) return Error{fmt::format("{} is empty", reference.text())};
   if (const auto* number = std::get_if<double>(&sample.value)) return Value(*number);

@@ -35,7 +35,8 @@ class FormatOne(unittest.TestCase):
         self.assertEqual((first["state"], second["state"]), ("passed", "waiting"))
         self.assertEqual([step["hosts"] for step in first["steps"][1:3]],
                          [{"ok": "n[1-3]", "excluded": "n4"}, {"ok": "n1", "skipped": "n[2-3]", "excluded": "n4"}])
-        self.assertEqual([one["verdict"] for one in self.json("gate", "phase1")["criteria"]], ["waived", "pass", "pass"])
+        criteria = self.json("gate", "phase1")["criteria"]
+        self.assertEqual([one["verdict"] for one in criteria], ["waived", "pass", "pass"])
         self.assertIn("nfs1:home", self.migrate("logs", "mount"))
         self.assertIn("ana (signed) rejected phase2", self.migrate("audit"))
 

@@ -116,10 +116,11 @@ def run(path):
                 code, stdout, output = run_command(command, folder, environment)
                 if os.environ.get("SCENARIO_SHOW"):
                     print(f"$ {command.text}\n{output}", end="")
-                misses = [f"{kind} {wanted}" for kind, wanted in command.checks if not holds(kind, wanted, stdout, output)]
+                misses = [" ".join(check) for check in command.checks if not holds(*check, stdout, output)]
                 if code != command.exit_code:
                     misses.insert(0, f"exit {command.exit_code}, not {code}")
                 if misses:
-                    raise Mismatch(f"{path.name}:{command.line}: $ {command.text}\n{output}wanted: " + "; ".join(misses))
+                    wanted = "; ".join(misses)
+                    raise Mismatch(f"{path.name}:{command.line}: $ {command.text}\n{output}wanted: {wanted}")
         finally:
             end_leftovers(folder)

@@ -70,7 +70,7 @@ TEST_P(EitherClient, CarriesLargeRequestsAndAnswersAndClosesEverything) {
   fleet();
   const auto open_sockets = [] {
     int count = 0;
-    struct stat status {};
+    struct stat status{};
     for (int descriptor = 0; descriptor < 1024; ++descriptor) {
       if (fstat(descriptor, &status) == 0 && S_ISSOCK(status.st_mode)) ++count;
     }
