@@ -13,7 +13,7 @@ Seq Journal::record(Draft draft) {
 std::string Journal::keep(std::string bytes) {
   if (bytes.empty()) return "";
   std::string hash = state::sha256(bytes);
-  unwritten_.evidence.try_emplace(hash, std::move(bytes));
+  unwritten_.evidence[hash] = std::move(bytes);
   return hash;
 }
 

@@ -38,6 +38,22 @@ Names the_one_host(const State& state, const StepPlan& step, const Names& availa
   return chosen;
 }
 
+// Whether `test` holds for every unit of the step on `hosts`. It runs for each step of each `status`, so it tries
+// the log's own order of hosts, which is nearly always theirs, before looking a name up.
+template <typename Test>
+bool all_units(const State& state, const StepPlan& step, const Names& hosts, Test test) {
+  const StepRecord& record = state.step(step.id());
+  for (const Item& item : step.items) {
+    const auto units = record.units.find(item.key);
+    const std::size_t known = units == record.units.end() ? 0 : units->second.size();
+    for (std::size_t index = 0; index < hosts.size(); ++index) {
+      const bool in_order = index < known && state.hosts[index] == hosts[index];
+      if (!test(in_order ? units->second[index] : state.unit(record, hosts[index], item.key))) return false;
+    }
+  }
+  return true;
+}
+
 }  // namespace
 
 StepView::StepView(const Situation& situation, const StepPlan& step) : state_(situation.state), step_(step) {
@@ -101,14 +117,14 @@ std::optional<std::string> StepView::too_few_hosts() const {
 }
 
 bool StepView::complete() const {
-  return !too_few_hosts() && std::ranges::all_of(hosts(), [&](const auto& host) { return is_done(state_of(host)); });
+  return !too_few_hosts() &&
+         all_units(state_, step_, hosts(), [&](const Unit& unit) { return is_done(state_of(unit)); });
 }
 
 std::optional<HostState> StepView::common_state() const {
   if (hosts().empty() || hosts().size() != step_.selection->hosts.size()) return std::nullopt;
   const HostState first = state_of(hosts().front());
-  const bool alike =
-      record().units.empty() || std::ranges::all_of(hosts(), [&](const auto& host) { return state_of(host) == first; });
+  const bool alike = all_units(state_, step_, hosts(), [&](const Unit& unit) { return state_of(unit) == first; });
   return alike ? std::optional(first) : std::nullopt;
 }
 

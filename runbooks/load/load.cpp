@@ -94,7 +94,9 @@ void Declared::require(const std::string& name, const Place& place, Diagnostics&
 }
 
 std::optional<Draft> load_runbook(const Source& source, Diagnostics& diagnostics) {
-  static const Pattern folder_name(R"(\A[\pL\pN_][\pL\pN_.-]{0,63}\z)");
+  // Apart, because 64 copies of the class of all letters take longer to compile than a runbook takes to load.
+  static const Pattern folder_name(R"(\A[\pL\pN_][\pL\pN_.-]*\z)");
+  static const Pattern short_enough(R"(\A.{1,64}\z)");
   const std::optional<YamlNode> root = parse_yaml(source, diagnostics);
   if (!root) return std::nullopt;
   Loading loading{source->path, Variables(root->find("vars"), diagnostics), diagnostics};
@@ -104,7 +106,7 @@ std::optional<Draft> load_runbook(const Source& source, Diagnostics& diagnostics
   const Record top(*root, runbook_section(), loading);
 
   runbook.name = top.text("name");
-  if (!top.data("name").is_null() && !folder_name.found_in(runbook.name)) {
+  if (!top.data("name").is_null() && !(folder_name.found_in(runbook.name) && short_enough.found_in(runbook.name))) {
     top.error("name", fmt::format("'{}' cannot be a migration's name, which is also a folder's", runbook.name),
               "Use up to 64 letters, digits, '.', '_' and '-'. Longer words go in 'title'.");
   }

@@ -17,6 +17,8 @@ HERE = Path(__file__).resolve().parent
 sys.path.insert(0, str(HERE.parent))
 sys.dont_write_bytecode = True
 
+from figures import judge  # noqa: E402
+from offline import engine, topology  # noqa: E402
 from support.sshd import Site, enter_namespace, wait_until  # noqa: E402
 from tools import TOOLS  # noqa: E402
 
@@ -90,12 +92,6 @@ def medians(repetitions, trials):
     }
 
 
-def judge(claim, value, at_least=None, at_most=None):
-    holds = value >= at_least if at_most is None else value <= at_most
-    target = f"at least {at_least}" if at_most is None else f"at most {at_most}"
-    print(f"  {claim}: {value:.2f} (target: {target}; {'met' if holds else 'MISSED'})")
-
-
 def fanout(options):
     print(f"{options.hosts} hosts, {options.steps} steps, connections included")
     with Site(options.hosts) as site:
@@ -165,7 +161,7 @@ def scale(options):
     judge("controller's peak MB", results[options.many].megabytes, at_most=150)
 
 
-CASES = {"fanout": fanout, "delay": delay, "scale": scale}
+CASES = {"fanout": fanout, "delay": delay, "scale": scale, "engine": engine, "topology": topology}
 
 
 def main():
