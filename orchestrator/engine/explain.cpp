@@ -146,12 +146,14 @@ Obstacle missed_criterion(const Situation& situation, const PhasePlan& phase, co
         std::ranges::find_if(metrics, [&](const MetricName& name) { return lacks_value(situation, name); });
     const StepPlan& source = situation.plan.step((lacking == metrics.end() ? metrics.front() : *lacking).step);
     const bool measured_again = source.reads() && &source.phase == &phase;
-    // A change is offered again only where it missed.
+    // A change is offered again only where it missed. Under `same`, the majority may be the side that is wrong.
+    const auto* comparison = std::get_if<Comparison>(&criterion.test);
+    const bool either_side = comparison != nullptr && comparison->same;
     std::set<std::string> hosts;
     for (const Judgement& judgement : result.judgements) {
       if (!holds(judgement.verdict) && source.id() == metrics.front().step) hosts.insert(judgement.sample.host);
     }
-    const bool named = !hosts.empty() && !hosts.contains("") && !source.together();
+    const bool named = !hosts.empty() && !hosts.contains("") && !source.together() && !either_side;
     const std::string where = named ? " --hosts " + shell_quote(fold_nodes({hosts.begin(), hosts.end()})) : "";
     next +=
         "\n" + (measured_again ? run_again(phase) : fmt::format("migrate redo {}{} --reason WHY", source.id(), where));
