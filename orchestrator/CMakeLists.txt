@@ -31,3 +31,8 @@ set_target_properties(migrate PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINA
 
 file(WRITE ${MIGRATE_GENERATED}/version.hpp.new "#pragma once\n#define MIGRATE_VERSION \"${PROJECT_VERSION}\"\n")
 configure_file(${MIGRATE_GENERATED}/version.hpp.new ${MIGRATE_GENERATED}/version.hpp COPYONLY)
+
+if(MIGRATE_SANITIZE STREQUAL "thread" AND CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+  # Asio's fences, which TSan does not model; that can only add reports, not hide them.
+  target_compile_options(migrate_remote PRIVATE -Wno-tsan)
+endif()
