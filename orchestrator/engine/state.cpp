@@ -67,6 +67,8 @@ class Applier {
   void operator()(const PhaseDefined& defined) {
     if (!std::exchange(phase().begun, true)) phase().first_defined = entry_.seq;
     phase().definition = defined.definition;
+    // Taking an edit back restores the digest, but not what ran meanwhile.
+    phase().approvals.clear();
     for (const auto& id : defined.reset) forget_results(id, /*keep_changes=*/true);
   }
 
