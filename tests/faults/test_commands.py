@@ -66,7 +66,7 @@ class Commands(FaultTest):
             own = site.path / Path(target).name
             own.write_text(text)
             sh(f"mount --bind {own} {target}")
-            self.addCleanup(sh, f"umount {target}")
+            self.addCleanup(sh, f"umount --lazy {target}")
         shutil.chown(site.work, 54321)
         site.write_inventory("ansible_user=ops")
         return site
