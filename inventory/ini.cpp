@@ -4,8 +4,8 @@
 #include <algorithm>
 
 #include "inventory/builder.hpp"
-#include "inventory/words.hpp"
 #include "runbooks/syntax/pattern.hpp"
+#include "runbooks/syntax/shell_words.hpp"
 #include "runbooks/syntax/text.hpp"
 
 namespace migrate {
@@ -57,7 +57,7 @@ std::optional<std::pair<std::string, Value>> assignment(std::string_view text, c
 }
 
 void read_host_line(std::string_view line, const std::string& group, const Place& place, InventoryBuilder& builder) {
-  const std::optional<std::vector<std::string>> words = shell_words(line);
+  const std::optional<std::vector<std::string>> words = shell_words(line, Hash::starts_comment);
   if (!words) return builder.diagnostics().error(place, "a quote is never closed");
   Value::Map variables;
   for (std::size_t index = 1; index < words->size(); ++index) {
@@ -69,29 +69,6 @@ void read_host_line(std::string_view line, const std::string& group, const Place
 }
 
 }  // namespace
-
-std::optional<std::vector<std::string>> shell_words(std::string_view line) {
-  std::vector<std::string> words;
-  bool in_word = false;
-  char quote = 0;
-  for (std::size_t at = 0; at < line.size() && (quote || line[at] != '#'); ++at) {
-    const char c = line[at];
-    const bool space = !quote && (c == ' ' || c == '\t');
-    if (!space && !in_word) words.emplace_back();
-    in_word = !space;
-    if (space) continue;
-    const char next = at + 1 < line.size() ? line[at + 1] : '\0';
-    if (c == '\\' && next && (!quote || (quote == '"' && (next == '"' || next == '\\')))) {
-      words.back() += line[++at];
-    } else if (quote ? c == quote : c == '"' || c == '\'') {
-      quote = quote ? '\0' : c;
-    } else {
-      words.back() += c;
-    }
-  }
-  if (quote) return std::nullopt;
-  return words;
-}
 
 void read_ini_inventory(const Source& source, InventoryBuilder& builder) {
   static const Pattern header(R"(\A\[([^:\]\s]+)(?::(\w+))?\]\s*(?:#.*)?\z)");

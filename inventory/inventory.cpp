@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "inventory/node_set.hpp"
+#include "runbooks/syntax/lists.hpp"
 #include "runbooks/syntax/pattern.hpp"
 #include "runbooks/syntax/text.hpp"
 
@@ -13,10 +14,6 @@ namespace migrate {
 namespace {
 
 constexpr std::size_t kMaxTerms = 5000;
-
-void append(std::vector<std::size_t>& to, const std::vector<std::size_t>& more) {
-  to.insert(to.end(), more.begin(), more.end());
-}
 
 }  // namespace
 

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "inventory/builder.hpp"
+#include "runbooks/syntax/files.hpp"
 #include "runbooks/syntax/pattern.hpp"
 #include "runbooks/syntax/text.hpp"
 #include "runbooks/syntax/yaml.hpp"

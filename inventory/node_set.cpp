@@ -7,12 +7,11 @@
 #include <set>
 #include <utility>
 
+#include "runbooks/syntax/lists.hpp"
 #include "runbooks/syntax/text.hpp"
 
 namespace migrate {
 namespace {
-
-using Names = std::vector<std::string>;
 
 constexpr std::string_view kDigits = "0123456789";
 constexpr std::size_t kMaxDigits = 18;
@@ -53,7 +52,7 @@ std::vector<Block> merge_along(std::vector<Block> blocks, std::size_t axis) {
   for (Block& block : blocks) {
     const Axis own = std::exchange(block[axis], {});
     Axis& all = merged[std::move(block)];
-    all.insert(all.end(), own.begin(), own.end());
+    append(all, own);
   }
   blocks.clear();
   for (auto& [others, all] : merged) {

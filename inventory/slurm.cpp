@@ -6,7 +6,8 @@
 
 #include "inventory/builder.hpp"
 #include "inventory/node_set.hpp"
-#include "inventory/words.hpp"
+#include "runbooks/syntax/files.hpp"
+#include "runbooks/syntax/shell_words.hpp"
 #include "runbooks/syntax/text.hpp"
 #include "runbooks/syntax/yaml.hpp"
 
@@ -66,7 +67,7 @@ class SlurmReader {
   };
 
   void read_line(std::string_view line, const Place& place) {
-    const auto words = shell_words(line);
+    const auto words = shell_words(line, Hash::starts_comment);
     if (!words || words->empty()) return;
     const std::string kind = to_lower(split(words->front(), '=')[0]);
     if (kind == "include" && words->size() == 2) return include((*words)[1], place);

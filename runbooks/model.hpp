@@ -157,7 +157,6 @@ struct Step {
   std::optional<std::uint64_t> max_output;
   std::optional<Duration> estimate;
   Fields definition;
-  Place place;
 };
 
 struct Window {
@@ -217,7 +216,6 @@ struct Runbook {
   std::string inventory;  // a path that can be opened; empty when only `local` is used
   Place inventory_place;
   SshOptions ssh;
-  Value vars;
   std::vector<Secret> secrets;
   std::vector<Person> people;
   std::vector<Layer> owners;

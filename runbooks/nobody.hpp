@@ -4,7 +4,7 @@
 
 namespace migrate {
 
-// Whether a name is a placeholder, such as TBD, ?, n/a or none, rather than a person or a layer.
+// Whether a name is a placeholder, such as TBD, ?, n/a or none, rather than a person, a layer or a figure.
 bool is_nobody(std::string_view name);
 
 }  // namespace migrate

@@ -167,8 +167,7 @@ void Store::scan(std::int64_t seq, const std::function<void(const Event&)>& visi
 void Store::follow(Head from, const std::function<void(const Event&)>& visit) const {
   const auto refuse = [&](const std::optional<std::string>& fault) {
     if (!fault) return;
-    throw StoreError(fmt::format("the audit log in {} is damaged: {}", database_->path(), *fault),
-                     "migrate audit verify\nmigrate audit recover");
+    throw StoreError(fmt::format("the audit log in {} is damaged: {}", database_->path(), *fault), kInspectDamage);
   };
   const Head target = head();
   Head at_target = from;

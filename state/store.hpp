@@ -21,6 +21,8 @@ class StoreError : public std::runtime_error {
   std::string next_;
 };
 
+inline constexpr const char* kInspectDamage = "migrate audit verify\nmigrate audit recover";
+
 class Database;
 
 // The append-only log, and the evidence that it names by hash. Every method throws StoreError.

@@ -7,17 +7,19 @@
 
 #include "inventory/node_set.hpp"
 #include "runbooks/load/variables.hpp"
+#include "runbooks/syntax/files.hpp"
+#include "runbooks/syntax/lists.hpp"
 #include "runbooks/syntax/text.hpp"
 #include "steps/catalog.hpp"
 #include "steps/format.hpp"
 #include "steps/kind.hpp"
-#include "steps/names.hpp"
 
 namespace migrate::steps {
 namespace {
 
-std::string_view name_of(Effect effect) {
-  return std::array{"read", "idempotent", "change"}.at(static_cast<std::size_t>(effect));
+std::string nearest_or_all(const std::string& name, const Names& known, std::string_view they) {
+  const std::string nearest = did_you_mean(name, known);
+  return nearest.empty() && !known.empty() ? fmt::format("{} are {}.", they, join(known, ", ")) : nearest;
 }
 
 Result<Value> host_value(const Host& host, const Reference& reference) {
@@ -62,22 +64,20 @@ class StepBinder {
 
   void check_format(const RunAction& run) {
     if (find_format(run.parse)) return;
-    const std::vector<std::string> names = names_of(all_formats());
-    const std::string nearest = did_you_mean(run.parse, names);
     diagnostics_.error(run.parse_place, fmt::format("unknown format '{}'", run.parse),
-                       nearest.empty() ? "The formats are " + join(names, ", ") + "." : nearest);
+                       nearest_or_all(run.parse, names_of(all_formats()), "The formats"));
   }
 
   void bind_kind(UsesAction& uses) {
     const Kind* kind = find_kind(uses.kind);
     if (!kind) {
-      const std::vector<std::string> names = names_of(all_kinds());
-      const std::string nearest = did_you_mean(uses.kind, names);
       return diagnostics_.error(uses.place, fmt::format("unknown step kind '{}'", uses.kind),
-                                nearest.empty() ? "The kinds are " + join(names, ", ") + "." : nearest);
+                                nearest_or_all(uses.kind, names_of(all_kinds()), "The kinds"));
     }
     if (notes_.effect && step_.effect != kind->effect) {
-      diagnostics_.error(*notes_.effect, fmt::format("the effect of {} is '{}'", kind->name, name_of(kind->effect)),
+      diagnostics_.error(*notes_.effect,
+                         fmt::format("the effect of {} is '{}'", kind->name,
+                                     words_for(kind->effect).at(static_cast<std::size_t>(kind->effect))),
                          "A built-in kind declares its own. Leave 'effect' out.");
     }
     step_.effect = kind->effect;
@@ -92,10 +92,9 @@ class StepBinder {
     const std::size_t earlier_errors = diagnostics_.errors().size();
     const std::vector<std::string> names = names_of(kind.params);
     for (const auto& [name, written] : notes_.parameters) {
-      if (std::find(names.begin(), names.end(), name) != names.end()) continue;
-      const std::string nearest = did_you_mean(name, names);
+      if (has(names, name)) continue;
       diagnostics_.error(written.name_place, fmt::format("{} has no parameter '{}'", kind.name, name),
-                         nearest.empty() && !names.empty() ? "Its parameters are " + join(names, ", ") + "." : nearest);
+                         nearest_or_all(name, names, "Its parameters"));
     }
     const bool names_known = !notes_.broken_with && diagnostics_.errors().size() == earlier_errors;
     for (const ParamSpec& spec : kind.params) {
@@ -151,7 +150,7 @@ class StepBinder {
       if (reference.root == Reference::Root::item) check_item(reference, single);
       if (reference.root != Reference::Root::secrets || !draft_.all_secrets_read) continue;
       const std::vector<std::string> names = names_of(draft_.runbook.secrets);
-      if (std::find(names.begin(), names.end(), reference.path[0]) == names.end()) {
+      if (!has(names, reference.path[0])) {
         diagnostics_.error(reference.place, fmt::format("unknown secret '{}'", reference.path[0]),
                            "Declare it under 'secrets'." + did_you_mean(reference.path[0], names));
       }

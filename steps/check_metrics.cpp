@@ -5,11 +5,11 @@
 #include <algorithm>
 #include <set>
 
+#include "runbooks/syntax/lists.hpp"
 #include "runbooks/syntax/text.hpp"
 #include "steps/catalog.hpp"
 #include "steps/format.hpp"
 #include "steps/kind.hpp"
-#include "steps/names.hpp"
 
 namespace migrate::steps {
 namespace {
@@ -102,13 +102,13 @@ class MetricChecker {
                          fmt::format("step '{}' is in phase '{}', which this one does not follow", name.step, home),
                          offer.phase < phase_ ? "Add that phase to 'after'." : "Move the step to an earlier phase.");
     }
-    if (std::find(offer.texts.begin(), offer.texts.end(), name.metric) != offer.texts.end()) return nullptr;
+    if (has(offer.texts, name.metric)) return nullptr;
     for (const MetricSpec& spec : offer.declared) {
       if (spec.name == name.metric) return &spec;
     }
     if (offer.open) return nullptr;
     std::vector<std::string> names = names_of(offer.declared);
-    names.insert(names.end(), offer.texts.begin(), offer.texts.end());
+    append(names, offer.texts);
     diagnostics_.error(
         name.place, fmt::format("step '{}' has no metric '{}'", name.step, name.metric),
         fmt::format("It has {}.{}", names.empty() ? "none" : join(names, ", "), did_you_mean(name.metric, names)));

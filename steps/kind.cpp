@@ -7,15 +7,12 @@
 namespace migrate::steps {
 namespace {
 
-constexpr int kNotExecutable = 126;
-constexpr int kNotFound = 127;
-
 std::string result_key(std::string_view host, std::string_view key) { return fmt::format("{}\n{}", host, key); }
 
 std::string last_words(const CommandResult& result) {
   const auto lines = split_lines(trim(trim(result.err).empty() ? result.out : result.err));
   if (lines.empty()) return "";
-  return ": " + printable(trim(lines.back()).substr(0, 300));
+  return ": " + excerpt_of(lines.back());
 }
 
 }  // namespace

@@ -28,6 +28,10 @@ struct Command {
   std::uint64_t max_output = std::uint64_t{8} << 20;
 };
 
+// A shell's exit codes for a program that it cannot start.
+inline constexpr int kNotExecutable = 126;
+inline constexpr int kNotFound = 127;
+
 struct CommandResult {
   enum class Status {
     exited,

@@ -2,6 +2,7 @@
 
 #include <string>
 #include <variant>
+#include <vector>
 
 #include "runbooks/better.hpp"
 
@@ -43,5 +44,8 @@ struct MetricSpec {
   Better better = Better::unknown;
   std::string help;
 };
+
+// Gives a measurement that has no unit or direction those that its metric declares.
+void apply_declaration(const std::vector<MetricSpec>& declared, Measurement& measurement);
 
 }  // namespace migrate::steps

@@ -4,6 +4,7 @@
 #include <tuple>
 
 #include "inventory/load.hpp"
+#include "runbooks/syntax/files.hpp"
 #include "steps/bind_steps.hpp"
 #include "steps/check_metrics.hpp"
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "runbooks/syntax/flag.hpp"
+#include "runbooks/syntax/lists.hpp"
 #include "runbooks/syntax/text.hpp"
 
 namespace migrate::steps {
@@ -12,7 +13,7 @@ namespace {
 
 Result<Value> checked_choice(const ParamSpec& spec, const Value& given) {
   if (!given.is_scalar()) return Error{"expected a single value"};
-  if (spec.choices.empty() || std::count(spec.choices.begin(), spec.choices.end(), given.text())) return given;
+  if (spec.choices.empty() || has(spec.choices, given.text())) return given;
   return Error{fmt::format("'{}' is not one of {}.{}", given.text(), join(spec.choices, ", "),
                            did_you_mean(given.text(), spec.choices))};
 }
@@ -66,10 +67,7 @@ Result<Value> checked_scalar(const ParamSpec& spec, const Value& given) {
 // A list of selectors is their union.
 Result<Value> checked_selector(const ParamSpec& spec, const Value& given) {
   Result<Value> list = checked_list(spec, given);
-  if (!list) return list;
-  std::vector<std::string> terms;
-  for (const Value& term : list->items()) terms.push_back(term.text());
-  return Value(join(terms, ","));
+  return list ? Value(join(list->texts(), ",")) : list;
 }
 
 Result<Value> checked(const ParamSpec& spec, const Value& given) {
@@ -91,11 +89,9 @@ Result<Value> checked(const ParamSpec& spec, const Value& given) {
 
 Result<Params> Params::bind(const std::vector<ParamSpec>& specs, const Value& with, const SelectHosts& select) {
   if (!with.is_null() && !with.is_map()) return Error{"'with' must be a map of parameters"};
-  std::vector<std::string> names;
-  names.reserve(specs.size());
-  for (const ParamSpec& spec : specs) names.push_back(spec.name);
+  const Names names = names_of(specs);
   for (const auto& [name, value] : with.entries()) {
-    if (!std::count(names.begin(), names.end(), name)) {
+    if (!migrate::has(names, name)) {
       return Error{fmt::format("unknown parameter '{}'.{}", name, did_you_mean(name, names))};
     }
   }
@@ -130,11 +126,7 @@ std::uint64_t Params::bytes(std::string_view name) const { return static_cast<st
 Duration Params::duration(std::string_view name) const { return Duration(integer(name)); }
 const Value& Params::value(std::string_view name) const { return values_[name]; }
 
-std::vector<std::string> Params::list(std::string_view name) const {
-  std::vector<std::string> texts;
-  for (const Value& item : values_[name].items()) texts.push_back(item.text());
-  return texts;
-}
+std::vector<std::string> Params::list(std::string_view name) const { return values_[name].texts(); }
 
 const HostList& Params::hosts(std::string_view name) const {
   static const HostList none;

@@ -1,9 +1,9 @@
 #include "runbooks/load/load.hpp"
+#include "runbooks/syntax/lists.hpp"
 #include "steps/catalog.hpp"
 #include "steps/format.hpp"
 #include "steps/kind.hpp"
 #include "steps/migration.hpp"
-#include "steps/names.hpp"
 
 namespace migrate {
 namespace {
@@ -33,8 +33,8 @@ Value parameters_of(const steps::Kind& kind) {
 }  // namespace
 
 Value migration_schema() {
-  Value::List rules{properties({{"uses", one_of(steps::names_of(steps::all_kinds()))},
-                                {"parse", one_of(steps::names_of(steps::all_formats()))}})};
+  Value::List rules{
+      properties({{"uses", one_of(names_of(steps::all_kinds()))}, {"parse", one_of(names_of(steps::all_formats()))}})};
   for (const steps::Kind& kind : steps::all_kinds()) {
     Value used = properties({{"uses", Map{{"const", kind.name}}}}).set("required", Value::list_of({"uses"}));
     rules.emplace_back(Map{{"if", std::move(used)}, {"then", properties({{"with", parameters_of(kind)}})}});

@@ -7,6 +7,7 @@
 #include <CLI/Formatter.hpp>
 
 #include "orchestrator/cli/console.hpp"
+#include "runbooks/syntax/lists.hpp"
 #include "runbooks/syntax/text.hpp"
 #include "version.hpp"
 
@@ -19,7 +20,7 @@ constexpr const char* kFooter =
     "`migrate COMMAND --help` shows a command's options and examples.";
 
 void declare(CLI::App& app, const Argument& argument, Invocation& invocation) {
-  const std::string name = argument.name.substr(argument.name.rfind(',') + 1);
+  const std::string name = argument.long_name();
   if (argument.value.empty()) {
     app.add_flag_callback(argument.name, [&invocation, name] { invocation.given[name] = {}; }, argument.help);
     return;
@@ -30,8 +31,8 @@ void declare(CLI::App& app, const Argument& argument, Invocation& invocation) {
   };
   CLI::Option* option = app.add_option(argument.name, keep, argument.help);
   option->type_name(argument.value)->required(argument.required);
-  if (argument.repeated && argument.name.starts_with('-')) option->take_all();
-  if (argument.repeated && !argument.name.starts_with('-')) option->expected(1, -1)->allow_extra_args();
+  if (argument.repeated && argument.is_option()) option->take_all();
+  if (argument.repeated && !argument.is_option()) option->expected(1, -1)->allow_extra_args();
   if (!argument.choices.empty()) option->check(CLI::IsMember(argument.choices));
 }
 
@@ -96,7 +97,7 @@ const Command* parse_arguments(const std::vector<std::string>& words, Invocation
     app.exit(success);
     return nullptr;
   } catch (const CLI::ParseError& error) {
-    invocation.json = std::ranges::find(words, "--json") != words.end();
+    invocation.json = has(words, "--json");
     const auto extras = app.remaining(true);
     throw Failure(Exit::usage, extras.empty() ? error.what() : describe_extra(extras.front(), chosen()),
                   fmt::format("migrate {}--help", chosen() == nullptr ? "" : chosen()->name + " "));

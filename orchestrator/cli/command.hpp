@@ -16,6 +16,9 @@ struct Argument {
   bool required = false;
   bool repeated = false;
   std::vector<std::string> choices;
+
+  bool is_option() const { return name.starts_with('-'); }
+  std::string long_name() const { return name.substr(name.rfind(',') + 1); }  // "--follow" of "-f,--follow"
 };
 
 // What was typed.

@@ -9,6 +9,7 @@
 #include <cstdlib>
 #include <numeric>
 
+#include "runbooks/syntax/lists.hpp"
 #include "runbooks/syntax/text.hpp"
 
 namespace migrate::cli {
@@ -139,7 +140,7 @@ std::vector<std::string> next_commands(std::vector<Obstacle> obstacles) {
     for (const std::string_view line : split_lines(obstacle.next)) {
       std::string command(line);
       if (command.starts_with(kProgram)) command.insert(kProgram.size(), suggestion_options);
-      if (std::ranges::find(commands, command) == commands.end()) commands.push_back(command);
+      if (!has(commands, command)) commands.push_back(command);
     }
   }
   return commands;
@@ -182,7 +183,7 @@ void print_table(const Table& table, std::size_t indent) {
     rows.emplace_back();
     for (const auto& title : table.header) rows.back().emplace_back(title, Style::faint);
   }
-  rows.insert(rows.end(), table.rows.begin(), table.rows.end());
+  append(rows, table.rows);
   const auto widths = column_widths(rows, screen_width() - std::min(indent, screen_width()));
   for (const auto& row : rows) print_row(row, widths, indent);
 }

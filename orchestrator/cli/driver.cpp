@@ -8,10 +8,9 @@
 #include "orchestrator/cli/console.hpp"
 #include "orchestrator/cli/diagnostic_log.hpp"
 #include "orchestrator/cli/load.hpp"
+#include "orchestrator/cli/notify.hpp"
 #include "orchestrator/cli/progress_view.hpp"
-#include "orchestrator/engine/codec.hpp"
-#include "orchestrator/engine/rollback.hpp"
-#include "orchestrator/remote/process.hpp"
+#include "orchestrator/cli/system.hpp"
 #include "runbooks/syntax/text.hpp"
 
 namespace migrate::cli {
@@ -25,34 +24,6 @@ constexpr int kDefaultFanout = 64;
 constexpr Duration kIdleTurn = milliseconds(200);
 // How long results that start nothing may wait for more to share their commit.
 constexpr Duration kGathering = milliseconds(50);
-constexpr Duration kNotifyPatience = std::chrono::seconds(30);
-
-// The steps that this run may have to start, and whose secrets it therefore needs.
-std::vector<const StepPlan*> steps_ahead(const Situation& situation, const Order& order) {
-  std::vector<const StepPlan*> steps;
-  const PhasePlan* phase = situation.plan.find_phase(order.phase);
-  if (phase == nullptr || order.mode == RunMode::abort) return steps;
-  if (order.mode == RunMode::rollback) {
-    for (const Undoing& undoing : changes_to_undo(situation, *phase)) {
-      if (undoing.possible()) steps.push_back(undoing.plan);
-    }
-    return steps;
-  }
-  const bool live = order.mode == RunMode::run;
-  if (live &&
-      (situation.state.phase(phase->id()).passed || !blockers(situation, *phase, review_edits(situation)).empty()))
-    return steps;
-  const Secrets none;
-  Inputs inputs(situation, none);
-  for (const StepPlan& step : phase->steps) {
-    if (step.secrets.empty()) continue;
-    const auto wanted = step.step.when ? inputs.holds(*step.step.when, "", {}) : Result<bool>(true);
-    const bool left_out = (wanted && !*wanted) || left_out_of_rehearsal(situation, step);
-    const bool may_run = step.reads() || (live && !StepView(situation, step).complete());
-    if (may_run && !left_out) steps.push_back(&step);
-  }
-  return steps;
-}
 
 void save_artifacts(const Session& session, const Entry& entry, const AttemptEnded& ended) {
   for (const Attachment& artifact : ended.artifacts) {
@@ -67,28 +38,6 @@ void save_artifacts(const Session& session, const Entry& entry, const AttemptEnd
       print_warning(failure.what());
     }
   }
-}
-
-// The hook reads the event that ended the run on its standard input. Nothing that it does alters the outcome.
-void notify(const Session& session, const Entry& entry) {
-  const std::string& hook = session.plan().runbook().notify;
-  if (hook.empty()) return;
-  Value event = *parse_json(encode(entry));
-  event.set("migration", session.plan().runbook().name);
-  const std::string path = session.ledger().folder() + "/last-notice.json";
-  std::string trouble;
-  try {
-    write_file(path, to_json(event) + "\n");
-    const auto result = remote::run_program(
-        {"sh", "-c", R"(exec <"$2" && cd "$1" && exec sh -ec "$3")", "sh", session.invocation().folder, path, hook},
-        kNotifyPatience);
-    if (!result) trouble = result.error().message;
-    if (result && result->exit_code != 0)
-      trouble = fmt::format("it exited {} {}", result->exit_code, trim(result->err));
-  } catch (const Failure& failure) {
-    trouble = failure.what();
-  }
-  if (!trouble.empty()) print_warning("the notify hook failed: " + trouble);
 }
 
 class Driver {
@@ -162,6 +111,8 @@ class Driver {
 };
 
 }  // namespace
+
+Argument fanout_argument() { return {"--fanout", "N", fmt::format("Hosts at a time (default: {})", kDefaultFanout)}; }
 
 Driven drive(Session& session, Order order, const std::function<void()>& on_start) {
   // A reader that goes away, as in `migrate run | head`, must not end a cutover.

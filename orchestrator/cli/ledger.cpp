@@ -1,10 +1,8 @@
 #include "orchestrator/cli/ledger.hpp"
 
 #include <fmt/core.h>
-#include <poll.h>
-#include <pwd.h>
-#include <unistd.h>
 
+#include "orchestrator/cli/system.hpp"
 #include "orchestrator/engine/codec.hpp"
 #include "orchestrator/engine/snapshot.hpp"
 #include "runbooks/syntax/text.hpp"
@@ -15,25 +13,14 @@ namespace {
 // Below this many events, replaying and checking the whole chain takes too little time to be worth saving.
 constexpr engine::Seq kEventsPerSnapshot = 2000;
 
-constexpr const char* kInspectDamage = "migrate audit verify\nmigrate audit recover";
-
 }  // namespace
-
-Time now() { return std::chrono::floor<Duration>(std::chrono::system_clock::now()); }
-
-void pause_for(Duration duration) { poll(nullptr, 0, static_cast<int>(duration.count())); }
-
-std::string os_login() {
-  const passwd* account = getpwuid(getuid());
-  return account == nullptr ? fmt::format("uid:{}", getuid()) : account->pw_name;
-}
 
 engine::Entry decode_event(const state::Event& event) {
   auto entry = engine::decode(event.body);
   if (entry && entry->seq == event.seq) return std::move(*entry);
   throw state::StoreError(fmt::format("event {} of the audit log cannot be read: {}", event.seq,
                                       entry ? "it names another place in the log" : entry.error().message),
-                          engine::is_from_newer_version(event.body) ? "migrate --version" : kInspectDamage);
+                          engine::is_from_newer_version(event.body) ? "migrate --version" : state::kInspectDamage);
 }
 
 Ledger::Ledger(std::string folder, bool may_write, Inspector inspector, engine::Lane lane)
@@ -67,7 +54,7 @@ bool Ledger::refresh() {
       state_.apply(entry);
     } catch (const std::out_of_range&) {
       throw state::StoreError(fmt::format("event {} of the audit log speaks of an attempt that is not open", event.seq),
-                              kInspectDamage);
+                              state::kInspectDamage);
     }
     head_ = {event.seq, event.hash};
   });
@@ -113,7 +100,8 @@ std::string Ledger::evidence(const std::string& hash) const {
   if (hash.empty()) return "";
   auto bytes = store_->evidence(hash);
   if (!bytes || state::sha256(*bytes) != hash) {
-    throw state::StoreError(fmt::format("evidence {} was {}", hash, bytes ? "altered" : "removed"), kInspectDamage);
+    throw state::StoreError(fmt::format("evidence {} was {}", hash, bytes ? "altered" : "removed"),
+                            state::kInspectDamage);
   }
   return std::move(*bytes);
 }

@@ -10,10 +10,6 @@
 
 namespace migrate::cli {
 
-Time now();
-void pause_for(Duration duration);
-std::string os_login();  // of the real user id, never $USER
-
 // A migration's store, and the state that its log amounts to. It knows nothing of the runbook.
 class Ledger {
  public:

@@ -17,8 +17,4 @@ const Phase& find_phase(const Runbook& runbook, const std::string& id_or_name);
 const Step& find_step(const Runbook& runbook, const std::string& id);
 std::vector<std::string> select_hosts(const Inventory& inventory, const std::string& selector);
 
-std::string read_file(const std::string& path);  // "-" is standard input
-// Whole or not at all: a reader never sees half of it.
-void write_file(const std::string& path, std::string_view bytes);
-
 }  // namespace migrate::cli

@@ -9,6 +9,7 @@
 #include "orchestrator/cli/console.hpp"
 #include "orchestrator/engine/words.hpp"
 #include "orchestrator/engine/work.hpp"
+#include "orchestrator/report/line_diff.hpp"
 #include "runbooks/syntax/text.hpp"
 
 namespace migrate::cli {
@@ -16,7 +17,6 @@ namespace {
 
 using namespace engine;
 using How = remote::Finished::How;
-using Lines = std::vector<std::string_view>;
 
 struct Gathered {
   AttemptStarted start;
@@ -77,37 +77,6 @@ std::string label_of(const Gathered& attempt, const CommandEnded& command, bool 
   return join(parts, ", ");
 }
 
-Lines lines_of(const std::string& text) { return text.empty() ? Lines{} : split_lines(text); }
-
-// By the longest common subsequence, once the shared head and tail are gone. Outputs too unlike for that to be quick
-// are shown whole.
-void print_difference(const Lines& common, const Lines& odd) {
-  constexpr std::size_t kMostCells = 4'000'000;
-  const auto head = static_cast<std::size_t>(std::ranges::mismatch(common, odd).in1 - common.begin());
-  std::size_t rows = common.size() - head;
-  std::size_t columns = odd.size() - head;
-  for (; rows > 0 && columns > 0 && common[head + rows - 1] == odd[head + columns - 1]; --rows) --columns;
-  const bool align = rows * columns <= kMostCells;
-  std::vector<std::vector<int>> shared(align ? rows + 1 : 0, std::vector<int>(columns + 1));
-  for (std::size_t row = rows; align && row-- > 0;) {
-    for (std::size_t column = columns; column-- > 0;) {
-      shared[row][column] = common[head + row] == odd[head + column]
-                                ? shared[row + 1][column + 1] + 1
-                                : std::max(shared[row + 1][column], shared[row][column + 1]);
-    }
-  }
-  for (std::size_t row = 0, column = 0; row < rows || column < columns;) {
-    if (align && row < rows && column < columns && common[head + row] == odd[head + column]) {
-      ++row;
-      ++column;
-    } else if (row < rows && (column == columns || !align || shared[row + 1][column] >= shared[row][column + 1])) {
-      print_line(fmt::format("- {}", common[head + row++]), Style::bad);
-    } else {
-      print_line(fmt::format("+ {}", odd[head + column++]), Style::good);
-    }
-  }
-}
-
 }  // namespace
 
 OutputLog::OutputLog(const Ledger& ledger, const Filter& filter) : ledger_(ledger) {
@@ -144,9 +113,9 @@ void OutputLog::print_heading(const Block& block) {
 
 void OutputLog::print_output(const Block& block) const {
   const std::string out = ledger_.evidence(block.command.out);
-  for (const auto line : lines_of(out)) print_line(line);
+  for (const auto line : split_lines(out)) print_line(line);
   const std::string err = ledger_.evidence(block.command.err);
-  for (const auto line : lines_of(err)) {
+  for (const auto line : split_lines(err)) {
     cli::print("stderr: ", Style::faint);
     print_line(line);
   }
@@ -171,7 +140,9 @@ void OutputLog::print_differences() const {
     for (const auto stream : {&CommandEnded::out, &CommandEnded::err}) {
       const std::string common = ledger_.evidence(commonest->command.*stream);
       const std::string odd = ledger_.evidence(block.command.*stream);
-      print_difference(lines_of(common), lines_of(odd));
+      for (const auto& [added, line] : report::diff_lines(split_lines(common), split_lines(odd))) {
+        print_line(fmt::format("{} {}", added ? '+' : '-', line), added ? Style::good : Style::bad);
+      }
     }
   }
 }

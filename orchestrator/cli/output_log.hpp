@@ -32,7 +32,7 @@ class OutputLog {
   struct Block {
     std::string label;  // the item, the command's key, "undo" and the attempt, where they matter
     engine::CommandEnded command;
-    engine::Names hosts;
+    Names hosts;
   };
 
   static void print_heading(const Block& block);

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "inventory/node_set.hpp"
+#include "orchestrator/cli/system.hpp"
 #include "orchestrator/cli/views.hpp"
 #include "orchestrator/engine/schedule.hpp"
 #include "orchestrator/report/narrate.hpp"

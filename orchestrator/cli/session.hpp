@@ -8,6 +8,7 @@
 #include "orchestrator/cli/command.hpp"
 #include "orchestrator/cli/ledger.hpp"
 #include "orchestrator/cli/signatures.hpp"
+#include "orchestrator/cli/system.hpp"
 #include "orchestrator/engine/desk.hpp"
 #include "orchestrator/engine/inputs.hpp"
 #include "orchestrator/remote/fleet.hpp"

@@ -7,6 +7,7 @@
 #include <cstring>
 
 #include "orchestrator/cli/load.hpp"
+#include "orchestrator/cli/system.hpp"
 #include "orchestrator/engine/codec.hpp"
 #include "orchestrator/engine/desk.hpp"
 #include "orchestrator/remote/process.hpp"

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "inventory/node_set.hpp"
+#include "orchestrator/engine/explain.hpp"
 #include "orchestrator/report/narrate.hpp"
 #include "runbooks/syntax/text.hpp"
 
@@ -49,21 +50,11 @@ Value phase_json(const Situation& situation, const PhasePlan& phase, PhaseState 
 
 void print_findings(const Situation& situation, const StepPlan& step) {
   constexpr std::size_t kShown = 12;
-  const StepView view(situation, step);
   std::map<std::pair<steps::Severity, std::string>, Names> lines;
-  std::set<int> shared;
-  for (const auto& host : view.hosts()) {
-    for (const Item& item : step.items) {
-      const Unit& unit = view.unit(host, item.key);
-      const Outcome& outcome = outcome_of(view.record(), unit);
-      if (unit.state == HostState::pending || (outcome.together && !shared.insert(unit.outcome).second)) continue;
-      for (const steps::Finding& finding : outcome.findings) {
-        if (finding.severity == steps::Severity::error) continue;
-        Names& hosts =
-            lines[{finding.severity, finding.message + (finding.remedy.empty() ? "" : "\n-> " + finding.remedy)}];
-        if (!finding.host.empty() || !outcome.together) hosts.push_back(finding.host.empty() ? host : finding.host);
-      }
-    }
+  for (const steps::Finding& finding : StepView(situation, step).findings()) {
+    if (finding.severity == steps::Severity::error) continue;
+    Names& hosts = lines[{finding.severity, describe(finding)}];
+    if (!finding.host.empty()) hosts.push_back(finding.host);
   }
   std::size_t shown = 0;
   for (auto line = lines.rbegin(); line != lines.rend() && shown < kShown; ++line, ++shown) {

@@ -27,10 +27,10 @@ std::string slot_for(const OpenAttempt& attempt, const steps::Command& command, 
                      state::sha256(name).substr(0, 16));
 }
 
-// The number rises only past claims that may have run (see state.cpp), so the token must tell attempts apart.
+// The number rises only past claims that may have run (see apply_steps.cpp), so the token must tell attempts apart.
 remote::Claim claim_for(const State& state, Seq id, const steps::Command& command, const RunSettings& settings) {
   const OpenAttempt& attempt = state.attempts.at(id);
-  const std::string& claimant = has(attempt.start.hosts, command.host) ? command.host : attempt.start.hosts.front();
+  const std::string& claimant = claimant_for(attempt.start, command.host);
   return {.host = command.host,
           .slot = slot_for(attempt, command, claimant, settings.lane),
           .attempt = state.unit(state.step(attempt.step), claimant, attempt.start.item).number + 1,
@@ -90,7 +90,7 @@ void Attempts::send(Active& active, std::size_t index, const CommandStarted& int
     launch.script = task.command.script;
     launch.interpreter = interpreter_for(*active.work, task.command);
     launch.env = active.work->env_for(task.command.host);
-    launch.env.insert(launch.env.end(), task.command.env.begin(), task.command.env.end());
+    append(launch.env, task.command.env);
   }
   launched_.insert_or_assign(command_id(intent.claim.host, intent.claim.slot), TaskRef{active.id, index});
   requests_.emplace_back(std::move(launch));

@@ -119,8 +119,7 @@ Record empty_record(std::size_t index, std::index_sequence<Index...> /*unused*/)
 }
 
 bool is_newer(const Value& event) {
-  return event["v"].number() > kEventVersion ||
-         (event["type"].is_scalar() && std::ranges::find(kRecordTypes, event["type"].text()) == kRecordTypes.end());
+  return event["v"].number() > kEventVersion || (event["type"].is_scalar() && !has(kRecordTypes, event["type"].text()));
 }
 
 }  // namespace

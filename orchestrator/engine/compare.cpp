@@ -126,8 +126,7 @@ class BaselineValues {
       values.push_back(*value);
     }
     if (values.empty()) return Error{"the baseline has no values"};
-    std::ranges::sort(values);
-    return (values[values.size() / 2] + values[(values.size() - 1) / 2]) / 2;
+    return median(std::move(values));
   }
 
   const Samples& baseline_;

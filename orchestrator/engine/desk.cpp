@@ -23,7 +23,7 @@ Names people_of(const Roster& roster, const Names& layers) {
 }
 
 std::string person_behind(const Roster& roster, const Names& allowed, const Caller& caller) {
-  if (!caller.as.empty()) return std::ranges::find(allowed, caller.as) == allowed.end() ? "" : caller.as;
+  if (!caller.as.empty()) return !has(allowed, caller.as) ? "" : caller.as;
   Names matching = allowed;
   std::erase_if(matching, [&](const auto& name) { return roster.people.at(name).login != caller.login; });
   if (matching.size() > 1) {

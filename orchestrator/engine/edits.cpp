@@ -129,7 +129,7 @@ class PhaseReviewer {
     Names order;
     bool any_succeeded = false;
     for (const StepPlan& step : phase_.steps) {
-      if (std::ranges::find(kept, step.id()) == kept.end()) {
+      if (!has(kept, step.id())) {
         note("step " + step.id(), {"", "", in_words(step.definition)}, false);
       } else {
         order.push_back(step.id());
@@ -221,14 +221,11 @@ Review review_edits(const Situation& situation, const Texts& renames) {
 }
 
 std::vector<Obstacle> amendment_needed(const Review& review) {
-  constexpr std::size_t kShown = 6;
   if (!review.needs_amend()) return {};
-  std::string message = "the files differ from what is on record, and an owner on record must amend it:";
-  const auto changes = review.changes();
-  for (std::size_t index = 0; index < std::min(kShown, changes.size()); ++index)
-    message += "\n" + describe(changes[index]);
-  if (changes.size() > kShown) message += fmt::format("\nand {} more", changes.size() - kShown);
-  return {{Exit::blocked, message, "migrate amend --dry-run\nmigrate amend --reason WHY"}};
+  return {{Exit::blocked,
+           "the files differ from what is on record, and an owner on record must amend it:" +
+               lines_below(abridged(describe(review.changes()), 6)),
+           "migrate amend --dry-run\nmigrate amend --reason WHY"}};
 }
 
 void record_edits(const Plan& plan, Journal& journal, const Review& review) {
@@ -257,7 +254,7 @@ void reopen(Journal& journal, const PhasePlan& phase, const std::string& reason)
 void reopen_judges_of(Journal& journal, const StepPlan& step, const std::string& reason) {
   Names affected{step.id()};  // it, and the steps that would read or decide anew from it
   std::vector<const PhasePlan*> phases{&step.phase};
-  phases.insert(phases.end(), step.phase.after.begin(), step.phase.after.end());
+  append(phases, step.phase.after);
   for (const PhasePlan* phase : phases) {
     const auto is_affected = [&](const std::string& id) { return has(affected, id); };
     bool rests_on_it = phase == &step.phase || !step.reads();
@@ -273,6 +270,12 @@ void reopen_judges_of(Journal& journal, const StepPlan& step, const std::string&
 
 std::string describe(const Change& change) {
   return fmt::format("{}: {} -> {}", change.what, briefly(change.before), briefly(change.after));
+}
+
+Names describe(const std::vector<Change>& changes) {
+  Names lines;
+  for (const Change& change : changes) lines.push_back(describe(change));
+  return lines;
 }
 
 }  // namespace migrate::engine

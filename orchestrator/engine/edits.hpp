@@ -44,5 +44,6 @@ void reopen(Journal& journal, const PhasePlan& phase, const std::string& reason)
 void reopen_judges_of(Journal& journal, const StepPlan& step, const std::string& reason);
 
 std::string describe(const Change& change);
+Names describe(const std::vector<Change>& changes);
 
 }  // namespace migrate::engine

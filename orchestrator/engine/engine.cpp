@@ -52,6 +52,32 @@ void record_refusal(Journal& journal, const std::string& phase, const std::strin
   journal.record({phase, "", Refused{action, messages_of(obstacles)}});
 }
 
+std::vector<const StepPlan*> steps_ahead(const Situation& situation, const Order& order) {
+  std::vector<const StepPlan*> steps;
+  const PhasePlan* phase = situation.plan.find_phase(order.phase);
+  if (phase == nullptr || order.mode == RunMode::abort) return steps;
+  if (order.mode == RunMode::rollback) {
+    for (const Undoing& undoing : changes_to_undo(situation, *phase)) {
+      if (undoing.possible()) steps.push_back(undoing.plan);
+    }
+    return steps;
+  }
+  const bool live = order.mode == RunMode::run;
+  if (live &&
+      (situation.state.phase(phase->id()).passed || !blockers(situation, *phase, review_edits(situation)).empty()))
+    return steps;
+  const Secrets none;
+  Inputs inputs(situation, none);
+  for (const StepPlan& step : phase->steps) {
+    if (step.secrets.empty()) continue;
+    const auto wanted = step.step.when ? inputs.holds(*step.step.when, "", {}) : Result<bool>(true);
+    const bool left_out = (wanted && !*wanted) || left_out_of_rehearsal(situation, step);
+    const bool may_run = step.reads() || (live && !StepView(situation, step).complete());
+    if (may_run && !left_out) steps.push_back(&step);
+  }
+  return steps;
+}
+
 void set_aside(State& state, const PhasePlan& phase) {
   for (const StepPlan& step : phase.steps) {
     if (step.reads() && step.manual() == nullptr) state.steps.erase(step.id());

@@ -61,6 +61,8 @@ class Engine {
   std::optional<std::vector<Obstacle>> outcome_;
 };
 
+// The steps that this run may have to start, and whose secrets it therefore needs.
+std::vector<const StepPlan*> steps_ahead(const Situation& situation, const Order& order);
 // Turns a copy of the state into the scratch state on which `phase` is checked or executed.
 void set_aside(State& state, const PhasePlan& phase);
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "inventory/node_set.hpp"
+#include "orchestrator/engine/advice.hpp"
 #include "runbooks/syntax/text.hpp"
 
 namespace migrate::engine {
@@ -24,22 +25,19 @@ class Explanations {
     if (outcome.together && !outcomes_.insert(unit.outcome).second) return;
     for (const steps::Finding& finding : outcome.findings) {
       if (finding.severity != steps::Severity::error) continue;
-      const std::string text = finding.message + (finding.remedy.empty() ? "" : "\n-> " + finding.remedy);
-      note(suffix + ": " + text, finding.host.empty() && !outcome.together ? host : finding.host);
+      note(suffix + ": " + describe(finding), finding.host.empty() && !outcome.together ? host : finding.host);
     }
   }
 
   const Names& hosts() const { return hosts_; }
 
   std::string text() const {
-    constexpr std::size_t kShown = 12;
-    std::string text;
-    for (std::size_t index = 0; index < std::min(kShown, order_.size()); ++index) {
-      const std::string& line = order_[index];
+    Names lines;
+    for (const std::string& line : order_) {
       const Names& hosts = lines_.at(line);
-      text += "\n" + (hosts.empty() ? line.substr(line.starts_with(": ") ? 2 : 1) : fold_nodes(hosts) + line);
+      lines.push_back(hosts.empty() ? line.substr(line.starts_with(": ") ? 2 : 1) : fold_nodes(hosts) + line);
     }
-    return order_.size() > kShown ? fmt::format("{}\nand {} more", text, order_.size() - kShown) : text;
+    return lines_below(abridged(std::move(lines), 12));
   }
 
  private:
@@ -62,23 +60,23 @@ Obstacle explain(const StepPlan& step, HostState state, bool attachable, const E
   const bool is_change = step.step.effect == Effect::change;
   if (state == HostState::unreachable) {
     return {Exit::failed, fmt::format("{} did not start on {}: unreachable{}", where, hosts, why.text()),
-            fmt::format("migrate doctor\n{}\nmigrate exclude {} --reason WHY", run_again(step.phase),
-                        hosts_option(why.hosts()))};
+            fmt::format("migrate doctor\n{}\nmigrate exclude {} --reason WHY", run_again(step.phase.id()),
+                        hosts_word(why.hosts()))};
   }
   if (state == HostState::failed) {
     return {Exit::failed, fmt::format("{} failed on {}{}", where, hosts, why.text()),
-            logs + run_again(step.phase) + (is_change ? " --retry-failed" : "")};
+            logs + run_again(step.phase.id()) + (is_change ? " --retry-failed" : "")};
   }
   const std::string resolve = fmt::format("migrate resolve {} --hosts {} --outcome ok|failed|retry --reason WHY",
-                                          step.id(), hosts_option(why.hosts()));
+                                          step.id(), hosts_word(why.hosts()));
   const char* advice = attachable  ? "; it may still be running, and the next run attaches to it"
                        : is_change ? "; look at the host, then say what happened"
                                    : "";
   return {is_change ? Exit::unknown : Exit::failed,
           fmt::format("the outcome of {} on {} is unknown{}{}", where, hosts, advice, why.text()),
-          attachable  ? run_again(step.phase) + "\n" + resolve
+          attachable  ? run_again(step.phase.id()) + "\n" + resolve
           : is_change ? resolve
-                      : run_again(step.phase)};
+                      : run_again(step.phase.id())};
 }
 
 std::string evidence_beside(const Situation& situation, const Criterion& criterion) {
@@ -92,9 +90,18 @@ std::string evidence_beside(const Situation& situation, const Criterion& criteri
 
 }  // namespace
 
-std::string run_again(const PhasePlan& phase) { return "migrate run " + phase.id(); }
+std::string describe(const steps::Finding& finding) {
+  return finding.message + (finding.remedy.empty() ? "" : "\n-> " + finding.remedy);
+}
 
-std::string hosts_option(const Names& hosts) { return shell_quote(fold_nodes(hosts)); }
+std::string describe(const JudgedValue& value) {
+  return (value.subjects.empty() ? "" : value.subjects + ": ") + (value.value.empty() ? "" : value.value + ", ") +
+         value.note;
+}
+
+std::string describe(const ApprovalRule& rule) {
+  return count_of(static_cast<std::size_t>(rule.count), rule.independent ? "independent approval" : "approval");
+}
 
 Obstacle lacks_input(const StepPlan& step, const Error& error) {
   const auto named = std::ranges::find_if(step.sources, [&](const std::string& id) {
@@ -130,15 +137,12 @@ Obstacle missed_criterion(const Situation& situation, const PhasePlan& phase, co
   std::string message =
       fmt::format("criterion {} {}: {}", criterion.id + (criterion.title.empty() ? "" : " (" + criterion.title + ")"),
                   verdict, result.required);
-  auto values = fold(result.judgements);
-  std::erase_if(values, [](const JudgedValue& value) { return holds(value.verdict); });
-  for (std::size_t index = 0; index < std::min(kShown, values.size()); ++index) {
-    const JudgedValue& value = values[index];
-    message += fmt::format("\n{}{}{}", value.subjects.empty() ? "" : value.subjects + ": ",
-                           value.value.empty() ? "" : value.value + ", ", value.note);
+  Names misses;
+  for (const JudgedValue& value : fold(result.judgements)) {
+    if (!holds(value.verdict)) misses.push_back(describe(value));
   }
-  if (values.size() > kShown) message += fmt::format("\nand {} more", values.size() - kShown);
-  if (result.waiting) return {Exit::waiting, message, run_again(phase)};
+  message += lines_below(abridged(std::move(misses), kShown));
+  if (result.waiting) return {Exit::waiting, message, run_again(phase.id())};
 
   std::string next = "migrate gate " + phase.id();
   if (const auto metrics = metrics_in(criterion); !metrics.empty()) {
@@ -154,9 +158,9 @@ Obstacle missed_criterion(const Situation& situation, const PhasePlan& phase, co
       if (!holds(judgement.verdict) && source.id() == metrics.front().step) hosts.insert(judgement.sample.host);
     }
     const bool named = !hosts.empty() && !hosts.contains("") && !source.together() && !either_side;
-    const std::string where = named ? " --hosts " + shell_quote(fold_nodes({hosts.begin(), hosts.end()})) : "";
-    next +=
-        "\n" + (measured_again ? run_again(phase) : fmt::format("migrate redo {}{} --reason WHY", source.id(), where));
+    const std::string where = named ? " --hosts " + hosts_word({hosts.begin(), hosts.end()}) : "";
+    next += "\n" + (measured_again ? run_again(phase.id())
+                                   : fmt::format("migrate redo {}{} --reason WHY", source.id(), where));
   }
   if (criterion.waivable) next += fmt::format("\nmigrate waive {} {} --reason WHY", phase.id(), criterion.id);
   return {Exit::blocked, message + evidence_beside(situation, criterion), next};

@@ -183,7 +183,7 @@ GateDecision summarize(const GateResult& gate) {
   for (const CriterionResult& result : gate.criteria) decision.criteria.push_back(summarize(result));
   for (const ApprovalResult& approval : gate.approvals) {
     for (const auto& given : approval.given) {
-      if (std::ranges::find(decision.approvals, given.seq) != decision.approvals.end()) continue;
+      if (has(decision.approvals, given.seq)) continue;
       decision.approvals.push_back(given.seq);
       decision.approved_by.push_back(describe_signer(given.act.by));
     }
@@ -232,7 +232,7 @@ bool same_person(const Decision& one, const Decision& other) {
 
 bool owns(const Roster& roster, const std::string& person, const std::string& layer) {
   const auto found = roster.layers.find(layer);
-  return found != roster.layers.end() && std::ranges::find(found->second, person) != found->second.end();
+  return found != roster.layers.end() && has(found->second, person);
 }
 
 std::string describe_signer(const Decision& decision) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "orchestrator/engine/advice.hpp"
 #include "orchestrator/engine/engine.hpp"
 #include "runbooks/syntax/text.hpp"
 
@@ -65,8 +66,7 @@ Remeasured reads_to_repeat(const Situation& situation, const PhasePlan& phase) {
   Remeasured remeasured{{}, fmt::format("{} did not hold", join(criteria, ", "))};
   for (const StepPlan& step : phase.steps) {
     if (!step.reads() || step.manual() != nullptr || situation.state.step(step.id()).units.empty()) continue;
-    if (!remeasured.steps.empty() || std::ranges::find(behind, step.id()) != behind.end())
-      remeasured.steps.push_back(step.id());
+    if (!remeasured.steps.empty() || has(behind, step.id())) remeasured.steps.push_back(step.id());
   }
   return remeasured;
 }
@@ -89,8 +89,8 @@ class PhaseProgram : public StepSequence {
     if (const StepPlan* step = first_incomplete(situation, phase_)) {
       std::vector<Obstacle> obstacles = step_obstacles(situation, *step);
       if (obstacles.empty()) {
-        obstacles.push_back({Exit::blocked, fmt::format("step {} has yet to run on some hosts", step->id()),
-                             "migrate run " + phase_.id()});
+        obstacles.push_back(
+            {Exit::blocked, fmt::format("step {} has yet to run on some hosts", step->id()), run_again(phase_.id())});
       }
       if (gravest(obstacles) == Exit::blocked)
         record_refusal(run_.journal, phase_.id(), "start " + step->id(), obstacles);

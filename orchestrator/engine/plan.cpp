@@ -14,11 +14,6 @@
 namespace migrate::engine {
 namespace {
 
-template <typename T>
-void append(std::vector<T>& into, const std::vector<T>& more) {
-  into.insert(into.end(), more.begin(), more.end());
-}
-
 std::vector<Reference> references_of(const Step& step, bool with_undo) {
   std::vector<Reference> references;
   const auto add_all = [&](const Template::Map& templates) {
@@ -113,8 +108,8 @@ bool PhasePlan::names_layer(const std::string& layer) const {
     return attestation != nullptr && attestation->by == layer;
   };
   const auto works = [&](const StepPlan& step) { return step.manual() != nullptr && step.manual()->by == layer; };
-  return phase.owner == layer || std::ranges::find(phase.required, layer) != phase.required.end() ||
-         std::ranges::any_of(criteria(), attests) || std::ranges::any_of(steps, works) ||
+  return phase.owner == layer || has(phase.required, layer) || std::ranges::any_of(criteria(), attests) ||
+         std::ranges::any_of(steps, works) ||
          std::ranges::find(approval_rules(), layer, &ApprovalRule::by) != approval_rules().end();
 }
 
@@ -152,9 +147,7 @@ Plan::Plan(Migration migration) : migration_(std::move(migration)) {
 const Selection& Plan::select(const std::string& selector) {
   const auto [found, is_new] = selections_.try_emplace(selector);
   if (!is_new) return found->second;
-  if (const auto hosts = inventory().select(selector)) {
-    for (const Host* host : *hosts) found->second.hosts.push_back(host->name);
-  }
+  if (const auto hosts = inventory().select(selector)) found->second.hosts = names_of(*hosts);
   found->second.folded = fold_nodes(found->second.hosts);
   return found->second;
 }
@@ -194,11 +187,8 @@ Names Plan::parameter_hosts(const StepPlan& step) const {
   Names names;
   for (const auto& [spec, value] : fixed_parameters(step)) {
     if (spec->type != steps::ParamType::hosts) continue;
-    Names terms;
-    for (const Value& term : value.is_list() ? value.items() : Value::List{value}) terms.push_back(term.text());
-    if (const auto hosts = inventory().select(join(terms, ","))) {
-      for (const Host* host : *hosts) names.push_back(host->name);
-    }
+    const auto hosts = inventory().select(value.is_list() ? join(value.texts(), ",") : value.text());
+    if (hosts) append(names, names_of(*hosts));
   }
   return names;
 }

@@ -138,6 +138,23 @@ std::map<HostState, Names> StepView::hosts_by_state() const {
   return groups;
 }
 
+std::vector<steps::Finding> StepView::findings() const {
+  std::vector<steps::Finding> all;
+  std::set<int> shared;
+  for (const auto& host : hosts()) {
+    for (const Item& item : step_.items) {
+      const Unit& its = unit(host, item.key);
+      const Outcome& outcome = outcome_of(record(), its);
+      if (state_of(its) == HostState::pending || (outcome.together && !shared.insert(its.outcome).second)) continue;
+      for (steps::Finding finding : outcome.findings) {
+        if (finding.host.empty() && !outcome.together) finding.host = host;
+        all.push_back(std::move(finding));
+      }
+    }
+  }
+  return all;
+}
+
 bool outlived(const Situation& situation, const PhasePlan& phase, Seq seq) {
   const auto repeated_since = [&](const PhasePlan* where) {
     return std::ranges::any_of(where->steps, [&](const StepPlan& step) {
@@ -154,8 +171,7 @@ bool is_excluded_for(const Situation& situation, const PhasePlan& phase, const s
   return during != situation.state.excluded_during.end() &&
          std::ranges::any_of(during->second, [&](const std::string& id) {
            const PhasePlan* decided = situation.plan.find_phase(id);
-           return decided != nullptr && (decided->phase.owner == phase.phase.owner ||
-                                         std::ranges::find(phase.before, decided) != phase.before.end());
+           return decided != nullptr && (decided->phase.owner == phase.phase.owner || has(phase.before, decided));
          });
 }
 

@@ -33,6 +33,8 @@ class StepView {
   bool complete() const;
   std::optional<HostState> common_state() const;      // when every selected host is in it
   std::map<HostState, Names> hosts_by_state() const;  // excluded hosts too
+  // Those of the results that count. Each names its host, unless it concerns all that were measured together.
+  std::vector<steps::Finding> findings() const;
 
  private:
   const State& state_;
@@ -46,6 +48,12 @@ class StepView {
 inline bool is_done(HostState state) { return state == HostState::ok || state == HostState::skipped; }
 inline bool is_bad(HostState state) {
   return state == HostState::failed || state == HostState::unknown || state == HostState::unreachable;
+}
+
+// A change that may have run, and that runs again only on a person's word.
+inline bool needs_asking(const StepPlan& step, const Unit& unit) {
+  return step.step.effect == Effect::change && !unit.will_retry &&
+         (unit.state == HostState::failed || unit.state == HostState::unknown);
 }
 
 // Whether a change of this phase or one before it was repeated after the person's word at `seq` was given.

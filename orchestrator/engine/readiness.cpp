@@ -5,16 +5,13 @@
 #include <algorithm>
 
 #include "inventory/node_set.hpp"
+#include "orchestrator/engine/advice.hpp"
 #include "orchestrator/engine/explain.hpp"
 #include "orchestrator/engine/work.hpp"
 #include "runbooks/syntax/text.hpp"
 
 namespace migrate::engine {
 namespace {
-
-void append(std::vector<Obstacle>& all, const std::vector<Obstacle>& more) {
-  all.insert(all.end(), more.begin(), more.end());
-}
 
 std::vector<Obstacle> leftovers(const Situation& situation, const PhasePlan& phase) {
   std::vector<Obstacle> obstacles;
@@ -36,7 +33,7 @@ std::vector<Obstacle> leftovers(const Situation& situation, const PhasePlan& pha
                      step.id(), fold_nodes(hosts)),
          fmt::format(
              "migrate redo {0} --hosts {1} --reason WHY\nmigrate resolve {0} --hosts {1} --outcome ok --reason WHY",
-             step.id(), hosts_option(hosts))});
+             step.id(), hosts_word(hosts))});
   }
   return obstacles;
 }
@@ -130,7 +127,7 @@ std::vector<Obstacle> gaps_in(const Plan& plan, const PhasePlan& phase) {
   std::vector<Obstacle> obstacles;
   if (phase.phase.owner.empty()) {
     obstacles.push_back(
-        {Exit::blocked, fmt::format("{} has no owner; give it `owner: LAYER`", phase.id()), run_again(phase)});
+        {Exit::blocked, fmt::format("{} has no owner; give it `owner: LAYER`", phase.id()), run_again(phase.id())});
   }
   for (const Layer& layer : plan.runbook().owners) {
     if (!layer.people.empty() || !phase.names_layer(layer.name)) continue;
@@ -138,13 +135,13 @@ std::vector<Obstacle> gaps_in(const Plan& plan, const PhasePlan& phase) {
                          fmt::format("{} needs an owner for '{}', and nobody is assigned; name someone under "
                                      "owners.{}.people",
                                      phase.id(), layer.name, layer.name),
-                         "migrate owners\n" + run_again(phase)});
+                         "migrate owners\n" + run_again(phase.id())});
   }
   if (phase.criteria().empty() && phase.approval_rules().empty()) {
     obstacles.push_back({Exit::blocked,
                          fmt::format("{} has {}; give it `gate:` with at least one criterion or an approval",
                                      phase.id(), phase.phase.gate ? "an empty gate" : "no gate"),
-                         run_again(phase)});
+                         run_again(phase.id())});
   }
   return obstacles;
 }
@@ -169,7 +166,7 @@ std::vector<Obstacle> blockers(const Situation& situation, const PhasePlan& phas
     obstacles.push_back({Exit::blocked,
                          fmt::format("{} follows {}, whose {} not passed", phase.id(), join(open, ", "),
                                      open.size() == 1 ? "gate has" : "gates have"),
-                         run_again(*situation.plan.find_phase(open.front()))});
+                         run_again(open.front())});
     return obstacles;
   }
   append(obstacles, foreign_exclusions(situation, phase));
@@ -183,13 +180,13 @@ std::optional<Obstacle> outside_window(const PhasePlan& phase, Time now) {
     return Obstacle{
         Exit::blocked,
         fmt::format("the window of {} opens at {}; no change starts before", phase.id(), format_time(*window->start)),
-        run_again(phase)};
+        run_again(phase.id())};
   }
   if (window && window->end && now >= *window->end) {
     return Obstacle{Exit::blocked,
                     fmt::format("the window of {} closed at {}, so no new change starts; to go on, edit `window`",
                                 phase.id(), format_time(*window->end)),
-                    "migrate amend --reason WHY\n" + run_again(phase)};
+                    "migrate amend --reason WHY\n" + run_again(phase.id())};
   }
   return std::nullopt;
 }
@@ -216,7 +213,7 @@ Clearance StartCheck::clear(const std::string& host, const Item& item, Time now)
     const auto wanted = inputs_.holds(*step_.step.when, host, item, &too_young);
     if (too_young) {
       return Obstacle{Exit::waiting, fmt::format("step {} waits: {}", step_.id(), wanted.error().message),
-                      run_again(step_.phase)};
+                      run_again(step_.phase.id())};
     }
     if (!wanted) return lacks_input(step_, wanted.error());
     if (!*wanted) return Skip{"`when` is false"};
@@ -240,7 +237,7 @@ std::vector<Obstacle> step_obstacles(const Situation& situation, const StepPlan&
     std::erase_if(gone, [&](const std::string& host) { return !situation.state.excluded.contains(host); });
     return {{Exit::blocked, *few,
              gone.empty() ? "migrate nodes " + shell_quote(step.step.hosts)
-                          : fmt::format("migrate include {} --reason WHY", shell_quote(fold_nodes(gone)))}};
+                          : fmt::format("migrate include {} --reason WHY", hosts_word(gone))}};
   }
   std::vector<Obstacle> obstacles = bad_results(step, view);
   append(obstacles, holds_on(situation, step, view));
@@ -278,10 +275,8 @@ std::vector<Obstacle> approval_obstacles(const Situation& situation, const Phase
     if (eligible < rule.count) {
       obstacles.push_back(
           {Exit::waiting,
-           fmt::format(
-               "{} waits for {} by {}, but only {} of its people can give one; add someone to that layer", phase.id(),
-               count_of(static_cast<std::size_t>(rule.count), rule.independent ? "independent approval" : "approval"),
-               rule.by, eligible),
+           fmt::format("{} waits for {} by {}, but only {} of its people can give one; add someone to that layer",
+                       phase.id(), describe(rule), rule.by, eligible),
            "migrate owners\nmigrate amend --reason WHY"});
       continue;
     }
@@ -305,7 +300,7 @@ Standing standing_of(const Situation& situation, const PhasePlan& phase, const R
     return {PhaseState::running, {{Exit::ok, "", "migrate status --watch"}}};
 
   std::vector<Obstacle> obstacles = blockers(situation, phase, review);
-  const Obstacle go_on{Exit::ok, "", run_again(phase)};
+  const Obstacle go_on{Exit::ok, "", run_again(phase.id())};
   if (record.rolling_back) return {PhaseState::interrupted, obstacles};
   if (record.rolled_back) return {PhaseState::rolled_back, obstacles.empty() ? std::vector{go_on} : obstacles};
   if (!obstacles.empty()) return {PhaseState::blocked, obstacles};
@@ -313,7 +308,7 @@ Standing standing_of(const Situation& situation, const PhasePlan& phase, const R
     return {
         PhaseState::interrupted,
         {{Exit::interrupted, fmt::format("the run of {} stopped midway; commands that it started go on", phase.id()),
-          run_again(phase)}}};
+          run_again(phase.id())}}};
   }
   if (!record.begun) return {PhaseState::pending, {go_on}};
   if (const StepPlan* step = first_incomplete(situation, phase)) {
@@ -327,7 +322,7 @@ Standing standing_of(const Situation& situation, const PhasePlan& phase, const R
   if (!obstacles.empty()) return {state_for(gravest(obstacles)), obstacles};
   return {PhaseState::waiting,
           {{Exit::ok, fmt::format("the gate of {} holds; a run records that it has passed", phase.id()),
-            run_again(phase)}}};
+            run_again(phase.id())}}};
 }
 
 Secrets placeholder_secrets(const Runbook& runbook) {

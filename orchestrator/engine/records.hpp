@@ -9,13 +9,14 @@
 #include "orchestrator/engine/exit.hpp"
 #include "orchestrator/remote/protocol.hpp"
 #include "runbooks/effect.hpp"
+#include "runbooks/syntax/lists.hpp"
 #include "steps/measurement.hpp"
 
 // What the audit log can say. These are a stored format; record_fields.hpp gives their spelling.
 namespace migrate::engine {
 
 using Seq = std::int64_t;
-using Names = std::vector<std::string>;
+
 using Texts = std::map<std::string, std::string>;
 
 enum class HostState { pending, running, ok, failed, unreachable, unknown, skipped, excluded, undone };

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "inventory/node_set.hpp"
+#include "orchestrator/engine/advice.hpp"
 #include "orchestrator/engine/codec.hpp"
 #include "orchestrator/engine/decisions.hpp"
 #include "orchestrator/engine/rollback.hpp"
@@ -99,11 +100,10 @@ void check_items(const Desk& desk, const Review& review) {
       const StepDefinition* old = recorded_step(desk.state(), step.id());
       if (old == nullptr || !old->fields.contains(kItemKeys)) continue;
       const auto before = split(old->fields.at(kItemKeys), '\n');
-      const auto is_new = [&](const Item& item) { return std::ranges::find(before, item.key) == before.end(); };
+      const auto is_new = [&](const Item& item) { return !has(before, item.key); };
       if (std::ranges::none_of(step.items, is_new)) continue;
       for (const auto& [key, units] : desk.state().step(step.id()).units) {
-        const bool gone = std::ranges::find(before, key) != before.end() &&
-                          std::ranges::find(step.items, key, &Item::key) == step.items.end();
+        const bool gone = has(before, key) && std::ranges::find(step.items, key, &Item::key) == step.items.end();
         if (!gone || std::ranges::none_of(units, &Unit::changed)) continue;
         refuse(
             fmt::format(
@@ -154,8 +154,7 @@ void resolve(const Desk& desk, const StepPlan& step, const Names& hosts, Resolut
     refuse(fmt::format(
                "step {} only measures, and nobody's word can stand in for that. Run it again, or leave the hosts out",
                step.id()),
-           fmt::format("migrate run {}\nmigrate exclude {} --reason WHY", step.phase.id(),
-                       shell_quote(fold_nodes(unsettled))));
+           fmt::format("migrate run {}\nmigrate exclude {} --reason WHY", step.phase.id(), hosts_word(unsettled)));
   }
   desk.record({step.phase.id(), step.id(), Resolved{unsettled, outcome, step.step.effect, by}});
 }
@@ -174,7 +173,7 @@ void redo(const Desk& desk, const StepPlan& step, const std::optional<Names>& ho
                                   [](const Unit& unit) { return is_done(unit.state) || is_bad(unit.state); });
   if (ended.empty()) {
     refuse(fmt::format("step {} has no result on {} to redo", step.id(), fold_nodes(named)),
-           "migrate run " + step.phase.id());
+           run_again(step.phase.id()));
   }
   desk.record({step.phase.id(), step.id(), Redone{ended, step.step.effect, by}});
   reopen_judges_of(desk.journal(), step, fmt::format("step {} is to be redone", step.id()));

@@ -10,7 +10,7 @@ namespace {
 std::optional<Time> due_date(const Situation& situation, const PhasePlan& phase, const Due& due) {
   if (due.date || !due.lead_time) return due.date;
   std::vector<const PhasePlan*> phases{&phase};
-  phases.insert(phases.end(), phase.after.begin(), phase.after.end());
+  append(phases, phase.after);
   for (const PhasePlan* each : phases) {
     if (each->phase.window && each->phase.window->start) return *each->phase.window->start - *due.lead_time;
   }

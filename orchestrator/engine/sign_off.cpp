@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "inventory/node_set.hpp"
+#include "orchestrator/engine/advice.hpp"
 #include "orchestrator/engine/decisions.hpp"
 #include "orchestrator/engine/readiness.hpp"
 #include "runbooks/syntax/text.hpp"
@@ -21,7 +22,7 @@ void require_open_gate(const Desk& desk, const PhasePlan& phase) {
 
 [[noreturn]] void refuse_for(const std::string& message, std::vector<Obstacle> obstacles, const PhasePlan& phase) {
   for (Obstacle& obstacle : obstacles) obstacle.exit = Exit::blocked;
-  obstacles.insert(obstacles.begin(), {Exit::blocked, message, obstacles.empty() ? "migrate run " + phase.id() : ""});
+  obstacles.insert(obstacles.begin(), {Exit::blocked, message, obstacles.empty() ? run_again(phase.id()) : ""});
   throw Failure(obstacles);
 }
 
@@ -32,7 +33,7 @@ void require_reached(const Desk& desk, const PhasePlan& phase, const StepPlan* s
     refuse_for(fmt::format("it is too early to {}", what), blocked, phase);
   }
   if (step != nullptr && StepView(situation, *step).complete()) {
-    refuse(fmt::format("step {} has already ended", step->id()), "migrate run " + phase.id());
+    refuse(fmt::format("step {} has already ended", step->id()), run_again(phase.id()));
   }
   if (const StepPlan* behind = first_incomplete(situation, phase); behind != step) {
     refuse_for(fmt::format("it is too early to {}: step {} has not ended", what, behind->id()),
@@ -52,7 +53,7 @@ void attest_step(const Desk& desk, const StepPlan& step) {
     const auto wanted = inputs.holds(*step.step.when, std::string(kLocalHost), {});
     if (!wanted || !*wanted) {
       refuse(wanted ? fmt::format("step {} is skipped: its `when` is false", step.id()) : wanted.error().message,
-             "migrate run " + step.phase.id());
+             run_again(step.phase.id()));
     }
   }
   if (step.step.irreversible && !is_approved(desk.situation(), step)) {
@@ -82,7 +83,7 @@ const Criterion& criterion_named(const PhasePlan& phase, const std::string& id, 
 Names approving_layers(const PhasePlan& phase) {
   Names layers;
   for (const ApprovalRule& rule : phase.approval_rules()) {
-    if (std::ranges::find(layers, rule.by) == layers.end()) layers.push_back(rule.by);
+    if (!has(layers, rule.by)) layers.push_back(rule.by);
   }
   return layers;
 }
@@ -207,7 +208,7 @@ void waive(const Desk& desk, const PhasePlan& phase, const std::string& id, cons
   for (const MetricName& name : metrics_in(criterion)) {
     if (StepView(desk.situation(), desk.plan().step(name.step)).complete()) continue;
     refuse(fmt::format("a waiver covers only failures that were seen, and step {} has not ended", name.step),
-           "migrate run " + phase.id());
+           run_again(phase.id()));
   }
   Waived waived{id, state::sha256(criterion.definition), {}, by};
   const GateResult gate = judge_gate(desk.situation(), phase);

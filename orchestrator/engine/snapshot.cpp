@@ -24,14 +24,14 @@ MIGRATE_FIELDS(Dated<Rejected>, seq, time, step, act);
 MIGRATE_FIELDS(Dated<Waived>, seq, time, step, act);
 MIGRATE_FIELDS(PhaseRecord, begun, definition, first_defined, passed, pass, rolling_back, rolled_back, interrupted,
                last_void, attestations, approvals, rejections, waivers, run_by_logins, run_by_people);
-MIGRATE_FIELDS(CurrentRun, started, mode, phase, login, person, aborted_by);
+MIGRATE_FIELDS(CurrentRun, started, mode, phase, person, aborted_by);
 MIGRATE_FIELDS(State, seq, migration, opened, roster, owner_since, phases, steps, attempts, excluded, excluded_during,
                last_exclusion, run, last_phase, hosts, host_index);
 
 namespace {
 
 // Raise the number with any change to State or to how it is applied.
-constexpr std::string_view kHeader = "migrate snapshot 1 " MIGRATE_VERSION "\n";
+constexpr std::string_view kHeader = "migrate snapshot 2 " MIGRATE_VERSION "\n";
 constexpr std::size_t kChecksumSize = 64;
 
 template <typename T>

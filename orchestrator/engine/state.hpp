@@ -79,9 +79,9 @@ struct OpenAttempt {
   bool out_of_reach = false;
 };
 
-inline bool has(const Names& names, const std::string& name) { return std::ranges::find(names, name) != names.end(); }
-
 std::string command_id(const std::string& host, const std::string& key);
+// The attempt's own host that answers for a command on `host`, which it may only have borrowed.
+const std::string& claimant_for(const AttemptStarted& start, const std::string& host);
 
 template <typename Act>
 struct Dated {
@@ -113,7 +113,6 @@ struct CurrentRun {
   Seq started = 0;  // 0 when none is open
   RunMode mode = RunMode::run;
   std::string phase;
-  std::string login;
   std::string person;
   std::string aborted_by;
 };

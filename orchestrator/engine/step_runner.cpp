@@ -30,9 +30,9 @@ bool StepRunner::may_run(const Unit& unit) const {
   const HostState state = view_.state_of(unit);
   if (unit.open || is_done(state)) return false;
   if (!is_bad(state) || unit.will_retry) return true;
-  const bool repeatable = step_.step.effect != Effect::change;
-  if (state == HostState::failed) return unit.ended < run_.started && (repeatable || run_.retry_failed);
-  return unit.started < run_.started && (repeatable || state == HostState::unreachable);
+  const bool failed = state == HostState::failed;
+  if (needs_asking(step_, unit) && !(failed && run_.retry_failed)) return false;
+  return (failed ? unit.ended : unit.started) < run_.started;
 }
 
 bool StepRunner::has_failed(const std::string& host) const {

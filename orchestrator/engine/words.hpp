@@ -23,7 +23,6 @@ constexpr auto words_for(Verdict) {
 constexpr auto words_for(RunMode) { return words("run", "check", "rollback", "abort", "exec"); }
 constexpr auto words_for(Resolution) { return words("ok", "failed", "retry"); }
 constexpr auto words_for(Lane) { return words("live", "aside"); }
-constexpr auto words_for(Effect) { return words("read", "idempotent", "change"); }
 constexpr auto words_for(Better) { return words("", "higher", "lower"); }
 constexpr auto words_for(steps::Severity) { return words("note", "warning", "error"); }
 constexpr auto words_for(remote::Finished::How) {

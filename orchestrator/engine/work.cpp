@@ -18,13 +18,7 @@ using Status = steps::CommandResult::Status;
 constexpr std::uint64_t kOutputLimit = std::uint64_t{1} << 20;
 constexpr std::uint64_t kParsedOutputLimit = std::uint64_t{8} << 20;
 constexpr std::size_t kUnusedStdoutLimit = 4096;
-
-void fill_from(const std::vector<steps::MetricSpec>& declared, steps::Measurement& measurement) {
-  const auto spec = std::ranges::find(declared, measurement.metric, &steps::MetricSpec::name);
-  if (spec == declared.end()) return;
-  if (measurement.unit.empty()) measurement.unit = spec->unit;
-  if (measurement.better == Better::unknown) measurement.better = spec->better;
-}
+constexpr const char* kCut = "the output was over the size limit, and cut; raise `max_output`";
 
 bool refers_to(const Template& source, Reference::Root root) {
   const auto references = references_in(source);
@@ -92,7 +86,7 @@ std::optional<Error> bind_params(Work& work, const Situation& situation, Inputs&
 
 steps::Reading stdout_of(const StepPlan& step, const steps::CommandResult& result) {
   const std::string_view text = trim(result.out);
-  if (result.cut) return steps::Missing{"the output was over the size limit, and cut; raise `max_output`"};
+  if (result.cut) return steps::Missing{kCut};
   if (text.size() > kUnusedStdoutLimit && !step.stdout_is_used) {
     return steps::Missing{"nothing used this long output when it ran, so it was kept only for `logs`"};
   }
@@ -100,7 +94,7 @@ steps::Reading stdout_of(const StepPlan& step, const steps::CommandResult& resul
 }
 
 steps::Reading captured(const Pattern& pattern, const steps::CommandResult& result) {
-  if (result.cut) return steps::Missing{"the output was over the size limit, and cut; raise `max_output`"};
+  if (result.cut) return steps::Missing{kCut};
   std::set<std::string_view> values;
   for (const auto& groups : pattern.search_all(result.out)) {
     if (!groups.front().empty()) values.insert(trim(groups.size() > 1 ? groups[1] : groups.front()));
@@ -114,8 +108,7 @@ steps::Reading captured(const Pattern& pattern, const steps::CommandResult& resu
 
 void add_parsed(steps::Done& done, const std::string& format_name, const steps::CommandResult& result) {
   const steps::Format& format = *steps::find_format(format_name);
-  auto parsed =
-      result.cut ? Error{"it was over the size limit, and cut; raise `max_output`"} : format.read(result.out, {});
+  auto parsed = result.cut ? Error{kCut} : format.read(result.out, {});
   if (!parsed) {
     done.findings.push_back({.message = fmt::format("exited {}, but its output cannot be read as {}: {}",
                                                     result.exit_code, format_name, parsed.error().message)});
@@ -125,7 +118,7 @@ void add_parsed(steps::Done& done, const std::string& format_name, const steps::
     // The command's own two metrics cannot be spoken for by its output.
     if (measurement.metric == "stdout" || measurement.metric == "exit_code") continue;
     if (!measurement.subject.empty()) measurement.subject.insert(0, "/");
-    fill_from(format.metrics, measurement);
+    steps::apply_declaration(format.metrics, measurement);
     done.measurements.push_back(std::move(measurement));
   }
 }
@@ -221,7 +214,7 @@ steps::Next next_of(const Work& work, const steps::Results& results, Time starte
     const steps::Context context{work.params, work.host_list, results, started, work.undo ? &work.forward : nullptr};
     steps::Next next = (work.undo ? kind.undo : kind.next)(context);
     if (auto* done = std::get_if<steps::Done>(&next)) {
-      for (steps::Measurement& measurement : done->measurements) fill_from(kind.metrics, measurement);
+      for (steps::Measurement& measurement : done->measurements) steps::apply_declaration(kind.metrics, measurement);
     }
     return next;
   } catch (const std::exception& error) {

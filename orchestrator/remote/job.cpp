@@ -4,17 +4,13 @@
 
 #include <algorithm>
 
+#include "runbooks/syntax/lists.hpp"
 #include "runbooks/syntax/text.hpp"
 
 namespace migrate::remote {
 namespace {
 
 using How = Finished::How;
-
-std::vector<std::string> both(std::vector<std::string> first, const std::vector<std::string>& second) {
-  first.insert(first.end(), second.begin(), second.end());
-  return first;
-}
 
 int number(std::string_view text) { return static_cast<int>(parse_integer(text).value_or(0)); }
 
@@ -24,12 +20,12 @@ std::string what_changed(const HostIdentity& before, const HostIdentity& now) {
 
 }  // namespace
 
-Job::Job(wire::RequestId id, Launch launch, const std::vector<std::string>& fleet_secrets, Instant now)
-    : id_(id), launch_(std::move(launch)), masker_(both(launch_.secrets, fleet_secrets)), last_check_(now) {
-  for (const std::string& secret : fleet_secrets) {
+Job::Job(wire::RequestId id, Launch launch, const std::vector<std::string>& secrets, Instant now)
+    : id_(id), launch_(std::move(launch)), masker_(secrets), last_check_(now) {
+  for (const std::string& secret : secrets) {
     const auto holds = [&](const auto& entry) { return contains(entry.second, secret); };
     if (!secret.empty() && (contains(launch_.script, secret) || std::ranges::any_of(launch_.env, holds))) {
-      launch_.secrets.push_back(secret);
+      on_host_.push_back(secret);
     }
   }
   if (launch_.reboot && launch_.mode != Launch::Mode::fresh) deadline_ = now + launch_.timeout;
@@ -52,7 +48,7 @@ std::variant<std::string, Finished> Job::dispatch(const HostIdentity& host, Inst
   err_ = {};
   if (launch_.reboot && !deadline_) deadline_ = now + launch_.timeout;
   const bool may_start = same_host && !flaw && !stopping_ && !started_ && launch_.mode != Launch::Mode::collect;
-  if (may_start) return wire::launch(id_, launch_);
+  if (may_start) return wire::launch(id_, launch_, on_host_);
   return wire::collect(id_, launch_) + (stopping_ ? wire::stop(launch_.claim) : "");
 }
 
@@ -152,7 +148,7 @@ Finished Job::give_up(const std::string& reason) const {
   return ending(launch_.mode == Launch::Mode::fresh && sends_ == 0 ? How::not_started : How::out_of_reach, reason);
 }
 
-void Job::mask_on_host(const std::vector<std::string>& secrets) { launch_.secrets = both(launch_.secrets, secrets); }
+void Job::mask_on_host(const std::vector<std::string>& secrets) { append(on_host_, secrets); }
 
 bool Job::take_check_turn(Instant now) {
   if (awaits_reboot() || now - last_check_ < std::chrono::seconds(2)) return false;

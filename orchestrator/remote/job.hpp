@@ -6,6 +6,7 @@
 #include <variant>
 
 #include "orchestrator/remote/wire.hpp"
+#include "runbooks/syntax/lists.hpp"
 
 namespace migrate::remote {
 
@@ -15,7 +16,7 @@ using Instant = std::chrono::steady_clock::time_point;
 // answers prove. No I/O.
 class Job {
  public:
-  Job(wire::RequestId id, Launch launch, const std::vector<std::string>& fleet_secrets, Instant now);
+  Job(wire::RequestId id, Launch launch, const std::vector<std::string>& secrets, Instant now);
 
   const Claim& claim() const { return launch_.claim; }
 
@@ -43,6 +44,7 @@ class Job {
   wire::RequestId id_;
   Launch launch_;
   Masker masker_;
+  Names on_host_;  // the secrets that the command knows, which are masked before they reach the spool
   Instant last_check_;
   int sends_ = 0;
   bool stopping_ = false;

@@ -22,6 +22,22 @@ bool matches_hashed(const std::string& name, const std::string& line) {
 
 }  // namespace
 
+std::string fingerprint(const HostKey& key) {
+  ssh_key parsed = nullptr;
+  unsigned char* hash = nullptr;
+  std::size_t size = 0;
+  std::string text = "an unreadable key";
+  if (ssh_pki_import_pubkey_base64(key.base64.c_str(), ssh_key_type_from_name(key.type.c_str()), &parsed) == SSH_OK &&
+      ssh_get_publickey_hash(parsed, SSH_PUBLICKEY_HASH_SHA256, &hash, &size) == SSH_OK) {
+    char* printed = ssh_get_fingerprint_hash(SSH_PUBLICKEY_HASH_SHA256, hash, size);
+    if (printed != nullptr) text = printed;
+    ssh_string_free_char(printed);
+  }
+  ssh_clean_pubkey_hash(&hash);
+  ssh_key_free(parsed);
+  return text;
+}
+
 bool matches_host_patterns(std::string_view name, const std::vector<std::string>& patterns) {
   const std::string subject(name);
   bool matched = false;

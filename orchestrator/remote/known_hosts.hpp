@@ -13,6 +13,9 @@ struct HostKey {
   bool operator==(const HostKey&) const = default;
 };
 
+// SHA256:..., as ssh-keygen prints it.
+std::string fingerprint(const HostKey& key);
+
 // OpenSSH's patterns: * and ?, where one that matches after a ! overrules the rest.
 bool matches_host_patterns(std::string_view name, const std::vector<std::string>& patterns);
 

@@ -11,6 +11,7 @@
 
 #include <algorithm>
 
+#include "runbooks/syntax/lists.hpp"
 #include "runbooks/syntax/text.hpp"
 
 namespace migrate::remote {
@@ -30,7 +31,7 @@ std::string preferring(const std::vector<HostKey>& known, const std::string& alg
     const bool is_known = std::ranges::any_of(known, [&](const HostKey& key) { return key.type == type; });
     (is_known ? first : rest).emplace_back(algorithm);
   }
-  first.insert(first.end(), rest.begin(), rest.end());
+  append(first, rest);
   return join(first, ",");
 }
 
@@ -155,7 +156,7 @@ class LibsshLink final : public Link {
     }
     ssh_string_free_char(base64);
     ssh_key_free(key);
-    if (std::ranges::find(known_keys_, offered) != known_keys_.end()) return true;
+    if (has(known_keys_, offered)) return true;
     if (known_keys_.empty() && settings_.accepts_new_keys && !offered.base64.empty()) {
       if (!settings_.known_hosts_files.empty()) {
         known_hosts_.add(settings_.key_name, offered, settings_.known_hosts_files.front());
@@ -280,22 +281,6 @@ bool Keyring::agent_has_keys() {
 std::unique_ptr<Link> open_libssh_link(Loop& loop, const Settings& settings, KnownHosts& known_hosts, Keyring& keyring,
                                        Link::Events events) {
   return std::make_unique<LibsshLink>(loop, settings, known_hosts, keyring, std::move(events));
-}
-
-std::string fingerprint(const HostKey& key) {
-  ssh_key parsed = nullptr;
-  unsigned char* hash = nullptr;
-  std::size_t size = 0;
-  std::string text = "an unreadable key";
-  if (ssh_pki_import_pubkey_base64(key.base64.c_str(), ssh_key_type_from_name(key.type.c_str()), &parsed) == SSH_OK &&
-      ssh_get_publickey_hash(parsed, SSH_PUBLICKEY_HASH_SHA256, &hash, &size) == SSH_OK) {
-    char* printed = ssh_get_fingerprint_hash(SSH_PUBLICKEY_HASH_SHA256, hash, size);
-    if (printed != nullptr) text = printed;
-    ssh_string_free_char(printed);
-  }
-  ssh_clean_pubkey_hash(&hash);
-  ssh_key_free(parsed);
-  return text;
 }
 
 }  // namespace migrate::remote

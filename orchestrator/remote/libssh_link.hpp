@@ -28,7 +28,4 @@ class Keyring {
 std::unique_ptr<Link> open_libssh_link(Loop& loop, const Settings& settings, KnownHosts& known_hosts, Keyring& keyring,
                                        Link::Events events);
 
-// SHA256:..., as ssh-keygen prints it.
-std::string fingerprint(const HostKey& key);
-
 }  // namespace migrate::remote

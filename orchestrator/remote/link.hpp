@@ -5,24 +5,11 @@
 #include <string>
 #include <string_view>
 
+#include "orchestrator/remote/link_failure.hpp"
 #include "orchestrator/remote/loop.hpp"
 #include "orchestrator/remote/process.hpp"
 
 namespace migrate::remote {
-
-struct LinkFailure {
-  enum class Kind {
-    unreachable,  // nothing answers
-    dropped,      // something answered and hung up, as sshd does beyond MaxStartups
-    login,        // no key was accepted
-    protocol,     // libssh and the server have no algorithm in common
-    host_key,     // unknown, changed or revoked
-    setup,        // the settings or the spool are wrong
-  };
-  Kind kind = Kind::unreachable;
-  std::string reason;
-  std::string remedy;
-};
 
 // A byte stream to one `sh` on a host.
 class Link {
@@ -41,14 +28,5 @@ inline constexpr const char* kRemoteCommand = "exec sh";
 
 // Runs the system `ssh`, or a local `sh`.
 Result<std::unique_ptr<Link>> open_process_link(Loop& loop, const Program& program, Link::Events events);
-
-// Reads what ssh, or a login shell, printed before the link closed.
-LinkFailure explain_closed_link(std::string_view errors);
-
-LinkFailure unknown_host_key(std::string_view detail);
-LinkFailure changed_host_key(std::string_view detail);
-bool can_be_enrolled(std::string_view reason);  // whether it is one of those two
-LinkFailure refused_login(std::string_view detail);
-LinkFailure no_answer(std::string_view detail);
 
 }  // namespace migrate::remote

@@ -47,7 +47,6 @@ struct Launch {
   std::string script;
   Interpreter interpreter = Interpreter::sh;
   std::vector<std::pair<std::string, std::string>> env;
-  std::vector<std::string> secrets;  // those that occur in `env`, to be masked before they reach the spool
   Duration timeout{0};
   std::uint64_t max_output = 0;  // per stream
   bool sudo = false;

@@ -7,6 +7,8 @@
 #include <cstdlib>
 
 #include "orchestrator/remote/link.hpp"
+#include "runbooks/syntax/lists.hpp"
+#include "runbooks/syntax/shell_words.hpp"
 #include "runbooks/syntax/text.hpp"
 
 namespace migrate::remote {
@@ -28,7 +30,7 @@ class Variables {
   }
 
   std::vector<std::string> arguments(std::string_view name) {
-    auto words = split_arguments(text({name}));
+    auto words = shell_words(text({name}), Hash::is_text);
     if (!words) refuse(fmt::format("{} has a quote that is never closed", name));
     return words.value_or(std::vector<std::string>{});
   }
@@ -42,10 +44,6 @@ class Variables {
  private:
   const Host& host_;
 };
-
-void append(std::vector<std::string>& list, const std::vector<std::string>& more) {
-  list.insert(list.end(), more.begin(), more.end());
-}
 
 bool exists(const std::string& path) { return access(path.c_str(), F_OK) == 0; }
 

@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "orchestrator/remote/known_hosts.hpp"
+#include "runbooks/syntax/shell_words.hpp"
 #include "runbooks/syntax/text.hpp"
 
 namespace migrate::remote {
@@ -27,31 +28,6 @@ std::vector<std::string> expand_glob(const std::string& pattern) {
 }
 
 }  // namespace
-
-std::optional<std::vector<std::string>> split_arguments(std::string_view text) {
-  std::vector<std::string> words;
-  bool in_word = false;
-  char quote = 0;
-  for (std::size_t at = 0; at < text.size(); ++at) {
-    const char c = text[at];
-    if (quote == 0 && contains(" \t\r\n", text.substr(at, 1))) {
-      in_word = false;
-      continue;
-    }
-    if (!std::exchange(in_word, true)) words.emplace_back();
-    const bool escapes =
-        c == '\\' && at + 1 < text.size() && (quote == 0 || (quote == '"' && contains("\"\\", text.substr(at + 1, 1))));
-    if (escapes) {
-      words.back() += text[++at];
-    } else if (quote == 0 ? c == '"' || c == '\'' : c == quote) {
-      quote = quote == 0 ? c : '\0';
-    } else {
-      words.back() += c;
-    }
-  }
-  if (quote != 0) return std::nullopt;
-  return words;
-}
 
 std::string home_folder() {
   const passwd* account = getpwuid(getuid());  // ssh ignores $HOME
@@ -72,7 +48,7 @@ void SshConfigIndex::read(const std::string& path, const std::string& base, int 
     if (line.starts_with('#') || gap == std::string::npos) continue;
     const std::string keyword = to_lower(line.substr(0, gap));
     const std::string_view rest = line.substr(std::min(line.find_first_not_of(" \t=", gap), line.size()));
-    const auto words = split_arguments(rest);
+    const auto words = shell_words(rest, Hash::is_text);
     const bool expanded_early = keyword == "userknownhostsfile" || keyword == "identityagent" || keyword == "user" ||
                                 keyword == "include" || keyword == "hostkeyalias";
     if (!words || words->empty() || contains(keyword, "\"") || depth > kDeepestInclude ||

@@ -7,9 +7,6 @@
 
 namespace migrate::remote {
 
-// Splits text into words as a shell would, minding quotes and backslashes. Empty when a quote is left open.
-std::optional<std::vector<std::string>> split_arguments(std::string_view text);
-
 std::string home_folder();
 
 // Knows just enough of an OpenSSH configuration to prove that two hosts get the same settings from it.

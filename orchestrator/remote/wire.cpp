@@ -5,10 +5,15 @@
 #include <algorithm>
 #include <array>
 
-#include "orchestrator/remote/relay.sh.hpp"
-#include "orchestrator/remote/runner.sh.hpp"
-#include "orchestrator/remote/session.sh.hpp"
-#include "orchestrator/remote/timekeeper.sh.hpp"
+#include "orchestrator/remote/runner/attach.sh.hpp"
+#include "orchestrator/remote/runner/journal.sh.hpp"
+#include "orchestrator/remote/runner/link.sh.hpp"
+#include "orchestrator/remote/runner/output.sh.hpp"
+#include "orchestrator/remote/runner/relay.sh.hpp"
+#include "orchestrator/remote/runner/session.sh.hpp"
+#include "orchestrator/remote/runner/supervisor.sh.hpp"
+#include "orchestrator/remote/runner/timekeeper.sh.hpp"
+#include "runbooks/syntax/lists.hpp"
 #include "runbooks/syntax/text.hpp"
 
 namespace migrate::remote::wire {
@@ -34,6 +39,18 @@ std::string without_comments(std::string_view script) {
   return kept;
 }
 
+std::string runner_functions() {
+  using namespace embedded;
+  std::string functions;
+  for (const std::string_view part : {orchestrator_remote_runner_link_sh, orchestrator_remote_runner_journal_sh,
+                                      orchestrator_remote_runner_supervisor_sh, orchestrator_remote_runner_output_sh,
+                                      orchestrator_remote_runner_attach_sh, orchestrator_remote_runner_relay_sh,
+                                      orchestrator_remote_runner_timekeeper_sh}) {
+    functions += without_comments(part);
+  }
+  return functions;
+}
+
 // Any name as one component of a path; different names stay different.
 std::string folder_name(std::string_view name) {
   std::string folder;
@@ -50,12 +67,12 @@ std::string about(RequestId id, const Claim& claim, std::string_view call) {
 }
 
 // The streams that must be pipes: opening /dev/stderr anew would truncate a file.
-std::string relayed_streams(const Launch& launch) {
+std::string relayed_streams(const Launch& launch, bool masked) {
   const auto mentions = [&](std::string_view path) {
     return contains(launch.script, path) ||
            std::ranges::any_of(launch.env, [&](const auto& entry) { return contains(entry.second, path); });
   };
-  const bool masked = !launch.secrets.empty();
+
   return std::string(masked || mentions("/dev/stdout") || mentions("/fd/1") ? "o" : "") +
          (masked || mentions("/dev/stderr") || mentions("/fd/2") ? "e" : "");
 }
@@ -70,10 +87,10 @@ std::string_view plain_command(const Launch& launch) {
   static const std::string characters = std::string(kWordCharacters) + " ./,:=+@";
   const std::string_view text = trim(launch.script);
   const std::string_view program = text.substr(0, text.find(' '));
-  const bool plain = launch.interpreter == Launch::Interpreter::sh && launch.secrets.empty() && text.size() < 1000 &&
+  const bool plain = launch.interpreter == Launch::Interpreter::sh && text.size() < 1000 &&
                      text.find_first_not_of(characters) == std::string::npos && !contains(launch.script, "\r") &&
                      is_made_of(program, kWordCharacters.size(), 64) && !program.starts_with('-') &&
-                     std::ranges::find(special, program) == special.end() &&
+                     !has(special, program) &&
                      std::ranges::none_of(launch.env, [](const auto& entry) { return entry.first == "PATH"; });
   return plain ? text : "";
 }
@@ -108,15 +125,13 @@ std::optional<std::string> flaw_in(const Launch& launch) {
 }
 
 std::string hello(std::string_view spool, std::string_view migration, std::string_view host) {
-  static const std::string functions = without_comments(embedded::orchestrator_remote_runner_sh) +
-                                       without_comments(embedded::orchestrator_remote_relay_sh) +
-                                       without_comments(embedded::orchestrator_remote_timekeeper_sh);
-  static const std::string session = shell_quote(without_comments(embedded::orchestrator_remote_session_sh));
+  static const std::string functions = runner_functions();
+  static const std::string session = shell_quote(without_comments(embedded::orchestrator_remote_runner_session_sh));
   return fmt::format("{}{{ _hello {} {}/{} {}; }}\n", functions, shell_quote(spool), folder_name(migration),
                      folder_name(host), session);
 }
 
-std::string launch(RequestId id, const Launch& launch) {
+std::string launch(RequestId id, const Launch& launch, const Names& secrets) {
   std::string exports = "export MIGRATE_HOST=" + shell_quote(launch.claim.host);
   for (const auto& [name, value] : launch.env) exports += fmt::format(" {}={}", name, shell_quote(value));
 
@@ -131,9 +146,9 @@ std::string launch(RequestId id, const Launch& launch) {
     file = {};
   }
 
-  std::string secrets;
-  for (const std::string& line : Masker(launch.secrets).lines()) {
-    if (!has_nul(line)) secrets += shell_quote(line) + " ";
+  std::string needles;
+  for (const std::string& line : Masker(secrets).lines()) {
+    if (!has_nul(line)) needles += shell_quote(line) + " ";
   }
   const auto milliseconds = std::max<std::int64_t>(launch.timeout.count(), 0);
   const auto centiseconds = milliseconds == 0 ? 0 : std::max<std::int64_t>(milliseconds / 10, 1);
@@ -142,9 +157,9 @@ std::string launch(RequestId id, const Launch& launch) {
          about(id, launch.claim,
                fmt::format("_launch {:d} {:d} {:d} {:d} {}.{:03} {} {} '{}' {} {} {} '{}' {}", launch.claim.exclusive,
                            launch.report_start, launch.sudo, launch.reboot, milliseconds / 1000, milliseconds % 1000,
-                           centiseconds, std::min<std::uint64_t>(cap - cap / 2, 1ULL << 40), relayed_streams(launch),
-                           shell_quote(secrets), shell_quote(exports), shell_quote(file), plain_command(launch),
-                           program));
+                           centiseconds, std::min<std::uint64_t>(cap - cap / 2, 1ULL << 40),
+                           relayed_streams(launch, !secrets.empty()), shell_quote(needles), shell_quote(exports),
+                           shell_quote(file), secrets.empty() ? plain_command(launch) : "", program));
 }
 
 std::string collect(RequestId id, const Launch& launch) {

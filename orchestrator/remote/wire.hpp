@@ -6,9 +6,10 @@
 #include <string_view>
 
 #include "orchestrator/remote/protocol.hpp"
+#include "runbooks/syntax/lists.hpp"
 #include "runbooks/syntax/masker.hpp"
 
-// The text that travels between the controller and runner.sh. No I/O.
+// The text that travels between the controller and the runner. No I/O.
 namespace migrate::remote::wire {
 
 using RequestId = std::int64_t;  // 0 is the link itself
@@ -22,7 +23,7 @@ std::optional<std::string> flaw_in(const Launch& launch);
 
 // Each request is one compound command, so a shell that gets only part of it runs nothing.
 std::string hello(std::string_view spool, std::string_view migration, std::string_view host);
-std::string launch(RequestId id, const Launch& launch);
+std::string launch(RequestId id, const Launch& launch, const Names& secrets);
 std::string collect(RequestId id, const Launch& launch);
 std::string stop(const Claim& claim);
 std::string check(RequestId id, const Claim& claim);  // that it is still served; also frees spool space

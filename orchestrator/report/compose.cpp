@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "orchestrator/engine/codec.hpp"
+#include "orchestrator/engine/explain.hpp"
 #include "orchestrator/report/figures.hpp"
 #include "orchestrator/report/narrate.hpp"
 #include "orchestrator/report/overview.hpp"
@@ -139,10 +140,7 @@ class Composer {
                 cell_of(assessment_.standings.at(index).state)});
     Names notes{phase.phase.owner.empty() ? "No owner" : "Owned by " + phase.phase.owner};
     for (const ApprovalRule& rule : phase.approval_rules()) {
-      notes.push_back(fmt::format(
-          "needs {} from {}",
-          count_of(static_cast<std::size_t>(rule.count), rule.independent ? "independent approval" : "approval"),
-          rule.by));
+      notes.push_back(fmt::format("needs {} from {}", describe(rule), rule.by));
     }
     if (record.passed) notes.push_back("passed at " + format_time(record.pass.time));
     if (record.begun) notes.push_back("digest " + gate.digest.substr(0, 12));
@@ -158,21 +156,16 @@ class Composer {
     constexpr std::size_t kShown = 10;
     Table table{{"Criterion", "Verdict", "Measured", "Required"}};
     for (const JudgedCriterion& criterion : gate.criteria) {
-      Names measured{criterion.measured};
-      std::size_t odd = 0;
-      for (const JudgedValue& value : criterion.values) {
-        const bool tells = value.verdict != Verdict::pass || (criterion.values.size() == 1 && !value.note.empty());
-        if (!begun || !tells || ++odd > kShown) continue;
-        measured.push_back(value.verdict == Verdict::pass
-                               ? value.note
-                               : fmt::format("{} {}: {}{}", word(value.verdict), value.subjects,
-                                             value.value.empty() ? "" : value.value + ", ", value.note));
+      Names odd;
+      for (const JudgedValue& value : begun ? criterion.values : std::vector<JudgedValue>{}) {
+        if (value.verdict != Verdict::pass) odd.push_back(word(value.verdict) + " " + describe(value));
+        if (value.verdict == Verdict::pass && criterion.values.size() == 1) odd.push_back(value.note);
       }
-      if (odd > kShown) measured.push_back(fmt::format("and {} more", odd - kShown));
+      const std::string measured = criterion.measured + lines_below(abridged(std::move(odd), kShown));
       const bool early = !begun && criterion.verdict == Verdict::missing;
       table.rows.push_back({criterion.id,
                             Cell(word(criterion.verdict), early ? Style::faint : style_of(criterion.verdict)),
-                            std::string(trim(join(measured, "\n"))), std::string(trim(criterion.required))});
+                            std::string(trim(measured)), std::string(trim(criterion.required))});
     }
     return table;
   }
@@ -187,7 +180,7 @@ class Composer {
       const auto criterion = std::ranges::find(gate.criteria, attested->id, &JudgedCriterion::id);
       return criterion != gate.criteria.end() && criterion->verdict == Verdict::pass;
     }
-    if (step == nullptr) return std::ranges::find(gate.approvals, entry.seq) != gate.approvals.end();
+    if (step == nullptr) return has(gate.approvals, entry.seq);
     return entry.seq > record.last_void && (state_.step(entry.step).last_change > entry.seq ||
                                             std::get<Approved>(entry.record).digest == step_digest(situation_, *step));
   }
@@ -209,68 +202,7 @@ class Composer {
   Document document_;
 };
 
-// A run would start, and stop at its first change.
-bool waits_for_window(const Situation& situation, const PhasePlan& phase) {
-  return outside_window(phase, situation.now) && !situation.state.migration.rehearsal &&
-         std::ranges::any_of(phase.steps, [&](const StepPlan& step) {
-           return !step.reads() && step.manual() == nullptr && !StepView(situation, step).complete();
-         });
-}
-
-void add_blockers(std::vector<Obstacle>& blockers, const std::vector<Obstacle>& more) {
-  for (const Obstacle& obstacle : more) {
-    if (obstacle.exit != Exit::ok &&
-        std::ranges::find(blockers, obstacle.message, &Obstacle::message) == blockers.end())
-      blockers.push_back(obstacle);
-  }
-}
-
 }  // namespace
-
-void History::note(const Entry& entry) {
-  if (std::holds_alternative<Refused>(entry.record)) ++refusals;
-  if (decision_in(entry.record) != nullptr && !std::holds_alternative<RunStarted>(entry.record))
-    decisions.push_back(entry);
-}
-
-Assessment assess(const Situation& situation, const History& history, bool run_alive) {
-  const State& state = situation.state;
-  const Overview overview = overview_of(situation, run_alive);
-  Assessment result{.blockers = history.forgeries, .standings = overview.standings};
-  add_blockers(result.blockers, amendment_needed(review_edits(situation)));
-  add_blockers(result.blockers, overview.obstacles);
-  Names next;
-  Names running;
-  std::size_t passed = 0;
-  for (const PhasePlan& phase : situation.plan.phases()) {
-    const PhaseRecord& record = state.phase(phase.id());
-    const Standing& standing = result.standings.at(result.gates.size());
-    result.gates.push_back(record.passed ? GateDecision(record.pass.act) : summarize(judge_gate(situation, phase)));
-    passed += record.passed ? 1 : 0;
-    if (standing.state == PhaseState::running) running.push_back(phase.id());
-    if (record.passed || !is_reached(state, phase)) continue;
-    next.push_back(phase.id());
-    if (gravest(standing.obstacles) == Exit::ok && waits_for_window(situation, phase))
-      result.blockers.push_back({Exit::blocked, phase.id() + " has changes to make, and its window is not open"});
-    if (standing.state == PhaseState::rolled_back)
-      result.blockers.push_back({Exit::blocked, phase.id() + " was rolled back", "migrate run " + phase.id()});
-  }
-  const std::string tally = fmt::format("{} of {} passed.", passed, count_of(result.gates.size(), "gate"));
-  if (state.migration.rehearsal) {
-    result.call = Call::rehearsal;
-    result.summary = "Nothing here counts toward a live gate. " + tally;
-  } else if (!result.blockers.empty()) {
-    result.summary = next.empty() ? tally : fmt::format("Held at {}. {}", join(next, ", "), tally);
-  } else if (!running.empty()) {
-    result.call = Call::running;
-    result.summary = fmt::format("{} is under way. {}", join(running, ", "), tally);
-  } else {
-    result.call = Call::go;
-    result.summary = next.empty() ? "The migration is complete: " + tally
-                                  : fmt::format("for {} only: nothing blocks it. {}", join(next, ", "), tally);
-  }
-  return result;
-}
 
 Document compose(const Situation& situation, const History& history, const Assessment& assessment) {
   return Composer(situation, history, assessment).compose();

@@ -140,20 +140,17 @@ Table troubles_of(const Situation& situation, const PhasePlan& phase) {
   for (const StepPlan& step : phase.steps) {
     const StepView view(situation, step);
     std::map<std::pair<std::string, std::string>, std::set<std::string>> troubles;  // "warning" sorts last
-    std::set<int> shared;
     for (const auto& host : view.hosts()) {
       for (const Item& item : step.items) {
         const Unit& unit = view.unit(host, item.key);
         const HostState state = view.state_of(unit);
         const std::string& reason = reason_of(view.record(), unit);
         if (is_bad(state) && !reason.empty()) troubles[{word(state), reason}].insert(host);
-        const Outcome& outcome = outcome_of(view.record(), unit);
-        if (state == HostState::pending || (outcome.together && !shared.insert(unit.outcome).second)) continue;
-        for (const steps::Finding& finding : outcome.findings) {
-          if (finding.severity == steps::Severity::note) continue;
-          troubles[{word(finding.severity), finding.message}].insert(outcome.together ? finding.host : host);
-        }
       }
+    }
+    for (const steps::Finding& finding : view.findings()) {
+      if (finding.severity != steps::Severity::note)
+        troubles[{word(finding.severity), finding.message}].insert(finding.host);
     }
     std::size_t shown = 0;
     for (auto& [what, hosts] : troubles) {

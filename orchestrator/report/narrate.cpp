@@ -4,6 +4,7 @@
 
 #include "inventory/node_set.hpp"
 #include "orchestrator/engine/edits.hpp"
+#include "orchestrator/engine/explain.hpp"
 #include "orchestrator/engine/gate.hpp"
 #include "orchestrator/engine/words.hpp"
 #include "runbooks/syntax/text.hpp"
@@ -14,14 +15,6 @@ namespace {
 using namespace engine;
 
 std::string short_hash(const std::string& hash) { return hash.substr(0, 12); }
-
-std::string lines_of(const Names& lines) { return lines.empty() ? "" : "\n" + join(lines, "\n"); }
-
-std::string lines_of(const std::vector<Change>& changes) {
-  std::string text;
-  for (const Change& change : changes) text += "\n" + describe(change);
-  return text;
-}
 
 std::string on(const Names& hosts, const std::string& item = {}) {
   return fold_nodes(hosts) + (item.empty() ? "" : " (" + item + ")");
@@ -55,17 +48,18 @@ class Narrator {
     return "owners on record: " + join(layers, ", ");
   }
   std::string operator()(const PhaseDefined& defined) const {
-    return fmt::format("{} is defined as {}{}", phase_, short_hash(defined.digest), lines_of(defined.changes));
+    return fmt::format("{} is defined as {}{}", phase_, short_hash(defined.digest),
+                       lines_below(describe(defined.changes)));
   }
   std::string operator()(const RunStarted& run) const {
     return fmt::format("{} {}{}{}", word(run.mode), phase_, run.retry_failed ? " --retry-failed" : "",
                        run.by.person.empty() ? "" : ", by " + describe_signer(run.by));
   }
   std::string operator()(const RunEnded& run) const {
-    return fmt::format("{} ended with exit {}{}", word(run.mode), run.exit, lines_of(run.reasons));
+    return fmt::format("{} ended with exit {}{}", word(run.mode), run.exit, lines_below(run.reasons));
   }
   std::string operator()(const Refused& refused) const {
-    return fmt::format("{} was refused{}", refused.action, lines_of(refused.reasons));
+    return fmt::format("{} was refused{}", refused.action, lines_below(refused.reasons));
   }
   std::string operator()(const AttemptStarted& start) const {
     return fmt::format("{}{} starts on {}, attempt {}", start.undo ? "undo of " : "", step_,
@@ -128,15 +122,12 @@ class Narrator {
   }
   std::string operator()(const Rejected& rejected) const { return decided(rejected.by, "rejected " + phase_); }
   std::string operator()(const Waived& waived) const {
-    constexpr std::size_t kShown = 20;
     Names subjects;
-    for (std::size_t index = 0; index < std::min(kShown, waived.values.size()); ++index) {
-      const WaivedValue& value = waived.values[index];
-      subjects.push_back(
-          fmt::format("{} ({})", value.subject, value.value.empty() ? word(value.verdict) : value.value.substr(0, 80)));
+    for (const WaivedValue& value : waived.values) {
+      subjects.push_back(fmt::format("{} ({})", value.subject,
+                                     value.value.empty() ? word(value.verdict) : excerpt_of(value.value, 80)));
     }
-    if (waived.values.size() > kShown) subjects.push_back(fmt::format("{} more", waived.values.size() - kShown));
-    return decided(waived.by, fmt::format("waived {} for {}", waived.id, trim(join(subjects, ", "))));
+    return decided(waived.by, fmt::format("waived {} for {}", waived.id, trim(join(abridged(subjects, 20), ", "))));
   }
   std::string operator()(const Resolved& resolved) const {
     return decided(resolved.by,
@@ -152,7 +143,7 @@ class Narrator {
     return decided(included.by, "included " + on(included.hosts));
   }
   std::string operator()(const Amended& amended) const {
-    return decided(amended.by, "amended the migration") + lines_of(amended.changes);
+    return decided(amended.by, "amended the migration") + lines_below(describe(amended.changes));
   }
   std::string operator()(const AbortRequested& abort) const { return decided(abort.by, "asked to abort"); }
   std::string operator()(const RollbackStarted& rollback) const {
@@ -160,7 +151,7 @@ class Narrator {
   }
   std::string operator()(const RollbackEnded& rollback) const {
     return fmt::format("rolled back {}; their results and decisions are void{}", join(rollback.phases, ", "),
-                       lines_of(rollback.left));
+                       lines_below(rollback.left));
   }
   std::string operator()(const Noted& noted) const { return fmt::format("{}: {}", noted.action, noted.text); }
 
@@ -174,17 +165,15 @@ class Narrator {
 std::string narrate(const Entry& entry) { return std::visit(Narrator(entry), entry.record); }
 
 std::string narrate(const JudgedCriterion& criterion) {
-  constexpr std::size_t kShown = 8;
   std::string text =
       fmt::format("{} {}: {}; required: {}", word(criterion.verdict), criterion.id,
                   criterion.measured.empty() ? "no value" : criterion.measured, trim(criterion.required));
-  std::size_t shown = 0;
+  Names odd;
   for (const JudgedValue& value : criterion.values) {
-    if (value.verdict == Verdict::pass || ++shown > kShown) continue;
-    text += fmt::format("\n  {} {}: {}{}", word(value.verdict), value.subjects,
-                        value.value.empty() ? "" : value.value + ", ", value.note);
+    if (value.verdict != Verdict::pass) odd.push_back(word(value.verdict) + " " + describe(value));
   }
-  return shown > kShown ? fmt::format("{}\n  and {} more", text, shown - kShown) : text;
+  for (const auto& line : abridged(std::move(odd), 8)) text += "\n  " + line;
+  return text;
 }
 
 Names hosts_in(const Entry& entry) {
@@ -195,8 +184,7 @@ Names hosts_in(const Entry& entry) {
         if constexpr (requires { record.host; }) hosts = {record.host};
         if constexpr (requires { record.claim; }) hosts = {record.claim.host};
         if constexpr (requires { record.outcomes; }) {
-          for (const HostsEnded& group : record.outcomes)
-            hosts.insert(hosts.end(), group.hosts.begin(), group.hosts.end());
+          for (const HostsEnded& group : record.outcomes) append(hosts, group.hosts);
         }
         return hosts;
       },

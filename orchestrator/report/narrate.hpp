@@ -13,7 +13,7 @@ std::string narrate(const engine::Entry& entry);  // may be several lines
 // "pass  floor: 412 GB/s; required: allreduce.busbw at least 300", and a line for each value that does not pass.
 std::string narrate(const engine::JudgedCriterion& criterion);
 
-engine::Names hosts_in(const engine::Entry& entry);
+Names hosts_in(const engine::Entry& entry);
 
 Style style_of(engine::HostState state);
 Style style_of(engine::Verdict verdict);

@@ -9,11 +9,11 @@
 namespace migrate::report {
 
 struct Responsibility {
-  Layer layer;                // without a name for phases that name no owner
-  engine::Names phases;       // that depend on it
-  engine::Names attested;     // "PHASE ID" of the attestations and manual steps that it has given
-  engine::Names outstanding;  // and of those that it still owes
-  engine::Names gaps;
+  Layer layer;        // without a name for phases that name no owner
+  Names phases;       // that depend on it
+  Names attested;     // "PHASE ID" of the attestations and manual steps that it has given
+  Names outstanding;  // and of those that it still owes
+  Names gaps;
 
   bool unowned() const { return layer.people.empty(); }
 };

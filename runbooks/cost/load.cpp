@@ -6,21 +6,19 @@
 
 #include "runbooks/cost/model.hpp"
 #include "runbooks/nobody.hpp"
+#include "runbooks/syntax/lists.hpp"
 #include "runbooks/syntax/text.hpp"
 #include "runbooks/syntax/yaml.hpp"
 
 namespace migrate::cost {
 namespace {
 
-using Names = std::vector<std::string>;
-
 constexpr double kUnknown = std::numeric_limits<double>::quiet_NaN();
 constexpr double kLargest = 1e15;
 constexpr int kMostMonths = 600;
 
 bool is_open(const YamlNode* node) {
-  return node == nullptr || node->is_null() ||
-         (node->is_scalar() && (is_nobody(node->text) || to_lower(node->text) == "unknown"));
+  return node == nullptr || node->is_null() || (node->is_scalar() && is_nobody(node->text));
 }
 
 Figure fixed(double number) { return {{number, number, number}}; }
@@ -112,7 +110,7 @@ class Reader {
   Figure figure(const YamlNode& map, const std::string& key) {
     const YamlNode* node = map.find(key);
     const Figure result = node == nullptr ? fixed(kUnknown) : range(*node, &Reader::amount);
-    if (std::isnan(result.in(Case::expected)) && std::ranges::find(lacks_, key) == lacks_.end()) lacks_.push_back(key);
+    if (std::isnan(result.in(Case::expected)) && !has(lacks_, key)) lacks_.push_back(key);
     return result;
   }
 

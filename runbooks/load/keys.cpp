@@ -1,5 +1,7 @@
 #include "runbooks/load/keys.hpp"
 
+#include "runbooks/syntax/lists.hpp"
+
 namespace migrate::load {
 namespace {
 
@@ -11,20 +13,19 @@ constexpr Key kDue{"due", scalar, "The date by which the person's word is needed
 constexpr Key kLeadTime{"lead_time", scalar, "How long before the phase's window it is needed.", kNote};
 
 std::vector<Key> with_comparison(std::vector<Key> keys) {
-  keys.insert(keys.end(),
-              {
-                  {"equals", scalar, "The value itself.", kVital},
-                  {"at_least", scalar, "A lower bound, such as 300 or 300 GB/s.", kVital},
-                  {"at_most", scalar, "An upper bound.", kVital},
-                  {"matches", scalar, "A regular expression (RE2) that is found in the value.", kVital},
-                  {"same", flag, "The value is the same for all subjects, of which there are two or more.", kVital},
-                  {"baseline", scalar, "STEP.METRIC of an earlier step to compare with.", kVital},
-                  {"within", scalar, "How much worse than the baseline it may be: 5 %, or an amount.", kVital},
-                  {"warn_within", scalar, "Beyond this much worse than the baseline, warn."},
-                  {"better", scalar, "The good direction, where the metric does not say.", 0, nullptr, "higher lower"},
-                  {"max_age", scalar, "How old the measurement may be.", kVital},
-                  {"min_age", scalar, "How old the measurement must be.", kVital},
-              });
+  append(keys, {
+                   {"equals", scalar, "The value itself.", kVital},
+                   {"at_least", scalar, "A lower bound, such as 300 or 300 GB/s.", kVital},
+                   {"at_most", scalar, "An upper bound.", kVital},
+                   {"matches", scalar, "A regular expression (RE2) that is found in the value.", kVital},
+                   {"same", flag, "The value is the same for all subjects, of which there are two or more.", kVital},
+                   {"baseline", scalar, "STEP.METRIC of an earlier step to compare with.", kVital},
+                   {"within", scalar, "How much worse than the baseline it may be: 5 %, or an amount.", kVital},
+                   {"warn_within", scalar, "Beyond this much worse than the baseline, warn."},
+                   {"better", scalar, "The good direction, where the metric does not say.", 0, nullptr, "higher lower"},
+                   {"max_age", scalar, "How old the measurement may be.", kVital},
+                   {"min_age", scalar, "How old the measurement must be.", kVital},
+               });
   return keys;
 }
 

@@ -6,16 +6,11 @@
 
 #include "runbooks/load/parts.hpp"
 #include "runbooks/nobody.hpp"
+#include "runbooks/syntax/files.hpp"
+#include "runbooks/syntax/lists.hpp"
 #include "runbooks/syntax/text.hpp"
 
 namespace migrate {
-
-bool is_nobody(std::string_view name) {
-  static const Pattern placeholder(
-      R"((?i)\A[^\pL\pN]*(t\.?b\.?[acd]|n\W?a|none|null|nil|nobody|no\W?one|to\W?do|fixme|xxx+|un(assigned|known|owned))"
-      R"(|vacant|pending|someone|change\W?me|not (yet )?(assigned|known|set)|to be \pL+|(tbd|todo)[ :].*|)[^\pL\pN]*\z)");
-  return placeholder.found_in(name);
-}
 
 namespace load {
 namespace {
@@ -70,7 +65,7 @@ Layer read_layer(const Record& record, const Declared& people) {
               .receiver = record.text("receiver"),
               .cloud_owner = record.text("cloud_owner")};
   for (const std::string& name : record.texts("people")) {
-    if (is_nobody(name) || std::find(layer.people.begin(), layer.people.end(), name) != layer.people.end()) continue;
+    if (is_nobody(name) || has(layer.people, name)) continue;
     people.require(name, record.place_of("people"), record.diagnostics());
     layer.people.push_back(name);
   }
@@ -84,8 +79,6 @@ Declared declare(const Record& top, std::string_view key, std::string what) {
 }
 
 }  // namespace
-
-bool Declared::has(std::string_view name) const { return std::find(names.begin(), names.end(), name) != names.end(); }
 
 void Declared::require(const std::string& name, const Place& place, Diagnostics& diagnostics) const {
   if (!complete || has(name)) return;
@@ -102,7 +95,7 @@ std::optional<Draft> load_runbook(const Source& source, Diagnostics& diagnostics
   Loading loading{source->path, Variables(root->find("vars"), diagnostics), diagnostics};
   Draft draft;
   Runbook& runbook = draft.runbook;
-  runbook.vars = loading.variables.all();
+  loading.variables.check_all();
   const Record top(*root, runbook_section(), loading);
 
   runbook.name = top.text("name");

@@ -6,6 +6,7 @@
 
 #include "runbooks/load/load.hpp"
 #include "runbooks/load/record.hpp"
+#include "runbooks/syntax/lists.hpp"
 
 namespace migrate::load {
 
@@ -16,7 +17,7 @@ struct Declared {
   std::vector<std::string> names;
   bool complete = true;  // false when an error may have hidden one
 
-  bool has(std::string_view name) const;
+  bool has(std::string_view name) const { return migrate::has(names, name); }
   void require(const std::string& name, const Place& place, Diagnostics& diagnostics) const;
 };
 

@@ -4,6 +4,7 @@
 
 #include "runbooks/load/parts.hpp"
 #include "runbooks/nobody.hpp"
+#include "runbooks/syntax/lists.hpp"
 #include "runbooks/syntax/text.hpp"
 
 namespace migrate::load {
@@ -26,10 +27,10 @@ std::vector<std::string> read_after(const Record& record, const Draft& draft) {
   if (record.data("after").is_null() && !earlier.empty()) after.push_back(earlier.back().id);
   for (const std::string& word : record.texts("after")) {
     if (const Phase* phase = find_phase(earlier, word)) {
-      if (std::find(after.begin(), after.end(), phase->id) == after.end()) after.push_back(phase->id);
+      if (!has(after, phase->id)) after.push_back(phase->id);
     } else if (draft.all_steps_read) {
       std::vector<std::string> words;
-      for (const Phase& other : earlier) words.insert(words.end(), {other.id, other.name});
+      for (const Phase& other : earlier) append(words, {other.id, other.name});
       record.error("after", fmt::format("'{}' is not an earlier phase", word),
                    "A phase can follow only those written above it." + did_you_mean(word, words));
     }

@@ -4,7 +4,9 @@
 
 #include <algorithm>
 
+#include "runbooks/syntax/files.hpp"
 #include "runbooks/syntax/flag.hpp"
+#include "runbooks/syntax/lists.hpp"
 #include "runbooks/syntax/text.hpp"
 
 namespace migrate::load {
@@ -35,7 +37,7 @@ Result<Value> as_scalar(const Value& value, const Key& key) {
   if (!value.is_scalar()) return Error{"must be a single value; put text that starts with [ or { in quotes"};
   const std::vector<std::string_view> words = split_words(key.choices);
   const std::vector<std::string> choices(words.begin(), words.end());
-  if (choices.empty() || std::find(choices.begin(), choices.end(), value.text()) != choices.end()) return value;
+  if (choices.empty() || has(choices, value.text())) return value;
   return Error{
       fmt::format("must be {}, not '{}'.{}", join(choices, " or "), value.text(), did_you_mean(value.text(), choices))};
 }
@@ -231,12 +233,6 @@ const Value& Record::data(std::string_view key) const {
 
 bool Record::flag(std::string_view key, bool fallback) const {
   return data(key).is_null() ? fallback : text(key) == "true";
-}
-
-std::vector<std::string> Record::texts(std::string_view key) const {
-  std::vector<std::string> texts;
-  for (const Value& item : data(key).items()) texts.push_back(item.text());
-  return texts;
 }
 
 const std::vector<Setting>& Record::settings(std::string_view key) const {

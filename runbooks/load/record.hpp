@@ -60,7 +60,7 @@ class Record {
   const Value& data(std::string_view key) const;
   const std::string& text(std::string_view key) const { return data(key).text(); }
   bool flag(std::string_view key, bool fallback = false) const;
-  std::vector<std::string> texts(std::string_view key) const;
+  std::vector<std::string> texts(std::string_view key) const { return data(key).texts(); }
   const std::vector<Setting>& settings(std::string_view key) const;
   const std::vector<Record>& records(std::string_view key) const;
   const Record* record(std::string_view key) const { return records(key).empty() ? nullptr : records(key).data(); }

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "runbooks/load/parts.hpp"
+#include "runbooks/syntax/files.hpp"
 #include "runbooks/syntax/text.hpp"
 
 namespace migrate::load {
@@ -203,7 +204,7 @@ Step read_step(const Record& record, const Surroundings& around, StepNotes& note
   }
   if (contains(step.id, ".")) record.error("id", "a step's id cannot hold '.', which starts the metric in STEP.METRIC");
   step.title = record.text("title");
-  step.place = record.place;
+
   step.definition = definition_of(record);
   if (const Record* when = record.record("when")) {
     step.when = read_condition(*when);

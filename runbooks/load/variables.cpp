@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "runbooks/syntax/files.hpp"
 #include "runbooks/syntax/pattern.hpp"
 #include "runbooks/syntax/text.hpp"
 
@@ -65,7 +66,7 @@ void Variables::merge_source(const YamlNode& source) {
   incomplete_ = true;
 }
 
-Value Variables::all() { return variable(root_, {}).value_or(Value()); }
+void Variables::check_all() { variable(root_, {}); }
 
 std::optional<Value> Variables::value(const YamlNode& node) {
   const std::optional<Template> source = to_template(node);

@@ -20,7 +20,7 @@ class Variables {
   // `declared` is a map, a path, or a list of both.
   Variables(const YamlNode* declared, Diagnostics& diagnostics);
 
-  Value all();
+  void check_all();                                           // those that nothing uses, too
   std::optional<Value> value(const YamlNode& node);           // run-time references are errors
   std::optional<Template> to_template(const YamlNode& node);  // they are kept
 

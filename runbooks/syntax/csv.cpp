@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "runbooks/syntax/lists.hpp"
 #include "runbooks/syntax/text.hpp"
 
 namespace migrate {

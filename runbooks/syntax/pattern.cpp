@@ -66,6 +66,12 @@ std::vector<Pattern::Groups> Pattern::search_all(std::string_view text) const {
   return matches;
 }
 
+std::string Pattern::erased_from(std::string_view text) const {
+  std::string rest(text);
+  re2::RE2::GlobalReplace(&rest, *compiled_, "");
+  return rest;
+}
+
 int Pattern::group_count() const { return compiled_->NumberOfCapturingGroups(); }
 
 const std::string& Pattern::expression() const { return static_cast<const Compiled&>(*compiled_).written; }

@@ -25,6 +25,7 @@ class Pattern {
   bool found_in(std::string_view text) const;
   std::optional<Groups> search(std::string_view text) const;
   std::vector<Groups> search_all(std::string_view text) const;
+  std::string erased_from(std::string_view text) const;
   int group_count() const;
   const std::string& expression() const;
 

@@ -5,18 +5,13 @@
 
 #include <algorithm>
 #include <array>
-#include <cerrno>
 #include <cstdio>
-#include <cstdlib>
-#include <cstring>
-#include <filesystem>
 
+#include "runbooks/syntax/files.hpp"
 #include "runbooks/syntax/text.hpp"
 
 namespace migrate {
 namespace {
-
-namespace fs = std::filesystem;
 
 void append_utf8(unsigned code, std::string& out) {
   const unsigned trailing = code < 0x80 ? 0 : code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
@@ -56,22 +51,6 @@ std::string with_lf(std::string_view text) {
   return plain.append(text);
 }
 
-Result<std::string> read_bytes(const std::string& path) {
-  struct Close {
-    void operator()(std::FILE* file) const { std::fclose(file); }
-  };
-  const std::unique_ptr<std::FILE, Close> file(std::fopen(path.c_str(), "rbe"));
-  if (!file) return Error{std::strerror(errno)};
-  std::string bytes;
-  std::array<char, 65536> buffer{};
-  while (!std::feof(file.get())) {
-    bytes.append(buffer.data(), std::fread(buffer.data(), 1, buffer.size(), file.get()));
-    if (std::ferror(file.get())) return Error{std::strerror(errno)};
-    if (bytes.size() > kMaxFileBytes) return Error{fmt::format("it is larger than {} MiB", kMaxFileBytes >> 20)};
-  }
-  return bytes;
-}
-
 }  // namespace
 
 Result<std::string> decode_text(std::string_view bytes) {
@@ -92,7 +71,7 @@ Result<std::string> decode_text(std::string_view bytes) {
 }
 
 Result<Source> read_source(const std::string& path) {
-  const Result<std::string> bytes = read_bytes(path);
+  const Result<std::string> bytes = read_all(File(std::fopen(path.c_str(), "rbe")), kMaxFileBytes);
   Result<std::string> text = bytes ? decode_text(*bytes) : bytes;
   if (!text) return Error{fmt::format("cannot read {}: {}", path, text.error().message)};
   return std::make_shared<const SourceFile>(SourceFile{path, std::move(*text)});
@@ -101,7 +80,7 @@ Result<Source> read_source(const std::string& path) {
 Source read_source(const std::string& path, const Place& named_at, Diagnostics& diagnostics) {
   Result<Source> source = read_source(path);
   if (source) return std::move(*source);
-  const std::string name = fs::path(path).filename();
+  const std::string name = path.substr(path.rfind('/') + 1);
   diagnostics.error(named_at, source.error().message,
                     path_exists(path) ? "" : did_you_mean(name, names_in_folder(path_beside(path, "."))));
   return nullptr;
@@ -113,40 +92,6 @@ std::string fingerprint_of(std::string_view text) {
   std::string fingerprint = "sha256:";
   for (const unsigned char byte : digest) fingerprint += fmt::format("{:02x}", byte);
   return fingerprint;
-}
-
-std::string path_beside(std::string_view file, std::string_view path) {
-  const char* const home = std::getenv("HOME");
-  if (home && path.starts_with("~/")) return home + std::string(path.substr(1));
-  if (path.starts_with('/')) return std::string(path);
-  return std::string(file.substr(0, file.rfind('/') + 1)).append(path);
-}
-
-std::string absolute_path(const std::string& path) {
-  std::error_code error;
-  const fs::path absolute = fs::absolute(path, error);
-  return error ? path : absolute.string();
-}
-
-bool path_exists(const std::string& path) {
-  std::error_code error;
-  return fs::exists(path, error);
-}
-
-bool is_folder(const std::string& path) {
-  std::error_code error;
-  return fs::is_directory(path, error);
-}
-
-std::vector<std::string> names_in_folder(const std::string& path) {
-  std::vector<std::string> names;
-  std::error_code error;
-  for (fs::directory_iterator entry(path, error); !error && entry != fs::directory_iterator(); entry.increment(error)) {
-    std::string name = entry->path().filename();
-    if (!name.starts_with('.') && !name.ends_with('~')) names.push_back(std::move(name));
-  }
-  std::sort(names.begin(), names.end());
-  return names;
 }
 
 }  // namespace migrate

@@ -25,11 +25,4 @@ Source read_source(const std::string& path, const Place& named_at, Diagnostics& 
 // "sha256:HEX"
 std::string fingerprint_of(std::string_view text);
 
-// What `path` means when `file` names it. "~/" is the home folder.
-std::string path_beside(std::string_view file, std::string_view path);
-std::string absolute_path(const std::string& path);
-bool path_exists(const std::string& path);
-bool is_folder(const std::string& path);
-std::vector<std::string> names_in_folder(const std::string& path);  // sorted, without hidden files and editors' backups
-
 }  // namespace migrate

@@ -42,6 +42,16 @@ std::string_view trim(std::string_view text) {
   return text.substr(first, text.find_last_not_of(kSpace) - first + 1);
 }
 
+std::string with_plain_spaces(std::string_view text) {
+  std::string plain(text);
+  for (const std::string_view space : {"\u00a0", "\u202f"}) {
+    for (std::size_t at = plain.find(space); at != std::string::npos; at = plain.find(space, at)) {
+      plain.replace(at, space.size(), " ");
+    }
+  }
+  return std::string(trim(plain));
+}
+
 std::string to_lower(std::string_view text) {
   std::string lower(text);
   for (char& c : lower) {
@@ -90,6 +100,8 @@ std::string join(const std::vector<std::string>& parts, std::string_view separat
   return joined;
 }
 
+std::string lines_below(const std::vector<std::string>& lines) { return lines.empty() ? "" : "\n" + join(lines, "\n"); }
+
 std::string count_of(std::size_t count, std::string_view noun) {
   if (count == 1) return fmt::format("1 {}", noun);
   const bool hisses = noun.ends_with('s') || noun.ends_with('x') || noun.ends_with("ch") || noun.ends_with("sh");
@@ -121,28 +133,6 @@ std::optional<std::int64_t> parse_integer(std::string_view text) {
 
 std::string format_number(double number) { return number == 0 ? "0" : fmt::format("{}", number); }
 
-std::size_t utf8_length(std::string_view text) {
-  if (text.empty()) return 0;
-  const auto lead = static_cast<unsigned char>(text[0]);
-  if (lead < 0x80) return 1;
-  if (lead < 0xc2 || lead > 0xf4) return 0;
-  const std::size_t length = lead < 0xe0 ? 2 : lead < 0xf0 ? 3 : 4;
-  if (text.size() < length) return 0;
-  unsigned code = lead & (0x7fU >> length);
-  for (std::size_t i = 1; i < length; ++i) {
-    const auto byte = static_cast<unsigned char>(text[i]);
-    if ((byte & 0xc0) != 0x80) return 0;
-    code = code << 6 | (byte & 0x3fU);
-  }
-  const bool overlong = (length == 3 && code < 0x800) || (length == 4 && code < 0x10000);
-  return overlong || code > 0x10ffff || (code >= 0xd800 && code < 0xe000) ? 0 : length;
-}
-
-bool is_control(std::string_view character) {
-  const auto lead = static_cast<unsigned char>(character[0]);
-  return lead < 0x20 || lead == 0x7f || (lead == 0xc2 && static_cast<unsigned char>(character[1]) < 0xa0);
-}
-
 bool is_utf8(std::string_view text) {
   const char* const end = text.data() + text.size();
   for (const char* next = text.data(); next != end;) {
@@ -166,6 +156,17 @@ std::string printable(std::string_view text) {
     text.remove_prefix(character.size());
   }
   return shown;
+}
+
+std::string excerpt_of(std::string_view text, std::size_t most_bytes) {
+  text = trim(text);
+  std::size_t end = 0;
+  while (end < text.size()) {
+    const std::size_t length = std::max<std::size_t>(utf8_length(text.substr(end)), 1);
+    if (end + length > most_bytes) break;
+    end += length;
+  }
+  return printable(trim(text.substr(0, end)));
 }
 
 std::string shell_quote(std::string_view text) {

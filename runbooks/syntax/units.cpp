@@ -71,17 +71,6 @@ std::string with_decimals(double number, int decimals) {
   return format_number(std::round(number * scale) / scale);
 }
 
-// Spreadsheets and word processors put a no-break space between a number and its unit.
-std::string with_plain_spaces(std::string_view text) {
-  std::string plain(text);
-  for (const std::string_view space : {"\u00a0", "\u202f"}) {
-    for (std::size_t at = plain.find(space); at != std::string::npos; at = plain.find(space, at)) {
-      plain.replace(at, space.size(), " ");
-    }
-  }
-  return std::string(trim(plain));
-}
-
 }  // namespace
 
 Result<Duration> parse_duration(std::string_view text) {
@@ -177,7 +166,7 @@ Result<Quantity> parse_quantity(std::string_view text) {
   if (const auto parts = form.search(plain)) {
     if (const auto number = parse_number((*parts)[1])) return Quantity{*number, std::string((*parts)[2])};
   }
-  if (const auto duration = parse_duration(plain)) return Quantity{static_cast<double>(duration->count()) / 1000, "s"};
+  if (const auto duration = parse_duration(plain)) return Quantity{seconds_in(*duration), "s"};
   return Error{fmt::format("'{}' is not a number; write it like 300, 0.5, 300 GB/s or 5 %", text)};
 }
 

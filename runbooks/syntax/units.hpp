@@ -12,6 +12,8 @@ namespace migrate {
 using Duration = std::chrono::milliseconds;
 using Time = std::chrono::sys_time<Duration>;
 
+inline double seconds_in(Duration duration) { return std::chrono::duration<double>(duration).count(); }
+
 Result<Duration> parse_duration(std::string_view text);    // 90s, 1h30m, 2 weeks
 Result<std::uint64_t> parse_bytes(std::string_view text);  // 8G and 8 GiB are 2^33; 8 GB is 8e9
 Result<Time> parse_time(std::string_view text);            // ISO 8601

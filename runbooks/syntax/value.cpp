@@ -40,6 +40,13 @@ Value Value::list_of(const std::vector<std::string>& texts) { return List(texts.
 
 std::optional<double> Value::number() const { return parse_number(text_); }
 
+std::vector<std::string> Value::texts() const {
+  std::vector<std::string> texts;
+  texts.reserve(items_.size());
+  for (const Value& item : items_) texts.push_back(item.text());
+  return texts;
+}
+
 const Value* Value::find(std::string_view key) const {
   for (const auto& [name, value] : entries_) {
     if (name == key) return &value;

@@ -52,6 +52,7 @@ class Value {
   const List& items() const { return items_; }       // empty unless a list
   const Map& entries() const { return entries_; }    // empty unless a map
 
+  std::vector<std::string> texts() const;  // of a list's items
   const Value* find(std::string_view key) const;
   const Value& operator[](std::string_view key) const;  // null when absent
   Value& set(std::string key, Value value);             // makes a null value a map

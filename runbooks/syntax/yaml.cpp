@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "runbooks/syntax/lists.hpp"
 #include "runbooks/syntax/text.hpp"
 
 namespace migrate {
@@ -68,7 +69,7 @@ Weight weight_of(const Value& value) {
 void refuse_unknown_keys(const YamlNode& map, const std::vector<std::string>& known, std::string_view what,
                          Diagnostics& diagnostics) {
   for (const YamlNode& child : map.children) {
-    if (child.key.starts_with("x-") || std::find(known.begin(), known.end(), child.key) != known.end()) continue;
+    if (child.key.starts_with("x-") || has(known, child.key)) continue;
     std::string hint = did_you_mean(child.key, known);
     if (hint.empty() && child.is_null()) hint = "Inside { } a comma ends a value; put text with commas in quotes.";
     if (hint.empty()) hint = fmt::format("The keys are {}. Your own keys start with x-.", join(known, ", "));

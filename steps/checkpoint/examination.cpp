@@ -1,12 +1,13 @@
 #include "steps/checkpoint/examination.hpp"
 
+#include "runbooks/syntax/lists.hpp"
 #include "runbooks/syntax/text.hpp"
 #include "steps/checkpoint/examine.py.hpp"
 
 namespace migrate::steps::checkpoint {
 
 Command examine_command(const std::string& path, const std::string& depth, Variables env) {
-  env.insert(env.end(), {{"CHECKPOINT", path}, {"DEPTH", depth}});
+  append(env, {{"CHECKPOINT", path}, {"DEPTH", depth}});
   return {.key = depth, .script = std::string(embedded::steps_checkpoint_examine_py), .env = std::move(env)};
 }
 

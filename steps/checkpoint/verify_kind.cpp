@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "runbooks/syntax/lists.hpp"
 #include "runbooks/syntax/pattern.hpp"
 #include "runbooks/syntax/text.hpp"
 #include "steps/checkpoint/examination.hpp"
@@ -28,7 +29,7 @@ Words part_names() {
 void judge_parts(Procedure& procedure, const Examination& seen) {
   const auto required = procedure.params().list("require");
   for (const auto& [part, words] : kParts) {
-    if (std::ranges::count(required, part) == 0 || seen.report["found"][part].number().value_or(0) > 0) continue;
+    if (!has(required, part) || seen.report["found"][part].number().value_or(0) > 0) continue;
     procedure.report(
         Severity::error,
         fmt::format("{} has no {}; it holds {}", seen.path, words, join(texts_of(seen.report["keys"]), ", ")),
@@ -48,7 +49,7 @@ std::string impermanence(const Examination& seen, const Params& params) {
   const Value& storage = seen.report["storage"];
   const auto& type = storage["type"].text();
   const auto accepted = params.list("filesystems");
-  if (accepted.empty() ? volatile_type.found_in(type) : std::ranges::count(accepted, type) == 0)
+  if (accepted.empty() ? volatile_type.found_in(type) : !has(accepted, type))
     return fmt::format("its file system, {}, is of type '{}'", storage["mount"].text(), type);
   for (const auto& drive : texts_of(storage["drives"]))
     if (instance_drive.found_in(drive)) return fmt::format("it is on an instance's own drive ({})", drive);
@@ -73,7 +74,7 @@ data::Manifest read_every_byte(Procedure& procedure, const Examination& seen) {
     auto hashes = data::manifest_command(seen.path, true, share);
     hashes.env.emplace_back("FOLLOW_LINKS", "1");
     sums.host = hashes.host = hosts[i]->name;
-    commands.insert(commands.end(), {sums, hashes});
+    append(commands, {sums, hashes});
   }
   const auto results = procedure.run_all(std::move(commands));
   data::Manifest manifest;
@@ -125,7 +126,7 @@ void verify(Procedure& procedure) {
 
 std::optional<Error> check(const Params& params) {
   for (const auto& [part, pattern] : params.value("keys").entries()) {
-    if (std::ranges::count(part_names(), part) == 0)
+    if (!has(part_names(), part))
       return Error{fmt::format("'keys' has '{}', which is not one of {}", part, join(part_names(), ", "))};
     if (const auto compiled = Pattern::compile(pattern.text()); !compiled) return compiled.error();
   }

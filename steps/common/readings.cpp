@@ -33,9 +33,8 @@ void Readings::count(std::string_view metric, std::size_t number, std::string_vi
 }
 
 std::string first_line(std::string_view output) {
-  constexpr std::size_t kLongest = 200;
   output = trim(output);
-  return printable(trim(output.substr(0, output.find('\n')).substr(0, kLongest)));
+  return excerpt_of(output.substr(0, output.find('\n')), 200);
 }
 
 }  // namespace migrate::steps

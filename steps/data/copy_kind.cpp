@@ -2,12 +2,13 @@
 
 #include <algorithm>
 
+#include "runbooks/syntax/lists.hpp"
 #include "runbooks/syntax/pattern.hpp"
 #include "runbooks/syntax/text.hpp"
+#include "steps/common/host_names.hpp"
 #include "steps/common/sections.hpp"
 #include "steps/data/copy.sh.hpp"
 #include "steps/data/manifest.hpp"
-#include "steps/net/settings.hpp"
 
 namespace migrate::steps {
 namespace {
@@ -38,7 +39,7 @@ Words rsync_words(const Params& params, bool resend) {
               "--info=progress2",
               "--no-inc-recursive",
               "--rsh=" + ssh};
-  if (resend) words.insert(words.end(), {"--ignore-times", "--files-from=-"});
+  if (resend) append(words, {"--ignore-times", "--files-from=-"});
   if (!resend && params.text("extra") == "delete") words.emplace_back("--delete");
   return words;
 }
@@ -50,7 +51,7 @@ Words rclone_words(const Params& params, bool resend) {
               "--stats-one-line",
               "--stats-log-level=NOTICE",
               "--log-file=/dev/stdout"};
-  if (resend) words.insert(words.end(), {"--ignore-times", "--files-from-raw=-"});
+  if (resend) append(words, {"--ignore-times", "--files-from-raw=-"});
   return words;
 }
 
@@ -77,7 +78,7 @@ void transfer(Procedure& procedure, const Words& resend) {
   std::string detail;
   // rsync's last line only names its exit code; the first says what happened.
   if (copy != nullptr && split_lines(trim(copy->err)).size() > 1)
-    detail = fmt::format(" ({})", printable(split_lines(trim(copy->err)).front().substr(0, 300)));
+    detail = fmt::format(" ({})", excerpt_of(split_lines(trim(copy->err)).front()));
   static const Pattern percent(R"((\d+%))");
   if (const auto progress = percent.search_all(result.out); !progress.empty())
     detail += fmt::format("; it had reached {}", progress.back()[1]);
@@ -149,7 +150,7 @@ void copy(Procedure& procedure) {
                      "Let this account write to `to` on the target.", target_of(params).name);
   const Time begun = procedure.now();
   transfer(procedure, {});
-  procedure.measure("seconds", std::chrono::duration<double>(procedure.now() - begun).count());
+  procedure.measure("seconds", seconds_in(procedure.now() - begun));
   if (is_final(params)) prove_equal(procedure);
 }
 

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "runbooks/syntax/lists.hpp"
 #include "runbooks/syntax/source.hpp"
 #include "runbooks/syntax/text.hpp"
 #include "steps/data/manifest.py.hpp"
@@ -22,7 +23,7 @@ std::optional<Error> check_threads(const Params& params) {
 }
 
 Command manifest_command(const std::string& root, bool hash, Variables share) {
-  share.insert(share.end(), {{"ROOT", root}, {"HASH", hash ? "1" : ""}});
+  append(share, {{"ROOT", root}, {"HASH", hash ? "1" : ""}});
   return {.key = "manifest",
           .script = std::string(embedded::steps_data_manifest_py),
           .env = std::move(share),

@@ -6,17 +6,14 @@
 
 #include "inventory/node_set.hpp"
 #include "runbooks/nobody.hpp"
+#include "runbooks/syntax/lists.hpp"
 #include "runbooks/syntax/text.hpp"
 #include "steps/common/host_report.hpp"
 
 namespace migrate::steps {
 namespace {
 
-using Names = std::vector<std::string>;
-
-bool is_blank(const Value& value) {
-  return value.is_null() || (value.is_scalar() && (is_nobody(value.text()) || to_lower(value.text()) == "unknown"));
-}
+bool is_blank(const Value& value) { return value.is_null() || (value.is_scalar() && is_nobody(value.text())); }
 
 // To the watt, so that a load that equals its limit is not refused for a rounding error.
 double rounded(double kilowatts) { return std::round(kilowatts * 1000) / 1000; }
@@ -57,7 +54,7 @@ class RackReader {
 
   void allow_keys(const Value& map, const Names& keys) {
     for (const auto& [key, value] : map.entries()) {
-      if (std::ranges::find(keys, key) == keys.end())
+      if (!has(keys, key))
         mistake(key, fmt::format("the keys here are {}.{}", join(keys, ", "), did_you_mean(key, keys)));
     }
   }

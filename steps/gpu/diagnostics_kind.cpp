@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "runbooks/syntax/lists.hpp"
 #include "runbooks/syntax/text.hpp"
 #include "steps/gpu/dcgm.hpp"
 #include "steps/gpu/diagnostics.sh.hpp"
@@ -49,7 +50,7 @@ std::vector<DiagResult> merged(const std::vector<DiagResult>& results) {
     if (same == merged.end()) {
       merged.push_back(result);
     } else {
-      same->gpus.insert(same->gpus.end(), result.gpus.begin(), result.gpus.end());
+      append(same->gpus, result.gpus);
     }
   }
   return merged;

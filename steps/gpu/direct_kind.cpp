@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "runbooks/syntax/lists.hpp"
 #include "runbooks/syntax/pattern.hpp"
 #include "runbooks/syntax/text.hpp"
 #include "steps/common/readings.hpp"
@@ -107,15 +108,14 @@ void judge_placement(const Sections& sections, const Params& params, HostReport&
   if (!topology) return report_unchecked(report, "numa", topology.error().message, kDriverRemedy);
   const auto adapters = params.list("adapters");
   for (const auto& adapter : adapters)
-    if (std::ranges::count(topology->nics, adapter) == 0)
+    if (!has(topology->nics, adapter))
       report.error(fmt::format("adapter {} is not in `nvidia-smi topo -m`", adapter),
                    "Check its name and its driver with ibstat.");
   std::size_t too_far = 0;
   const auto& limit = params.text("max_distance");
   for (const auto& place : topology->gpus) {
-    const auto nearest = std::ranges::find_if(place.nics, [&](const NicPath& path) {
-      return adapters.empty() || std::ranges::count(adapters, path.nic) > 0;
-    });
+    const auto nearest = std::ranges::find_if(
+        place.nics, [&](const NicPath& path) { return adapters.empty() || has(adapters, path.nic); });
     const bool has_nic = nearest != place.nics.end();
     report.measure("nic_distance", or_missing(has_nic ? nearest->distance : "", "there is no adapter"),
                    "gpu" + place.gpu);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "runbooks/syntax/lists.hpp"
 #include "runbooks/syntax/pattern.hpp"
 #include "runbooks/syntax/text.hpp"
 #include "steps/common/readings.hpp"
@@ -172,24 +173,23 @@ std::vector<ParamSpec> params() {
       {.name = "profile",
        .type = file,
        .help = "A YAML file whose map `gpu` gives any of the parameters from gpus to fabric_manager"}};
-  specs.insert(specs.end(), limit_params().begin(), limit_params().end());
-  specs.insert(
-      specs.end(),
-      {{.name = "max_corrected_errors",
-        .type = integer,
-        .help = "Corrected ECC errors since the driver was loaded",
-        .fallback = 20'000'000},
-       {.name = "max_remapped_rows",
-        .type = integer,
-        .help = "Rows remapped for uncorrectable errors",
-        .fallback = 512},
-       {.name = "xid_window", .type = duration, .help = "How far back Xid errors count", .fallback = "2h"},
-       {.name = "warn_xids",
-        .type = list,
-        .help = "Xid and SXid codes that only warn; all others fail",
-        .fallback = Value::List{13, 31, 43, 45, 94}},
-       launcher_param("where GPUs are hidden from plain SSH"),
-       skip_param({"ecc", "remapping", "throttle", "temperature", "power", "pcie", "nvlink", "fabric", "xid"})});
+  append(specs, limit_params());
+  append(specs,
+         {{.name = "max_corrected_errors",
+           .type = integer,
+           .help = "Corrected ECC errors since the driver was loaded",
+           .fallback = 20'000'000},
+          {.name = "max_remapped_rows",
+           .type = integer,
+           .help = "Rows remapped for uncorrectable errors",
+           .fallback = 512},
+          {.name = "xid_window", .type = duration, .help = "How far back Xid errors count", .fallback = "2h"},
+          {.name = "warn_xids",
+           .type = list,
+           .help = "Xid and SXid codes that only warn; all others fail",
+           .fallback = Value::List{13, 31, 43, 45, 94}},
+          launcher_param("where GPUs are hidden from plain SSH"),
+          skip_param({"ecc", "remapping", "throttle", "temperature", "power", "pcie", "nvlink", "fabric", "xid"})});
   return specs;
 }
 

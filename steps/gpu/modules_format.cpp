@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "runbooks/syntax/lists.hpp"
 #include "runbooks/syntax/text.hpp"
 #include "steps/common/readings.hpp"
 #include "steps/format.hpp"
@@ -22,7 +23,7 @@ Result<std::vector<Measurement>> read(std::string_view output, const Value& /*op
 
 }  // namespace
 
-bool Modules::has(std::string_view name) const { return std::ranges::count(names, name) > 0; }
+bool Modules::has(std::string_view name) const { return migrate::has(names, name); }
 
 Result<Modules> read_modules(std::string_view output) {
   Modules modules;

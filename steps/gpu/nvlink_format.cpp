@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "runbooks/syntax/lists.hpp"
 #include "runbooks/syntax/pattern.hpp"
 #include "runbooks/syntax/text.hpp"
 #include "steps/common/readings.hpp"
@@ -34,7 +35,7 @@ Result<std::vector<Measurement>> read(std::string_view output, const Value& /*op
   std::size_t degraded = 0;
   for (const auto& links : *gpus) {
     readings.count("links", links.speeds.size(), "gpu" + links.gpu);
-    speeds.insert(speeds.end(), links.speeds.begin(), links.speeds.end());
+    append(speeds, links.speeds);
     inactive += links.inactive.size();
     if (links.all_inactive || !links.inactive.empty()) ++degraded;
   }

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 
+#include "runbooks/syntax/lists.hpp"
 #include "runbooks/syntax/text.hpp"
 #include "steps/gpu/kernel_log.hpp"
 #include "steps/gpu/kernel_log.sh.hpp"
@@ -25,7 +26,7 @@ Result<std::vector<Xid>> recent_xids(const CommandResult& result, const char* so
   const auto uptime_text = sections->output("uptime", "cat /proc/uptime");
   const auto uptime = uptime_text ? parse_number(uptime_text->substr(0, uptime_text->find(' '))) : std::nullopt;
   if (!uptime) return Error{"the host's uptime cannot be read"};
-  const double from = *uptime - std::chrono::duration<double>(window).count();
+  const double from = *uptime - seconds_in(window);
   if (log->begins && *log->begins > std::max(from, kBootSeconds))
     return Error{fmt::format("{} does not reach back {}", source, format_duration(window))};
   std::erase_if(log->xids, [&](const Xid& xid) { return xid.time && *xid.time < from; });
@@ -43,7 +44,7 @@ Result<std::vector<Xid>> from_any_source(const Context& context) {
     if (result == nullptr) continue;
     auto xids = recent_xids(*result, source, context.params.duration("xid_window"));
     if (xids) return xids;
-    if (std::ranges::count(troubles, xids.error().message) == 0) troubles.push_back(xids.error().message);
+    if (!has(troubles, xids.error().message)) troubles.push_back(xids.error().message);
   }
   return Error{join(troubles, "; ")};
 }

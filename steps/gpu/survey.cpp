@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "runbooks/syntax/lists.hpp"
 #include "runbooks/syntax/text.hpp"
 #include "steps/gpu/tools.sh.hpp"
 
@@ -38,9 +39,7 @@ Command survey(const Host& host, std::string key, std::string_view script, const
           .timeout = params.text("launcher").empty() ? std::optional(kPatience) : std::nullopt};
 }
 
-bool wanted(const Params& params, std::string_view check) {
-  return std::ranges::count(params.list("skip"), check) == 0;
-}
+bool wanted(const Params& params, std::string_view check) { return !has(params.list("skip"), check); }
 
 void note_skipped(const Params& params, HostReport& report) {
   if (const auto skipped = params.list("skip"); !skipped.empty())

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "runbooks/syntax/lists.hpp"
 #include "runbooks/syntax/pattern.hpp"
 #include "runbooks/syntax/text.hpp"
 #include "steps/common/readings.hpp"
@@ -23,19 +24,12 @@ bool is_gpu(std::string_view name) {
 // The header is underlined even in a file, and a paste may have lost the escape character.
 std::string without_styles(std::string_view output) {
   static const Pattern style(R"((?:\x1b|\^\[|\\x1b|\x{fffd})?\[\d+m)");
-  std::string plain;
-  std::size_t next = 0;
-  for (const auto& match : style.search_all(output)) {
-    const auto start = static_cast<std::size_t>(match[0].data() - output.data());
-    plain += output.substr(next, start - next);
-    next = start + match[0].size();
-  }
-  return plain.append(output.substr(next));
+  return style.erased_from(output);
 }
 
 // The devices that a header line names; none for any other line.
 Words columns_of(Words words) {
-  if (words.empty() || !is_gpu(words.front()) || std::ranges::count(words, "X") > 0) return {};
+  if (words.empty() || !is_gpu(words.front()) || has(words, "X")) return {};
   const auto affinity = std::ranges::find_if(words, [](auto word) { return word == "CPU" || word == "NUMA"; });
   if (affinity == words.end()) return {};
   words.erase(affinity, words.end());

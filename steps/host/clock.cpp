@@ -17,12 +17,10 @@ constexpr const char* kKey = "clock";
 constexpr const char* kRemedy =
     "Point chrony or systemd-timesyncd at a time server that this site can reach (UDP port 123).";
 
-double seconds_of(Duration duration) { return std::chrono::duration<double>(duration).count(); }
-
 void judge_offset(double offset, std::string_view reference, const Params& params, HostReport& report) {
   const auto limit = params.duration("max_clock_offset");
   report.measure("clock_offset", offset);
-  if (offset > seconds_of(limit))
+  if (offset > seconds_in(limit))
     report.error(
         fmt::format("the clock is {:.3f} s from {}, over the limit of {}", offset, reference, format_duration(limit)),
         fmt::format("{} Then step the clock: `chronyc makestep`.", kRemedy));
@@ -63,8 +61,8 @@ void judge_by_controller(const Sections& sections, const Context& context, Time 
   if (!now)
     return report.error("cannot read the clock: " + (output ? "date printed no time" : output.error().message),
                         "Run `date` on the host.");
-  const double behind = seconds_of(context.started.time_since_epoch()) - *now;
-  const double ahead = *now - seconds_of(ended.time_since_epoch());
+  const double behind = seconds_in(context.started.time_since_epoch()) - *now;
+  const double ahead = *now - seconds_in(ended.time_since_epoch());
   judge_offset(std::max({behind, ahead, 0.0}), "the controller's", context.params, report);
 }
 

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <set>
 
+#include "runbooks/syntax/lists.hpp"
 #include "runbooks/syntax/pattern.hpp"
 #include "runbooks/syntax/text.hpp"
 #include "steps/common/readings.hpp"
@@ -90,7 +91,7 @@ struct Inspection {
       report.error(fmt::format("{} is {} from {}, not {}", wanted.path, type, source, wanted.origin),
                    "Correct /etc/fstab, and mount it again.");
     const auto options = split(fields[1], ',');
-    if (wanted.writable && (std::ranges::count(options, "rw") == 0 || std::ranges::count(options, "ro") > 0))
+    if (wanted.writable && (!has(options, "rw") || has(options, "ro")))
       report.error(
           wanted.path + " is mounted read-only",
           "Look for I/O errors in dmesg, then mount it again. If this is meant, list it in `read_only_mounts`.");

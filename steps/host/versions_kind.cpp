@@ -4,6 +4,7 @@
 #include <set>
 
 #include "inventory/node_set.hpp"
+#include "runbooks/syntax/lists.hpp"
 #include "runbooks/syntax/text.hpp"
 #include "steps/common/readings.hpp"
 #include "steps/gpu/smi.hpp"
@@ -14,9 +15,7 @@ namespace migrate::steps {
 namespace {
 
 constexpr const char* kSurvey = "versions";
-constexpr int kNotFound = 127;
 
-using Names = std::vector<std::string>;
 // One component on one host: each version found, with the devices that have it.
 using Installed = std::map<std::string, Names>;
 
@@ -77,12 +76,7 @@ Names versions_in(const Installed& installed) {
   return versions;
 }
 
-Names allowed_by(const Value& entry) {
-  if (!entry.is_list()) return {entry.text()};
-  Names versions;
-  for (const auto& item : entry.items()) versions.push_back(item.text());
-  return versions;
-}
+Names allowed_by(const Value& entry) { return entry.is_list() ? entry.texts() : Names{entry.text()}; }
 
 bool is_allowed(const std::string& version, const Names& allowed) {
   return std::ranges::any_of(allowed, [&](std::string_view one) {
@@ -177,7 +171,7 @@ Next next(const Context& context) {
   if (context.results.empty()) return ask(context);
   std::vector<Census> censuses;
   for (const auto& component : all_components())
-    if (std::ranges::count(context.params.list("components"), component) > 0) censuses.push_back({component});
+    if (has(context.params.list("components"), component)) censuses.push_back({component});
   Done done;
   for (const auto* host : context.hosts) count_host(host->name, context, censuses, done);
   for (const auto& census : censuses) {
@@ -193,11 +187,11 @@ std::optional<Error> check(const Params& params) {
   if (params.has("manifest") && !params.value("manifest").is_map())
     return Error{"'manifest' must be a map, such as {driver: 580.105.08}"};
   for (const auto& [component, entry] : params.value("manifest").entries()) {
-    if (std::ranges::count(components, component) == 0)
+    if (!has(components, component))
       return Error{fmt::format("the manifest's '{}' is not among 'components'.{}", component,
                                did_you_mean(component, components))};
     const auto allowed = allowed_by(entry);
-    if (allowed.empty() || std::ranges::count(allowed, "") > 0)
+    if (allowed.empty() || has(allowed, ""))
       return Error{fmt::format("the manifest's '{}' must be a version or a list of versions", component)};
   }
   return std::nullopt;

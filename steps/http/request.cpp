@@ -9,7 +9,7 @@ namespace migrate::steps::http {
 
 Response get(Procedure& procedure, const std::string& url, const std::string& query) {
   const Params& params = procedure.params();
-  const auto seconds = std::chrono::duration<double>(params.duration("time_limit")).count();
+  const auto seconds = seconds_in(params.duration("time_limit"));
   const auto& result = procedure.run({.key = "get",
                                       .script = sectioned(embedded::steps_http_get_sh),
                                       .env = {{"URL", url},

@@ -32,15 +32,6 @@ const std::array<EndColumns, 2>& end_columns() {
   return columns;
 }
 
-// Text pasted from a web page or a PDF brings no-break spaces, which look like the blank in "gpu01 mlx5_0".
-std::string with_plain_blanks(std::string text) {
-  for (const std::string_view blank : {"\u00a0", "\u202f"}) {
-    for (auto at = text.find(blank); at != std::string::npos; at = text.find(blank, at))
-      text.replace(at, blank.size(), " ");
-  }
-  return std::string(trim(text));
-}
-
 class RowReader {
  public:
   RowReader(const CsvTable& table, const CsvTable::Row& row) : table_(table), row_(row) {}
@@ -60,7 +51,7 @@ class RowReader {
  private:
   std::string cell(const CsvTable::Names& names) const {
     const auto column = table_.column(names);
-    return column ? with_plain_blanks(row_.cells[*column]) : "";
+    return column ? with_plain_spaces(row_.cells[*column]) : "";
   }
 
   Result<PlannedEnd> end(const EndColumns& columns) const {

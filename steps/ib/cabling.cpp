@@ -6,6 +6,7 @@
 #include <set>
 
 #include "inventory/node_set.hpp"
+#include "runbooks/syntax/lists.hpp"
 #include "runbooks/syntax/text.hpp"
 
 namespace migrate::steps::ib {
@@ -231,8 +232,7 @@ std::map<Guid, AdaptersByRail> rails_by_leaf(const Fabric& fabric, const std::ve
   for (const auto& end : fabric.cables()) {
     const auto& node = fabric.nodes.at(end.node);
     const auto adapter = node.is_switch() ? std::nullopt : adapter_name(node.description);
-    if (adapter && std::ranges::count(rails, adapter->device) != 0)
-      by_host[adapter->host].emplace_back(adapter->device, end);
+    if (adapter && has(rails, adapter->device)) by_host[adapter->host].emplace_back(adapter->device, end);
   }
   std::map<Guid, AdaptersByRail> leaves;
   for (const auto& [host, adapters] : by_host) {

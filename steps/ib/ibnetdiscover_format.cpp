@@ -15,7 +15,7 @@ namespace {
 int port_number(std::string_view digits) { return static_cast<int>(parse_integer(digits).value_or(0)); }
 
 Error bad_line(std::string_view line) {
-  return {fmt::format("the output of ibnetdiscover is cut off or garbled at: {}", printable(line.substr(0, 200)))};
+  return {fmt::format("the output of ibnetdiscover is cut off or garbled at: {}", excerpt_of(line, 200))};
 }
 
 class TopologyReader {

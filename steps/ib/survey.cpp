@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "inventory/node_set.hpp"
+#include "runbooks/syntax/lists.hpp"
 #include "runbooks/syntax/pattern.hpp"
 #include "runbooks/syntax/text.hpp"
 #include "steps/ib/survey.sh.hpp"
@@ -35,7 +36,7 @@ Result<std::vector<LocalPort>> parse_ports(const std::vector<std::string>& entri
         return Error{fmt::format("'{}' is not a device; write mlx5_0, mlx5_0:2 or mlx5_[0-7]", printable(part))};
       for (const auto& device : *devices) {
         LocalPort port{device, static_cast<int>(parse_integer((*found)[2]).value_or(1))};
-        if (std::ranges::count(ports, port) != 0) return Error{fmt::format("{} is named twice", port.name())};
+        if (has(ports, port)) return Error{fmt::format("{} is named twice", port.name())};
         ports.push_back(std::move(port));
       }
     }

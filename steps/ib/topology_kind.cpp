@@ -4,6 +4,7 @@
 #include <set>
 
 #include "inventory/node_set.hpp"
+#include "runbooks/syntax/lists.hpp"
 #include "runbooks/syntax/pattern.hpp"
 #include "runbooks/syntax/text.hpp"
 #include "steps/common/host_report.hpp"
@@ -148,7 +149,7 @@ Done judge(const Context& context, const Design& design, const Fabric& fabric, s
   }
   if (!design.rails.empty()) {
     const auto misaligned = misaligned_rails(fabric, names, design.rails);
-    faults.insert(faults.end(), misaligned.begin(), misaligned.end());
+    append(faults, misaligned);
     count_faults(faults, "misaligned_adapters", Type::misaligned, report);
   }
   report_faults(faults, context.params.flag("allow_extra"), done, report);

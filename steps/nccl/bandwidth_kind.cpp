@@ -2,6 +2,7 @@
 
 #include "inventory/node_set.hpp"
 #include "runbooks/syntax/text.hpp"
+#include "steps/common/host_names.hpp"
 #include "steps/common/host_report.hpp"
 #include "steps/nccl/launch.hpp"
 #include "steps/nccl/verdict.hpp"
@@ -67,7 +68,7 @@ Next next(const Context& context) {
   if (nodes.empty()) return failure("", "there is no node to test", "Check `nodes`, and which hosts are excluded.");
   const auto* result = context.results.find(context.hosts.front()->name, kKey);
   if (result == nullptr) return Round{{nccl::launch_command(context, kKey, nodes, first_size(params))}};
-  return report(nccl::judge_launch(*result, params, nodes), params, nccl::folded(nodes));
+  return report(nccl::judge_launch(*result, params, nodes), params, folded(nodes));
 }
 
 std::optional<Error> check(const Params& params) {

@@ -5,16 +5,16 @@
 
 #include <algorithm>
 
+#include "runbooks/syntax/lists.hpp"
 #include "runbooks/syntax/text.hpp"
+#include "steps/common/host_names.hpp"
 #include "steps/common/host_report.hpp"
+#include "steps/common/numbers.hpp"
 #include "steps/nccl/launch.hpp"
 #include "steps/nccl/verdict.hpp"
-#include "steps/net/settings.hpp"
 
 namespace migrate::steps {
 namespace {
-
-using nccl::folded;
 
 constexpr std::size_t kFewestNodes = 4;
 
@@ -24,8 +24,6 @@ struct Group {
   std::string fault;     // empty for a good group
   bool in_doubt = true;  // may hold a slow node
 };
-
-bool holds(const HostList& nodes, const Host* node) { return std::ranges::find(nodes, node) != nodes.end(); }
 
 // Three nodes give one pair, because a single node would not use the network.
 std::vector<HostList> halves_of(const HostList& nodes) {
@@ -83,7 +81,7 @@ class Search {
     ++rounds_;
     reference_ = reference ? *reference : good_speed(groups);
     for (Group& group : groups) judge_speed(group);
-    tested_.insert(tested_.end(), groups.begin(), groups.end());
+    append(tested_, groups);
     return std::nullopt;
   }
 
@@ -145,7 +143,7 @@ class Search {
     HostList partners;
     for (const Group& pair : pairs) {
       HostList& side = pair.fault.empty() ? partners : suspects_;
-      side.insert(side.end(), pair.nodes.begin(), pair.nodes.end());
+      append(side, pair.nodes);
     }
     if (partners.empty()) {
       HostReport(done_, "").error(
@@ -184,7 +182,7 @@ class Search {
   // A bad group with nothing bad inside it.
   void report_faults_between_nodes() {
     for (const Group& group : tested_) {
-      const auto inside = [&](const Host* node) { return holds(group.nodes, node); };
+      const auto inside = [&](const Host* node) { return has(group.nodes, node); };
       const auto bad_part = [&](const Group& other) {
         return !other.fault.empty() && other.nodes.size() < group.nodes.size() &&
                std::ranges::all_of(other.nodes, inside);

@@ -56,8 +56,7 @@ std::optional<Error> fault_in(std::string_view log, const Transports& transports
   static const Pattern library_error(R"(nccl(?:System|Internal|Remote|UnhandledCuda)Error.*|ncclInvalidUsage.*)");
   if (trim(log).empty()) return Error{"the log is empty"};
   if (const auto failure = reported_failure(log)) return Error{"the run failed: " + *failure};
-  if (const auto found = library_error.search(log))
-    return Error{"the run failed: " + printable(trim((*found)[0]).substr(0, 300))};
+  if (const auto found = library_error.search(log)) return Error{"the run failed: " + excerpt_of((*found)[0])};
   const Transport total = total_of(transports);
   if (total.net_channels + total.nvlink_channels > 0) return std::nullopt;
   if (total.local_channels == 0)

@@ -3,10 +3,12 @@
 #include <fmt/core.h>
 
 #include "inventory/node_set.hpp"
+#include "runbooks/syntax/lists.hpp"
 #include "runbooks/syntax/text.hpp"
+#include "steps/common/host_names.hpp"
+#include "steps/common/numbers.hpp"
 #include "steps/common/sections.hpp"
 #include "steps/nccl/launch.sh.hpp"
-#include "steps/net/settings.hpp"
 
 namespace migrate::steps::nccl {
 namespace {
@@ -38,7 +40,7 @@ std::vector<ParamSpec> launch_params(const char* default_size, std::vector<Param
       {"queue_wait", ParamType::duration, "How long srun waits for the nodes to be free", false, "5m"},
       {"time_limit", ParamType::duration, "How long one run may take before it counts as hung", false, "10m"},
   };
-  params.insert(params.end(), own.begin(), own.end());
+  append(params, own);
   return params;
 }
 
@@ -70,13 +72,6 @@ Command launch_command(const Context& context, std::string key, const HostList& 
                   {"LAUNCH_PROGRAM", program}},
           .timeout = params.duration("queue_wait") + params.duration("time_limit") + kTimeToClearUp,
           .max_output = kLargestLog};
-}
-
-std::string folded(const HostList& nodes) {
-  std::vector<std::string> names;
-  names.reserve(nodes.size());
-  for (const Host* node : nodes) names.push_back(node->name);
-  return fold_nodes(names);
 }
 
 }  // namespace migrate::steps::nccl

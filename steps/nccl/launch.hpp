@@ -15,6 +15,4 @@ std::optional<Error> check_launch_params(const Params& params);
 // Runs the test on `nodes` from the step's first host, doubling the message from `first_size` to `size`.
 Command launch_command(const Context& context, std::string key, const HostList& nodes, std::uint64_t first_size);
 
-std::string folded(const HostList& nodes);
-
 }  // namespace migrate::steps::nccl

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "runbooks/syntax/lists.hpp"
 #include "runbooks/syntax/pattern.hpp"
 #include "runbooks/syntax/text.hpp"
 #include "runbooks/syntax/units.hpp"
@@ -72,15 +73,14 @@ std::optional<Error> Table::read(std::string_view line) {
   } else if (in_row()) {
     cells = continued_cells(words);
   }
-  cells_.insert(cells_.end(), cells.begin(), cells.end());
+  append(cells_, cells);
   return in_row() && cells_.size() >= columns_.size() ? end_row() : std::nullopt;
 }
 
 void Table::read_header(const Words& words) {
-  const auto has = [&](std::string_view name) { return std::ranges::find(words, name) != words.end(); };
   const auto first = std::ranges::find_if(words, [](auto word) { return word == "time" || word == "cputime"; });
-  has_operation_ = has("redop") || has("op");
-  has_root_ = has("root");
+  has_operation_ = has(words, "redop") || has(words, "op");
+  has_root_ = has(words, "root");
   columns_.assign(first, words.end());
   while (!columns_.empty() && columns_.back() != "#wrong" && columns_.back() != "error" && columns_.back() != "res")
     columns_.pop_back();

@@ -7,9 +7,9 @@
 #include "runbooks/syntax/pattern.hpp"
 #include "runbooks/syntax/text.hpp"
 #include "runbooks/syntax/units.hpp"
+#include "steps/common/json_report.hpp"
 #include "steps/format.hpp"
 #include "steps/nccl/table.hpp"
-#include "steps/net/json_report.hpp"
 
 namespace migrate::steps {
 namespace nccl {
@@ -254,7 +254,7 @@ std::optional<std::string> reported_failure(std::string_view output) {
       R"((?:\S+: )?(?:Test (?:NCCL |CUDA |HIP )?failure|Test timeout|(?:NCCL|Cuda) failure \S+:\d+ ').*)");
   const auto found = failure.search(output);
   if (!found) return std::nullopt;
-  return printable(trim((*found)[0]).substr(0, 300));
+  return excerpt_of((*found)[0]);
 }
 
 }  // namespace nccl

@@ -8,8 +8,8 @@
 #include "inventory/node_set.hpp"
 #include "runbooks/syntax/pattern.hpp"
 #include "runbooks/syntax/text.hpp"
+#include "steps/common/host_names.hpp"
 #include "steps/common/sections.hpp"
-#include "steps/net/settings.hpp"
 
 namespace migrate::steps::nccl {
 namespace {
@@ -123,8 +123,7 @@ std::string last_warning(std::string_view output) {
   static const Pattern warning(R"(([\w.-]+):\d+:\d+ \[\d+\] .*NCCL WARN (.*))");
   const auto all = warning.search_all(output);
   if (all.empty()) return "";
-  return fmt::format("; the last warning was from {}: {}", all.back()[1],
-                     printable(trim(all.back()[2]).substr(0, 300)));
+  return fmt::format("; the last warning was from {}: {}", all.back()[1], excerpt_of(all.back()[2]));
 }
 
 }  // namespace
@@ -175,7 +174,8 @@ Verdict judge_launch(const CommandResult& result, const Params& params, const Ho
   const CommandResult& failed = launch != nullptr ? *launch : result;
   std::string cause = sections ? sections->output("launch", launcher).error().message : sections.error().message;
   Verdict verdict{.transports = read_transports(failed.out)};
-  const bool launcher_missing = (failed.exit_code == 126 || failed.exit_code == 127) && trim(failed.out).empty();
+  const bool launcher_missing =
+      (failed.exit_code == kNotExecutable || failed.exit_code == kNotFound) && trim(failed.out).empty();
   verdict.never_ran = launcher_missing || (launch == nullptr && result.status != CommandResult::Status::timed_out);
   std::string remedy = verdict.never_ran
                            ? fmt::format("Give the step a host that can be reached and can run {}.", launcher)
@@ -192,8 +192,7 @@ Verdict judge_launch(const CommandResult& result, const Params& params, const Ho
     cause = runs.error().message;
     remedy = "Find the node with nccl.bisect, then check its GPUs and ACS (gpu.diagnostics, gpu.direct).";
   } else if (const auto complaint = first_complaint.search(failed.err)) {
-    cause =
-        fmt::format("{} exited {}: {}", launcher, failed.exit_code, printable(trim((*complaint)[0]).substr(0, 300)));
+    cause = fmt::format("{} exited {}: {}", launcher, failed.exit_code, excerpt_of((*complaint)[0]));
   }
   verdict.findings.push_back({Severity::error, "", std::move(cause), std::move(remedy)});
 

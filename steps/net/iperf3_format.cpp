@@ -5,8 +5,8 @@
 #include "runbooks/syntax/pattern.hpp"
 #include "runbooks/syntax/text.hpp"
 #include "runbooks/syntax/units.hpp"
+#include "steps/common/json_report.hpp"
 #include "steps/format.hpp"
-#include "steps/net/json_report.hpp"
 
 namespace migrate::steps {
 namespace {
@@ -43,7 +43,7 @@ Result<std::vector<Measurement>> read_metrics(std::string_view output, const Val
 Result<Iperf3Report> read_iperf3(std::string_view output) {
   static const Pattern error(
       R"re((?:"error"\s*:\s*"|"event":"error","data":"|^iperf3: (?:error|interrupt) - )([^"\n]*))re");
-  if (const auto found = error.search(output)) return Error{"iperf3 failed: " + printable((*found)[1].substr(0, 300))};
+  if (const auto found = error.search(output)) return Error{"iperf3 failed: " + excerpt_of((*found)[1])};
   if (contains(output, "[ ID] Interval") && !contains(output, "{")) return read_table(output);
   const auto json = last_json_report(output, "iperf3 -J");
   if (!json) return json.error();

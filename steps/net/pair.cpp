@@ -3,10 +3,10 @@
 #include <fmt/core.h>
 
 #include "runbooks/syntax/text.hpp"
+#include "steps/common/numbers.hpp"
 #include "steps/common/sections.hpp"
 #include "steps/net/client.sh.hpp"
 #include "steps/net/server.sh.hpp"
-#include "steps/net/settings.hpp"
 
 namespace migrate::steps {
 namespace {

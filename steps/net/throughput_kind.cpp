@@ -1,10 +1,12 @@
 #include <fmt/core.h>
 
+#include "runbooks/syntax/lists.hpp"
 #include "runbooks/syntax/text.hpp"
+#include "steps/common/host_names.hpp"
 #include "steps/common/host_report.hpp"
+#include "steps/common/numbers.hpp"
 #include "steps/net/iperf3_format.hpp"
 #include "steps/net/pair.hpp"
-#include "steps/net/settings.hpp"
 
 namespace migrate::steps {
 namespace {
@@ -28,9 +30,9 @@ Transfer plan(const Params& params, const Host& client, const Host* server, bool
                 .not_listening = "unable to connect to server",
                 .duration = params.duration("duration") + params.duration("warm_up"),
                 .connect_wait = params.duration("connect_wait")};
-  if (params.has("listen")) pair.server.insert(pair.server.end(), {"--bind", params.text("listen")});
+  if (params.has("listen")) append(pair.server, {"--bind", params.text("listen")});
   if (params.duration("warm_up").count() > 0)
-    pair.client.insert(pair.client.end(), {"--omit", whole_seconds(params.duration("warm_up"))});
+    append(pair.client, {"--omit", whole_seconds(params.duration("warm_up"))});
   if (reverse) pair.client.emplace_back("--reverse");
   return {std::move(pair), reverse ? far_end + ">" + client.name : client.name + ">" + far_end};
 }

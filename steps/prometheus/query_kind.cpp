@@ -4,8 +4,8 @@
 
 #include "inventory/node_set.hpp"
 #include "runbooks/syntax/text.hpp"
+#include "steps/common/host_names.hpp"
 #include "steps/http/request.hpp"
-#include "steps/net/settings.hpp"
 
 namespace migrate::steps {
 namespace {
@@ -19,10 +19,9 @@ Value::List ask(Procedure& procedure) {
   const auto parsed = parse_json(response.body);
   const Value answer = parsed ? *parsed : Value();
   if (response.status != 200 || answer["status"].text() != "success")
-    procedure.fail(
-        fmt::format("Prometheus answered {}: {}", response.status,
-                    printable((answer["error"].is_null() ? response.body : answer["error"].text()).substr(0, 300))),
-        kTryQuery);
+    procedure.fail(fmt::format("Prometheus answered {}: {}", response.status,
+                               excerpt_of((answer["error"].is_null() ? response.body : answer["error"].text()))),
+                   kTryQuery);
   // Thanos and the like warn when a store did not answer, and still say "success".
   if (!answer["warnings"].items().empty())
     procedure.fail("the answer may be partial: " + printable(answer["warnings"].items().front().text()), kTryQuery);

@@ -2,11 +2,13 @@
 
 #include <algorithm>
 
+#include "runbooks/syntax/lists.hpp"
 #include "runbooks/syntax/text.hpp"
+#include "steps/common/host_names.hpp"
 #include "steps/common/host_report.hpp"
+#include "steps/common/numbers.hpp"
 #include "steps/ib/survey.hpp"
 #include "steps/net/pair.hpp"
-#include "steps/net/settings.hpp"
 #include "steps/rdma/perftest_format.hpp"
 
 namespace migrate::steps {
@@ -47,9 +49,7 @@ std::vector<std::vector<Direction>> turns_of(const HostList& hosts, bool neighbo
 
 std::vector<std::string> command_line(const Params& params, const Rail& rail) {
   std::vector<std::string> words{"ib_write_bw", "-d", rail.port.device, "-F", "--report_gbits"};
-  const auto add = [&](const char* option, std::string value) {
-    words.insert(words.end(), {option, std::move(value)});
-  };
+  const auto add = [&](const char* option, std::string value) { append(words, {option, std::move(value)}); };
   add("-i", std::to_string(rail.port.number));
   add("-s", std::to_string(params.bytes("size")));
   add("-D", whole_seconds(params.duration("duration")));

@@ -20,7 +20,7 @@ std::optional<Error> reported_failure(std::string_view output) {
   // libibverbs complains about providers that the run does not need.
   for (const auto line : split_lines(output)) {
     const auto found = contains(line, "libibverbs: Warning") ? std::nullopt : failure.search(line);
-    if (found) return Error{"perftest failed: " + printable(trim((*found)[0]).substr(0, 300))};
+    if (found) return Error{"perftest failed: " + excerpt_of((*found)[0])};
   }
   return std::nullopt;
 }

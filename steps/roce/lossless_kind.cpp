@@ -5,9 +5,9 @@
 #include "runbooks/syntax/pattern.hpp"
 #include "runbooks/syntax/text.hpp"
 #include "steps/common/host_report.hpp"
+#include "steps/common/numbers.hpp"
 #include "steps/common/sections.hpp"
 #include "steps/ib/survey.hpp"
-#include "steps/net/settings.hpp"
 #include "steps/roce/lossless.sh.hpp"
 #include "steps/roce/qos_format.hpp"
 

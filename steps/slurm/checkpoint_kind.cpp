@@ -134,7 +134,7 @@ void ask_for_checkpoint(Procedure& procedure) {
   const auto saved = await_checkpoint(procedure, job, before);
   procedure.measure("job_id", job.id);
   procedure.measure("path", saved.path);
-  procedure.measure("seconds", std::chrono::duration<double>(procedure.now() - signalled).count());
+  procedure.measure("seconds", seconds_in(procedure.now() - signalled));
 }
 
 // A trainer that waits after saving goes on from memory, so a bad checkpoint costs it nothing.

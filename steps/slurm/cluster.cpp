@@ -7,6 +7,7 @@
 #include <set>
 
 #include "inventory/node_set.hpp"
+#include "runbooks/syntax/lists.hpp"
 #include "runbooks/syntax/text.hpp"
 #include "steps/common/sections.hpp"
 #include "steps/slurm/state.sh.hpp"
@@ -24,7 +25,7 @@ Result<Rows> read_rows(const Sections& sections, std::string_view name, std::str
     if (trim(record).empty()) continue;
     const auto fields = split(record, '\037');
     if (fields.size() != width + 1)
-      return Error{fmt::format("{} printed a line that cannot be read: {}", tool, printable(record.substr(0, 200)))};
+      return Error{fmt::format("{} printed a line that cannot be read: {}", tool, excerpt_of(record, 200))};
     auto& row = rows.emplace_back();
     for (const auto field : fields) row.emplace_back(trim(field));
   }
@@ -40,7 +41,7 @@ Result<std::vector<Partition>> chosen_partitions(const Sections& sections, const
   Words known;
   for (const auto& row : *rows) {
     known.push_back(row[0]);
-    if (!wanted.empty() && std::ranges::count(wanted, row[0]) == 0) continue;
+    if (!wanted.empty() && !has(wanted, row[0])) continue;
     const auto nodes = row[2].empty() ? Result<Words>(Words{}) : expand_nodes(row[2]);
     if (!nodes) return nodes.error();
     if (!states.contains(row[1])) return Error{fmt::format("partition {} has the unknown state {}", row[0], row[1])};
@@ -48,7 +49,7 @@ Result<std::vector<Partition>> chosen_partitions(const Sections& sections, const
   }
   if (known.empty()) return Error{"sinfo lists no partition"};
   for (const auto& name : wanted)
-    if (std::ranges::count(known, name) == 0)
+    if (!has(known, name))
       return Error{fmt::format("there is no partition {}; sinfo lists {}", name, first_few(known))};
   return partitions;
 }

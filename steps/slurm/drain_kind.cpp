@@ -4,6 +4,7 @@
 #include <set>
 
 #include "inventory/node_set.hpp"
+#include "runbooks/syntax/lists.hpp"
 #include "steps/slurm/cluster.hpp"
 
 namespace migrate::steps {
@@ -39,7 +40,7 @@ Occupancy occupancy_of(Procedure& procedure, const Cluster& cluster) {
     const auto nodes = procedure.need(expand_nodes(job.nodes), kCheckSlurm);
     if (std::ranges::none_of(nodes, [&](const auto& node) { return ours.contains(node); })) continue;
     explained.insert(nodes.begin(), nodes.end());
-    const bool kept = job.state == "RUNNING" && std::ranges::count(keep, job.name) > 0;
+    const bool kept = job.state == "RUNNING" && has(keep, job.name);
     (kept ? occupancy.kept : occupancy.others)
         .push_back(fmt::format("{} of {} is {} on {}", job.label(), job.user, job.state, job.nodes));
   }
@@ -104,7 +105,7 @@ void reopen(Procedure& procedure) {
 }
 
 std::optional<Error> check(const Params& params) {
-  if (params.has("keep") && (!params.value("keep").is_list() || std::ranges::count(kept_names(params), "") > 0))
+  if (params.has("keep") && (!params.value("keep").is_list() || has(kept_names(params), "")))
     return Error{"'keep' must be a list of job names, or of maps that each have a 'name'"};
   return std::nullopt;
 }

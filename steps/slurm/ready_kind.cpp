@@ -6,7 +6,7 @@
 #include "inventory/node_set.hpp"
 #include "runbooks/syntax/pattern.hpp"
 #include "runbooks/syntax/text.hpp"
-#include "steps/net/settings.hpp"
+#include "steps/common/host_names.hpp"
 #include "steps/slurm/cluster.hpp"
 
 namespace migrate::steps {

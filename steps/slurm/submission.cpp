@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "runbooks/syntax/lists.hpp"
+
 namespace migrate::steps::slurm {
 namespace {
 
@@ -42,13 +44,13 @@ std::string tag_of(const Context& context) {
 Words sbatch_words(const Params& params, std::string_view tag, const Words& own) {
   // The job inherits sbatch's environment, and the C locale was meant only for reading tools' output.
   Words words{"env", "-u", "LC_ALL", "sbatch"};
-  const auto add = [&](const Words& more) { words.insert(words.end(), more.begin(), more.end()); };
-  add(params.list("options"));
-  add(own);
+
+  append(words, params.list("options"));
+  append(words, own);
   const auto log = log_name(tag, "%j");
-  add({"--parsable", "--chdir=" + workdir_of(params), "--output=" + log, "--error=" + log, "--open-mode=append",
-       params.text("script")});
-  add(params.list("arguments"));
+  append(words, {"--parsable", "--chdir=" + workdir_of(params), "--output=" + log, "--error=" + log,
+                 "--open-mode=append", params.text("script")});
+  append(words, params.list("arguments"));
   return words;
 }
 

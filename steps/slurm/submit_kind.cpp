@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "runbooks/syntax/lists.hpp"
 #include "runbooks/syntax/text.hpp"
 #include "steps/slurm/cluster.hpp"
 #include "steps/slurm/submission.hpp"
@@ -114,12 +115,12 @@ std::optional<Error> check(const Params& params) {
 std::vector<ParamSpec> params() {
   auto specs = submission_params(true);
   specs.insert(specs.begin(), job_param());
-  specs.insert(specs.end(), {{.name = "user", .help = "submit as this account, through sudo"},
-                             {.name = "resumes_from",
-                              .type = ParamType::integer,
-                              .help = "the checkpoint's step: the first step that the job logs must not be earlier"},
-                             training::pattern_param(),
-                             wait_param("how long it gets to start, and to log a step", "30m")});
+  append(specs, {{.name = "user", .help = "submit as this account, through sudo"},
+                 {.name = "resumes_from",
+                  .type = ParamType::integer,
+                  .help = "the checkpoint's step: the first step that the job logs must not be earlier"},
+                 training::pattern_param(),
+                 wait_param("how long it gets to start, and to log a step", "30m")});
   return specs;
 }
 

@@ -6,8 +6,8 @@
 
 #include "runbooks/syntax/pattern.hpp"
 #include "runbooks/syntax/text.hpp"
+#include "steps/common/json_report.hpp"
 #include "steps/format.hpp"
-#include "steps/net/json_report.hpp"
 
 namespace migrate::steps {
 namespace {
@@ -40,12 +40,12 @@ Result<std::vector<Measurement>> read_metrics(std::string_view output, const Val
 Result<FioReport> read_fio(std::string_view output) {
   // With group_reporting, a failed job can leave its group's `error` at 0.
   static const Pattern failure(R"(^fio: (?:pid=\d+, (?:err=|got signal)|io_u error|terminating on signal).*)");
-  if (const auto found = failure.search(output)) return Error{printable(trim((*found)[0]).substr(0, 300))};
+  if (const auto found = failure.search(output)) return Error{excerpt_of((*found)[0])};
   const auto json = last_json_report(output, "fio --output-format=json");
   if (!json) return json.error();
   FioReport report;
   for (const Value& job : (*json)[(*json)["jobs"].is_null() ? "client_stats" : "jobs"].items()) {
-    const std::string name = printable(job["jobname"].text().substr(0, 100));
+    const std::string name = excerpt_of(job["jobname"].text(), 100);
     if (name == "All clients") continue;
     if (job["error"].number().value_or(0) != 0)
       return Error{fmt::format("fio's job '{}' ended with error {}", name, job["error"].text())};

@@ -2,8 +2,8 @@
 
 #include "runbooks/syntax/text.hpp"
 #include "steps/common/host_report.hpp"
+#include "steps/common/numbers.hpp"
 #include "steps/common/sections.hpp"
-#include "steps/net/settings.hpp"
 #include "steps/storage/fio_format.hpp"
 #include "steps/storage/throughput.sh.hpp"
 

@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "inventory/node_set.hpp"
+#include "runbooks/syntax/lists.hpp"
 #include "runbooks/syntax/text.hpp"
-#include "steps/nccl/launch.hpp"
-#include "steps/net/settings.hpp"
+#include "steps/common/host_names.hpp"
 #include "steps/slurm/submission.hpp"
 #include "steps/workload/benchmark.py.hpp"
 #include "steps/workload/gpu_samples.hpp"
@@ -21,7 +21,7 @@ std::string basis_of(const Params& params) {
                      count_of(params.hosts("nodes").size(), "node"));
 }
 
-std::string subject_of(const Params& params) { return nccl::folded(params.hosts("nodes")); }
+std::string subject_of(const Params& params) { return folded(params.hosts("nodes")); }
 
 training::Timing judge_steps(Procedure& procedure, std::string_view log) {
   const Params& params = procedure.params();
@@ -84,7 +84,7 @@ std::vector<Command> live_commands(const Procedure& procedure) {
        .script = std::string(embedded::steps_workload_benchmark_py),
        .env = {{"SBATCH", to_json(Value::list_of(sbatch))}, {"LOG", slurm::log_path(params, tag, "%j")}},
        .max_output = std::uint64_t{64} << 20}};
-  const auto interval = format_number(std::chrono::duration<double>(params.duration("sample_every")).count());
+  const auto interval = format_number(seconds_in(params.duration("sample_every")));
   for (const auto* node : params.hosts("nodes"))
     commands.push_back({.key = "sample",
                         .host = node->name,
@@ -134,8 +134,7 @@ void run_live(Procedure& procedure) {
   };
   const auto timing = judge_steps(procedure, log);
   const auto patience = 2 * procedure.params().duration("sample_every") + std::chrono::seconds(30);
-  const training::Span span{seen_at(timing.judged.front()), seen_at(timing.judged.back()),
-                            std::chrono::duration<double>(patience).count()};
+  const training::Span span{seen_at(timing.judged.front()), seen_at(timing.judged.back()), seconds_in(patience)};
   measure_window(procedure, timing, fmt::format("{} to {}", time_text(span.from), time_text(span.to)));
 
   for (std::size_t i = 0; i < nodes.size(); ++i) {
@@ -164,8 +163,8 @@ std::optional<Error> check(const Params& params) {
 
 std::vector<ParamSpec> params() {
   auto specs = slurm::submission_params(false);
-  specs.insert(
-      specs.end(),
+  append(
+      specs,
       {{.name = "nodes",
         .type = ParamType::hosts,
         .help = "the job runs on these (by slurm_name, else by name), and their GPUs are sampled",

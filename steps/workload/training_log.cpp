@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <set>
 
+#include "runbooks/syntax/lists.hpp"
 #include "runbooks/syntax/text.hpp"
 
 namespace migrate::steps::training {
@@ -51,14 +52,7 @@ class TitanReader {
         R"((\d{4}-\d\d-\d\d) (\d\d:\d\d:\d\d)[,.](\d{3}).* step: *(\d+) .*\b[tw]ps: *([\d,]+)\s)");
     static const Pattern tokens(R"(\b[tw]ps: *([\d,]+))");
     if (!contains(line, "ps:")) return std::nullopt;
-    std::string plain;
-    std::string_view rest = line;
-    while (const auto code = colour.search(rest)) {
-      const auto place = rest.find(code->front());
-      plain += rest.substr(0, place);
-      rest.remove_prefix(place + code->front().size());
-    }
-    plain += rest;
+    const std::string plain = colour.erased_from(line);
     const auto match = step.search(plain);
     if (!match) return std::nullopt;
     const auto second = parse_time(fmt::format("{}T{}Z", (*match)[1], (*match)[2]));
@@ -68,8 +62,7 @@ class TitanReader {
     Step read{.number = *number, .throughput = number_after(tokens, plain), .throughput_unit = "tokens/s/GPU"};
     if (*number <= last_number_) return read;
     if (last_number_ >= 0 && time > last_time_)
-      read.seconds =
-          std::chrono::duration<double>(time - last_time_).count() / static_cast<double>(*number - last_number_);
+      read.seconds = seconds_in(time - last_time_) / static_cast<double>(*number - last_number_);
     last_number_ = *number;
     last_time_ = time;
     return read;
@@ -87,11 +80,6 @@ std::optional<Step> custom_step(std::string_view line, const CustomReader& reade
   const auto duration = parse_number((*match)[2]);
   return Step{.number = *number,
               .seconds = duration ? std::optional(*duration * reader.seconds_per_unit) : std::nullopt};
-}
-
-double median(std::vector<double> values) {
-  std::ranges::sort(values);
-  return values[(values.size() - 1) / 2] / 2 + values[values.size() / 2] / 2;
 }
 
 }  // namespace

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "runbooks/effect.hpp"
+#include "runbooks/syntax/lists.hpp"
 #include "tests/simulation/world.hpp"
 
 namespace migrate::engine {
@@ -22,7 +23,6 @@ inline constexpr int kWhenFloor = 50;
 inline constexpr Duration kMaxAge = std::chrono::minutes(30);
 inline constexpr Duration kMinAge = std::chrono::minutes(1);
 
-inline bool among(const Names& names, const std::string& name) { return std::ranges::find(names, name) != names.end(); }
 inline bool in_rack_a(const std::string& host) { return host != "h2"; }
 
 enum class Action { run, manual, drain_each, drain_all, survey };

@@ -51,7 +51,7 @@ class Interval {
 
   bool asked(std::string_view verb, std::string_view outcome = "") const {
     return any_deed([&](const Deed& deed) {
-      return deed.verb == verb && deed.step == step_.job && among(deed.hosts, first_.host) &&
+      return deed.verb == verb && deed.step == step_.job && has(deed.hosts, first_.host) &&
              (outcome.empty() || deed.outcome == outcome);
     });
   }
@@ -166,7 +166,7 @@ void check_turn(const Facts& facts, const PhaseSpec& phase, const StepSpec& step
     fail("the window is closed");
   }
   const Tick approved = facts.history.last(
-      "approve", [&](const Deed& deed) { return deed.step == step.job && among(kPlatform, deed.login); });
+      "approve", [&](const Deed& deed) { return deed.step == step.job && has(kPlatform, deed.login); });
   const Tick redone = facts.history.last("redo", [&](const Deed& deed) { return deed.step == step.job; });
   if (step.irreversible && approved <= std::max(redone, last_rollback(facts, phase))) fail("nobody has approved it");
 }
@@ -189,7 +189,7 @@ bool is_left(const Facts& facts, const StepSpec& step, const std::string& host) 
 std::vector<const StepSpec*> steps_from(const Facts& facts, const PhaseSpec& phase) {
   std::vector<const StepSpec*> steps;
   for (const PhaseSpec& later : facts.book.phases) {
-    if (later.id != phase.id && !among(later.before, phase.id)) continue;
+    if (later.id != phase.id && !has(later.before, phase.id)) continue;
     for (const StepSpec& step : later.steps) steps.push_back(&step);
   }
   return steps;

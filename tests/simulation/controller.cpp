@@ -111,7 +111,7 @@ std::vector<Obstacle> Controller::perform(const Command& command, const std::fun
   if (world_.tracing) world_.trace("{}", command_line(command));
   std::vector<Obstacle> outcome;
   if (command.verb != "run" && command.verb != "check") outcome = decide(command);
-  const bool runs = among({"run", "check", "rollback", "abort"}, command.verb) && running_ == nullptr;
+  const bool runs = has(Names{"run", "check", "rollback", "abort"}, command.verb) && running_ == nullptr;
   if (runs && outcome.empty()) outcome = run(command, meanwhile);
   for (const Obstacle& obstacle : outcome) {
     world_.trace("  exit {}: {}\n{}", static_cast<int>(obstacle.exit), obstacle.message, obstacle.next);
@@ -274,7 +274,7 @@ void Controller::note_intent(const remote::Launch& launch) {
   Execution execution{{++history_.clock, entry.seq}};
   identify(execution, launch);
   const StepSpec* step = facts().book.step(execution.job);
-  execution.effect = among({"do", "undo", "apply"}, execution.verb) && step != nullptr ? step->effect : Effect::read;
+  execution.effect = has(Names{"do", "undo", "apply"}, execution.verb) && step != nullptr ? step->effect : Effect::read;
   execution.attempt = std::get<engine::CommandStarted>(entry.record).attempt;
   execution.run = execution.attempt > stored_.run.started ? run_began_ : 0;
   execution.attempt_began = attempts_began_.at(execution.attempt);

@@ -8,6 +8,7 @@
 #include <stdexcept>
 
 #include "orchestrator/cli/ledger.hpp"
+#include "orchestrator/cli/system.hpp"
 #include "orchestrator/engine/engine.hpp"
 #include "runbooks/syntax/text.hpp"
 

@@ -97,7 +97,7 @@ struct History {
   }
 
   Tick last_on(std::string_view verb, const std::string& job, const std::string& host) const {
-    return last(verb, [&](const Deed& deed) { return deed.step == job && among(deed.hosts, host); });
+    return last(verb, [&](const Deed& deed) { return deed.step == job && has(deed.hosts, host); });
   }
 
   bool is_excluded(const std::string& host) const {

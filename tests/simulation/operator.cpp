@@ -138,24 +138,24 @@ class Operator {
   std::optional<Command> read_line(std::string_view line) {
     Names words;
     for (const std::string_view word : split_words(line)) words.emplace_back(word);
-    if (words.size() < 3 || among(words, "--dry-run")) return std::nullopt;
-    Command command{.verb = words[1], .login = someone_for(words[1]), .retry_failed = among(words, "--retry-failed")};
+    if (words.size() < 3 || has(words, "--dry-run")) return std::nullopt;
+    Command command{.verb = words[1], .login = someone_for(words[1]), .retry_failed = has(words, "--retry-failed")};
     const auto option = [&](const std::string& name) {
-      return among(words, name) ? *++std::ranges::find(words, name) : "";
+      return has(words, name) ? *++std::ranges::find(words, name) : "";
     };
     const auto hosts_in = [](std::string text) {
       std::erase(text, '\'');
       return text.empty() ? Names{} : *expand_nodes(text);
     };
     const std::string& verb = command.verb;
-    if (among(words, "--as")) command.login = option("--as");
+    if (has(words, "--as")) command.login = option("--as");
     command.hosts = hosts_in(option("--hosts"));
     command.outcome = contains(option("--outcome"), "|") ? any_outcome() : option("--outcome");
     if (verb == "resolve" || verb == "redo") {
       command.step = words[2];
     } else if (verb == "include" || (verb == "exclude" && !calm_)) {
       command.hosts = words[2] == "HOSTS" ? book().hosts : hosts_in(words[2]);
-    } else if (among({"run", "rollback", "attest", "approve"}, verb) || (verb == "waive" && !calm_)) {
+    } else if (has(Names{"run", "rollback", "attest", "approve"}, verb) || (verb == "waive" && !calm_)) {
       command.phase = words[2];
       command.step = option("--step");
       if (verb == "attest" || verb == "waive")

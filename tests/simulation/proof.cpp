@@ -7,7 +7,7 @@ namespace {
 
 using Doubt = std::optional<std::string>;
 
-bool is_or_follows(const PhaseSpec& phase, const std::string& id) { return phase.id == id || among(phase.before, id); }
+bool is_or_follows(const PhaseSpec& phase, const std::string& id) { return phase.id == id || has(phase.before, id); }
 
 // The last command to have taken that step forward there, of those that the log knows; null when none has.
 const Execution* latest(const Facts& facts, const StepSpec& step, const std::string& host, const std::string& item,
@@ -25,13 +25,13 @@ Tick voided_at(const Facts& facts, const PhaseSpec& phase, const StepSpec& step,
 
 Tick resolved_ok(const Facts& facts, const StepSpec& step, const std::string& host) {
   return facts.history.last("resolve", [&](const Deed& deed) {
-    return deed.step == step.job && deed.outcome == "ok" && among(deed.hosts, host);
+    return deed.step == step.job && deed.outcome == "ok" && has(deed.hosts, host);
   });
 }
 
 Tick attested(const Facts& facts, const PhaseSpec& phase, const std::string& job, const std::string& criterion) {
   return facts.history.last("attest", [&](const Deed& deed) {
-    return deed.phase == phase.id && deed.step == job && deed.criterion == criterion && among(kFacility, deed.login);
+    return deed.phase == phase.id && deed.step == job && deed.criterion == criterion && has(kFacility, deed.login);
   });
 }
 
@@ -182,8 +182,8 @@ class CriterionProof {
 
   bool is_waived(const std::string& host, const std::string& item) const {
     const auto covers = [&](const Deed& deed) {
-      if (deed.phase != phase_.id || deed.criterion != criterion_.id || !among(kPlatform, deed.login) ||
-          !(deed.hosts.empty() || among(deed.hosts, host)) || is_outlived(facts_, phase_, deed.tick)) {
+      if (deed.phase != phase_.id || deed.criterion != criterion_.id || !has(kPlatform, deed.login) ||
+          !(deed.hosts.empty() || has(deed.hosts, host)) || is_outlived(facts_, phase_, deed.tick)) {
         return false;
       }
       const auto seen = value_of(latest(facts_, step_, host, item, deed.tick));
@@ -243,7 +243,7 @@ Doubt doubt_approvals(const Facts& facts, const PhaseSpec& phase) {
       const Tick approved = facts.history.last("approve", [&](const Deed& deed) {
         return theirs(deed) && deed.step.empty() && deed.approved == to_yaml(facts.book, phase);
       });
-      const bool eligible = among(kPlatform, person) && !(phase.independent && ran_steps(facts, phase, person));
+      const bool eligible = has(kPlatform, person) && !(phase.independent && ran_steps(facts, phase, person));
       if (eligible && approved > std::max(evidence, rejected)) ++given;
     }
   }

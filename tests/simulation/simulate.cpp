@@ -5,6 +5,7 @@
 #include <exception>
 #include <optional>
 
+#include "runbooks/syntax/lists.hpp"
 #include "runbooks/syntax/text.hpp"
 #include "tests/simulation/operator.hpp"
 

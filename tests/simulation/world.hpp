@@ -12,8 +12,6 @@
 
 namespace migrate::simulation {
 
-using Names = std::vector<std::string>;
-
 // SplitMix64. The standard distributions differ between libraries, and a seed must mean the same everywhere.
 class Dice {
  public:

@@ -146,7 +146,7 @@ name: move
 vars: [defaults.yaml, site/vars.yaml, {last: "${{ vars.a.y }}"}]
 people: site/people.yaml
 owners: site/owners.yaml
-phases: [phases/one.yaml, {id: p2, name: two}, {id: p3, after: [two, p1]}, {id: p4, after: []}])",
+phases: [phases/one.yaml, {id: p2, name: two, title: "${{ vars.last }}"}, {id: p3, after: [two, p1]}, {id: p4, after: []}])",
                              {{"defaults.yaml", "a: {x: 1, y: 'x is ${{ vars.a.x }}'}\nlog: saved.log"},
                               {"site/vars.yaml", "\uFEFFa: {x: 2}\r\n"},
                               {"site/people.yaml", "ana: {login: aj, key: ssh-ed25519 AAAAC3+/= ana@laptop}\nben:"},
@@ -160,7 +160,7 @@ steps:
                               {"phases/saved.log", "near ${{ item }}"},
                               {"saved.log", "top"}});
   const Runbook& runbook = loaded.runbook();
-  EXPECT_EQ(runbook.vars["last"].text(), "x is 2");
+  EXPECT_EQ(runbook.phases.at(1).title, "x is 2");
   EXPECT_EQ(runbook.people.at(0).key + runbook.people[0].login + runbook.people.at(1).login,
             "ssh-ed25519 AAAAC3+/=ajben");
   EXPECT_EQ(runbook.owners.at(0).people, (std::vector<std::string>{"ana", "ben"}));

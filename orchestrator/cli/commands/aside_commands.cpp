@@ -5,6 +5,7 @@
 #include "orchestrator/cli/driver.hpp"
 #include "orchestrator/cli/load.hpp"
 #include "orchestrator/cli/output_log.hpp"
+#include "orchestrator/cli/system.hpp"
 #include "orchestrator/cli/views.hpp"
 #include "orchestrator/report/drift.hpp"
 #include "runbooks/syntax/text.hpp"
@@ -122,13 +123,12 @@ Exit exec(const Invocation& invocation) {
 }  // namespace
 
 std::vector<Command> aside_commands() {
-  const Argument fanout{"--fanout", "N", "Hosts at a time (default: 64)"};
   return {
       {"check",
        "Run a phase's read steps and judge them now; it counts toward no gate",
        {{"phase", "PHASE", "The phase's id or name (default: the last that passed and has read steps)"},
         {"--textfile", "FILE", "Also write Prometheus metrics there"},
-        fanout},
+        fanout_argument()},
        {"migrate check phase2", "migrate check phase5 --textfile /var/lib/prometheus/node-exporter/migrate.prom"},
        check},
       {"exec",
@@ -138,7 +138,7 @@ std::vector<Command> aside_commands() {
         {"--sudo", "", "Run it with sudo -n"},
         {"--timeout", "DURATION", "End it after this long (default: 1h)"},
         {"--diff", "", "Show how the odd hosts differ from the majority"},
-        fanout},
+        fanout_argument()},
        {"migrate exec gpu -- uname -r", "migrate exec 'gpu[001-016]' --sudo -- 'dmesg | grep Xid'"},
        exec},
   };

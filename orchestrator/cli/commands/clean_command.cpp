@@ -5,6 +5,7 @@
 #include "inventory/node_set.hpp"
 #include "orchestrator/cli/console.hpp"
 #include "orchestrator/cli/host_choice.hpp"
+#include "orchestrator/engine/advice.hpp"
 #include "runbooks/syntax/text.hpp"
 
 namespace migrate::cli {
@@ -53,7 +54,7 @@ Exit run_clean(const Invocation& invocation) {
   obstacles.reserve(failures.size());
   for (const auto& [reason, failed] : failures) {
     obstacles.push_back({Exit::failed, fmt::format("{} was not cleaned: {}", fold_nodes(failed), reason),
-                         "migrate clean --hosts " + shell_quote(fold_nodes(failed))});
+                         "migrate clean --hosts " + engine::hosts_word(failed)});
   }
   if (!invocation.json) {
     print_line(fmt::format("Removed {} from {}", count_of(static_cast<std::size_t>(removed), "claim"),

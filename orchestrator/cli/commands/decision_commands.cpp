@@ -3,6 +3,7 @@
 #include "orchestrator/cli/load.hpp"
 #include "orchestrator/cli/session.hpp"
 #include "orchestrator/cli/views.hpp"
+#include "orchestrator/engine/advice.hpp"
 #include "orchestrator/engine/codec.hpp"
 #include "orchestrator/engine/decisions.hpp"
 #include "orchestrator/report/narrate.hpp"
@@ -35,7 +36,7 @@ Exit decide(Session& session, const std::string& action, const std::string& phas
   }
   const PhasePlan* named = session.plan().find_phase(phase);
   const std::string next =
-      named != nullptr && is_up_next(session.state(), *named) ? "migrate run " + phase : what_follows(session).next;
+      named != nullptr && is_up_next(session.state(), *named) ? run_again(phase) : what_follows(session).next;
   return answer(session.invocation(), Value::Map{{"events", events}},
                 {{Exit::ok, "", action == "reject" ? "migrate status" : next}});
 }

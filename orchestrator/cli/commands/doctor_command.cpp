@@ -9,14 +9,13 @@
 #include "inventory/node_set.hpp"
 #include "orchestrator/cli/console.hpp"
 #include "orchestrator/cli/host_choice.hpp"
+#include "orchestrator/engine/advice.hpp"
 #include "orchestrator/remote/enrolment.hpp"
 #include "orchestrator/remote/libssh_link.hpp"
 #include "runbooks/syntax/text.hpp"
 
 namespace migrate::cli {
 namespace {
-
-using Names = std::vector<std::string>;
 
 struct Diagnosis {
   std::string problem;  // link, host_key, spool or sudo; empty when there is none
@@ -147,8 +146,8 @@ std::vector<Obstacle> obstacles_in(const Diagnoses& found) {
     Names all;
     Names unshown;
     for (const auto& [reason, hosts] : reasons) {
-      all.insert(all.end(), hosts.begin(), hosts.end());
-      if (lines.size() == kReasonsShown) unshown.insert(unshown.end(), hosts.begin(), hosts.end());
+      append(all, hosts);
+      if (lines.size() == kReasonsShown) append(unshown, hosts);
       if (lines.size() < kReasonsShown) lines.push_back(fmt::format("{}: {}", fold_nodes(hosts), reason));
     }
     if (!unshown.empty()) lines.push_back(fold_nodes(unshown) + ": likewise; --json has each reason");
@@ -158,7 +157,7 @@ std::vector<Obstacle> obstacles_in(const Diagnoses& found) {
     if (!advice.empty()) lines.push_back(advice.ends_with('.') ? advice : advice + ".");
     obstacles.push_back({Exit::failed, join(lines, "\n"),
                          fmt::format("migrate doctor {}--hosts {}", kind.first == "host_key" ? "--enrol " : "",
-                                     shell_quote(fold_nodes(all)))});
+                                     engine::hosts_word(all))});
   }
   return obstacles;
 }

@@ -4,6 +4,7 @@
 
 #include "orchestrator/cli/load.hpp"
 #include "orchestrator/cli/session.hpp"
+#include "orchestrator/cli/system.hpp"
 #include "orchestrator/cli/verifier.hpp"
 #include "orchestrator/cli/views.hpp"
 #include "orchestrator/engine/codec.hpp"

@@ -3,11 +3,11 @@
 #include <cerrno>
 #include <cstdio>
 #include <filesystem>
-#include <memory>
 
 #include "orchestrator/cli/command.hpp"
 #include "orchestrator/cli/console.hpp"
 #include "runbooks/shipped.hpp"
+#include "runbooks/syntax/files.hpp"
 #include "runbooks/syntax/text.hpp"
 
 namespace migrate::cli {
@@ -38,7 +38,7 @@ void write_new(const fs::path& path, std::string_view text) {
   std::error_code error;
   fs::create_directories(path.parent_path(), error);
   if (!error) {
-    const std::unique_ptr<std::FILE, int (*)(std::FILE*)> file(std::fopen(path.c_str(), "wx"), std::fclose);
+    const File file(std::fopen(path.c_str(), "wx"));
     if (file && std::fwrite(text.data(), 1, text.size(), file.get()) == text.size() && std::fflush(file.get()) == 0)
       return;
     error.assign(errno, std::generic_category());

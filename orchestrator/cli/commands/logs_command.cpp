@@ -45,7 +45,7 @@ class Follower {
   }
 
   void print_lines(const std::string& host, std::string_view text, bool is_stderr) const {
-    for (const auto line : text.empty() ? std::vector<std::string_view>{} : split_lines(text)) {
+    for (const auto line : split_lines(text)) {
       if (session_.invocation().json) {
         print_json(Value::Map{{"host", host}, {"stream", is_stderr ? "stderr" : "stdout"}, {"line", line}});
         continue;
@@ -132,8 +132,7 @@ Exit logs(const Invocation& invocation) {
   if (!invocation.json && !invocation.has("--diff")) output.print();
   Names running;
   for (const auto& [id, attempt] : session.state().attempts) {
-    if (attempt.step == step.id())
-      running.insert(running.end(), attempt.start.hosts.begin(), attempt.start.hosts.end());
+    if (attempt.step == step.id()) append(running, attempt.start.hosts);
   }
   std::vector<Obstacle> notes;
   if (!running.empty())

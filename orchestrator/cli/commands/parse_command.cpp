@@ -5,6 +5,8 @@
 #include "orchestrator/cli/command.hpp"
 #include "orchestrator/cli/console.hpp"
 #include "orchestrator/cli/load.hpp"
+#include "orchestrator/cli/system.hpp"
+#include "runbooks/syntax/lists.hpp"
 #include "runbooks/syntax/source.hpp"
 #include "runbooks/syntax/text.hpp"
 #include "steps/catalog.hpp"
@@ -18,8 +20,7 @@ using steps::Measurement;
 
 const Format& format_named(const std::string& name) {
   if (const auto* format = steps::find_format(name)) return *format;
-  std::vector<std::string> names;
-  for (const auto& format : steps::all_formats()) names.push_back(format.name);
+  const Names names = names_of(steps::all_formats());
   throw Failure(Exit::usage, fmt::format("there is no format '{}'.{}", name, did_you_mean(name, names)),
                 "migrate steps");
 }
@@ -33,7 +34,7 @@ Value options_for(const Format& format, const std::vector<std::string>& settings
       throw Failure(Exit::usage, why, "migrate steps " + format.name);
     };
     if (equals == std::string::npos) refuse(fmt::format("--set takes KEY=VALUE, not '{}'", setting));
-    if (std::ranges::count(format.options, key) == 0)
+    if (!has(format.options, key))
       refuse(fmt::format("{} has no option '{}'; it has {}", format.name, key,
                          format.options.empty() ? "none" : join(format.options, ", ")));
     options.set(key, setting.substr(equals + 1));
@@ -47,11 +48,6 @@ Result<std::vector<Measurement>> measure(const Format& format, const std::string
   if (bytes.find('\0') != std::string::npos) return text.error();
   // A log may hold stray bytes that are no part of what is measured.
   return format.read(bytes, options);
-}
-
-std::string unit_of(const Format& format, const Measurement& measurement) {
-  const auto declared = std::ranges::find(format.metrics, measurement.metric, &steps::MetricSpec::name);
-  return measurement.unit.empty() && declared != format.metrics.end() ? declared->unit : measurement.unit;
 }
 
 Value plain_value(const steps::Reading& reading) {
@@ -69,7 +65,7 @@ Value as_json(const Format& format, const std::vector<Measurement>& measurements
     if (value.is_null()) continue;
     auto& into = measurement.subject.empty() ? metrics : by_subject[measurement.subject];
     into.emplace_back(measurement.metric, std::move(value));
-    if (auto unit = unit_of(format, measurement); !unit.empty()) units[measurement.metric] = std::move(unit);
+    if (!measurement.unit.empty()) units[measurement.metric] = measurement.unit;
   }
   return Value::Map{{"format", format.name},
                     {"metrics", std::move(metrics)},
@@ -77,20 +73,20 @@ Value as_json(const Format& format, const std::vector<Measurement>& measurements
                     {"units", Value::Map(units.begin(), units.end())}};
 }
 
-report::Cell value_cell(const Format& format, const Measurement& measurement) {
+report::Cell value_cell(const Measurement& measurement) {
   if (const auto* missing = std::get_if<steps::Missing>(&measurement.value))
     return {"missing: " + missing->reason, Style::faint};
-  return std::string(trim(plain_value(measurement.value).text() + " " + unit_of(format, measurement)));
+  return std::string(trim(plain_value(measurement.value).text() + " " + measurement.unit));
 }
 
-void print_measurements(const Format& format, const std::vector<Measurement>& measurements) {
+void print_measurements(const std::vector<Measurement>& measurements) {
   Table whole{.header = {"Metric", "Value"}};
   Table parts{.header = {"Subject", "Metric", "Value"}};
   for (const auto& measurement : measurements) {
     if (measurement.subject.empty()) {
-      whole.rows.push_back({measurement.metric, value_cell(format, measurement)});
+      whole.rows.push_back({measurement.metric, value_cell(measurement)});
     } else {
-      parts.rows.push_back({measurement.subject, measurement.metric, value_cell(format, measurement)});
+      parts.rows.push_back({measurement.subject, measurement.metric, value_cell(measurement)});
     }
   }
   if (!whole.rows.empty()) print_table(whole);
@@ -102,15 +98,16 @@ Exit parse(const Invocation& invocation) {
   const auto& format = format_named(invocation.text("format"));
   const auto options = options_for(format, invocation.all("--set"));
   const auto path = invocation.text("file");
-  const auto measurements = measure(format, read_file(path), options);
+  auto measurements = measure(format, read_file(path), options);
   if (!measurements)
     throw Failure(Exit::failed,
                   fmt::format("{}: {}", path == "-" ? "standard input" : path, measurements.error().message),
                   "migrate steps " + format.name);
+  for (Measurement& measurement : *measurements) apply_declaration(format.metrics, measurement);
   if (invocation.json) {
     print_json(as_json(format, *measurements));
   } else {
-    print_measurements(format, *measurements);
+    print_measurements(*measurements);
   }
   return Exit::ok;
 }

@@ -4,6 +4,8 @@
 #include "orchestrator/cli/load.hpp"
 #include "orchestrator/cli/session.hpp"
 #include "orchestrator/cli/views.hpp"
+#include "orchestrator/engine/advice.hpp"
+#include "orchestrator/engine/explain.hpp"
 #include "orchestrator/engine/schedule.hpp"
 #include "orchestrator/engine/step_runner.hpp"
 #include "runbooks/syntax/text.hpp"
@@ -78,24 +80,19 @@ std::map<std::string, Names> intentions(const Situation& situation, const StepPl
     const auto skips = [&](const Item& item) {
       return std::holds_alternative<Skip>(check.clear(host, item, situation.now));
     };
-    const auto any_item = [&](bool Unit::* flag) {
-      return std::ranges::any_of(step.items, [&](const Item& item) { return view.unit(host, item.key).*flag; });
-    };
-    const bool needs_asking = !any_item(&Unit::will_retry) && step.step.effect == Effect::change &&
-                              (state == HostState::failed || state == HostState::unknown);
-    const char* intention = is_done(state)                           ? "done"
-                            : any_item(&Unit::open)                  ? "attach"
-                            : needs_asking                           ? "ask"
-                            : std::ranges::all_of(step.items, skips) ? "skip"
-                                                                     : "run";
+    const auto is_open = [&](const Item& item) { return view.unit(host, item.key).open; };
+    const auto must_ask = [&](const Item& item) { return needs_asking(step, view.unit(host, item.key)); };
+    const char* intention = is_done(state)                              ? "done"
+                            : std::ranges::any_of(step.items, is_open)  ? "attach"
+                            : std::ranges::any_of(step.items, must_ask) ? "ask"
+                            : std::ranges::all_of(step.items, skips)    ? "skip"
+                                                                        : "run";
     groups[intention].push_back(host);
   }
   return groups;
 }
 
-Value seconds_of(std::optional<Duration> duration) {
-  return duration ? Value(static_cast<double>(duration->count()) / 1000) : Value();
-}
+Value seconds_of(std::optional<Duration> duration) { return duration ? Value(seconds_in(*duration)) : Value(); }
 
 Value show_step(const Situation& situation, const StepForecast& forecast, bool as_text) {
   const StepPlan& step = *forecast.step;
@@ -166,11 +163,7 @@ Value show_phase(const Situation& situation, const PhasePlan& phase, const Forec
     blocked.push_back(obstacle.message);
   if (as_text) {
     for (const ApprovalRule& rule : phase.approval_rules()) {
-      print_wrapped(fmt::format("gate: {} by {}",
-                                count_of(static_cast<std::size_t>(rule.count),
-                                         rule.independent ? "independent approval" : "approval"),
-                                rule.by),
-                    2);
+      print_wrapped(fmt::format("gate: {} by {}", describe(rule), rule.by), 2);
     }
     if (!passed) print_forecast(phase.phase, forecast);
     for (const auto& message : blocked) print_wrapped("blocked: " + message, 2, Style::warning);
@@ -201,7 +194,7 @@ Exit plan(const Invocation& invocation) {
     const Forecast& ahead = forecasts[index++];
     if (only != nullptr && only != &phase) continue;
     phases.push_back(show_phase(situation, phase, ahead, review, !invocation.json));
-    if (next.empty() && !situation.state.phase(phase.id()).passed) next = "migrate run " + phase.id();
+    if (next.empty() && !situation.state.phase(phase.id()).passed) next = run_again(phase.id());
   }
   return answer(invocation, Value::Map{{"phases", phases}}, {{Exit::ok, "", next}});
 }

@@ -2,6 +2,7 @@
 
 #include "orchestrator/cli/load.hpp"
 #include "orchestrator/cli/session.hpp"
+#include "orchestrator/cli/system.hpp"
 #include "orchestrator/cli/views.hpp"
 #include "orchestrator/engine/codec.hpp"
 #include "orchestrator/report/compose.hpp"

@@ -4,7 +4,9 @@
 #include "orchestrator/cli/detach.hpp"
 #include "orchestrator/cli/driver.hpp"
 #include "orchestrator/cli/load.hpp"
+#include "orchestrator/cli/system.hpp"
 #include "orchestrator/cli/views.hpp"
+#include "orchestrator/engine/advice.hpp"
 #include "orchestrator/engine/decisions.hpp"
 #include "orchestrator/engine/rollback.hpp"
 #include "runbooks/syntax/text.hpp"
@@ -128,7 +130,7 @@ Exit rollback(const Invocation& invocation) {
   if (gravest(driven.outcome) == Exit::ok) {
     if (!invocation.json)
       print_line(fmt::format("{} is rolled back; its results and decisions are void", phase.id()), Style::good);
-    driven.outcome.push_back({Exit::ok, "", "migrate run " + phase.id()});
+    driven.outcome.push_back({Exit::ok, "", run_again(phase.id())});
   }
   return answer(invocation, run_json(session, phase, driven), driven.outcome);
 }
@@ -156,16 +158,15 @@ Exit abort_run(const Invocation& invocation) {
 }  // namespace
 
 std::vector<Command> run_commands() {
-  const Argument fanout{"--fanout", "N", "Hosts at a time (default: 64)"};
   const std::vector<Argument> options{
-      fanout,
+      fanout_argument(),
       {"--retry-failed", "", "Run failed changes again"},
       {"--detach", "", "Go on in the background once the run has started"},
       {"--as", "NAME", "Sign for the run, so that others on this account can approve it independently"},
       {"--key", "FILE", "Their private key (default: the SSH agent)"}};
   std::vector<Argument> run_options{{"phase", "PHASE", "The phase's id or name"},
                                     {"--all", "", "Every phase in turn, up to the first that does not pass"}};
-  run_options.insert(run_options.end(), options.begin(), options.end());
+  append(run_options, options);
   return {
       {"run",
        "Run a phase, or resume it, and judge its gate",
@@ -178,7 +179,7 @@ std::vector<Command> run_commands() {
        with_decision_arguments({{"phase", "PHASE", "The earliest phase to undo", true},
                                 {"--dry-run", "", "Show what would be undone, and do nothing"},
                                 {"--retry-failed", "", "Run failed or lost undos again"},
-                                fanout},
+                                fanout_argument()},
                                false),
        {"migrate rollback phase3 --dry-run", "migrate rollback phase3 --reason 'the fabric is not stable'"},
        rollback},

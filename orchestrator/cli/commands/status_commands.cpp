@@ -2,6 +2,7 @@
 
 #include "orchestrator/cli/progress_view.hpp"
 #include "orchestrator/cli/session.hpp"
+#include "orchestrator/cli/system.hpp"
 #include "orchestrator/cli/views.hpp"
 #include "orchestrator/report/overview.hpp"
 #include "runbooks/syntax/text.hpp"
@@ -33,7 +34,7 @@ Value status_json(const Situation& situation, const Overview& overview) {
                           {"due", due}};
   if (const auto clock = downtime(situation)) {
     json.set("downtime", Value::Map{{"since", format_time(clock->since)},
-                                    {"seconds", static_cast<double>(clock->elapsed.count()) / 1000},
+                                    {"seconds", seconds_in(clock->elapsed)},
                                     {"running", clock->running},
                                     {"over_budget", clock->budget && clock->elapsed > *clock->budget}});
   }

@@ -135,9 +135,8 @@ void print_catalog() {
 }
 
 [[noreturn]] void refuse_name(const std::string& name) {
-  std::vector<std::string> names;
-  for (const auto& kind : steps::all_kinds()) names.push_back(kind.name);
-  for (const auto& format : steps::all_formats()) names.push_back(format.name);
+  Names names = names_of(steps::all_kinds());
+  append(names, names_of(steps::all_formats()));
   throw Failure(Exit::usage, fmt::format("there is no kind or format '{}'.{}", name, did_you_mean(name, names)),
                 "migrate steps");
 }

@@ -88,6 +88,7 @@ TEST_P(Runner, LeaksNothingIntoTheCommand) {
 }
 
 TEST_P(Runner, CarriesBinaryOutputOfManyCommandsAtOnce) {
+  options.secrets = {"through the relay"};
   std::mt19937 random(1);
   std::vector<std::pair<Launch, std::string>> launches;
   for (const std::size_t size : {1, 892, 893, 894, 2250, 70'000, 70'001, 300'000}) {
@@ -95,7 +96,7 @@ TEST_P(Runner, CarriesBinaryOutputOfManyCommandsAtOnce) {
     for (char& byte : bytes) byte = static_cast<char>(size < 1000 ? "ab \n"[random() % 4] : random());
     write_file(path(std::to_string(size)), bytes);
     launches.emplace_back(command("cat " + std::to_string(size) + "; cat " + std::to_string(size) + " >&2"), bytes);
-    if (size == 70'001) launches.back().first.secrets = {"through the relay"};
+    if (size == 70'001) launches.back().first.env = {{"SECRET", options.secrets[0]}};
   }
   for (const auto& [launch, bytes] : launches) fleet().send(launch);
   for (const auto& [launch, bytes] : launches) {
@@ -125,10 +126,11 @@ TEST_P(Runner, OutputThatAProgramTruncatesIsCut) {
 }
 
 TEST_P(Runner, EndsWithItsProcessAndSparesDaemons) {
+  options.secrets = {"hunter2"};
   for (const bool relayed : {false, true}) {
     shell("rm -f go lived");
     Launch launch = command("(until [ -e go ]; do sleep 0.05; done; seq 99999; : >lived) & echo up");
-    if (relayed) launch.secrets = {"hunter2"};
+    if (relayed) launch.env = {{"SECRET", "hunter2"}};
     EXPECT_EQ(run(launch).out, "up\n");
     crash();
     shell(": >go");
@@ -312,12 +314,13 @@ TEST_P(Runner, SudoKeepsTheVariablesAndTheTimeOut) {
 TEST_P(Runner, SecretsReachNeitherSpoolNorArguments) {
   const std::string word = "hunter*" + std::to_string(getpid());
   const std::string lines = "first-line\n}\nsecond-line\n";
+  options.secrets = {word, lines};
   for (const bool sudo : {false, true}) {
     Launch launch = command(R"sh(printf %.3s "$W"; sleep 0.1; echo "${W#???} $W" ; printf %s "$L" >&2
                                  printf '%05000d' 0 | tr 0 ' '; echo "$W"
                                  cat /proc/[0-9]*/cmdline >arguments 2>/dev/null || :)sh");
     launch.env = {{"W", word}, {"L", lines}};
-    launch.secrets = {word, lines};
+
     launch.sudo = sudo;
     const Finished result = run(launch);
     EXPECT_EQ(result.out, "*** ***\n" + std::string(5000, ' ') + "***\n");
@@ -339,7 +342,7 @@ TEST_P(Runner, TheControllerMasksWhatTheHostWasNotTold) {
 TEST_P(Runner, ARequestCutOffRunsNothing) {
   Launch launch = command("echo x >>count");
   const std::string hello = wire::hello(path("spool"), "move", "a");
-  const std::string request = wire::launch(1, launch);
+  const std::string request = wire::launch(1, launch, {});
   write_file(path("hello"), hello);
   write_file(path("request"), request);
   const std::string feed = "feed() { { cat hello; head -c $1 request; } | sh 2>&1 | cat; }\n";

@@ -2,7 +2,7 @@
 # The part of the runner that spares short commands a `timeout` process each. Commands that start within one window of
 # five seconds note their deadlines in a file. When the window closes, those that still run get a guard.
 # Whatever cannot be noted in time runs under `timeout` instead.
-# shellcheck disable=SC2154,SC2034 # shares its variables with runner.sh
+# shellcheck disable=SC2154,SC2034 # shares its variables with the other parts
 
 # Runs in the link's own shell, before each launch.
 _open_window() {

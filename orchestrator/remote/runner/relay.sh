@@ -2,7 +2,7 @@
 # The part of the runner that stands between a command and its spool files, where output cannot go straight there:
 # it holds secrets, the command reopens /dev/stdout or /dev/stderr, or the disk is nearly full.
 # Descriptors 3 and 4 are the files; 5 and 6 are what the command will write to.
-# shellcheck disable=SC2154,SC2034 # shares its variables with runner.sh
+# shellcheck disable=SC2154,SC2034 # shares its variables with the other parts
 
 _start_relays() {
   read -r _mark </proc/sys/kernel/random/uuid

@@ -1,4 +1,4 @@
-#include "steps/net/json_report.hpp"
+#include "steps/common/json_report.hpp"
 
 #include <fmt/core.h>
 
@@ -37,8 +37,8 @@ Result<Value> last_json_report(std::string_view output, std::string_view tool) {
   }
   if (trim(output).empty()) return Error{fmt::format("{} printed nothing", tool)};
   if (last.empty()) {
-    return Error{fmt::format("{} printed no JSON report; it ends: {}", tool,
-                             printable(trim(split_lines(trim(output)).back()).substr(0, 200)))};
+    return Error{
+        fmt::format("{} printed no JSON report; it ends: {}", tool, excerpt_of(split_lines(trim(output)).back(), 200))};
   }
   auto report = parse_json(last);
   if (!report) return Error{fmt::format("{}'s report is not valid JSON: {}", tool, report.error().message)};

@@ -1,4 +1,4 @@
-#include "steps/net/settings.hpp"
+#include "steps/common/numbers.hpp"
 
 #include <fmt/core.h>
 
@@ -22,19 +22,5 @@ std::optional<Error> check_tolerance(const Params& params) {
 std::string whole_seconds(Duration duration) {
   return std::to_string(std::max<std::int64_t>(std::chrono::ceil<std::chrono::seconds>(duration).count(), 1));
 }
-
-std::optional<std::string> text_variable(const Host& host, std::string_view name) {
-  const auto value = host_variable(host, name);
-  if (!value || value->text().empty()) return std::nullopt;
-  return value->text();
-}
-
-std::optional<std::string> ssh_setting(const Host& host, std::string_view setting) {
-  if (auto value = text_variable(host, fmt::format("ansible_ssh_{}", setting))) return value;
-  return text_variable(host, fmt::format("ansible_{}", setting));
-}
-
-std::string address_of(const Host& host) { return ssh_setting(host, "host").value_or(host.name); }
-std::string slurm_name_of(const Host& host) { return text_variable(host, "slurm_name").value_or(host.name); }
 
 }  // namespace migrate::steps

@@ -22,11 +22,4 @@ std::optional<Error> check_tolerance(const Params& params);
 // Rounded up, and at least 1: to most tools 0 seconds means for ever.
 std::string whole_seconds(Duration duration);
 
-std::optional<std::string> text_variable(const Host& host, std::string_view name);
-// ansible_ssh_SETTING, else ansible_SETTING, as for the link to the host.
-std::optional<std::string> ssh_setting(const Host& host, std::string_view setting);
-// Where other hosts reach this one: its `host` setting, else its name.
-std::string address_of(const Host& host);
-std::string slurm_name_of(const Host& host);
-
 }  // namespace migrate::steps

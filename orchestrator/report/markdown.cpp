@@ -1,4 +1,4 @@
-// Documents as Markdown, and tables as CSV.
+
 #include <fmt/core.h>
 
 #include <cctype>
@@ -111,32 +111,12 @@ std::string markdown_of(const Plot& plot) {
   return markdown_of(table);
 }
 
-std::string csv_field(std::string_view raw) {
-  std::string text = printable(raw);
-  const std::string_view start = trim(text).substr(0, 1);
-  if (!start.empty() && contains("=+-@", start)) text.insert(0, "'");
-  if (text.find_first_of(",;\"\n\t") == std::string::npos) return text;
-  std::string quoted = "\"";
-  for (const char byte : text) quoted.append(byte == '"' ? 2 : 1, byte);
-  return quoted + "\"";
-}
-
 }  // namespace
 
 std::string to_markdown(const Document& document) {
   std::string text = "# " + escaped(document.title) + "\n";
   for (const Block& block : document.blocks)
     text += "\n" + std::visit([](const auto& held) { return markdown_of(held); }, block);
-  return text;
-}
-
-std::string to_csv(const Table& table) {
-  std::string text;
-  const auto add = [&](const Row& row) {
-    for (const Cell& cell : row) text += csv_field(cell.text) + (&cell == &row.back() ? "\n" : ",");
-  };
-  add({table.header.begin(), table.header.end()});
-  for (const Row& row : table.rows) add(row);
   return text;
 }
 

@@ -1,0 +1,76 @@
+#include "orchestrator/remote/link_failure.hpp"
+
+#include <fmt/core.h>
+
+#include "runbooks/syntax/text.hpp"
+
+namespace migrate::remote {
+namespace {
+
+constexpr std::string_view kUnknownKey = "the host key is unknown";
+constexpr std::string_view kChangedKey = "the host key has changed";
+
+std::string_view line_with(std::string_view text, std::initializer_list<std::string_view> phrases) {
+  for (const std::string_view line : split_lines(text)) {
+    for (const std::string_view phrase : phrases) {
+      if (contains(line, phrase)) return trim(line);
+    }
+  }
+  return {};
+}
+
+}  // namespace
+
+LinkFailure unknown_host_key(std::string_view detail) {
+  return {LinkFailure::Kind::host_key, fmt::format("{} ({})", kUnknownKey, detail),
+          "Check its fingerprint and enrol it: migrate doctor --enrol"};
+}
+
+LinkFailure changed_host_key(std::string_view detail) {
+  return {LinkFailure::Kind::host_key, fmt::format("{} ({})", kChangedKey, detail),
+          "If the host was reimaged, check its fingerprint and enrol it: migrate doctor --enrol"};
+}
+
+bool can_be_enrolled(std::string_view reason) {
+  return reason.starts_with(kUnknownKey) || reason.starts_with(kChangedKey);
+}
+
+LinkFailure refused_login(std::string_view detail) {
+  return {LinkFailure::Kind::login, fmt::format("the login was refused ({})", detail),
+          "Check ansible_user, and that the key is in ssh-agent or ansible_ssh_private_key_file; then: migrate doctor"};
+}
+
+LinkFailure no_answer(std::string_view detail) {
+  return {LinkFailure::Kind::unreachable, std::string(detail),
+          "Check that the host is up, and its ansible_host and ansible_port; then: migrate doctor"};
+}
+
+LinkFailure explain_closed_link(std::string_view errors) {
+  if (const auto line = line_with(errors, {"revoked"}); !line.empty()) {
+    return {LinkFailure::Kind::host_key, fmt::format("the host key is revoked ({})", line),
+            "Give the host a new key; then: migrate doctor --enrol"};
+  }
+  if (const auto line = line_with(errors, {" has changed and you"}); !line.empty()) return changed_host_key(line);
+  if (const auto line = line_with(errors, {"host key is known for", "Host key verification failed"}); !line.empty()) {
+    return unknown_host_key(line);
+  }
+  if (const auto line = line_with(errors, {"Permission denied (", "Too many authentication"}); !line.empty()) {
+    return refused_login(line);
+  }
+  if (const auto line = line_with(errors, {"connect to host", "Could not resolve", "open failed"}); !line.empty()) {
+    return no_answer(line);
+  }
+  if (const auto line = line_with(errors, {"Unable to negotiate", "Bad configuration", "Bad owner"}); !line.empty()) {
+    return {LinkFailure::Kind::setup, std::string(line), "Correct the SSH configuration; then: migrate doctor"};
+  }
+  const auto lines = split_lines(trim(errors));
+  const std::string last = lines.empty() ? "" : fmt::format(" ({})", trim(lines.back()));
+  if (line_with(errors, {"exchange", "Connection closed", "Connection reset", "closed by remote"}).empty()) {
+    return {LinkFailure::Kind::login, "the shell on the host ended" + last,
+            "Check that the account can run `sh` over SSH; then: migrate doctor"};
+  }
+  return {LinkFailure::Kind::dropped, "the connection was closed" + last,
+          "Check sshd's log and its MaxStartups, or lower ssh.max_handshakes; then: migrate doctor"};
+}
+
+}  // namespace migrate::remote

@@ -1,0 +1,80 @@
+#include "orchestrator/report/assess.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "orchestrator/engine/advice.hpp"
+#include "orchestrator/engine/codec.hpp"
+#include "orchestrator/report/overview.hpp"
+#include "runbooks/syntax/text.hpp"
+
+namespace migrate::report {
+namespace {
+
+using namespace engine;
+
+// A run would start, and stop at its first change.
+bool waits_for_window(const Situation& situation, const PhasePlan& phase) {
+  return outside_window(phase, situation.now) && !situation.state.migration.rehearsal &&
+         std::ranges::any_of(phase.steps, [&](const StepPlan& step) {
+           return !step.reads() && step.manual() == nullptr && !StepView(situation, step).complete();
+         });
+}
+
+void add_blockers(std::vector<Obstacle>& blockers, const std::vector<Obstacle>& more) {
+  for (const Obstacle& obstacle : more) {
+    if (obstacle.exit != Exit::ok &&
+        std::ranges::find(blockers, obstacle.message, &Obstacle::message) == blockers.end())
+      blockers.push_back(obstacle);
+  }
+}
+
+}  // namespace
+
+void History::note(const Entry& entry) {
+  if (std::holds_alternative<Refused>(entry.record)) ++refusals;
+  if (decision_in(entry.record) != nullptr && !std::holds_alternative<RunStarted>(entry.record))
+    decisions.push_back(entry);
+}
+
+Assessment assess(const Situation& situation, const History& history, bool run_alive) {
+  const State& state = situation.state;
+  const Overview overview = overview_of(situation, run_alive);
+  Assessment result{.blockers = history.forgeries, .standings = overview.standings};
+  add_blockers(result.blockers, amendment_needed(review_edits(situation)));
+  add_blockers(result.blockers, overview.obstacles);
+  Names next;
+  Names running;
+  std::size_t passed = 0;
+  for (const PhasePlan& phase : situation.plan.phases()) {
+    const PhaseRecord& record = state.phase(phase.id());
+    const Standing& standing = result.standings.at(result.gates.size());
+    result.gates.push_back(record.passed ? GateDecision(record.pass.act) : summarize(judge_gate(situation, phase)));
+    passed += record.passed ? 1 : 0;
+    if (standing.state == PhaseState::running) running.push_back(phase.id());
+    if (record.passed || !is_reached(state, phase)) continue;
+    next.push_back(phase.id());
+    if (gravest(standing.obstacles) == Exit::ok && waits_for_window(situation, phase))
+      result.blockers.push_back({Exit::blocked, phase.id() + " has changes to make, and its window is not open"});
+    if (standing.state == PhaseState::rolled_back)
+      result.blockers.push_back({Exit::blocked, phase.id() + " was rolled back", run_again(phase.id())});
+  }
+  const std::string tally = fmt::format("{} of {} passed.", passed, count_of(result.gates.size(), "gate"));
+  if (state.migration.rehearsal) {
+    result.call = Call::rehearsal;
+    result.summary = "Nothing here counts toward a live gate. " + tally;
+  } else if (!result.blockers.empty()) {
+    result.summary = next.empty() ? tally : fmt::format("Held at {}. {}", join(next, ", "), tally);
+  } else if (!running.empty()) {
+    result.call = Call::running;
+    result.summary = fmt::format("{} is under way. {}", join(running, ", "), tally);
+  } else {
+    result.call = Call::go;
+    result.summary = next.empty() ? "The migration is complete: " + tally
+                                  : fmt::format("for {} only: nothing blocks it. {}", join(next, ", "), tally);
+  }
+  return result;
+}
+
+}  // namespace migrate::report

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "orchestrator/engine/readiness.hpp"
+
+namespace migrate::report {
+
+// Go or no-go.
+
+// What the log holds beyond the state that it amounts to.
+struct History {
+  std::string head;                      // its hash
+  std::vector<engine::Entry> decisions;  // people's, lapsed ones too
+  std::size_t refusals = 0;
+  std::vector<Obstacle> forgeries;  // decisions whose signatures do not hold
+
+  void note(const engine::Entry& entry);
+};
+
+enum class Call { go, no_go, running, rehearsal };
+
+constexpr auto words_for(Call) { return engine::words("go", "no-go", "running", "rehearsal"); }
+
+struct Assessment {
+  Call call = Call::no_go;
+  std::string summary;
+  std::vector<Obstacle> blockers;
+  std::vector<engine::Standing> standings;  // by phase
+  std::vector<engine::GateDecision> gates;  // by phase: as recorded where it has passed, else as it stands now
+};
+
+// It is a go only when every phase has passed, or nothing at all stands in the way of those that are up next.
+Assessment assess(const engine::Situation& situation, const History& history, bool run_alive);
+
+}  // namespace migrate::report
