@@ -124,8 +124,8 @@ void read_action(const Record& record, const Surroundings& around, Step& step, S
   if (actions.empty()) {
     if (!record.broken) record.error("run", "this step needs 'run', 'script', 'uses' or 'manual'");
   } else if (actions[0] == "manual") {
-    record.refuse({"hosts", "min_hosts", "effect", "shell", "env", "with", "parse", "capture", "expect", "for_each",
-                   "timeout", "retry", "once", "batch", "max_failures", "undo", "sudo", "reboot", "max_output"},
+    record.refuse({"hosts", "min_hosts", "shell", "env", "with", "parse", "capture", "expect", "for_each", "timeout",
+                   "retry", "once", "batch", "max_failures", "undo", "sudo", "reboot", "max_output"},
                   "does not go with 'manual': a person does the step, and nothing runs on a host");
     step.action = ManualAction{record.text("manual"), read_by(record, around), read_due(record)};
   } else {

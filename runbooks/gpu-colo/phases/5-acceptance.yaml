@@ -40,7 +40,7 @@ steps:
   - id: resume-jobs
     title: Resume each job from its checkpoint
     hosts: login
-    when:
+    when: &fast-enough
       value: workload.step_time_s
       baseline: cloud-workload.step_time_s
       within: ${{ vars.tolerance.block }}
@@ -54,6 +54,13 @@ steps:
       resumes_from: ${{ steps.verify.step }}
       pattern: ${{ vars.checkpoint.log_pattern }}
     estimate: 10m
+
+  # A step rather than a criterion, so that nobody can give this word before the jobs run.
+  - id: training-continues
+    when: *fast-enough
+    manual: Check that the resumed jobs' losses go on from where they stopped
+    effect: read
+    by: acceptance
 
 gate:
   criteria:
@@ -85,7 +92,4 @@ gate:
       value: resume-jobs.first_step
       at_least: 1
       hint: The jobs resume once step time is within tolerance.block. To accept a slower cluster, widen that.
-    - id: training-continues
-      attest: The resumed jobs' losses go on from where they stopped
-      by: acceptance
   approval: {by: acceptance}
