@@ -25,18 +25,20 @@ void make_pending(Unit& unit) {
   unit.reason = -1;
 }
 
+CommandEnded given_up(const CommandStarted& intent) {
+  return {.attempt = intent.attempt,
+          .host = intent.claim.host,
+          .key = intent.key,
+          .round = intent.round,
+          .effect = intent.effect,
+          .how = How::lost,
+          .reason = "it was given up before it ended"};
+}
+
 // A command that was given up may have run, and a kind's undo must hear of it.
 PastAttempt as_past(const OpenAttempt& attempt) {
   PastAttempt past{attempt.start.hosts, attempt.start.item, attempt.ended};
-  for (const auto& [id, intent] : attempt.running) {
-    past.commands.push_back({.attempt = intent.attempt,
-                             .host = intent.claim.host,
-                             .key = intent.key,
-                             .round = intent.round,
-                             .effect = intent.effect,
-                             .how = How::lost,
-                             .reason = "it was given up before it ended"});
-  }
+  for (const auto& [id, intent] : attempt.running) past.commands.push_back(given_up(intent));
   return past;
 }
 
@@ -49,7 +51,7 @@ class StepApplier {
   }
 
   void operator()(const AttemptStarted& start) {
-    OpenAttempt attempt{entry_.phase, entry_.step, start, entry_.time};
+    OpenAttempt attempt{entry_.phase, entry_.step, start, start.hosts, entry_.time};
     StepRecord& step = touch(entry_.step);
     step.phase = entry_.phase;
     if (step.began == Time{} && !start.undo) step.began = entry_.time;
@@ -96,12 +98,27 @@ class StepApplier {
   void operator()(const ContactLost& lost) {
     OpenAttempt& attempt = state_.attempts.at(lost.attempt);
     attempt.out_of_reach = true;
-    mark(attempt, HostState::unknown, lost.reason);
+    const bool alone = attempt.start.hosts == Names{lost.host};
+    mark(attempt, HostState::unknown, alone ? lost.reason : "contact with " + lost.host + " was lost: " + lost.reason);
+  }
+
+  void operator()(const HostsReleased& released) {
+    OpenAttempt& attempt = state_.attempts.at(released.attempt);
+    OpenAttempt theirs = attempt;
+    theirs.start.hosts = released.hosts;
+    give_up(state_.steps[attempt.step], theirs);
+    std::erase_if(attempt.start.hosts, [&](const std::string& host) { return has(released.hosts, host); });
+    for (const auto& [id, intent] : theirs.running) {
+      if (!has(released.hosts, intent.claim.host)) continue;
+      attempt.ended.push_back(given_up(intent));
+      attempt.running.erase(id);
+    }
   }
 
   void operator()(const AttemptEnded& ended) {
-    const OpenAttempt attempt = close(ended.attempt);
+    const OpenAttempt attempt = take_attempt(ended.attempt);
     StepRecord& step = touch(attempt.step);
+    close(step, attempt);
     const AttemptStarted& start = attempt.start;
     if (!start.undo) step.ended = entry_.time;
     if (!start.undo && step.timed_run == state_.run.started && ended.outcomes.at(0).state == HostState::ok) {
@@ -158,7 +175,7 @@ class StepApplier {
   void operator()(const Resolved& resolved) {
     StepRecord& step = touch(entry_.step);
     each_unit(step, resolved.hosts, [&](Unit& unit) {
-      if (unit.open) give_up(step, unit.started);
+      if (unit.open) give_up(step, take_attempt(unit.started));
       const bool unsettled =
           unit.state == HostState::failed || unit.state == HostState::unknown || unit.state == HostState::unreachable;
       if (!unsettled) return;
@@ -261,7 +278,9 @@ class StepApplier {
     std::map<std::string, int> foreign_by_claimant;
     const auto note = [&](const std::string& host, Effect effect, int foreign) {
       if (host.empty() || (start.effect == Effect::change && effect != Effect::change)) return;
-      int& highest = foreign_by_claimant[claimant_for(start, host)];
+      const std::string& claimant = claimant_for(attempt, host);
+      if (!has(start.hosts, claimant)) return;
+      int& highest = foreign_by_claimant[claimant];
       highest = std::max(highest, foreign);
     };
     for (const auto& [id, intent] : attempt.running) note(intent.claim.host, intent.effect, 0);
@@ -274,21 +293,23 @@ class StepApplier {
     }
   }
 
-  OpenAttempt close(Seq id) {
+  OpenAttempt take_attempt(Seq id) {
     OpenAttempt attempt = std::move(state_.attempts.at(id));
     state_.attempts.erase(id);
-    StepRecord& step = state_.steps[attempt.step];
+    return attempt;
+  }
+
+  void close(StepRecord& step, const OpenAttempt& attempt) {
     for (const auto& host : attempt.start.hosts) unit_of(step, host, attempt.start.item).open = false;
     use_up_numbers(step, attempt);
     // What was said while a change was being repeated is outlived by it, too.
     if (attempt.start.repeat && attempt.changing) step.last_repeat = entry_.seq;
     if (attempt.start.keep_results) step.kept.push_back(as_past(attempt));
-    return attempt;
   }
 
   // Closes an attempt without its result, which leaves all its hosts unknown.
-  void give_up(StepRecord& step, Seq id) {
-    const OpenAttempt attempt = close(id);
+  void give_up(StepRecord& step, const OpenAttempt& attempt) {
+    close(step, attempt);
     mark(attempt, HostState::unknown, "its attempt was given up before it ended");
     if (attempt.start.undo) return;
     const int outcome = intern(step.outcomes, {attempt.start.inputs, {}, {}, attempt.start.together});

@@ -84,6 +84,7 @@ void Attempts::start(Work work, int tries) {
 }
 
 void Attempts::adopt(Seq id, Leeway leeway) {
+  if (journal_.state().attempts.at(id).has_released_hosts()) leeway = Leeway::nothing;
   Active& active = active_.emplace(id, Active{.id = id, .leeway = leeway}).first->second;
   record(active, AttemptResumed{id});
   restore_work(active);
@@ -105,7 +106,7 @@ void Attempts::restore_work(Active& active) {
   if (step == nullptr || step->manual() != nullptr || (start.undo && !step->can_undo())) return;
   const auto item = std::ranges::find(step->items, start.item, &Item::key);
   Inputs inputs(situation(), settings_.secrets, start.undo ? Purpose::undoing : Purpose::judging);
-  auto work = prepare(situation(), inputs, *step, start.hosts,
+  auto work = prepare(situation(), inputs, *step, attempt.began_on,
                       item == step->items.end() ? Item{start.item, start.item} : *item, start.undo, start.inputs);
   if (!work) active.trouble = work.error().message;
   if (!work || start.together != (step->together() && !work->is_script())) return;

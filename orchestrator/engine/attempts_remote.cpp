@@ -30,7 +30,7 @@ std::string slot_for(const OpenAttempt& attempt, const steps::Command& command, 
 // The number rises only past claims that may have run (see apply_steps.cpp), so the token must tell attempts apart.
 remote::Claim claim_for(const State& state, Seq id, const steps::Command& command, const RunSettings& settings) {
   const OpenAttempt& attempt = state.attempts.at(id);
-  const std::string& claimant = claimant_for(attempt.start, command.host);
+  const std::string& claimant = claimant_for(attempt, command.host);
   return {.host = command.host,
           .slot = slot_for(attempt, command, claimant, settings.lane),
           .attempt = state.unit(state.step(attempt.step), claimant, attempt.start.item).number + 1,

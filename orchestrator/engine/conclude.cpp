@@ -75,11 +75,16 @@ class CommandFacts {
       const std::string host = own.contains(command.host) ? command.host : "";
       const std::string reason = host.empty() ? command.host + ": " + command.reason : command.reason;
       const bool in_doubt = command.how == How::lost || command.how == How::foreign || command.how == How::out_of_reach;
+      asked_.insert(host);
       if (in_doubt) unknown_.emplace(host, reason);
       if (command.how == How::not_started) unreached_.emplace(host, reason);
       if (command.how == How::not_started) continue;
       if (command.effect != Effect::read || attempt.start.effect == Effect::read) ran_.insert(host);
     }
+  }
+
+  bool ran_on(const std::string& host) const {
+    return ran_.contains(host) || ran_.contains("") || (!asked_.contains(host) && !ran_.empty());
   }
 
   std::optional<HostsEnded> trouble_on(const std::string& host) const {
@@ -88,9 +93,12 @@ class CommandFacts {
         return HostsEnded{{}, HostState::unknown, found->second};
       }
     }
+    // Where a kind works through one of its hosts, the others share that one's doubt.
+    if (!asked_.contains(host) && !unknown_.empty()) {
+      return HostsEnded{{}, HostState::unknown, unknown_.begin()->first + ": " + unknown_.begin()->second};
+    }
     if (const auto found = unreached_.find(host); found != unreached_.end()) {
-      const bool untouched = !ran_.contains(host) && !ran_.contains("");
-      return HostsEnded{{}, untouched ? HostState::unreachable : HostState::failed, found->second};
+      return HostsEnded{{}, ran_on(host) ? HostState::failed : HostState::unreachable, found->second};
     }
     if (const auto found = unreached_.find(""); found != unreached_.end()) {
       return HostsEnded{{}, ran_.empty() ? HostState::unreachable : HostState::failed, found->second};
@@ -101,11 +109,14 @@ class CommandFacts {
  private:
   Texts unknown_;
   Texts unreached_;
+  std::set<std::string> asked_;
   std::set<std::string> ran_;
 };
 
-std::vector<HostsEnded> outcomes_of(const OpenAttempt& attempt, const std::vector<steps::Finding>& findings) {
-  const std::set<std::string> own(attempt.start.hosts.begin(), attempt.start.hosts.end());
+// Without `work` nothing can read the results, and a change that ran has not thereby failed.
+std::vector<HostsEnded> outcomes_of(const OpenAttempt& attempt, const Work* work,
+                                    const std::vector<steps::Finding>& findings) {
+  const std::set<std::string> own(attempt.began_on.begin(), attempt.began_on.end());
   const CommandFacts facts(attempt, own);
   // A forward attempt's findings are kept with its outcome; an undo has only its reason.
   Texts faults;
@@ -118,6 +129,8 @@ std::vector<HostsEnded> outcomes_of(const OpenAttempt& attempt, const std::vecto
     HostsEnded ended;
     if (const auto trouble = facts.trouble_on(host)) {
       ended = *trouble;
+    } else if (work == nullptr && attempt.start.effect == Effect::change && facts.ran_on(host)) {
+      ended = {{}, HostState::unknown, "it ran, but cannot be judged: " + findings.at(0).message};
     } else if (faults.contains(host) || faults.contains("")) {
       ended = {{}, HostState::failed, faults.contains(host) ? faults.at(host) : faults.at("")};
     }
@@ -163,7 +176,7 @@ AttemptEnded conclude(const Situation& situation, const OpenAttempt& attempt, co
                      .measured = time_of_evidence(attempt, situation.now)};
   for (steps::Measurement& measurement : ended.measurements) tidy(measurement, start, secrets);
 
-  ended.outcomes = outcomes_of(attempt, ended.findings);
+  ended.outcomes = outcomes_of(attempt, work, ended.findings);
   const auto all_ok = [&] { return ended.outcomes.size() == 1 && ended.outcomes.front().state == HostState::ok; };
   const bool any_ok = std::ranges::find(ended.outcomes, HostState::ok, &HostsEnded::state) != ended.outcomes.end();
   if (any_ok && work != nullptr && !start.undo) judge_expectations(situation, *work, start, ended);
@@ -171,7 +184,7 @@ AttemptEnded conclude(const Situation& situation, const OpenAttempt& attempt, co
     for (std::string* words : {&finding.host, &finding.message, &finding.remedy}) *words = scrub(*words, secrets);
     if (!start.together && finding.host == start.hosts.front()) finding.host.clear();
   }
-  ended.outcomes = outcomes_of(attempt, ended.findings);
+  ended.outcomes = outcomes_of(attempt, work, ended.findings);
   ended.will_retry = !all_ok() && work != nullptr && !start.undo && start.tries < work->step->step.retry.attempts;
   return ended;
 }

@@ -70,6 +70,7 @@ MIGRATE_FIELDS(CommandStarted, attempt, key, round, effect, claim, identity, scr
 MIGRATE_FIELDS(CommandEnded, attempt, host, key, round, effect, how, exit_code, out, err, out_cut, err_cut, ended,
                foreign_attempt, reason);
 MIGRATE_FIELDS(ContactLost, attempt, host, reason);
+MIGRATE_FIELDS(HostsReleased, attempt, hosts);
 MIGRATE_FIELDS(AttemptEnded, attempt, undo, outcomes, measurements, findings, artifacts, measured, will_retry);
 MIGRATE_FIELDS(Skipped, hosts, item, reason);
 MIGRATE_FIELDS(ExpectationMissed, hosts, item, reason);
@@ -94,13 +95,11 @@ MIGRATE_FIELDS(Noted, action, text);
 
 // In the order of Record's alternatives.
 inline constexpr std::array<std::string_view, std::variant_size_v<Record>> kRecordTypes{
-    "migration.opened", "owners.recorded",  "phase.defined",    "run.started",
-    "run.ended",        "refused",          "attempt.started",  "attempt.resumed",
-    "command.started",  "command.ended",    "contact.lost",     "attempt.ended",
-    "step.skipped",     "expect.missed",    "steps.remeasured", "gate.passed",
-    "gate.held",        "gate.checked",     "gate.reopened",    "attested",
-    "approved",         "rejected",         "waived",           "resolved",
-    "redone",           "excluded",         "included",         "amended",
-    "abort.requested",  "rollback.started", "rollback.ended",   "noted"};
+    "migration.opened", "owners.recorded", "phase.defined",    "run.started",   "run.ended",       "refused",
+    "attempt.started",  "attempt.resumed", "command.started",  "command.ended", "contact.lost",    "attempt.ended",
+    "step.skipped",     "expect.missed",   "steps.remeasured", "gate.passed",   "gate.held",       "gate.checked",
+    "gate.reopened",    "attested",        "approved",         "rejected",      "waived",          "resolved",
+    "redone",           "excluded",        "included",         "amended",       "abort.requested", "rollback.started",
+    "rollback.ended",   "noted",           "attempt.released"};
 
 }  // namespace migrate::engine

@@ -123,7 +123,7 @@ struct AttemptStarted {
   bool together = false;      // a kind that sees all hosts at once
   bool keep_results = false;  // for the kind's own undo
   std::string definition;
-  Texts inputs;  // resolved "env.NAME" and "with.NAME", less those that hold secrets
+  Texts inputs;  // "with.NAME" and "env.NAME" (on several hosts "env.NAME@HOST"), less those that hold secrets
 };
 
 struct AttemptResumed {
@@ -169,6 +169,12 @@ struct ContactLost {
   Seq attempt = 0;
   std::string host;
   std::string reason;
+};
+
+// A person has spoken for these hosts of an attempt. It stays open to collect what the others did, and starts no more.
+struct HostsReleased {
+  Seq attempt = 0;
+  Names hosts;
 };
 
 struct HostsEnded {
@@ -325,11 +331,11 @@ struct Noted {
   std::string text;
 };
 
-using Record =
-    std::variant<MigrationOpened, RosterRecorded, PhaseDefined, RunStarted, RunEnded, Refused, AttemptStarted,
-                 AttemptResumed, CommandStarted, CommandEnded, ContactLost, AttemptEnded, Skipped, ExpectationMissed,
-                 Remeasured, GatePassed, GateHeld, GateChecked, GateReopened, Attested, Approved, Rejected, Waived,
-                 Resolved, Redone, Excluded, Included, Amended, AbortRequested, RollbackStarted, RollbackEnded, Noted>;
+using Record = std::variant<MigrationOpened, RosterRecorded, PhaseDefined, RunStarted, RunEnded, Refused,
+                            AttemptStarted, AttemptResumed, CommandStarted, CommandEnded, ContactLost, AttemptEnded,
+                            Skipped, ExpectationMissed, Remeasured, GatePassed, GateHeld, GateChecked, GateReopened,
+                            Attested, Approved, Rejected, Waived, Resolved, Redone, Excluded, Included, Amended,
+                            AbortRequested, RollbackStarted, RollbackEnded, Noted, HostsReleased>;
 
 // A record, and the phase and step that it is about.
 struct Draft {

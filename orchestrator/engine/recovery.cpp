@@ -24,6 +24,18 @@ Names hosts_where(const State& state, const StepPlan& step, Names hosts, Test te
   return hosts;
 }
 
+// Resolving gives up a host's open attempt. The other hosts of that attempt must not lose their outcomes with it.
+void release_from_shared_attempts(const Desk& desk, const StepPlan& step, const Names& hosts) {
+  std::vector<HostsReleased> releases;
+  for (const auto& [id, attempt] : desk.state().attempts) {
+    if (attempt.step != step.id() || attempt.start.effect == Effect::read) continue;
+    Names theirs = attempt.start.hosts;
+    std::erase_if(theirs, [&](const std::string& host) { return !has(hosts, host); });
+    if (!theirs.empty() && theirs.size() < attempt.start.hosts.size()) releases.push_back({id, theirs});
+  }
+  for (HostsReleased& release : releases) desk.journal().record({step.phase.id(), step.id(), std::move(release)});
+}
+
 const StepDefinition* recorded_step(const State& state, const std::string& id) {
   for (const auto& [phase, record] : state.phases) {
     const auto found = std::ranges::find(record.definition.steps, id, &StepDefinition::id);
@@ -156,6 +168,7 @@ void resolve(const Desk& desk, const StepPlan& step, const Names& hosts, Resolut
                step.id()),
            fmt::format("migrate run {}\nmigrate exclude {} --reason WHY", step.phase.id(), hosts_word(unsettled)));
   }
+  release_from_shared_attempts(desk, step, unsettled);
   desk.record({step.phase.id(), step.id(), Resolved{unsettled, outcome, step.step.effect, by}});
 }
 

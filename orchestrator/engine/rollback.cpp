@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "inventory/node_set.hpp"
+#include "orchestrator/engine/advice.hpp"
 #include "runbooks/syntax/text.hpp"
 
 namespace migrate::engine {
@@ -128,8 +129,8 @@ class RollbackProgram : public Program {
       Names changed = hosts;
       std::erase_if(changed, [&](const auto& host) { return !unit(host, item.key).changed; });
       if (changed.empty()) continue;
-      const Texts& recorded = outcome_of(state().step(current().step), unit(changed.front(), item.key)).inputs;
-      auto work = prepare(run_.situation(), *inputs_, *current().plan, changed, item, true, recorded);
+
+      auto work = prepare(run_.situation(), *inputs_, *current().plan, changed, item, true);
       if (!work) {
         for (const auto& host : changed) troubles_[host] = work.error().message;
         return;
@@ -143,19 +144,40 @@ class RollbackProgram : public Program {
     }
   }
 
-  std::pair<Exit, std::string> why_left(const std::string& host) const {
+  enum class Cure { roll_back_again, retry, by_hand };
+  struct WhyLeft {
+    Exit exit = Exit::failed;
+    std::string message;
+    Cure cure = Cure::roll_back_again;
+
+    auto operator<=>(const WhyLeft&) const = default;
+  };
+
+  WhyLeft why_left(const std::string& host) const {
     if (stuck_.contains(host))
       return {Exit::failed, fmt::format("step {} must be undone there first", stuck_.at(host))};
-    if (troubles_.contains(host)) return {Exit::failed, troubles_.at(host)};
+    if (troubles_.contains(host)) return {Exit::failed, troubles_.at(host), Cure::by_hand};
     const StepRecord& record = state().step(current().step);
     for (const auto& [item, units] : record.units) {
       const Unit& left = unit(host, item);
       if (!left.changed || (!left.open && left.undo == HostState::pending)) continue;
-      const HostState how = left.open ? HostState::unreachable : left.undo;
+      const bool waits_for_change = left.open && !state().attempts.at(left.started).start.undo;
+      const HostState how = waits_for_change ? HostState::unreachable : left.undo;
       return {how == HostState::unknown ? Exit::unknown : Exit::failed,
-              fmt::format("{}: {}", word(how), reason_of(record, left))};
+              fmt::format("{}: {}", word(how), reason_of(record, left)),
+              left.open || how == HostState::unreachable ? Cure::roll_back_again : Cure::retry};
     }
     return {Exit::failed, "its undo did not run"};
+  }
+
+  // `--retry-failed` is advised only where nothing less will do, since it repeats undos.
+  std::string advice(Cure cure, const Names& hosts) const {
+    const std::string again =
+        fmt::format("migrate rollback {}{} --reason WHY", phase_.id(), cure == Cure::retry ? " --retry-failed" : "");
+    const std::string by_hand = fmt::format("migrate resolve {} --hosts {} --outcome retry --reason 'undone by hand'",
+                                            current().step, hosts_word(hosts));
+    if (cure == Cure::roll_back_again) return again;
+    return cure == Cure::retry ? again + "\n" + by_hand : by_hand + "\n" + again;
   }
 
   // Lists what is left of the step. On those hosts the steps before it stay as well, to be undone in order later.
@@ -169,15 +191,15 @@ class RollbackProgram : public Program {
                        repeatable || current().plan == nullptr ? "" : fmt::format("migrate redo {} --reason WHY", id)});
       return;
     }
-    std::map<std::pair<Exit, std::string>, Names> groups;
+    std::map<WhyLeft, Names> groups;
     for (const auto& host : hosts) {
       auto why = why_left(host);
-      if (state().excluded.contains(host)) why.first = Exit::ok;
+      if (state().excluded.contains(host)) why.exit = Exit::ok;
       groups[why].push_back(host);
     }
     for (const auto& [why, names] : groups) {
-      left_.push_back({why.first, fmt::format("step {} was not undone on {}: {}", id, fold_nodes(names), why.second),
-                       fmt::format("migrate rollback {} --retry-failed --reason WHY", phase_.id())});
+      left_.push_back({why.exit, fmt::format("step {} was not undone on {}: {}", id, fold_nodes(names), why.message),
+                       advice(why.cure, names)});
     }
     for (const auto& host : hosts) stuck_.emplace(host, id);
   }

@@ -15,7 +15,7 @@ MIGRATE_FIELDS(Unit, state, undo, changed, voided, resolved, will_retry, open, n
 MIGRATE_FIELDS(PastAttempt, hosts, item, commands);
 MIGRATE_FIELDS(StepRecord, phase, units, outcomes, reasons, kept, last_result, last_time, first_change, last_change,
                last_repeat, last_redo, began, ended, longest_run, timed_run, timed_from);
-MIGRATE_FIELDS(OpenAttempt, phase, step, start, began, running, ended, changed_before, changing, superseded,
+MIGRATE_FIELDS(OpenAttempt, phase, step, start, began_on, began, running, ended, changed_before, changing, superseded,
                out_of_reach);
 MIGRATE_FIELDS(Dated<GatePassed>, seq, time, step, act);
 MIGRATE_FIELDS(Dated<Attested>, seq, time, step, act);

@@ -19,8 +19,8 @@ const auto& or_empty(const Map& map, const std::string& key) {
 
 std::string command_id(const std::string& host, const std::string& key) { return host + "\n" + key; }
 
-const std::string& claimant_for(const AttemptStarted& start, const std::string& host) {
-  return has(start.hosts, host) ? host : start.hosts.front();
+const std::string& claimant_for(const OpenAttempt& attempt, const std::string& host) {
+  return has(attempt.began_on, host) ? host : attempt.began_on.front();
 }
 
 void State::apply(const Entry& entry, bool aside) {

@@ -69,7 +69,8 @@ struct StepRecord {
 struct OpenAttempt {
   std::string phase;
   std::string step;
-  AttemptStarted start;
+  AttemptStarted start;  // less the hosts that have been released
+  Names began_on;        // with them
   Time began;
   std::map<std::string, CommandStarted> running;  // by command_id()
   std::vector<CommandEnded> ended;
@@ -77,11 +78,13 @@ struct OpenAttempt {
   bool changing = false;    // a change of its own has been sent
   bool superseded = false;  // by an edit or a rollback: its result counts for nothing
   bool out_of_reach = false;
+
+  bool has_released_hosts() const { return start.hosts.size() < began_on.size(); }
 };
 
 std::string command_id(const std::string& host, const std::string& key);
 // The attempt's own host that answers for a command on `host`, which it may only have borrowed.
-const std::string& claimant_for(const AttemptStarted& start, const std::string& host);
+const std::string& claimant_for(const OpenAttempt& attempt, const std::string& host);
 
 template <typename Act>
 struct Dated {

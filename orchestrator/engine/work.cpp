@@ -28,8 +28,9 @@ bool refers_to(const Template& source, Reference::Root root) {
 std::optional<Error> add_env(Work& work, Inputs& inputs, const Environment& env, const std::string& host,
                              const Texts& recorded) {
   for (const auto& [name, source] : env) {
-    const std::string key = "env." + name;
-    const auto known = recorded.find(key);
+    const std::string alone = "env." + name;
+    const std::string among_others = alone + "@" + host;
+    const auto known = recorded.find(recorded.contains(alone) ? alone : among_others);
     const auto value =
         known != recorded.end() ? Result<Value>(Value(known->second)) : inputs.expand(source, host, work.item);
     if (!value) return Error{fmt::format("env {}: {}", name, value.error().message)};
@@ -39,15 +40,16 @@ std::optional<Error> add_env(Work& work, Inputs& inputs, const Environment& env,
     steps::Variables& variables = work.env[host];
     std::erase_if(variables, [&, &name = name](const auto& variable) { return variable.first == name; });
     variables.emplace_back(name, value->text());
-    if (work.hosts.size() == 1 && !refers_to(source, Reference::Root::secrets)) work.inputs[key] = value->text();
+    // A check of thousands of hosts would swell the log, and can be run again.
+    if ((work.hosts.size() > 1 && work.step->reads()) || refers_to(source, Reference::Root::secrets)) continue;
+    work.inputs[work.hosts.size() == 1 ? alone : among_others] = value->text();
   }
   return std::nullopt;
 }
 
 // busbw becomes MIGRATE_METRIC_BUSBW.
-void add_own_metrics(Work& work, const Situation& situation, const std::string& host) {
-  const StepRecord& record = situation.state.step(work.step->id());
-  for (const auto& measurement : outcome_of(record, situation.state.unit(record, host, work.item.key)).measurements) {
+void add_own_metrics(Work& work, const Outcome& forward, const std::string& host) {
+  for (const auto& measurement : forward.measurements) {
     const std::string text = text_of(measurement.value);
     if (!measurement.subject.empty() || text.empty() || text.size() > kUnusedStdoutLimit) continue;
     std::string name = "MIGRATE_METRIC_";
@@ -193,17 +195,24 @@ const steps::Variables& Work::env_for(const std::string& host) const {
 Result<Work> prepare(const Situation& situation, Inputs& inputs, const StepPlan& step, Names hosts, const Item& item,
                      bool undo, const Texts& recorded) {
   Work work{&step, std::move(hosts), item, undo};
+  const StepRecord& record = situation.state.step(step.id());
+  const auto forward_on = [&](const std::string& host) -> const Outcome& {
+    return outcome_of(record, situation.state.unit(record, host, item.key));
+  };
+  const auto seen_on = [&](const std::string& host) -> const Texts& {
+    return undo ? forward_on(host).inputs : recorded;
+  };
   for (const auto& host : work.hosts) {
     const Host* known = situation.plan.inventory().find(host);
     if (known == nullptr) return Error{fmt::format("{} is no longer in the inventory", host)};
     work.host_list.push_back(known);
-    if (undo && work.is_script()) add_own_metrics(work, situation, host);
-    if (auto error = add_env(work, inputs, step.step.env, host, recorded)) return *error;
+    if (undo && work.is_script()) add_own_metrics(work, forward_on(host), host);
+    if (auto error = add_env(work, inputs, step.step.env, host, seen_on(host))) return *error;
     if (!undo || !step.step.undo) continue;
     if (auto error = add_env(work, inputs, step.step.undo->env, host, {})) return *error;
   }
   if (work.is_script()) return work;
-  if (auto error = bind_params(work, situation, inputs, recorded)) return *error;
+  if (auto error = bind_params(work, situation, inputs, seen_on(work.hosts.front()))) return *error;
   return work;
 }
 

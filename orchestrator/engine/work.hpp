@@ -25,7 +25,7 @@ struct Work {
   const steps::Variables& env_for(const std::string& host) const;
 };
 
-// Values in `recorded` win over a fresh look-up, so that a resumed attempt and an undo see what the attempt saw.
+// A resumed attempt sees what it `recorded`, and an undo what the attempt on each host saw, not a fresh look-up.
 Result<Work> prepare(const Situation& situation, Inputs& inputs, const StepPlan& step, Names hosts, const Item& item,
                      bool undo = false, const Texts& recorded = {});
 

@@ -81,6 +81,10 @@ class Narrator {
   std::string operator()(const ContactLost& lost) const {
     return fmt::format("{}: contact with {} was lost: {}", step_, lost.host, lost.reason);
   }
+  std::string operator()(const HostsReleased& released) const {
+    return fmt::format("{}: the attempt of event {} no longer waits for {}", step_, released.attempt,
+                       on(released.hosts));
+  }
   std::string operator()(const AttemptEnded& ended) const {
     Names parts;
     for (const HostsEnded& group : ended.outcomes) {

@@ -1,12 +1,22 @@
 # kinds.cpp defines the catalog of step kinds, so the linker never takes the product's own from its library.
-add_executable(simulate book.cpp checkers.cpp controller.cpp hosts.cpp kinds.cpp operator.cpp proof.cpp simulate.cpp)
-target_link_libraries(simulate PRIVATE migrate_engine)
+add_library(simulated_runbooks OBJECT book.cpp kinds.cpp)
+target_link_libraries(simulated_runbooks PUBLIC migrate_engine)
+
+add_executable(simulate checkers.cpp controller.cpp hosts.cpp operator.cpp proof.cpp simulate.cpp)
+target_link_libraries(simulate PRIVATE simulated_runbooks)
 set(seeds 2000)
 if(MIGRATE_SANITIZE)
   set(seeds 300)  # a seed takes some twenty times as long
 endif()
 add_test(NAME simulation COMMAND simulate --seeds ${seeds})
 set_tests_properties(simulation PROPERTIES LABELS unit TIMEOUT 1800)
+
+add_executable(joint_attempts_test joint_attempts_test.cpp)
+target_compile_options(joint_attempts_test PRIVATE -O0)
+target_link_libraries(joint_attempts_test PRIVATE simulated_runbooks GTest::gmock GTest::gtest_main)
+add_test(NAME joint_attempts COMMAND joint_attempts_test --gtest_brief=1)
+set_tests_properties(joint_attempts PROPERTIES LABELS unit)
+add_dependencies(unit_tests simulate joint_attempts_test)
 
 add_executable(engine_bench engine_bench.cpp)
 target_link_libraries(engine_bench PRIVATE migrate_cli)

@@ -59,6 +59,9 @@ std::string describe(const engine::Entry& entry) {
                               return text;
                             },
                             [](const ContactLost& lost) { return fmt::format("#{} {}", lost.attempt, lost.host); },
+                            [](const HostsReleased& released) {
+                              return fmt::format("#{} {}", released.attempt, join(released.hosts, ","));
+                            },
                             [](const Skipped& skipped) { return join(skipped.hosts, ","); },
                             [](const ExpectationMissed& missed) { return join(missed.hosts, ","); },
                             [](const Remeasured& again) { return join(again.steps, ","); },
@@ -250,6 +253,7 @@ void Controller::witness(const engine::Entry& entry) {
   std::visit(Overloaded{[&](const engine::CommandStarted& intent) { intents_[key_of(intent.claim)] = entry.seq; },
                         [&](const engine::AttemptStarted&) { attempts_began_[entry.seq] = ++history_.clock; },
                         [&](const engine::CommandEnded& ended) { ++world_.tally["ended " + engine::word(ended.how)]; },
+                        [&](const engine::HostsReleased&) { ++world_.tally["released hosts"]; },
                         [&](const engine::RunStarted& started) {
                           if (started.mode == RunMode::run || started.mode == RunMode::check) note(order_);
                           run_began_ = history_.clock;

@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include "inventory/node_set.hpp"
 #include "orchestrator/cli/load.hpp"
 #include "orchestrator/cli/session.hpp"
 #include "orchestrator/cli/views.hpp"
@@ -77,10 +78,20 @@ Exit waive_command(const Invocation& invocation) {
                 [&](const Desk& desk) { waive(desk, phase, invocation.text("id"), hosts); });
 }
 
+// A host that has left the inventory is still in the log, and may hold up a rollback.
+Names hosts_to_resolve(const Session& session) {
+  const std::string selector = session.invocation().text("--hosts");
+  const auto named = expand_nodes(selector);
+  const auto in_log = [&](const std::string& host) { return session.state().host_index.contains(host); };
+  const bool only_in_log =
+      !session.plan().inventory().select(selector) && named && !named->empty() && std::ranges::all_of(*named, in_log);
+  return only_in_log ? *named : *named_hosts(session);
+}
+
 Exit resolve_command(const Invocation& invocation) {
   Session session(invocation, Access::run);
   const StepPlan& step = session.step(invocation.text("step"));
-  const Names hosts = *named_hosts(session);
+  const Names hosts = hosts_to_resolve(session);
   const std::string given = invocation.text("--outcome");
   const Resolution outcome = given == "ok"       ? Resolution::ok
                              : given == "failed" ? Resolution::failed

@@ -1,0 +1,119 @@
+// Rare turns of an attempt on several hosts, set up by hand since no seed keeps its meaning.
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include "orchestrator/engine/decisions.hpp"
+#include "orchestrator/engine/engine.hpp"
+#include "tests/simulation/book.hpp"
+
+namespace migrate::simulation {
+namespace {
+
+using engine::HostState;
+using engine::Resolution;
+using engine::RunMode;
+using How = remote::Finished::How;
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::IsEmpty;
+
+// A read on three hosts, and then a kind that changes them all in one attempt and takes each host's reading.
+class JointAttempt : public testing::Test {
+ protected:
+  JointAttempt() {
+    const Names hosts{"h1", "h2", "h3"};
+    const StepSpec read{.job = "read", .id = "read", .effect = Effect::read, .hosts = hosts};
+    const StepSpec drain{.job = "drain", .id = "drain", .action = Action::drain_all, .hosts = hosts, .source = "read"};
+    plan_ = load_plan({hosts, {{.id = "p1", .steps = {read, drain}, .criteria = {{.id = "c1"}}}}});
+    journal_.record({"", "", engine::MigrationOpened{"simulated", "id"}});
+  }
+
+  std::vector<Obstacle> run(RunMode mode, bool retry_failed = false) {
+    started.clear();
+    if (mode == RunMode::rollback) begin_rollback(desk(), phase());
+    engine::Engine engine(*plan_, journal_, {mode, "p1", retry_failed, {}, {.token = std::to_string(state_.seq)}});
+    for (engine.start(); !engine.finished();) {
+      std::vector<remote::Notice> news;
+      for (const remote::Request& request : engine.take_requests()) {
+        news.push_back(std::visit([this](const auto& asked) { return answer(asked); }, request));
+      }
+      if (news.empty()) journal_.set_time(engine.wake_at().value());
+      engine.advance(std::move(news));
+    }
+    return engine.outcome();
+  }
+
+  engine::Desk desk() { return {*plan_, journal_, ana_}; }
+  const engine::PhasePlan& phase() const { return plan_->phases().front(); }
+  const engine::StepPlan& step(const std::string& id) const { return plan_->step(id); }
+  std::vector<HostState> states() const {
+    const engine::StepView view({*plan_, state_, {}}, step("drain"));
+    return {view.state_of("h1"), view.state_of("h2"), view.state_of("h3")};
+  }
+
+  Names out_of_reach;  // "undo h1": the link is lost while that command runs
+  bool reads_nothing = false;
+  Names started;  // "undo h1 of h1", with the step's input, for each change that the last run started
+
+ private:
+  static remote::Notice answer(const remote::Connect& connect) {
+    return remote::Connected{connect.host, {"spool", "boot"}};
+  }
+  static remote::Notice answer(const remote::Stop& stop) { return remote::Finished{stop.claim, How::stopped}; }
+  remote::Notice answer(const remote::Launch& launch) {
+    const std::string& host = launch.claim.host;
+    const std::string what = launch.script + " " + host;
+    if (launch.claim.exclusive && launch.mode == remote::Launch::Mode::fresh) {
+      started.push_back(what + " of " + std::map(launch.env.begin(), launch.env.end()).at("INPUT"));
+    }
+    if (launch.report_start) return remote::Started{launch.claim};
+    if (has(out_of_reach, what))
+      return remote::Finished{.claim = launch.claim, .how = How::out_of_reach, .reason = "no route"};
+    return remote::Finished{.claim = launch.claim, .out = reads_nothing ? "" : host};
+  }
+
+  std::shared_ptr<const engine::Plan> plan_;
+  engine::State state_;
+  engine::Journal journal_{state_, "ops", {}};
+  engine::Caller ana_{.login = "ana", .reason = "why"};
+};
+
+TEST_F(JointAttempt, ResolvingOneHostKeepsTheOutcomesOfTheOthers) {
+  out_of_reach = {"verify h2"};
+  EXPECT_EQ(gravest(run(RunMode::run)), Exit::unknown);
+  resolve(desk(), step("drain"), {"h2"}, Resolution::failed);
+  run(RunMode::run);
+  EXPECT_THAT(started, IsEmpty());
+  EXPECT_THAT(states(), ElementsAre(HostState::ok, HostState::failed, HostState::ok));
+
+  out_of_reach.clear();
+  run(RunMode::run, true);
+  EXPECT_THAT(started, ElementsAre("apply h2 of h2"));
+}
+
+TEST_F(JointAttempt, AnUndoThatEndedIsNotRepeatedForAnotherHostsSake) {
+  run(RunMode::run);
+  out_of_reach = {"undo h2"};
+  const std::vector<Obstacle> left = run(RunMode::rollback);
+  ASSERT_EQ(left.size(), 1);
+  EXPECT_THAT(left[0].message, HasSubstr("unknown: contact with h2 was lost: no route"));
+  EXPECT_EQ(left[0].next, "migrate rollback p1 --reason WHY");
+
+  resolve(desk(), step("drain"), {"h2"}, Resolution::retry);
+  EXPECT_THAT(run(RunMode::rollback, true), IsEmpty());
+  EXPECT_THAT(started, IsEmpty());
+  EXPECT_THAT(states(), ElementsAre(HostState::undone, HostState::pending, HostState::undone));
+}
+
+TEST_F(JointAttempt, AnUndoSeesWhatEachHostSawThoughItsSourceHasChanged) {
+  run(RunMode::run);
+  redo(desk(), step("read"), std::nullopt);
+  reads_nothing = true;
+  run(RunMode::run);
+  EXPECT_THAT(run(RunMode::rollback), IsEmpty());
+  EXPECT_THAT(started, ElementsAre("undo h1 of h1", "undo h2 of h2", "undo h3 of h3"));
+}
+
+}  // namespace
+
+}  // namespace migrate::simulation
