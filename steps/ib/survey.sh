@@ -21,7 +21,8 @@ answer() {
     sminfo) ask sminfo ;;
     sminfo@*) ask sminfo "${query#*@}" ;;
     smpquery@*) ask smpquery nodedesc "${query#*@}" ;;
-    saquery) ask saquery SMIR ;;
+    # OpenSM's list of managers can lack a running standby whose port it shows as a manager's.
+    saquery) ask saquery SMIR && ask saquery -s ;;
     ibnetdiscover) ask ibnetdiscover ;;
     # The site's own thresholds would hide counters that are small but growing.
     ibqueryerrors) ask ibqueryerrors --report-port --threshold-file /dev/null --suppress PortXmitWait ;;

@@ -59,6 +59,19 @@ TEST(IbSubnetManager, PassesOneWorkingMaster) {
   EXPECT_EQ(outcome.value("activity", "gpu02/mlx5_1"), Reading(40.0));
 }
 
+TEST(IbSubnetManager, FindsAStandbyThatTheMastersListLacks) {
+  const auto outcome =
+      drive(kManager, survey([](const Query& query) {
+              if (query.tool == "sminfo@9") return kNoAnswer;
+              if (query.tool != "saquery") return managed_fabric(query);
+              return printed(
+                  "\t\tLID.......7\n\t\tSMState....3\nIsSM ports\n\t\tEndPortLid....7\n\t\tEndPortLid....8\n"
+                  "\nIsSMdisabled ports\n\t\tEndPortLid....9\n");
+            }));
+  EXPECT_EQ(outcome.errors(), "");
+  EXPECT_EQ(outcome.value("standbys"), Reading(1.0));
+}
+
 TEST(IbSubnetManager, ACountThatWrapsStillRises) {
   const auto outcome =
       drive({.kind = "ib.subnet_manager"},
