@@ -7,6 +7,7 @@
 #include "inventory/node_set.hpp"
 #include "runbooks/nobody.hpp"
 #include "runbooks/syntax/lists.hpp"
+#include "runbooks/syntax/pattern.hpp"
 #include "runbooks/syntax/text.hpp"
 #include "steps/common/host_report.hpp"
 
@@ -18,9 +19,14 @@ bool is_blank(const Value& value) { return value.is_null() || (value.is_scalar()
 // To the watt, so that a load that equals its limit is not refused for a rounding error.
 double rounded(double kilowatts) { return std::round(kilowatts * 1000) / 1000; }
 
-// A bare number is refused: watts taken for kilowatts would make any rack's cooling look ample.
+// Figures come from spreadsheets, with either mark for decimals. Taking thousands for them would hide a rack's load.
 Result<double> kilowatts_in(const Value& value) {
-  const auto quantity = parse_quantity(value.text());
+  static const Pattern could_be_thousands(R"(\A[1-9]\d{0,2}(?:,\d{3}(?:\D|\z)|\.\d{3}\PL*W\z))");
+  std::string text = value.text();
+  if (could_be_thousands.found_in(text))
+    return Error{fmt::format("{} could be a decimal or thousands; write it like 1200 W or 1.2 kW", to_json(value))};
+  std::ranges::replace(text, ',', '.');
+  const auto quantity = parse_quantity(text);
   if (!quantity || quantity->unit.empty() || quantity->number < 0)
     return Error{fmt::format("{} is not a power such as 10.2 kW or 700 W", to_json(value))};
   return convert(*quantity, "kW");
@@ -142,8 +148,8 @@ void add_nodes(const Params& params, std::vector<Rack>& racks, HostReport& repor
   for (Rack& rack : racks) rack.load_known = rack.load_known && all_placed;
   for (const auto& [trouble, nodes] : troubles) {
     report.error(fmt::format("{}: {}", fold_nodes(nodes), trouble),
-                 fmt::format("Give each node its rack and its greatest draw, such as {}=r1 {}=10.2kW.", rack_variable,
-                             params.text("power_variable")));
+                 fmt::format("Give each node one of the `racks` and its greatest draw, such as {}=r1 {}=10.2kW.",
+                             rack_variable, params.text("power_variable")));
   }
   if (params.hosts("nodes").empty()) report.error("`nodes` selects no host", "Name the hosts that are in the racks.");
 }

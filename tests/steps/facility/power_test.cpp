@@ -65,7 +65,9 @@ TEST(FacilityPower, AMissingFigureBlocksAndIsNeverZero) {
            {trial(kAmple, R"({"rack": "r1", "power": "0 kW"})"), "gpu2: 'power' is zero"},
            {trial(kAmple, R"({"rack": "r1", "power": 10})"), "gpu2: 10 is not a power"},
            {trial(kAmple, R"({"rack": "r1", "power": "-10 kW"})"), "is not a power"},
-           {trial(kAmple, R"({"rack": "r1", "power": "10,2 kW"})"), "gpu2: "},
+           {trial(kAmple, R"({"rack": "r1", "power": "10,200 W"})"), "could be a decimal or thousands"},
+           {trial(kAmple, R"({"rack": "r1", "power": "10.200 W"})"), "could be a decimal or thousands"},
+           {trial(kAmple, R"({"rack": "r1", "power": "1,200 kW"})"), "could be a decimal or thousands"},
            {trial(kAmple, R"({"power": "10 kW"})"), "gpu2: no 'rack'"},
            {trial(kAmple, R"({"rack": "r2", "power": "10 kW"})"), R"(rack "r2" is not among)"},
            {trial("null"), "no figure for feeds, cooling, other_load"},
@@ -78,6 +80,16 @@ TEST(FacilityPower, AMissingFigureBlocksAndIsNeverZero) {
     EXPECT_THAT(outcome.errors(), HasSubstr(error));
     EXPECT_TRUE(std::holds_alternative<Missing>(outcome.value("headroom", "r1")));
   }
+}
+
+TEST(FacilityPower, TakesEitherMarkForDecimals) {
+  const auto headroom_with = [](const std::string& power) {
+    const Outcome outcome = judge(trial(kAmple, R"({"rack": "r1", "power": ")" + power + R"("})"));
+    EXPECT_EQ(outcome.errors(), "") << power;
+    return outcome.value("headroom", "r1");
+  };
+  for (const char* power : {"10,2 kW", "10,20kW", "10.200 kW"})
+    EXPECT_EQ(headroom_with(power), headroom_with("10200 W"));
 }
 
 TEST(FacilityPower, MistakesAreFoundBeforeAnythingRuns) {
