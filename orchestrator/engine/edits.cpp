@@ -189,6 +189,33 @@ std::string briefly(const std::string& value) {
   return printable(line) + (line.size() < trim(value).size() ? "..." : "");
 }
 
+// The phases whose gates rest on the step's result.
+std::vector<const PhasePlan*> judges_of(const StepPlan& step) {
+  Names affected{step.id()};  // it, and the steps that would read or decide anew from it
+  std::vector<const PhasePlan*> phases{&step.phase};
+  append(phases, step.phase.after);
+  std::vector<const PhasePlan*> judges;
+  for (const PhasePlan* phase : phases) {
+    const auto is_affected = [&](const std::string& id) { return has(affected, id); };
+    bool rests_on_it = phase == &step.phase || !step.reads();
+    for (const StepPlan& other : phase->steps) {
+      if (!(other.reads() || other.step.when) || std::ranges::none_of(other.sources, is_affected)) continue;
+      affected.push_back(other.id());
+      rests_on_it = true;
+    }
+    if (rests_on_it || std::ranges::any_of(phase->judged, is_affected, &MetricName::step)) judges.push_back(phase);
+  }
+  return judges;
+}
+
+std::vector<const StepPlan*> edited_reads(const Plan& plan, const PhaseEdits& edits) {
+  std::vector<const StepPlan*> reads;
+  for (const auto& id : edits.reset) {
+    if (const StepPlan* step = plan.find_step(id); step != nullptr && step->reads()) reads.push_back(step);
+  }
+  return reads;
+}
+
 }  // namespace
 
 bool Review::needs_amend() const {
@@ -234,11 +261,22 @@ void record_edits(const Plan& plan, Journal& journal, const Review& review) {
     journal.record({edits.phase->id(), "",
                     PhaseDefined{digest_of(edits.definition), edits.definition, edits.changes, edits.reset}});
     reopen(journal, *edits.phase, "its definition was amended");
-    for (const auto& id : edits.reset) {
-      const StepPlan* step = plan.find_step(id);
-      if (step != nullptr && step->reads()) reopen_judges_of(journal, *step, fmt::format("step {} was amended", id));
-    }
+    for (const StepPlan* step : edited_reads(plan, edits))
+      reopen_judges_of(journal, *step, fmt::format("step {} was amended", step->id()));
   }
+}
+
+Names gates_reopened_by(const Situation& situation, const Review& review) {
+  std::vector<const PhasePlan*> touched;
+  for (const PhaseEdits& edits : review.phases) {
+    touched.push_back(edits.phase);
+    for (const StepPlan* step : edited_reads(situation.plan, edits)) append(touched, judges_of(*step));
+  }
+  Names reopened;
+  for (const PhasePlan& phase : situation.plan.phases()) {
+    if (has(touched, &phase) && situation.state.phase(phase.id()).passed) reopened.push_back(phase.id());
+  }
+  return reopened;
 }
 
 void put_on_record(const Plan& plan, Journal& journal, const PhasePlan& phase) {
@@ -252,20 +290,7 @@ void reopen(Journal& journal, const PhasePlan& phase, const std::string& reason)
 }
 
 void reopen_judges_of(Journal& journal, const StepPlan& step, const std::string& reason) {
-  Names affected{step.id()};  // it, and the steps that would read or decide anew from it
-  std::vector<const PhasePlan*> phases{&step.phase};
-  append(phases, step.phase.after);
-  for (const PhasePlan* phase : phases) {
-    const auto is_affected = [&](const std::string& id) { return has(affected, id); };
-    bool rests_on_it = phase == &step.phase || !step.reads();
-    for (const StepPlan& other : phase->steps) {
-      if (!(other.reads() || other.step.when) || std::ranges::none_of(other.sources, is_affected)) continue;
-      affected.push_back(other.id());
-      rests_on_it = true;
-    }
-    if (rests_on_it || std::ranges::any_of(phase->judged, is_affected, &MetricName::step))
-      reopen(journal, *phase, reason);
-  }
+  for (const PhasePlan* phase : judges_of(step)) reopen(journal, *phase, reason);
 }
 
 std::string describe(const Change& change) {

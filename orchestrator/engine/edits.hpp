@@ -35,6 +35,7 @@ std::vector<Obstacle> amendment_needed(const Review& review);
 
 // Puts the reviewed files on record, and reopens the gates that they bear on.
 void record_edits(const Plan& plan, Journal& journal, const Review& review);
+Names gates_reopened_by(const Situation& situation, const Review& review);
 
 // Begins the phase, if it has not begun: from now on its edits are reviewed.
 void put_on_record(const Plan& plan, Journal& journal, const PhasePlan& phase);

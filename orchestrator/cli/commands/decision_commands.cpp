@@ -162,16 +162,20 @@ Exit amend_command(const Invocation& invocation) {
     throw Failure(Exit::usage, "--reason is required", "migrate amend --dry-run");
   Session session(invocation, dry_run ? Access::read : Access::run);
   const Texts renames = renames_of(invocation);
-  const std::vector<Change> changes = review_edits(session.situation(), renames).changes();
+  const Review review = review_edits(session.situation(), renames);
+  const std::vector<Change> changes = review.changes();
   if (!invocation.json) print_changes(changes);
   if (!dry_run && (!changes.empty() || !renames.empty())) {
     return decide(session, "amend", "", [&](const Desk& desk) { amend(desk, renames); });
   }
+  const Names reopened = gates_reopened_by(session.situation(), review);
+  if (!invocation.json && !reopened.empty())
+    print_wrapped("amending would reopen what has passed: " + join(reopened, ", "), 0, Style::warning);
   Value::List listed;
   for (const Change& change : changes) {
     listed.emplace_back(Value::Map{{"what", change.what}, {"before", change.before}, {"after", change.after}});
   }
-  return answer(invocation, Value::Map{{"changes", listed}},
+  return answer(invocation, Value::Map{{"changes", listed}, {"reopens", Value::list_of(reopened)}},
                 {changes.empty() ? Obstacle{Exit::ok, "the files are as they are on record; there is nothing to amend",
                                             "migrate status"}
                                  : Obstacle{Exit::ok, "", "migrate amend --reason WHY"}});
