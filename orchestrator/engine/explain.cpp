@@ -11,6 +11,18 @@
 namespace migrate::engine {
 namespace {
 
+constexpr const char* kRemedy = "\n-> ";
+
+// Lines in a row that share a remedy give it once, after the last of them.
+Names without_repeated_remedies(Names lines) {
+  for (std::size_t index = 0; index + 1 < lines.size(); ++index) {
+    const std::size_t remedy = lines[index].find(kRemedy);
+    if (remedy != std::string::npos && lines[index + 1].ends_with(lines[index].substr(remedy)))
+      lines[index].resize(remedy);
+  }
+  return lines;
+}
+
 // The lines that explain the bad units of one state, with hosts that share a line folded together.
 class Explanations {
  public:
@@ -37,7 +49,7 @@ class Explanations {
       const Names& hosts = lines_.at(line);
       lines.push_back(hosts.empty() ? line.substr(line.starts_with(": ") ? 2 : 1) : fold_nodes(hosts) + line);
     }
-    return lines_below(abridged(std::move(lines), 12));
+    return lines_below(without_repeated_remedies(abridged(std::move(lines), 12)));
   }
 
  private:
@@ -80,7 +92,7 @@ Obstacle explain(const StepPlan& step, HostState state, bool attachable, const E
 }
 
 std::string evidence_beside(const Situation& situation, const Criterion& criterion) {
-  std::string text = criterion.hint.empty() ? "" : "\n-> " + std::string(trim(criterion.hint));
+  std::string text = criterion.hint.empty() ? "" : kRemedy + std::string(trim(criterion.hint));
   for (const MetricName& name : criterion.see_also) {
     const std::string values = describe_values(samples_of(situation, name));
     text += fmt::format("\n{}: {}", name.text(), values.empty() ? "not measured" : values);
@@ -91,7 +103,7 @@ std::string evidence_beside(const Situation& situation, const Criterion& criteri
 }  // namespace
 
 std::string describe(const steps::Finding& finding) {
-  return finding.message + (finding.remedy.empty() ? "" : "\n-> " + finding.remedy);
+  return finding.message + (finding.remedy.empty() ? "" : kRemedy + finding.remedy);
 }
 
 std::string describe(const JudgedValue& value) {

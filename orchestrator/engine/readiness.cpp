@@ -129,13 +129,17 @@ std::vector<Obstacle> gaps_in(const Plan& plan, const PhasePlan& phase) {
     obstacles.push_back(
         {Exit::blocked, fmt::format("{} has no owner; give it `owner: LAYER`", phase.id()), run_again(phase.id())});
   }
+  Names unowned;
   for (const Layer& layer : plan.runbook().owners) {
-    if (!layer.people.empty() || !phase.names_layer(layer.name)) continue;
-    obstacles.push_back({Exit::blocked,
-                         fmt::format("{} needs an owner for '{}', and nobody is assigned; name someone under "
-                                     "owners.{}.people",
-                                     phase.id(), layer.name, layer.name),
-                         "migrate owners\n" + run_again(phase.id())});
+    if (layer.people.empty() && phase.names_layer(layer.name)) unowned.push_back(layer.name);
+  }
+  if (!unowned.empty()) {
+    obstacles.push_back(
+        {Exit::blocked,
+         fmt::format("{} needs an owner for '{}', and nobody is assigned; name someone under "
+                     "owners.{}.people",
+                     phase.id(), join(unowned, "', '"), unowned.size() == 1 ? unowned.front() : "LAYER"),
+         "migrate owners\n" + run_again(phase.id())});
   }
   if (phase.criteria().empty() && phase.approval_rules().empty()) {
     obstacles.push_back({Exit::blocked,

@@ -112,7 +112,7 @@ Value show_step(const Situation& situation, const StepForecast& forecast, bool a
     print_line(step.step.title.empty() ? "" : "  " + step.step.title);
     print_wrapped(
         fmt::format("{} ({}){}", join(where, "; "), join(traits, ", "),
-                    timed ? fmt::format("; {}, {}", format_duration(*forecast.duration), forecast.source) : ""),
+                    timed ? fmt::format("; takes {} ({})", format_duration(*forecast.duration), forecast.source) : ""),
         6);
     print_wrapped(action_of(step), 6, Style::faint);
   }
