@@ -7,20 +7,17 @@
 #include <algorithm>
 #include <cstdio>
 #include <cstdlib>
-#include <numeric>
 
+#include "orchestrator/cli/layout.hpp"
 #include "runbooks/syntax/lists.hpp"
 #include "runbooks/syntax/text.hpp"
 
 namespace migrate::cli {
 namespace {
 
-constexpr std::size_t kUnlimited = 100000;
-constexpr std::size_t kColumnGap = 2;
-constexpr std::size_t kNarrowestColumn = 14;
-
 std::size_t live_lines = 0;
-std::string suggestion_options;
+
+std::FILE* stream_of(Output output) { return output == Output::standard ? stdout : stderr; }
 
 bool is_terminal(std::FILE* stream) {
   const char* term = std::getenv("TERM");
@@ -63,55 +60,6 @@ std::string painted(std::FILE* stream, std::string_view text, Style style) {
   return fmt::format("\x1b[{}m{}\x1b[0m", colour_code(style), printable(text));
 }
 
-bool starts_character(char byte) { return (static_cast<unsigned char>(byte) & 0xC0U) != 0x80U; }
-
-std::size_t width_of(std::string_view text) {
-  return static_cast<std::size_t>(std::ranges::count_if(text, starts_character));
-}
-
-// The bytes that make up the first `width` characters.
-std::size_t bytes_within(std::string_view text, std::size_t width) {
-  std::size_t end = 0;
-  for (std::size_t seen = 0; end < text.size(); ++end) {
-    if (starts_character(text[end]) && seen++ == width) break;
-  }
-  return end;
-}
-
-std::vector<std::string> wrap(std::string_view text, std::size_t width) {
-  std::vector<std::string> lines;
-  const std::string safe = printable(text);
-  for (std::string_view line : split(safe, '\n')) {
-    while (width_of(line) > width) {
-      const std::size_t fits = bytes_within(line, width);
-      const std::size_t space = line.rfind(' ', fits);
-      const bool at_space = space != std::string_view::npos && space > fits / 3;
-      lines.emplace_back(line.substr(0, at_space ? space : fits));
-      line.remove_prefix(at_space ? space + 1 : fits);
-    }
-    lines.emplace_back(line);
-  }
-  return lines;
-}
-
-std::vector<std::size_t> column_widths(const std::vector<report::Row>& rows, std::size_t room) {
-  std::vector<std::size_t> widths;
-  for (const auto& row : rows) {
-    widths.resize(std::max(widths.size(), row.size()));
-    for (std::size_t column = 0; column < row.size(); ++column) {
-      for (const auto& line : wrap(row[column].text, kUnlimited)) {
-        widths[column] = std::max(widths[column], width_of(line));
-      }
-    }
-  }
-  while (!widths.empty() && std::accumulate(widths.begin(), widths.end(), kColumnGap * (widths.size() - 1)) > room) {
-    std::size_t& widest = *std::ranges::max_element(widths);
-    if (widest <= kNarrowestColumn) break;
-    --widest;
-  }
-  return widths;
-}
-
 void print_row(const report::Row& row, const std::vector<std::size_t>& widths, std::size_t indent) {
   std::vector<std::vector<std::string>> cells;
   std::size_t height = 0;
@@ -129,42 +77,6 @@ void print_row(const report::Row& row, const std::vector<std::size_t>& widths, s
     }
     put(stdout, out + "\n");
   }
-}
-
-std::vector<std::string> next_commands(std::vector<Obstacle> obstacles) {
-  constexpr std::string_view kProgram = "migrate ";
-  const Exit exit = gravest(obstacles);
-  std::ranges::stable_partition(obstacles, [&](const Obstacle& obstacle) { return obstacle.exit == exit; });
-  std::vector<std::string> commands;
-  for (const Obstacle& obstacle : obstacles) {
-    for (const std::string_view line : split_lines(obstacle.next)) {
-      std::string command(line);
-      if (command.starts_with(kProgram)) command.insert(kProgram.size(), suggestion_options);
-      if (!has(commands, command)) commands.push_back(command);
-    }
-  }
-  return commands;
-}
-
-std::string_view label_of(Exit exit) {
-  switch (exit) {
-    case Exit::failed:
-      return "failed";
-    case Exit::blocked:
-      return "blocked";
-    case Exit::unknown:
-      return "unknown";
-    case Exit::waiting:
-      return "waiting";
-    case Exit::interrupted:
-      return "interrupted";
-    case Exit::ok:
-      return "note";
-    case Exit::usage:
-    case Exit::state:
-      break;
-  }
-  return "error";
 }
 
 }  // namespace
@@ -194,48 +106,21 @@ void print_warning(std::string_view text) {
   put(stderr, fmt::format("{} {}\n", painted(stderr, "warning:", Style::warning), printable(text)));
 }
 
-void print_obstacles(const std::vector<Obstacle>& obstacles, Stream to) {
-  const Exit exit = gravest(obstacles);
-  std::FILE* stream = to == Stream::out || exit == Exit::waiting || exit == Exit::ok ? stdout : stderr;
-  for (const Obstacle& obstacle : obstacles) {
-    if (obstacle.message.empty()) continue;
-    const bool calm = obstacle.exit == Exit::waiting || obstacle.exit == Exit::ok;
-    const std::string label = fmt::format("{}:", label_of(obstacle.exit));
-    std::string body;
-    for (const std::string_view line : split(obstacle.message, '\n')) {
-      const std::size_t room = is_terminal(stream) ? screen_width() - label.size() - 1 : kUnlimited;
-      for (const auto& part : wrap(line, room)) body += (body.empty() ? " " : "\n  ") + part;
-    }
-    put(stream, painted(stream, label, calm ? Style::warning : Style::bad) + body + "\n");
-  }
+void print_labelled(Output to, std::string_view label, Style style, std::string_view text) {
+  std::FILE* stream = stream_of(to);
+  const std::size_t room = is_terminal(stream) ? screen_width() - label.size() - 1 : kUnlimited;
+  std::string body;
+  for (const auto& line : wrap(text, room)) body += (body.empty() ? " " : "\n  ") + line;
+  put(stream, painted(stream, label, style) + body + "\n");
+}
+
+void print_commands(Output to, const std::vector<std::string>& commands) {
+  std::FILE* stream = stream_of(to);
   std::string_view lead = "next: ";
-  for (const auto& command : next_commands(obstacles)) {
+  for (const auto& command : commands) {
     put(stream, fmt::format("{}{}\n", std::exchange(lead, "      "), painted(stream, command, Style::strong)));
   }
 }
-
-Value with_obstacles(Value answer, const std::vector<Obstacle>& obstacles) {
-  Value::List listed;
-  for (const Obstacle& obstacle : obstacles) {
-    if (obstacle.message.empty()) continue;
-    listed.emplace_back(Value::Map{{"kind", label_of(obstacle.exit)}, {"message", obstacle.message}});
-  }
-  answer.set("exit", static_cast<int>(gravest(obstacles)));
-  answer.set("obstacles", listed);
-  answer.set("next", Value::list_of(next_commands(obstacles)));
-  return answer;
-}
-
-Exit answer(const Invocation& invocation, Value json, const std::vector<Obstacle>& obstacles) {
-  if (invocation.json) {
-    print_json(with_obstacles(std::move(json), obstacles));
-  } else {
-    print_obstacles(obstacles);
-  }
-  return gravest(obstacles);
-}
-
-void set_suggestion_options(std::string options) { suggestion_options = std::move(options); }
 
 bool on_terminal() { return is_terminal(stdout); }
 

@@ -4,7 +4,6 @@
 #include <string_view>
 #include <vector>
 
-#include "orchestrator/cli/command.hpp"
 #include "orchestrator/report/table.hpp"
 #include "runbooks/syntax/value.hpp"
 
@@ -22,21 +21,12 @@ void print_table(const Table& table, std::size_t indent = 0);
 void print_json(const Value& value);
 void print_warning(std::string_view text);  // to stderr
 
-enum class Stream {
-  out,
-  by_gravity,  // stderr, unless all is well or only waits for people
-};
+enum class Output { standard, error };
 
-// The obstacles, then the commands to run next.
-void print_obstacles(const std::vector<Obstacle>& obstacles, Stream to = Stream::by_gravity);
-// Adds "exit", "obstacles" and "next" to a JSON answer.
-Value with_obstacles(Value answer, const std::vector<Obstacle>& obstacles);
-
-// Shows how a command ended, as JSON or text, and gives its exit code.
-Exit answer(const Invocation& invocation, Value json, const std::vector<Obstacle>& obstacles);
-
-// Options such as "-C DIR" that each suggested command needs in order to work as printed.
-void set_suggestion_options(std::string options);
+// "blocked: text", with further lines indented.
+void print_labelled(Output to, std::string_view label, Style style, std::string_view text);
+// Never wrapped, so that they can be copied.
+void print_commands(Output to, const std::vector<std::string>& commands);
 
 bool on_terminal();  // whether standard output is one that can be redrawn
 std::size_t screen_width();

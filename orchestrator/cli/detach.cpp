@@ -11,6 +11,7 @@
 #include <cstring>
 #include <tuple>
 
+#include "orchestrator/cli/answer.hpp"
 #include "orchestrator/cli/views.hpp"
 #include "orchestrator/remote/process.hpp"
 

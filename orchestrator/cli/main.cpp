@@ -2,6 +2,7 @@
 
 #include <cstdio>
 
+#include "orchestrator/cli/answer.hpp"
 #include "orchestrator/cli/arguments.hpp"
 #include "orchestrator/cli/console.hpp"
 #include "orchestrator/cli/diagnostic_log.hpp"

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "orchestrator/cli/answer.hpp"
 #include "orchestrator/cli/driver.hpp"
 #include "orchestrator/cli/load.hpp"
 #include "orchestrator/cli/output_log.hpp"

@@ -1,5 +1,6 @@
 #include <unistd.h>
 
+#include "orchestrator/cli/answer.hpp"
 #include "orchestrator/cli/console.hpp"
 #include "orchestrator/cli/load.hpp"
 #include "orchestrator/report/cost_sheet.hpp"

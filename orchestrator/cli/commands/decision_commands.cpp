@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include "inventory/node_set.hpp"
+#include "orchestrator/cli/answer.hpp"
 #include "orchestrator/cli/load.hpp"
 #include "orchestrator/cli/session.hpp"
 #include "orchestrator/cli/views.hpp"

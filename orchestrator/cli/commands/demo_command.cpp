@@ -4,10 +4,9 @@
 #include <cerrno>
 #include <cstdlib>
 #include <filesystem>
-#include <fstream>
 
 #include "orchestrator/cli/command.hpp"
-#include "runbooks/shipped.hpp"
+#include "orchestrator/cli/unpack.hpp"
 
 namespace migrate::cli {
 namespace {
@@ -35,23 +34,12 @@ fs::path make_named_folder(const fs::path& given) {
   return folder;
 }
 
-void unpack_lab(const fs::path& folder) {
-  for (const auto& file : shipped_files()) {
-    if (!file.path.starts_with("lab/")) continue;
-    const auto path = folder / file.path;
-    std::error_code error;
-    fs::create_directories(path.parent_path(), error);
-    if (!(std::ofstream(path, std::ios::binary) << file.text << std::flush))
-      refuse_folder(folder, fmt::format("{} cannot be written", file.path));
-  }
-}
-
 // The script takes this process's place, so that signals reach it and it can stop the lab.
 Exit run_demo(const Invocation& invocation) {
   const bool named = invocation.has("--dir");
   const auto folder =
       named ? make_named_folder(fs::path(invocation.folder) / invocation.text("--dir")) : make_temporary_folder();
-  unpack_lab(folder);
+  if (const auto lab = unpack_shipped("lab/", folder / "lab"); !lab) refuse_folder(folder, lab.error().message);
   std::vector<std::string> words{"bash", folder / "lab/demo.sh", fs::read_symlink("/proc/self/exe")};
   if (!named) words.emplace_back("--temporary");
   if (invocation.json) words.emplace_back("--json");

@@ -7,6 +7,7 @@
 #include <set>
 
 #include "inventory/node_set.hpp"
+#include "orchestrator/cli/answer.hpp"
 #include "orchestrator/cli/console.hpp"
 #include "orchestrator/cli/host_choice.hpp"
 #include "orchestrator/engine/advice.hpp"

@@ -1,13 +1,10 @@
 #include <fmt/core.h>
 
-#include <cerrno>
-#include <cstdio>
 #include <filesystem>
 
 #include "orchestrator/cli/command.hpp"
 #include "orchestrator/cli/console.hpp"
-#include "runbooks/shipped.hpp"
-#include "runbooks/syntax/files.hpp"
+#include "orchestrator/cli/unpack.hpp"
 #include "runbooks/syntax/text.hpp"
 
 namespace migrate::cli {
@@ -15,52 +12,18 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::string_view kRunbook = "gpu-colo/";
-
-std::vector<ShippedFile> runbook_files() {
-  std::vector<ShippedFile> files;
-  for (const ShippedFile& file : shipped_files()) {
-    if (file.path.starts_with(kRunbook)) files.push_back({file.path.substr(kRunbook.size()), file.text});
-  }
-  return files;
-}
-
-void refuse_to_overwrite(const fs::path& folder, const std::vector<ShippedFile>& files) {
-  for (const ShippedFile& file : files) {
-    std::error_code unreadable;  // writing will report it
-    if (!fs::exists(fs::symlink_status(folder / file.path, unreadable))) continue;
-    throw Failure(Exit::usage, fmt::format("{} already exists, so nothing was written", (folder / file.path).string()),
-                  "migrate init NEW-FOLDER");
-  }
-}
-
-void write_new(const fs::path& path, std::string_view text) {
-  std::error_code error;
-  fs::create_directories(path.parent_path(), error);
-  if (!error) {
-    const File file(std::fopen(path.c_str(), "wx"));
-    if (file && std::fwrite(text.data(), 1, text.size(), file.get()) == text.size() && std::fflush(file.get()) == 0)
-      return;
-    error.assign(errno, std::generic_category());
-  }
-  throw Failure(Exit::usage, fmt::format("cannot write {}: {}", path.string(), error.message()),
-                "migrate init NEW-FOLDER");
-}
-
 Exit init(const Invocation& invocation) {
   const fs::path folder = (fs::path(invocation.folder) / invocation.text("folder") / "").lexically_normal();
-  const std::vector<ShippedFile> files = runbook_files();
-  refuse_to_overwrite(folder, files);
-  Value written = Value::List{};
-  for (const ShippedFile& file : files) {
-    write_new(folder / file.path, file.text);
-    written.push(file.path);
-  }
+  const auto written = unpack_shipped("gpu-colo/", folder);
+  if (!written) throw Failure(Exit::usage, written.error().message, "migrate init NEW-FOLDER");
   const std::string next = folder == "./" || folder == "."
                                ? "migrate validate"
                                : fmt::format("migrate -C {} validate", shell_quote(folder.string()));
   if (invocation.json) {
-    print_json(Value().set("folder", folder.string()).set("files", written).set("next", Value::list_of({next})));
+    print_json(Value()
+                   .set("folder", folder.string())
+                   .set("files", Value::list_of(*written))
+                   .set("next", Value::list_of({next})));
     return Exit::ok;
   }
   print_line(fmt::format("Wrote the cloud-to-colocation runbook into {}. Fill in:", folder.string()));

@@ -1,3 +1,4 @@
+#include "orchestrator/cli/answer.hpp"
 #include "orchestrator/cli/session.hpp"
 #include "orchestrator/cli/views.hpp"
 #include "orchestrator/report/document.hpp"

@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include "orchestrator/cli/answer.hpp"
 #include "orchestrator/cli/load.hpp"
 #include "orchestrator/cli/session.hpp"
 #include "orchestrator/cli/system.hpp"

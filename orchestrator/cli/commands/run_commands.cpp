@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include "inventory/node_set.hpp"
+#include "orchestrator/cli/answer.hpp"
 #include "orchestrator/cli/detach.hpp"
 #include "orchestrator/cli/driver.hpp"
 #include "orchestrator/cli/load.hpp"

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "orchestrator/cli/command.hpp"
+#include "runbooks/syntax/value.hpp"
+
+namespace migrate::cli {
+
+enum class Stream {
+  out,
+  by_gravity,  // stderr, unless all is well or only waits for people
+};
+
+// The obstacles, then the commands to run next.
+void print_obstacles(const std::vector<Obstacle>& obstacles, Stream to = Stream::by_gravity);
+// Adds "exit", "obstacles" and "next" to a JSON answer.
+Value with_obstacles(Value answer, const std::vector<Obstacle>& obstacles);
+
+// Shows how a command ended, as JSON or text, and gives its exit code.
+Exit answer(const Invocation& invocation, Value json, const std::vector<Obstacle>& obstacles);
+
+// Options such as "-C DIR" that each suggested command needs in order to work as printed.
+void set_suggestion_options(std::string options);
+
+}  // namespace migrate::cli
