@@ -172,7 +172,7 @@ class RollbackProgram : public Program {
 
   // `--retry-failed` is advised only where nothing less will do, since it repeats undos.
   std::string advice(Cure cure, const Names& hosts) const {
-    const std::string again =
+    std::string again =
         fmt::format("migrate rollback {}{} --reason WHY", phase_.id(), cure == Cure::retry ? " --retry-failed" : "");
     const std::string by_hand = fmt::format("migrate resolve {} --hosts {} --outcome retry --reason 'undone by hand'",
                                             current().step, hosts_word(hosts));

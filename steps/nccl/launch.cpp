@@ -22,7 +22,7 @@ std::string launcher_name(const Host& node, const Params& params) {
 
 }  // namespace
 
-std::vector<ParamSpec> launch_params(const char* default_size, std::vector<ParamSpec> own) {
+std::vector<ParamSpec> launch_params(const char* default_size, const std::vector<ParamSpec>& own) {
   std::vector<ParamSpec> params{
       {"nodes", ParamType::hosts, "The GPU nodes to test; Slurm knows each by its slurm_name variable, else its name"},
       {"size", ParamType::bytes, "The message size that is judged", false, default_size},

@@ -9,7 +9,7 @@
 namespace migrate::steps::nccl {
 
 // The parameters that say how a test is launched and what it must show, followed by the kind's `own`.
-std::vector<ParamSpec> launch_params(const char* default_size, std::vector<ParamSpec> own);
+std::vector<ParamSpec> launch_params(const char* default_size, const std::vector<ParamSpec>& own);
 std::optional<Error> check_launch_params(const Params& params);
 
 // Runs the test on `nodes` from the step's first host, doubling the message from `first_size` to `size`.

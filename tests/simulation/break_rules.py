@@ -1,0 +1,78 @@
+"""Breaks one rule of the engine at a time, in a copy of its file, and requires that the simulation objects.
+
+usage: break_rules.py BUILD_FOLDER
+"""
+
+import re
+import shlex
+import subprocess
+import sys
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import NamedTuple
+
+ROOT = Path(__file__).resolve().parents[2]
+SEEDS = 200
+
+
+class Break(NamedTuple):
+    what: str
+    checker: str
+    file: str
+    sound: str
+    broken: str
+
+
+BREAKS = [
+    Break("The next run repeats a change whose outcome is unknown", "at most once", "step_runner.cpp",
+          "needs_asking(step_, unit) && !(failed && run_.retry_failed)",
+          "needs_asking(step_, unit) && failed && !run_.retry_failed"),
+    Break("Claims are not exclusive, so a restored log is not stopped", "at most once", "attempts_remote.cpp",
+          ".exclusive = command.effect == Effect::change && settings.lane == Lane::live", ".exclusive = false"),
+    Break("A service is sent without its intent", "intent first", "attempts_remote.cpp",
+          "record(active, intent);", "if (!intent.service) record(active, intent);"),
+    Break("A missing value passes", "proof", "compare.cpp",
+          "worsen(judgement, Verdict::missing, missing->reason)", "void()"),
+    Break("An attestation never goes stale", "proof", "gate.cpp",
+          "current ? Verdict::pass : Verdict::stale", "Verdict::pass"),
+    Break("A rejection does not hold the gate", "proof", "apply_phases.cpp",
+          "phase().rejections.insert_or_assign(rejected.by.person, dated(rejected));", ""),
+    Break("`max_failures` and a failed batch stop nothing", "order", "step_runner.cpp",
+          "if (!track.begun && too_many_failures()) return true;", ""),
+    Break("A rollback takes the first step first", "rollback", "rollback.cpp", "std::ranges::reverse(undoings);", ""),
+]
+
+
+def link_command(build):
+    commands = subprocess.check_output(["ninja", "-C", build, "-t", "commands", "simulate"], text=True)
+    return shlex.split(commands.splitlines()[-1].split("&&")[1])
+
+
+def seeds_that_catch(rule, build):
+    source = (ROOT / "orchestrator/engine" / rule.file).read_text()
+    if source.count(rule.sound) != 1:
+        sys.exit(f"{rule.file} no longer holds `{rule.sound}` once; update BREAKS in {__file__}")
+    with tempfile.TemporaryDirectory() as folder:
+        copy, program = Path(folder) / rule.file, Path(folder) / "simulate"
+        copy.write_text(source.replace(rule.sound, rule.broken))
+        compiler, *words = link_command(build)
+        words[words.index("-o") + 1] = program
+        # Coming first, the copy keeps the linker from taking the sound file out of the library.
+        subprocess.run([compiler, "-std=c++20", "-w", f"-I{ROOT}", "-Igenerated", copy, *words], cwd=build, check=True)
+        output = subprocess.run([program, "--seeds", str(SEEDS)], capture_output=True, text=True).stdout
+    caught = re.search(rf"VIOLATED {rule.checker} (\d+)", output)
+    return int(caught[1]) if caught else 0
+
+
+def main():
+    with ThreadPoolExecutor(2) as pool:
+        counts = list(pool.map(lambda rule: seeds_that_catch(rule, sys.argv[1]), BREAKS))
+    print(f"| The break | Caught by | Seeds of {SEEDS} |\n|---|---|---|")
+    for rule, count in zip(BREAKS, counts):
+        print(f"| {rule.what} | {rule.checker} | {count} |")
+    return 0 if all(counts) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
