@@ -104,7 +104,9 @@ bool StepRunner::work_on(std::size_t index) {
     Names hosts = going;
     std::erase_if(hosts, [&](const std::string& host) { return !may_run(unit_on(host)); });
     if (!hosts.empty()) {
-      if (!track.begun && too_many_failures()) return true;
+      // A host that proved unreachable has not begun, whatever was sent to it.
+      const bool begun = track.begun && unit_on(hosts.front()).state != HostState::unreachable;
+      if (!begun && too_many_failures()) return true;
       // Work that an earlier run left elsewhere ends first, or steps and batches would overlap.
       if (run_.attempts.active() > busy_) return false;
       const Unit first = unit_on(hosts.front());

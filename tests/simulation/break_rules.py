@@ -39,7 +39,7 @@ BREAKS = [
     Break("A rejection does not hold the gate", "proof", "apply_phases.cpp",
           "phase().rejections.insert_or_assign(rejected.by.person, dated(rejected));", ""),
     Break("`max_failures` and a failed batch stop nothing", "order", "step_runner.cpp",
-          "if (!track.begun && too_many_failures()) return true;", ""),
+          "if (!begun && too_many_failures()) return true;", ""),
     Break("A rollback takes the first step first", "rollback", "rollback.cpp", "std::ranges::reverse(undoings);", ""),
 ]
 

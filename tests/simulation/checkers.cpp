@@ -220,7 +220,10 @@ void check_start(const Facts& facts, Execution& execution) {
     throw Violation{"at most once", execution.name() + " is a change, and a check started it"};
   }
   if (execution.effect == Effect::change) check_at_most_once(facts, *step, execution);
-  if (!execution.aside && execution.told != How::out_of_reach) check_no_overlap(facts, *step, execution);
+  // A request may arrive late, when its host was already out of reach or a person had resolved it.
+  const bool given_up = execution.told == How::out_of_reach ||
+                        facts.history.last_on("resolve", execution.job, execution.host) > execution.tick;
+  if (!execution.aside && !given_up) check_no_overlap(facts, *step, execution);
 }
 
 void check_request(const Facts& facts, const Execution& execution) {

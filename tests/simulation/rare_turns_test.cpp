@@ -1,4 +1,4 @@
-// Rare turns of an attempt on several hosts, set up by hand since no seed keeps its meaning.
+// Turns that few seeds take, set up by hand since no seed keeps its meaning.
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
@@ -17,14 +17,13 @@ using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::IsEmpty;
 
-// A read on three hosts, and then a kind that changes them all in one attempt and takes each host's reading.
-class JointAttempt : public testing::Test {
+const Names kHosts{"h1", "h2", "h3"};
+
+// One phase, whose hosts answer at once.
+class RareTurn : public testing::Test {
  protected:
-  JointAttempt() {
-    const Names hosts{"h1", "h2", "h3"};
-    const StepSpec read{.job = "read", .id = "read", .effect = Effect::read, .hosts = hosts};
-    const StepSpec drain{.job = "drain", .id = "drain", .action = Action::drain_all, .hosts = hosts, .source = "read"};
-    plan_ = load_plan({hosts, {{.id = "p1", .steps = {read, drain}, .criteria = {{.id = "c1"}}}}});
+  explicit RareTurn(const std::vector<StepSpec>& steps)
+      : plan_(load_plan({kHosts, {{.id = "p1", .steps = steps, .criteria = {{.id = "c1"}}}}})) {
     journal_.record({"", "", engine::MigrationOpened{"simulated", "id"}});
   }
 
@@ -47,11 +46,13 @@ class JointAttempt : public testing::Test {
   const engine::PhasePlan& phase() const { return plan_->phases().front(); }
   const engine::StepPlan& step(const std::string& id) const { return plan_->step(id); }
   std::vector<HostState> states() const {
-    const engine::StepView view({*plan_, state_, {}}, step("drain"));
+    const engine::StepView view({*plan_, state_, {}}, phase().steps.back());
     return {view.state_of("h1"), view.state_of("h2"), view.state_of("h3")};
   }
 
-  Names out_of_reach;  // "undo h1": the link is lost while that command runs
+  Names out_of_reach;   // "undo h1": the link is lost while that command runs
+  Names never_arrived;  // attaching finds that it did not start
+  Names failing;
   bool reads_nothing = false;
   Names started;  // "undo h1 of h1", with the step's input, for each change that the last run started
 
@@ -63,19 +64,32 @@ class JointAttempt : public testing::Test {
   remote::Notice answer(const remote::Launch& launch) {
     const std::string& host = launch.claim.host;
     const std::string what = launch.script + " " + host;
-    if (launch.claim.exclusive && launch.mode == remote::Launch::Mode::fresh) {
+    const bool fresh = launch.mode == remote::Launch::Mode::fresh;
+    if (!fresh && has(never_arrived, host)) return remote::Finished{launch.claim, How::not_started};
+    if (launch.claim.exclusive && fresh) {
       started.push_back(what + " of " + std::map(launch.env.begin(), launch.env.end()).at("INPUT"));
     }
     if (launch.report_start) return remote::Started{launch.claim};
     if (has(out_of_reach, what))
       return remote::Finished{.claim = launch.claim, .how = How::out_of_reach, .reason = "no route"};
-    return remote::Finished{.claim = launch.claim, .out = reads_nothing ? "" : host};
+    return remote::Finished{
+        .claim = launch.claim, .exit_code = has(failing, what) ? 1 : 0, .out = reads_nothing ? "" : host};
   }
 
   std::shared_ptr<const engine::Plan> plan_;
   engine::State state_;
   engine::Journal journal_{state_, "ops", {}};
   engine::Caller ana_{.login = "ana", .reason = "why"};
+};
+
+const StepSpec kRead{.job = "read", .id = "read", .effect = Effect::read, .hosts = kHosts};
+
+// A kind that changes all the hosts in one attempt, and takes each host's reading.
+class JointAttempt : public RareTurn {
+ protected:
+  JointAttempt()
+      : RareTurn(
+            {kRead, {.job = "drain", .id = "drain", .action = Action::drain_all, .hosts = kHosts, .source = "read"}}) {}
 };
 
 TEST_F(JointAttempt, ResolvingOneHostKeepsTheOutcomesOfTheOthers) {
@@ -114,6 +128,24 @@ TEST_F(JointAttempt, AnUndoSeesWhatEachHostSawThoughItsSourceHasChanged) {
   EXPECT_THAT(started, ElementsAre("undo h1 of h1", "undo h2 of h2", "undo h3 of h3"));
 }
 
-}  // namespace
+class FailureLimit : public RareTurn {
+ protected:
+  FailureLimit()
+      : RareTurn({kRead, {.job = "mount", .id = "mount", .hosts = kHosts, .source = "read", .max_failures = 0}}) {}
+};
 
+TEST_F(FailureLimit, HoldsBackAHostWhoseOpenAttemptProvesNeverToHaveStarted) {
+  failing = {"do mount v0 h1"};
+  out_of_reach = {"do mount v0 h2"};
+  run(RunMode::run);
+  ASSERT_THAT(states(), ElementsAre(HostState::failed, HostState::unknown, HostState::ok));
+
+  out_of_reach.clear();
+  never_arrived = {"h2"};
+  run(RunMode::run);
+  EXPECT_THAT(started, IsEmpty());
+  EXPECT_THAT(states(), ElementsAre(HostState::failed, HostState::unreachable, HostState::ok));
+}
+
+}  // namespace
 }  // namespace migrate::simulation
