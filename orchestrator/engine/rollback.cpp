@@ -129,7 +129,6 @@ class RollbackProgram : public Program {
       Names changed = hosts;
       std::erase_if(changed, [&](const auto& host) { return !unit(host, item.key).changed; });
       if (changed.empty()) continue;
-
       auto work = prepare(run_.situation(), *inputs_, *current().plan, changed, item, true);
       if (!work) {
         for (const auto& host : changed) troubles_[host] = work.error().message;

@@ -72,7 +72,6 @@ std::string relayed_streams(const Launch& launch, bool masked) {
     return contains(launch.script, path) ||
            std::ranges::any_of(launch.env, [&](const auto& entry) { return contains(entry.second, path); });
   };
-
   return std::string(masked || mentions("/dev/stdout") || mentions("/fd/1") ? "o" : "") +
          (masked || mentions("/dev/stderr") || mentions("/fd/2") ? "e" : "");
 }

@@ -204,7 +204,6 @@ Step read_step(const Record& record, const Surroundings& around, StepNotes& note
   }
   if (contains(step.id, ".")) record.error("id", "a step's id cannot hold '.', which starts the metric in STEP.METRIC");
   step.title = record.text("title");
-
   step.definition = definition_of(record);
   if (const Record* when = record.record("when")) {
     step.when = read_condition(*when);

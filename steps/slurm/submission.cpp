@@ -44,7 +44,6 @@ std::string tag_of(const Context& context) {
 Words sbatch_words(const Params& params, std::string_view tag, const Words& own) {
   // The job inherits sbatch's environment, and the C locale was meant only for reading tools' output.
   Words words{"env", "-u", "LC_ALL", "sbatch"};
-
   append(words, params.list("options"));
   append(words, own);
   const auto log = log_name(tag, "%j");

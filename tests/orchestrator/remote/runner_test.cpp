@@ -320,7 +320,6 @@ TEST_P(Runner, SecretsReachNeitherSpoolNorArguments) {
                                  printf '%05000d' 0 | tr 0 ' '; echo "$W"
                                  cat /proc/[0-9]*/cmdline >arguments 2>/dev/null || :)sh");
     launch.env = {{"W", word}, {"L", lines}};
-
     launch.sudo = sudo;
     const Finished result = run(launch);
     EXPECT_EQ(result.out, "*** ***\n" + std::string(5000, ' ') + "***\n");
