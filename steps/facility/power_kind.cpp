@@ -27,6 +27,7 @@ Result<double> kilowatts_in(const Value& value) {
     return Error{fmt::format("{} could be a decimal or thousands; write it like 1200 W or 1.2 kW", to_json(value))};
   std::ranges::replace(text, ',', '.');
   const auto quantity = parse_quantity(text);
+  // A bare number is refused: watts taken for kilowatts would make any rack's cooling look ample.
   if (!quantity || quantity->unit.empty() || quantity->number < 0)
     return Error{fmt::format("{} is not a power such as 10.2 kW or 700 W", to_json(value))};
   return convert(*quantity, "kW");
