@@ -33,7 +33,9 @@ endif()
 
 include(cmake/dependencies.cmake)
 include(cmake/library.cmake)
+include(cmake/precompiled.cmake)
 
+add_subdirectory(base)
 add_subdirectory(runbooks)
 add_subdirectory(inventory)
 add_subdirectory(state)

@@ -1,16 +1,17 @@
 set(MIGRATE_GENERATED ${PROJECT_BINARY_DIR}/generated)
 
-# migrate_library(NAME FOLDER [PUBLIC ...] [PRIVATE ...])
+# migrate_library(NAME FOLDER [PROFILE ...] [PUBLIC ...] [PRIVATE ...])
 #
-# Builds every .cpp below FOLDER. Each .sh and .py there is embedded: steps/ib/sminfo.sh becomes
+# Builds every .cpp below FOLDER. Each .sh, .py and .yaml there is embedded: steps/ib/sminfo.sh becomes
 # `migrate::embedded::steps_ib_sminfo_sh`, a string_view declared by "steps/ib/sminfo.sh.hpp".
 function(migrate_library name folder)
-  cmake_parse_arguments(ARG "NO_SCRIPTS" "" "PUBLIC;PRIVATE" ${ARGN})
+  cmake_parse_arguments(ARG "NO_SCRIPTS" "PROFILE" "PUBLIC;PRIVATE" ${ARGN})
   get_filename_component(folder ${folder} ABSOLUTE)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cpp ${folder}/*.hpp)
   list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
   if(NOT ARG_NO_SCRIPTS)
-    file(GLOB_RECURSE scripts CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} ${folder}/*.sh ${folder}/*.py)
+    file(GLOB_RECURSE scripts CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}
+         ${folder}/*.sh ${folder}/*.py ${folder}/*.yaml)
     foreach(script IN LISTS scripts)
       migrate_embed(${script} header)
       list(APPEND sources ${header})
@@ -20,6 +21,9 @@ function(migrate_library name folder)
   set_target_properties(${name} PROPERTIES LINKER_LANGUAGE CXX)
   target_include_directories(${name} PUBLIC ${PROJECT_SOURCE_DIR} ${MIGRATE_GENERATED})
   target_link_libraries(${name} PUBLIC ${ARG_PUBLIC} PRIVATE ${ARG_PRIVATE})
+  if(ARG_PROFILE)
+    migrate_use_profile(${name} ${ARG_PROFILE})
+  endif()
 endfunction()
 
 # Generates the header that holds `path` (relative to the project's root), and names it in `header_variable`.

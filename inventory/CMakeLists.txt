@@ -1,1 +1,1 @@
-migrate_library(migrate_inventory . PUBLIC migrate_runbooks)
+migrate_library(migrate_inventory . PROFILE hot PUBLIC migrate_base)

@@ -1,11 +1,11 @@
 // A spreadsheet with one host a row.
 #include <fmt/core.h>
 
+#include "base/csv.hpp"
+#include "base/text.hpp"
+#include "base/yaml.hpp"
 #include "inventory/builder.hpp"
 #include "inventory/node_set.hpp"
-#include "runbooks/syntax/csv.hpp"
-#include "runbooks/syntax/text.hpp"
-#include "runbooks/syntax/yaml.hpp"
 
 namespace migrate {
 namespace {

@@ -6,10 +6,10 @@
 #include <set>
 #include <tuple>
 
+#include "base/pattern.hpp"
+#include "base/text.hpp"
+#include "base/yaml.hpp"
 #include "inventory/node_set.hpp"
-#include "runbooks/syntax/pattern.hpp"
-#include "runbooks/syntax/text.hpp"
-#include "runbooks/syntax/yaml.hpp"
 
 namespace migrate {
 namespace {

@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "base/source.hpp"
 #include "inventory/inventory.hpp"
-#include "runbooks/syntax/source.hpp"
 
 namespace migrate {
 

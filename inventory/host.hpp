@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "runbooks/syntax/value.hpp"
+#include "base/value.hpp"
 
 namespace migrate {
 

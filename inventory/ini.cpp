@@ -3,10 +3,10 @@
 
 #include <algorithm>
 
+#include "base/pattern.hpp"
+#include "base/shell_words.hpp"
+#include "base/text.hpp"
 #include "inventory/builder.hpp"
-#include "runbooks/syntax/pattern.hpp"
-#include "runbooks/syntax/shell_words.hpp"
-#include "runbooks/syntax/text.hpp"
 
 namespace migrate {
 namespace {

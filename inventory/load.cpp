@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <set>
 
+#include "base/files.hpp"
+#include "base/pattern.hpp"
+#include "base/text.hpp"
+#include "base/yaml.hpp"
 #include "inventory/builder.hpp"
-#include "runbooks/syntax/files.hpp"
-#include "runbooks/syntax/pattern.hpp"
-#include "runbooks/syntax/text.hpp"
-#include "runbooks/syntax/yaml.hpp"
 
 namespace migrate {
 namespace {

@@ -3,8 +3,8 @@
 #include <optional>
 #include <string>
 
+#include "base/source.hpp"
 #include "inventory/inventory.hpp"
-#include "runbooks/syntax/source.hpp"
 
 namespace migrate {
 

@@ -7,8 +7,8 @@
 #include <set>
 #include <utility>
 
-#include "runbooks/syntax/lists.hpp"
-#include "runbooks/syntax/text.hpp"
+#include "base/lists.hpp"
+#include "base/text.hpp"
 
 namespace migrate {
 namespace {

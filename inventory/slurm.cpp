@@ -4,12 +4,12 @@
 #include <algorithm>
 #include <set>
 
+#include "base/files.hpp"
+#include "base/shell_words.hpp"
+#include "base/text.hpp"
+#include "base/yaml.hpp"
 #include "inventory/builder.hpp"
 #include "inventory/node_set.hpp"
-#include "runbooks/syntax/files.hpp"
-#include "runbooks/syntax/shell_words.hpp"
-#include "runbooks/syntax/text.hpp"
-#include "runbooks/syntax/yaml.hpp"
 
 namespace migrate {
 namespace {

@@ -3,9 +3,9 @@
 
 #include <algorithm>
 
+#include "base/text.hpp"
+#include "base/yaml.hpp"
 #include "inventory/builder.hpp"
-#include "runbooks/syntax/text.hpp"
-#include "runbooks/syntax/yaml.hpp"
 
 namespace migrate {
 namespace {

@@ -1,11 +1,12 @@
 migrate_library(migrate_remote remote
-  PUBLIC migrate_inventory
+  PUBLIC migrate_inventory migrate_runbooks
   PRIVATE Boost::headers PkgConfig::libssh spdlog::spdlog Threads::Threads)
-migrate_library(migrate_engine engine PUBLIC migrate_steps migrate_state)
-migrate_library(migrate_report report PUBLIC migrate_engine)
+migrate_library(migrate_engine engine PROFILE engine PUBLIC migrate_steps migrate_state)
+migrate_library(migrate_cost cost PROFILE cold PUBLIC migrate_runbooks)
+migrate_library(migrate_report report PROFILE above_engine PUBLIC migrate_engine migrate_cost)
 migrate_embed(orchestrator/report/report.css stylesheet)
 target_sources(migrate_report PRIVATE ${stylesheet})
-migrate_library(migrate_cli cli
+migrate_library(migrate_cli cli PROFILE above_engine
   PUBLIC migrate_engine migrate_remote migrate_report
   PRIVATE CLI11::CLI11 spdlog::spdlog)
 

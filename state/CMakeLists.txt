@@ -1,1 +1,1 @@
-migrate_library(migrate_state . PRIVATE SQLite::SQLite3 OpenSSL::Crypto fmt::fmt)
+migrate_library(migrate_state . PROFILE hot PUBLIC migrate_base PRIVATE SQLite::SQLite3)

@@ -20,8 +20,6 @@ struct Head {
   bool operator==(const Head&) const = default;
 };
 
-std::string sha256(std::string_view bytes);  // lower-case hex
-
 // SHA-256 of the hash before, a newline, the body and a newline.
 std::string chain_hash(std::string_view previous_hash, std::string_view body);
 

@@ -1,4 +1,4 @@
-migrate_library(migrate_steps . PUBLIC migrate_runbooks migrate_inventory PRIVATE pugixml::pugixml)
+migrate_library(migrate_steps . PROFILE cold PUBLIC migrate_runbooks migrate_inventory PRIVATE pugixml::pugixml)
 
 # A kind or a format joins the catalog by its file's name:
 #   ib/ports_kind.cpp     defines  Kind ib_ports_kind()
@@ -15,5 +15,5 @@ foreach(type Kind Format)
     string(APPEND ${type}s "      ${function}(),\n")
   endforeach()
 endforeach()
-configure_file(catalog.cpp.in ${MIGRATE_GENERATED}/steps/catalog.cpp @ONLY)
+configure_file(framework/catalog.cpp.in ${MIGRATE_GENERATED}/steps/catalog.cpp @ONLY)
 target_sources(migrate_steps PRIVATE ${MIGRATE_GENERATED}/steps/catalog.cpp)

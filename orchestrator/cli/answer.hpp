@@ -3,8 +3,8 @@
 #include <string>
 #include <vector>
 
+#include "base/value.hpp"
 #include "orchestrator/cli/command.hpp"
-#include "runbooks/syntax/value.hpp"
 
 namespace migrate::cli {
 

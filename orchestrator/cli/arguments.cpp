@@ -6,9 +6,9 @@
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
 
+#include "base/lists.hpp"
+#include "base/text.hpp"
 #include "orchestrator/cli/console.hpp"
-#include "runbooks/syntax/lists.hpp"
-#include "runbooks/syntax/text.hpp"
 #include "version.hpp"
 
 namespace migrate::cli {

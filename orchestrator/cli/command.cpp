@@ -4,7 +4,7 @@
 
 #include <limits>
 
-#include "runbooks/syntax/text.hpp"
+#include "base/text.hpp"
 
 namespace migrate::cli {
 

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "orchestrator/engine/exit.hpp"
+#include "orchestrator/engine/log/obstacles.hpp"
 
 namespace migrate::cli {
 

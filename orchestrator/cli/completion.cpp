@@ -1,8 +1,8 @@
 #include <algorithm>
 
+#include "base/lists.hpp"
 #include "orchestrator/cli/arguments.hpp"
 #include "orchestrator/cli/manual.hpp"
-#include "runbooks/syntax/lists.hpp"
 
 namespace migrate::cli {
 namespace {

@@ -8,9 +8,9 @@
 #include <cstdio>
 #include <cstdlib>
 
+#include "base/lists.hpp"
+#include "base/text.hpp"
 #include "orchestrator/cli/layout.hpp"
-#include "runbooks/syntax/lists.hpp"
-#include "runbooks/syntax/text.hpp"
 
 namespace migrate::cli {
 namespace {

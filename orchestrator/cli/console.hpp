@@ -4,8 +4,8 @@
 #include <string_view>
 #include <vector>
 
+#include "base/value.hpp"
 #include "orchestrator/report/table.hpp"
-#include "runbooks/syntax/value.hpp"
 
 // Everything that reaches the operator's screen passes through here, so that no host's output can act on it.
 namespace migrate::cli {

@@ -5,13 +5,13 @@
 
 #include <csignal>
 
+#include "base/text.hpp"
 #include "orchestrator/cli/console.hpp"
 #include "orchestrator/cli/diagnostic_log.hpp"
 #include "orchestrator/cli/load.hpp"
 #include "orchestrator/cli/notify.hpp"
 #include "orchestrator/cli/progress_view.hpp"
 #include "orchestrator/cli/system.hpp"
-#include "runbooks/syntax/text.hpp"
 
 namespace migrate::cli {
 namespace {

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "orchestrator/cli/session.hpp"
-#include "orchestrator/engine/engine.hpp"
+#include "orchestrator/engine/run/engine.hpp"
 
 namespace migrate::cli {
 

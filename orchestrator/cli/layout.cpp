@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "runbooks/syntax/text.hpp"
+#include "base/text.hpp"
 
 namespace migrate::cli {
 namespace {

@@ -2,10 +2,11 @@
 
 #include <fmt/core.h>
 
+#include "base/sha256.hpp"
+#include "base/text.hpp"
 #include "orchestrator/cli/system.hpp"
-#include "orchestrator/engine/codec.hpp"
-#include "orchestrator/engine/snapshot.hpp"
-#include "runbooks/syntax/text.hpp"
+#include "orchestrator/engine/log/codec.hpp"
+#include "orchestrator/engine/replay/snapshot.hpp"
 
 namespace migrate::cli {
 namespace {
@@ -99,7 +100,7 @@ void Ledger::save_snapshot() {
 std::string Ledger::evidence(const std::string& hash) const {
   if (hash.empty()) return "";
   auto bytes = store_->evidence(hash);
-  if (!bytes || state::sha256(*bytes) != hash) {
+  if (!bytes || sha256(*bytes) != hash) {
     throw state::StoreError(fmt::format("evidence {} was {}", hash, bytes ? "altered" : "removed"),
                             state::kInspectDamage);
   }

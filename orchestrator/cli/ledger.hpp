@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "orchestrator/engine/journal.hpp"
+#include "orchestrator/engine/replay/recorder.hpp"
 #include "state/store.hpp"
 
 namespace migrate::cli {

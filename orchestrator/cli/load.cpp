@@ -5,9 +5,9 @@
 
 #include <cstdio>
 
+#include "base/lists.hpp"
+#include "base/text.hpp"
 #include "orchestrator/cli/console.hpp"
-#include "runbooks/syntax/lists.hpp"
-#include "runbooks/syntax/text.hpp"
 
 namespace migrate::cli {
 

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "orchestrator/cli/command.hpp"
-#include "steps/migration.hpp"
+#include "steps/binding/migration.hpp"
 
 // From what the operator typed to the things that it names. Each throws a Failure with exit 2 when it cannot.
 namespace migrate::cli {

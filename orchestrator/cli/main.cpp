@@ -2,11 +2,11 @@
 
 #include <cstdio>
 
+#include "base/text.hpp"
 #include "orchestrator/cli/answer.hpp"
 #include "orchestrator/cli/arguments.hpp"
 #include "orchestrator/cli/console.hpp"
 #include "orchestrator/cli/diagnostic_log.hpp"
-#include "runbooks/syntax/text.hpp"
 #include "state/store.hpp"
 
 namespace migrate::cli {

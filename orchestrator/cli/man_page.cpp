@@ -2,8 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "base/text.hpp"
 #include "orchestrator/cli/arguments.hpp"
-#include "runbooks/syntax/text.hpp"
 #include "version.hpp"
 
 namespace migrate::cli {

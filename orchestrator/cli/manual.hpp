@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "orchestrator/cli/command.hpp"
-#include "runbooks/model.hpp"
+#include "runbooks/model/runbook.hpp"
 
 // What is made from the commands' declarations besides parsing and help.
 namespace migrate::cli {

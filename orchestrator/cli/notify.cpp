@@ -2,11 +2,11 @@
 
 #include <fmt/core.h>
 
+#include "base/text.hpp"
 #include "orchestrator/cli/console.hpp"
 #include "orchestrator/cli/system.hpp"
-#include "orchestrator/engine/codec.hpp"
+#include "orchestrator/engine/log/codec.hpp"
 #include "orchestrator/remote/process.hpp"
-#include "runbooks/syntax/text.hpp"
 
 namespace migrate::cli {
 

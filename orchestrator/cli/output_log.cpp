@@ -5,12 +5,12 @@
 #include <algorithm>
 #include <tuple>
 
+#include "base/text.hpp"
 #include "inventory/node_set.hpp"
 #include "orchestrator/cli/console.hpp"
-#include "orchestrator/engine/words.hpp"
-#include "orchestrator/engine/work.hpp"
+#include "orchestrator/engine/log/enum_names.hpp"
+#include "orchestrator/engine/readiness/attempt_spec.hpp"
 #include "orchestrator/report/line_diff.hpp"
-#include "runbooks/syntax/text.hpp"
 
 namespace migrate::cli {
 namespace {

@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "base/value.hpp"
 #include "orchestrator/cli/ledger.hpp"
-#include "runbooks/syntax/value.hpp"
 
 namespace migrate::cli {
 

@@ -7,7 +7,7 @@
 #include "inventory/node_set.hpp"
 #include "orchestrator/cli/system.hpp"
 #include "orchestrator/cli/views.hpp"
-#include "orchestrator/engine/schedule.hpp"
+#include "orchestrator/engine/readiness/forecast.hpp"
 #include "orchestrator/report/narrate.hpp"
 
 namespace migrate::cli {

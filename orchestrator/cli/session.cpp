@@ -9,12 +9,12 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "base/text.hpp"
 #include "orchestrator/cli/console.hpp"
 #include "orchestrator/cli/diagnostic_log.hpp"
 #include "orchestrator/cli/load.hpp"
 #include "orchestrator/cli/system.hpp"
-#include "orchestrator/engine/advice.hpp"
-#include "runbooks/syntax/text.hpp"
+#include "orchestrator/engine/log/advice.hpp"
 
 namespace migrate::cli {
 namespace {

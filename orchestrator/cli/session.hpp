@@ -9,8 +9,8 @@
 #include "orchestrator/cli/ledger.hpp"
 #include "orchestrator/cli/signatures.hpp"
 #include "orchestrator/cli/system.hpp"
-#include "orchestrator/engine/desk.hpp"
-#include "orchestrator/engine/inputs.hpp"
+#include "orchestrator/engine/decisions/authority.hpp"
+#include "orchestrator/engine/gate/references.hpp"
 #include "orchestrator/remote/fleet.hpp"
 #include "state/run_lock.hpp"
 

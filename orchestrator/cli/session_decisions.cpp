@@ -1,11 +1,12 @@
 #include <fmt/core.h>
 
+#include "base/sha256.hpp"
+#include "base/text.hpp"
 #include "orchestrator/cli/session.hpp"
 #include "orchestrator/cli/system.hpp"
-#include "orchestrator/engine/codec.hpp"
-#include "orchestrator/engine/conclude.hpp"
-#include "orchestrator/engine/engine.hpp"
-#include "runbooks/syntax/text.hpp"
+#include "orchestrator/engine/log/codec.hpp"
+#include "orchestrator/engine/run/attempt_outcome.hpp"
+#include "orchestrator/engine/run/engine.hpp"
 
 namespace migrate::cli {
 namespace {
@@ -24,7 +25,7 @@ engine::Caller caller_of(const Invocation& invocation, std::vector<std::string>&
                     fmt::format("{} is {}", path, bytes.empty() ? "empty, so it records nothing" : "over 64 MiB"),
                     "ls -l " + shell_quote(path));
     }
-    caller.files.push_back({printable(path.substr(path.rfind('/') + 1)), state::sha256(bytes)});
+    caller.files.push_back({printable(path.substr(path.rfind('/') + 1)), sha256(bytes)});
   }
   return caller;
 }

@@ -2,9 +2,9 @@
 
 #include <cstdlib>
 
+#include "base/text.hpp"
 #include "orchestrator/cli/session.hpp"
 #include "orchestrator/cli/system.hpp"
-#include "runbooks/syntax/text.hpp"
 
 namespace migrate::cli {
 namespace {

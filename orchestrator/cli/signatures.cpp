@@ -6,12 +6,12 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "base/text.hpp"
 #include "orchestrator/cli/load.hpp"
 #include "orchestrator/cli/system.hpp"
-#include "orchestrator/engine/codec.hpp"
-#include "orchestrator/engine/desk.hpp"
+#include "orchestrator/engine/decisions/authority.hpp"
+#include "orchestrator/engine/log/codec.hpp"
 #include "orchestrator/remote/process.hpp"
-#include "runbooks/syntax/text.hpp"
 
 namespace migrate::cli {
 namespace {

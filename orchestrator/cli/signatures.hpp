@@ -4,7 +4,7 @@
 #include <set>
 #include <string>
 
-#include "orchestrator/engine/state.hpp"
+#include "orchestrator/engine/replay/state.hpp"
 
 // OpenSSH signatures over decisions, made and checked by `ssh-keygen -Y`.
 namespace migrate::cli {

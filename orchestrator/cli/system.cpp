@@ -9,9 +9,9 @@
 #include <cerrno>
 #include <cstring>
 
-#include "orchestrator/engine/exit.hpp"
-#include "runbooks/syntax/files.hpp"
-#include "runbooks/syntax/text.hpp"
+#include "base/files.hpp"
+#include "base/text.hpp"
+#include "orchestrator/engine/log/obstacles.hpp"
 
 namespace migrate::cli {
 namespace {

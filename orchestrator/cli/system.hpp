@@ -3,7 +3,7 @@
 #include <string>
 #include <string_view>
 
-#include "runbooks/syntax/units.hpp"
+#include "base/units.hpp"
 
 namespace migrate::cli {
 

@@ -5,8 +5,8 @@
 #include <cerrno>
 #include <cstdio>
 
+#include "base/files.hpp"
 #include "runbooks/shipped.hpp"
-#include "runbooks/syntax/files.hpp"
 
 namespace migrate::cli {
 namespace {

@@ -3,8 +3,8 @@
 #include <filesystem>
 #include <string_view>
 
-#include "runbooks/syntax/lists.hpp"
-#include "runbooks/syntax/result.hpp"
+#include "base/lists.hpp"
+#include "base/result.hpp"
 
 namespace migrate::cli {
 

@@ -2,9 +2,10 @@
 
 #include <fmt/core.h>
 
+#include "base/sha256.hpp"
 #include "orchestrator/cli/ledger.hpp"
-#include "orchestrator/engine/codec.hpp"
-#include "orchestrator/engine/snapshot.hpp"
+#include "orchestrator/engine/log/codec.hpp"
+#include "orchestrator/engine/replay/snapshot.hpp"
 
 namespace migrate::cli {
 
@@ -51,7 +52,7 @@ void Verifier::check_entry(const Entry& entry, std::vector<std::string>& faults)
   for (const auto& hash : evidence_named_in(entry)) {
     if (!evidence_.insert(hash).second) continue;
     const auto bytes = store_.evidence(hash);
-    if (bytes && state::sha256(*bytes) == hash) continue;
+    if (bytes && sha256(*bytes) == hash) continue;
     faults.push_back(fmt::format("evidence {} of event {} was {}", hash, last_.seq, bytes ? "altered" : "removed"));
   }
   const Decision* by = decision_in(entry.record);

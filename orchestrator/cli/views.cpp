@@ -2,10 +2,10 @@
 
 #include <fmt/core.h>
 
+#include "base/text.hpp"
 #include "inventory/node_set.hpp"
-#include "orchestrator/engine/explain.hpp"
+#include "orchestrator/engine/readiness/explain.hpp"
 #include "orchestrator/report/narrate.hpp"
-#include "runbooks/syntax/text.hpp"
 
 namespace migrate::cli {
 namespace {

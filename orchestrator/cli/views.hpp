@@ -5,7 +5,7 @@
 
 #include "orchestrator/cli/command.hpp"
 #include "orchestrator/cli/console.hpp"
-#include "orchestrator/engine/readiness.hpp"
+#include "orchestrator/engine/readiness/blockers.hpp"
 
 // How steps and gates are shown, by `run`, `status`, `gate` and `check` alike.
 namespace migrate::cli {

@@ -4,7 +4,7 @@
 #include <spdlog/spdlog.h>
 #include <unistd.h>
 
-#include "runbooks/syntax/text.hpp"
+#include "base/text.hpp"
 
 namespace migrate::remote {
 namespace {

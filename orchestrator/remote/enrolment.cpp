@@ -8,8 +8,8 @@
 #include <deque>
 #include <future>
 
+#include "base/text.hpp"
 #include "orchestrator/remote/link.hpp"
-#include "runbooks/syntax/text.hpp"
 
 namespace migrate::remote {
 namespace {

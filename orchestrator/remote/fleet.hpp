@@ -8,7 +8,7 @@
 
 #include "inventory/inventory.hpp"
 #include "orchestrator/remote/protocol.hpp"
-#include "runbooks/ssh_options.hpp"
+#include "runbooks/model/ssh_options.hpp"
 
 namespace migrate::remote {
 

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <random>
 
-#include "runbooks/syntax/text.hpp"
+#include "base/text.hpp"
 
 namespace migrate::remote {
 namespace {

@@ -5,8 +5,8 @@
 #include <string>
 #include <variant>
 
+#include "base/lists.hpp"
 #include "orchestrator/remote/wire.hpp"
-#include "runbooks/syntax/lists.hpp"
 
 namespace migrate::remote {
 

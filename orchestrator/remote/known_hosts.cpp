@@ -8,7 +8,7 @@
 #include <algorithm>
 #include <fstream>
 
-#include "runbooks/syntax/text.hpp"
+#include "base/text.hpp"
 
 namespace migrate::remote {
 namespace {

@@ -11,8 +11,8 @@
 
 #include <algorithm>
 
-#include "runbooks/syntax/lists.hpp"
-#include "runbooks/syntax/text.hpp"
+#include "base/lists.hpp"
+#include "base/text.hpp"
 
 namespace migrate::remote {
 namespace {

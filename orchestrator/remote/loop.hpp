@@ -4,7 +4,7 @@
 #include <memory>
 #include <string>
 
-#include "runbooks/syntax/units.hpp"
+#include "base/units.hpp"
 
 // The few parts of Boost.Asio that links need, so that only one source file compiles it.
 // No handler runs inside the call that asks for it, or after the object that took it is destroyed.

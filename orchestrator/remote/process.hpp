@@ -5,7 +5,7 @@
 #include <utility>
 #include <vector>
 
-#include "runbooks/syntax/units.hpp"
+#include "base/units.hpp"
 
 namespace migrate::remote {
 

@@ -6,7 +6,7 @@
 #include <variant>
 #include <vector>
 
-#include "runbooks/syntax/units.hpp"
+#include "base/units.hpp"
 
 // What the engine asks of hosts and what it hears back: plain data, shared by the real fleet and the simulated one.
 namespace migrate::remote {

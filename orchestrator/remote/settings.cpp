@@ -6,10 +6,10 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "base/lists.hpp"
+#include "base/shell_words.hpp"
+#include "base/text.hpp"
 #include "orchestrator/remote/link.hpp"
-#include "runbooks/syntax/lists.hpp"
-#include "runbooks/syntax/shell_words.hpp"
-#include "runbooks/syntax/text.hpp"
 
 namespace migrate::remote {
 namespace {

@@ -8,7 +8,7 @@
 #include "inventory/host.hpp"
 #include "orchestrator/remote/known_hosts.hpp"
 #include "orchestrator/remote/ssh_config_index.hpp"
-#include "runbooks/ssh_options.hpp"
+#include "runbooks/model/ssh_options.hpp"
 
 namespace migrate::remote {
 

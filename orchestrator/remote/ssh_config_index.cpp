@@ -8,9 +8,9 @@
 #include <fstream>
 #include <utility>
 
+#include "base/shell_words.hpp"
+#include "base/text.hpp"
 #include "orchestrator/remote/known_hosts.hpp"
-#include "runbooks/syntax/shell_words.hpp"
-#include "runbooks/syntax/text.hpp"
 
 namespace migrate::remote {
 namespace {

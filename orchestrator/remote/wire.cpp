@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <array>
 
+#include "base/lists.hpp"
+#include "base/text.hpp"
 #include "orchestrator/remote/runner/attach.sh.hpp"
 #include "orchestrator/remote/runner/journal.sh.hpp"
 #include "orchestrator/remote/runner/link.sh.hpp"
@@ -13,8 +15,6 @@
 #include "orchestrator/remote/runner/session.sh.hpp"
 #include "orchestrator/remote/runner/supervisor.sh.hpp"
 #include "orchestrator/remote/runner/timekeeper.sh.hpp"
-#include "runbooks/syntax/lists.hpp"
-#include "runbooks/syntax/text.hpp"
 
 namespace migrate::remote::wire {
 namespace {

@@ -5,9 +5,9 @@
 #include <string>
 #include <string_view>
 
+#include "base/lists.hpp"
+#include "base/masker.hpp"
 #include "orchestrator/remote/protocol.hpp"
-#include "runbooks/syntax/lists.hpp"
-#include "runbooks/syntax/masker.hpp"
 
 // The text that travels between the controller and the runner. No I/O.
 namespace migrate::remote::wire {

@@ -4,10 +4,10 @@
 
 #include <algorithm>
 
-#include "orchestrator/engine/advice.hpp"
-#include "orchestrator/engine/codec.hpp"
+#include "base/text.hpp"
+#include "orchestrator/engine/log/advice.hpp"
+#include "orchestrator/engine/log/codec.hpp"
 #include "orchestrator/report/overview.hpp"
-#include "runbooks/syntax/text.hpp"
 
 namespace migrate::report {
 namespace {

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "orchestrator/engine/readiness.hpp"
+#include "orchestrator/engine/readiness/blockers.hpp"
 
 namespace migrate::report {
 

@@ -2,13 +2,13 @@
 
 #include <fmt/core.h>
 
-#include "orchestrator/engine/codec.hpp"
-#include "orchestrator/engine/explain.hpp"
+#include "base/text.hpp"
+#include "orchestrator/engine/log/codec.hpp"
+#include "orchestrator/engine/readiness/explain.hpp"
 #include "orchestrator/report/figures.hpp"
 #include "orchestrator/report/narrate.hpp"
 #include "orchestrator/report/overview.hpp"
 #include "orchestrator/report/worksheet.hpp"
-#include "runbooks/syntax/text.hpp"
 
 namespace migrate::report {
 namespace {

@@ -4,7 +4,7 @@
 
 #include <cmath>
 
-#include "runbooks/syntax/text.hpp"
+#include "base/text.hpp"
 
 namespace migrate::report {
 namespace {

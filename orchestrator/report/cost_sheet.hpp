@@ -1,8 +1,8 @@
 #pragma once
 
+#include "base/value.hpp"
+#include "orchestrator/cost/compare.hpp"
 #include "orchestrator/report/document.hpp"
-#include "runbooks/cost/compare.hpp"
-#include "runbooks/syntax/value.hpp"
 
 namespace migrate::report {
 

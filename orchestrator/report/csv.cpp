@@ -1,5 +1,5 @@
+#include "base/text.hpp"
 #include "orchestrator/report/document.hpp"
-#include "runbooks/syntax/text.hpp"
 
 namespace migrate::report {
 namespace {

@@ -6,8 +6,8 @@
 #include <variant>
 #include <vector>
 
+#include "base/units.hpp"
 #include "orchestrator/report/table.hpp"
-#include "runbooks/syntax/units.hpp"
 
 // A document in plain text, for any medium. Only the writers below know of markup, and they escape all that they get.
 namespace migrate::report {

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "runbooks/syntax/text.hpp"
+#include "base/text.hpp"
 
 namespace migrate::report {
 namespace {

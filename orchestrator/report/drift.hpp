@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "orchestrator/engine/gate.hpp"
+#include "orchestrator/engine/gate/gate.hpp"
 
 // What a `check` measured, beside what was accepted when the gate passed.
 namespace migrate::report {

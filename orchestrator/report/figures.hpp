@@ -3,7 +3,7 @@
 #include <optional>
 #include <vector>
 
-#include "orchestrator/engine/readiness.hpp"
+#include "orchestrator/engine/readiness/blockers.hpp"
 #include "orchestrator/report/document.hpp"
 
 // The report's pictures, as data.

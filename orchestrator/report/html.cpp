@@ -5,9 +5,9 @@
 #include <cmath>
 #include <set>
 
+#include "base/text.hpp"
 #include "orchestrator/report/document.hpp"
 #include "orchestrator/report/report.css.hpp"
-#include "runbooks/syntax/text.hpp"
 
 namespace migrate::report {
 namespace {

@@ -3,8 +3,8 @@
 #include <cctype>
 #include <map>
 
+#include "base/text.hpp"
 #include "orchestrator/report/document.hpp"
-#include "runbooks/syntax/text.hpp"
 
 namespace migrate::report {
 namespace {

@@ -2,12 +2,12 @@
 
 #include <fmt/core.h>
 
+#include "base/text.hpp"
 #include "inventory/node_set.hpp"
-#include "orchestrator/engine/edits.hpp"
-#include "orchestrator/engine/explain.hpp"
-#include "orchestrator/engine/gate.hpp"
-#include "orchestrator/engine/words.hpp"
-#include "runbooks/syntax/text.hpp"
+#include "orchestrator/engine/gate/gate.hpp"
+#include "orchestrator/engine/log/enum_names.hpp"
+#include "orchestrator/engine/readiness/edits.hpp"
+#include "orchestrator/engine/readiness/explain.hpp"
 
 namespace migrate::report {
 namespace {

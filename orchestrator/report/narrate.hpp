@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "orchestrator/engine/records.hpp"
+#include "orchestrator/engine/log/events.hpp"
 #include "orchestrator/report/table.hpp"
 
 // The log and the state in words, for the terminal and the report alike.

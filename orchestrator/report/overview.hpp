@@ -3,8 +3,8 @@
 #include <string>
 #include <vector>
 
-#include "orchestrator/engine/readiness.hpp"
-#include "orchestrator/engine/schedule.hpp"
+#include "orchestrator/engine/readiness/blockers.hpp"
+#include "orchestrator/engine/readiness/forecast.hpp"
 #include "orchestrator/report/table.hpp"
 
 // Where the whole migration stands, for `status` and the report alike.

@@ -2,9 +2,9 @@
 
 #include <fmt/core.h>
 
-#include "orchestrator/engine/edits.hpp"
-#include "orchestrator/engine/gate.hpp"
-#include "runbooks/syntax/text.hpp"
+#include "base/text.hpp"
+#include "orchestrator/engine/gate/gate.hpp"
+#include "orchestrator/engine/readiness/edits.hpp"
 
 namespace migrate::report {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "orchestrator/engine/progress.hpp"
+#include "orchestrator/engine/plan/step_view.hpp"
 #include "orchestrator/report/table.hpp"
 
 // Who owns each layer, and where nobody does.

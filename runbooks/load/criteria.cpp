@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <set>
 
+#include "base/text.hpp"
 #include "runbooks/load/parts.hpp"
-#include "runbooks/syntax/text.hpp"
 
 namespace migrate::load {
 namespace {

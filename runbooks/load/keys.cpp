@@ -1,6 +1,6 @@
 #include "runbooks/load/keys.hpp"
 
-#include "runbooks/syntax/lists.hpp"
+#include "base/lists.hpp"
 
 namespace migrate::load {
 namespace {

@@ -4,11 +4,11 @@
 
 #include <algorithm>
 
+#include "base/files.hpp"
+#include "base/lists.hpp"
+#include "base/text.hpp"
 #include "runbooks/load/parts.hpp"
-#include "runbooks/nobody.hpp"
-#include "runbooks/syntax/files.hpp"
-#include "runbooks/syntax/lists.hpp"
-#include "runbooks/syntax/text.hpp"
+#include "runbooks/model/nobody.hpp"
 
 namespace migrate {
 

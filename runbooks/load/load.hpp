@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "runbooks/model.hpp"
-#include "runbooks/syntax/source.hpp"
+#include "base/source.hpp"
+#include "runbooks/model/runbook.hpp"
 
 namespace migrate::load {
 

@@ -4,9 +4,9 @@
 #include <string>
 #include <vector>
 
+#include "base/lists.hpp"
 #include "runbooks/load/load.hpp"
 #include "runbooks/load/record.hpp"
-#include "runbooks/syntax/lists.hpp"
 
 namespace migrate::load {
 

@@ -4,10 +4,10 @@
 
 #include <algorithm>
 
-#include "runbooks/syntax/files.hpp"
-#include "runbooks/syntax/flag.hpp"
-#include "runbooks/syntax/lists.hpp"
-#include "runbooks/syntax/text.hpp"
+#include "base/files.hpp"
+#include "base/flag.hpp"
+#include "base/lists.hpp"
+#include "base/text.hpp"
 
 namespace migrate::load {
 namespace {

@@ -1,7 +1,7 @@
+#include "base/text.hpp"
+#include "base/yaml.hpp"
 #include "runbooks/load/keys.hpp"
 #include "runbooks/load/load.hpp"
-#include "runbooks/syntax/text.hpp"
-#include "runbooks/syntax/yaml.hpp"
 
 namespace migrate::load {
 namespace {

@@ -4,9 +4,9 @@
 #include <cmath>
 #include <set>
 
+#include "base/files.hpp"
+#include "base/text.hpp"
 #include "runbooks/load/parts.hpp"
-#include "runbooks/syntax/files.hpp"
-#include "runbooks/syntax/text.hpp"
 
 namespace migrate::load {
 namespace {

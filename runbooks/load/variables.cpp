@@ -4,9 +4,9 @@
 
 #include <algorithm>
 
-#include "runbooks/syntax/files.hpp"
-#include "runbooks/syntax/pattern.hpp"
-#include "runbooks/syntax/text.hpp"
+#include "base/files.hpp"
+#include "base/pattern.hpp"
+#include "base/text.hpp"
 
 namespace migrate::load {
 namespace {

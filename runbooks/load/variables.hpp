@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "runbooks/syntax/yaml.hpp"
-#include "runbooks/template.hpp"
+#include "base/yaml.hpp"
+#include "runbooks/model/template.hpp"
 
 namespace migrate::load {
 

@@ -1,7 +1,7 @@
 #include "steps/checkpoint/examination.hpp"
 
-#include "runbooks/syntax/lists.hpp"
-#include "runbooks/syntax/text.hpp"
+#include "base/lists.hpp"
+#include "base/text.hpp"
 #include "steps/checkpoint/examine.py.hpp"
 
 namespace migrate::steps::checkpoint {

@@ -2,8 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "base/lists.hpp"
 #include "inventory/node_set.hpp"
-#include "runbooks/syntax/lists.hpp"
 
 namespace migrate::steps {
 

@@ -3,7 +3,7 @@
 #include <string>
 #include <string_view>
 
-#include "steps/kind.hpp"
+#include "steps/framework/kind.hpp"
 
 namespace migrate::steps {
 

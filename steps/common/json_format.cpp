@@ -2,9 +2,9 @@
 
 #include <set>
 
-#include "runbooks/syntax/text.hpp"
+#include "base/text.hpp"
 #include "steps/common/readings.hpp"
-#include "steps/format.hpp"
+#include "steps/framework/format.hpp"
 
 namespace migrate::steps {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "runbooks/syntax/text.hpp"
+#include "base/text.hpp"
 
 namespace migrate::steps {
 namespace {

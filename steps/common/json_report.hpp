@@ -2,7 +2,7 @@
 
 #include <string_view>
 
-#include "runbooks/syntax/value.hpp"
+#include "base/value.hpp"
 
 namespace migrate::steps {
 

@@ -1,10 +1,10 @@
 #include <map>
 #include <set>
 
-#include "runbooks/syntax/pattern.hpp"
-#include "runbooks/syntax/text.hpp"
+#include "base/pattern.hpp"
+#include "base/text.hpp"
 #include "steps/common/readings.hpp"
-#include "steps/format.hpp"
+#include "steps/framework/format.hpp"
 
 namespace migrate::steps {
 namespace {

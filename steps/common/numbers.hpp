@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "steps/params.hpp"
+#include "steps/framework/params.hpp"
 
 namespace migrate::steps {
 

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "runbooks/syntax/text.hpp"
+#include "base/text.hpp"
 #include "steps/common/sections.hpp"
 #include "steps/common/tool.sh.hpp"
 

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "steps/kind.hpp"
+#include "steps/framework/kind.hpp"
 
 namespace migrate::steps {
 

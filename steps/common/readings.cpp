@@ -1,6 +1,6 @@
 #include "steps/common/readings.hpp"
 
-#include "runbooks/syntax/text.hpp"
+#include "base/text.hpp"
 
 namespace migrate::steps {
 

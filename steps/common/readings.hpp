@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "steps/measurement.hpp"
+#include "steps/framework/measurement.hpp"
 
 namespace migrate::steps {
 

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "runbooks/syntax/text.hpp"
+#include "base/text.hpp"
 #include "steps/common/sections.sh.hpp"
 
 namespace migrate::steps {

@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-#include "steps/kind.hpp"
+#include "steps/framework/kind.hpp"
 
 namespace migrate::steps {
 

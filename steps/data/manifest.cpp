@@ -2,9 +2,9 @@
 
 #include <fmt/core.h>
 
-#include "runbooks/syntax/lists.hpp"
-#include "runbooks/syntax/source.hpp"
-#include "runbooks/syntax/text.hpp"
+#include "base/lists.hpp"
+#include "base/source.hpp"
+#include "base/text.hpp"
 #include "steps/data/manifest.py.hpp"
 
 namespace migrate::steps::data {

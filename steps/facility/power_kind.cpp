@@ -4,11 +4,11 @@
 #include <cmath>
 #include <numbers>
 
+#include "base/lists.hpp"
+#include "base/pattern.hpp"
+#include "base/text.hpp"
 #include "inventory/node_set.hpp"
-#include "runbooks/nobody.hpp"
-#include "runbooks/syntax/lists.hpp"
-#include "runbooks/syntax/pattern.hpp"
-#include "runbooks/syntax/text.hpp"
+#include "runbooks/model/nobody.hpp"
 #include "steps/common/host_report.hpp"
 
 namespace migrate::steps {

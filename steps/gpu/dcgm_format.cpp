@@ -1,8 +1,8 @@
 #include <algorithm>
 
-#include "runbooks/syntax/text.hpp"
+#include "base/text.hpp"
 #include "steps/common/readings.hpp"
-#include "steps/format.hpp"
+#include "steps/framework/format.hpp"
 #include "steps/gpu/dcgm.hpp"
 
 namespace migrate::steps {

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <set>
 
-#include "runbooks/syntax/lists.hpp"
-#include "runbooks/syntax/text.hpp"
+#include "base/lists.hpp"
+#include "base/text.hpp"
 #include "steps/gpu/dcgm.hpp"
 #include "steps/gpu/diagnostics.sh.hpp"
 #include "steps/gpu/survey.hpp"

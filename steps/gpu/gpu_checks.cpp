@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <array>
 
-#include "runbooks/syntax/text.hpp"
+#include "base/text.hpp"
 #include "steps/gpu/survey.hpp"
 
 namespace migrate::steps::gpu {

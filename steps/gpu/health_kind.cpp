@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "runbooks/syntax/lists.hpp"
-#include "runbooks/syntax/pattern.hpp"
-#include "runbooks/syntax/text.hpp"
+#include "base/lists.hpp"
+#include "base/pattern.hpp"
+#include "base/text.hpp"
 #include "steps/common/readings.hpp"
 #include "steps/gpu/gpu_checks.hpp"
 #include "steps/gpu/health.sh.hpp"

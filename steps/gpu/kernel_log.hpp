@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "runbooks/syntax/result.hpp"
+#include "base/result.hpp"
 
 namespace migrate::steps::gpu {
 

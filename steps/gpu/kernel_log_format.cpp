@@ -1,9 +1,9 @@
 #include <set>
 
-#include "runbooks/syntax/pattern.hpp"
-#include "runbooks/syntax/text.hpp"
+#include "base/pattern.hpp"
+#include "base/text.hpp"
 #include "steps/common/readings.hpp"
-#include "steps/format.hpp"
+#include "steps/framework/format.hpp"
 #include "steps/gpu/kernel_log.hpp"
 #include "steps/gpu/smi.hpp"
 

@@ -1,9 +1,9 @@
 #include <algorithm>
 
-#include "runbooks/syntax/lists.hpp"
-#include "runbooks/syntax/text.hpp"
+#include "base/lists.hpp"
+#include "base/text.hpp"
 #include "steps/common/readings.hpp"
-#include "steps/format.hpp"
+#include "steps/framework/format.hpp"
 #include "steps/gpu/modules.hpp"
 
 namespace migrate::steps {

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "runbooks/syntax/pattern.hpp"
-#include "runbooks/syntax/text.hpp"
+#include "base/pattern.hpp"
+#include "base/text.hpp"
 #include "steps/common/readings.hpp"
-#include "steps/format.hpp"
+#include "steps/framework/format.hpp"
 #include "steps/gpu/pci.hpp"
 
 namespace migrate::steps {

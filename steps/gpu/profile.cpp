@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "runbooks/syntax/yaml.hpp"
+#include "base/yaml.hpp"
 
 namespace migrate::steps::gpu {
 namespace {

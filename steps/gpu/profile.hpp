@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "steps/params.hpp"
+#include "steps/framework/params.hpp"
 
 namespace migrate::steps::gpu {
 

@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <array>
 
-#include "runbooks/syntax/lists.hpp"
-#include "runbooks/syntax/text.hpp"
+#include "base/lists.hpp"
+#include "base/text.hpp"
 #include "steps/gpu/kernel_log.hpp"
 #include "steps/gpu/kernel_log.sh.hpp"
 #include "steps/gpu/survey.hpp"

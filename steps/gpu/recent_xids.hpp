@@ -4,8 +4,8 @@
 #include <vector>
 
 #include "steps/common/host_report.hpp"
+#include "steps/framework/kind.hpp"
 #include "steps/gpu/smi.hpp"
-#include "steps/kind.hpp"
 
 namespace migrate::steps::gpu {
 

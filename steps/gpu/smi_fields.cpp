@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <pugixml.hpp>
 
-#include "runbooks/syntax/pattern.hpp"
-#include "runbooks/syntax/text.hpp"
+#include "base/pattern.hpp"
+#include "base/text.hpp"
 #include "steps/common/readings.hpp"
 
 namespace migrate::steps::gpu {

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <set>
 
-#include "runbooks/syntax/text.hpp"
+#include "base/text.hpp"
 #include "steps/common/readings.hpp"
-#include "steps/format.hpp"
+#include "steps/framework/format.hpp"
 #include "steps/gpu/smi.hpp"
 #include "steps/gpu/smi_fields.hpp"
 

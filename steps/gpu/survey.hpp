@@ -6,7 +6,7 @@
 
 #include "steps/common/host_report.hpp"
 #include "steps/common/sections.hpp"
-#include "steps/kind.hpp"
+#include "steps/framework/kind.hpp"
 
 // What the kinds that ask a host about its GPUs have in common.
 namespace migrate::steps::gpu {

@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <set>
 
-#include "runbooks/syntax/lists.hpp"
-#include "runbooks/syntax/pattern.hpp"
-#include "runbooks/syntax/text.hpp"
+#include "base/lists.hpp"
+#include "base/pattern.hpp"
+#include "base/text.hpp"
 #include "steps/common/readings.hpp"
-#include "steps/format.hpp"
+#include "steps/framework/format.hpp"
 #include "steps/gpu/topology.hpp"
 
 namespace migrate::steps {

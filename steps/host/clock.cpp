@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "runbooks/syntax/text.hpp"
+#include "base/text.hpp"
 #include "steps/common/readings.hpp"
 #include "steps/common/sections.hpp"
 #include "steps/host/clock.sh.hpp"

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "steps/common/host_report.hpp"
-#include "steps/kind.hpp"
+#include "steps/framework/kind.hpp"
 
 // The clock check of host.ready, by its parameters `clock` and `max_clock_offset`.
 namespace migrate::steps::host {

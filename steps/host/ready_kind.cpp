@@ -4,9 +4,9 @@
 #include <cmath>
 #include <set>
 
-#include "runbooks/syntax/lists.hpp"
-#include "runbooks/syntax/pattern.hpp"
-#include "runbooks/syntax/text.hpp"
+#include "base/lists.hpp"
+#include "base/pattern.hpp"
+#include "base/text.hpp"
 #include "steps/common/readings.hpp"
 #include "steps/common/sections.hpp"
 #include "steps/host/clock.hpp"

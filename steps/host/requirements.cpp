@@ -4,8 +4,8 @@
 
 #include <set>
 
-#include "runbooks/syntax/pattern.hpp"
-#include "runbooks/syntax/text.hpp"
+#include "base/pattern.hpp"
+#include "base/text.hpp"
 
 namespace migrate::steps::host {
 namespace {

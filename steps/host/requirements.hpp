@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "steps/params.hpp"
+#include "steps/framework/params.hpp"
 
 namespace migrate::steps::host {
 

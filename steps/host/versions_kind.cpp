@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <set>
 
+#include "base/lists.hpp"
+#include "base/text.hpp"
 #include "inventory/node_set.hpp"
-#include "runbooks/syntax/lists.hpp"
-#include "runbooks/syntax/text.hpp"
 #include "steps/common/readings.hpp"
 #include "steps/gpu/smi.hpp"
 #include "steps/gpu/survey.hpp"

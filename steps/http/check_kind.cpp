@@ -1,7 +1,7 @@
 #include <fmt/core.h>
 
-#include "runbooks/syntax/pattern.hpp"
-#include "runbooks/syntax/text.hpp"
+#include "base/pattern.hpp"
+#include "base/text.hpp"
 #include "steps/common/host_report.hpp"
 #include "steps/http/request.hpp"
 

@@ -1,7 +1,7 @@
 #include "steps/http/request.hpp"
 
-#include "runbooks/syntax/pattern.hpp"
-#include "runbooks/syntax/text.hpp"
+#include "base/pattern.hpp"
+#include "base/text.hpp"
 #include "steps/common/sections.hpp"
 #include "steps/http/get.sh.hpp"
 

@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <array>
 
-#include "runbooks/syntax/csv.hpp"
-#include "runbooks/syntax/pattern.hpp"
-#include "runbooks/syntax/text.hpp"
+#include "base/csv.hpp"
+#include "base/pattern.hpp"
+#include "base/text.hpp"
 
 namespace migrate::steps::ib {
 namespace {

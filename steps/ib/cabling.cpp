@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <set>
 
+#include "base/lists.hpp"
+#include "base/text.hpp"
 #include "inventory/node_set.hpp"
-#include "runbooks/syntax/lists.hpp"
-#include "runbooks/syntax/text.hpp"
 
 namespace migrate::steps::ib {
 namespace {

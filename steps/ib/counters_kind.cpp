@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <array>
 
-#include "runbooks/syntax/pattern.hpp"
-#include "runbooks/syntax/text.hpp"
+#include "base/pattern.hpp"
+#include "base/text.hpp"
 #include "steps/common/host_report.hpp"
 #include "steps/ib/error_scan.hpp"
 #include "steps/ib/load.sh.hpp"

@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <charconv>
 
-#include "runbooks/syntax/pattern.hpp"
-#include "runbooks/syntax/text.hpp"
+#include "base/pattern.hpp"
+#include "base/text.hpp"
 
 namespace migrate::steps::ib {
 namespace {

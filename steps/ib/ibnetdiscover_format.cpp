@@ -2,9 +2,9 @@
 
 #include <set>
 
-#include "runbooks/syntax/pattern.hpp"
-#include "runbooks/syntax/text.hpp"
-#include "steps/format.hpp"
+#include "base/pattern.hpp"
+#include "base/text.hpp"
+#include "steps/framework/format.hpp"
 #include "steps/ib/fabric.hpp"
 #include "steps/ib/survey.hpp"
 

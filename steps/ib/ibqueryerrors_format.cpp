@@ -2,9 +2,9 @@
 
 #include <charconv>
 
-#include "runbooks/syntax/pattern.hpp"
-#include "runbooks/syntax/text.hpp"
-#include "steps/format.hpp"
+#include "base/pattern.hpp"
+#include "base/text.hpp"
+#include "steps/framework/format.hpp"
 #include "steps/ib/error_scan.hpp"
 #include "steps/ib/survey.hpp"
 

@@ -1,7 +1,7 @@
 #include <fmt/core.h>
 
-#include "runbooks/syntax/pattern.hpp"
-#include "runbooks/syntax/text.hpp"
+#include "base/pattern.hpp"
+#include "base/text.hpp"
 #include "steps/ib/port_status.hpp"
 
 namespace migrate::steps {

@@ -1,8 +1,8 @@
 #include <fmt/core.h>
 
-#include "runbooks/syntax/pattern.hpp"
-#include "runbooks/syntax/text.hpp"
-#include "steps/format.hpp"
+#include "base/pattern.hpp"
+#include "base/text.hpp"
+#include "steps/framework/format.hpp"
 #include "steps/ib/sminfo.hpp"
 
 namespace migrate::steps {

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <set>
 
+#include "base/pattern.hpp"
+#include "base/text.hpp"
 #include "inventory/node_set.hpp"
-#include "runbooks/syntax/pattern.hpp"
-#include "runbooks/syntax/text.hpp"
 #include "steps/common/host_report.hpp"
 #include "steps/ib/port_status.hpp"
 #include "steps/ib/sminfo.hpp"

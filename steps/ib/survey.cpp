@@ -4,10 +4,10 @@
 
 #include <algorithm>
 
+#include "base/lists.hpp"
+#include "base/pattern.hpp"
+#include "base/text.hpp"
 #include "inventory/node_set.hpp"
-#include "runbooks/syntax/lists.hpp"
-#include "runbooks/syntax/pattern.hpp"
-#include "runbooks/syntax/text.hpp"
 #include "steps/ib/survey.sh.hpp"
 
 namespace migrate::steps::ib {

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "steps/common/sections.hpp"
-#include "steps/kind.hpp"
+#include "steps/framework/kind.hpp"
 
 namespace migrate::steps::ib {
 

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <set>
 
+#include "base/lists.hpp"
+#include "base/pattern.hpp"
+#include "base/text.hpp"
 #include "inventory/node_set.hpp"
-#include "runbooks/syntax/lists.hpp"
-#include "runbooks/syntax/pattern.hpp"
-#include "runbooks/syntax/text.hpp"
 #include "steps/common/host_report.hpp"
 #include "steps/ib/cabling.hpp"
 #include "steps/ib/survey.hpp"

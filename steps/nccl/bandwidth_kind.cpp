@@ -1,7 +1,7 @@
 #include <fmt/core.h>
 
+#include "base/text.hpp"
 #include "inventory/node_set.hpp"
-#include "runbooks/syntax/text.hpp"
 #include "steps/common/host_names.hpp"
 #include "steps/common/host_report.hpp"
 #include "steps/nccl/launch.hpp"

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "runbooks/syntax/pattern.hpp"
-#include "runbooks/syntax/text.hpp"
-#include "steps/format.hpp"
+#include "base/pattern.hpp"
+#include "base/text.hpp"
+#include "steps/framework/format.hpp"
 #include "steps/nccl/tests_format.hpp"
 
 namespace migrate::steps {

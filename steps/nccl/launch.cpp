@@ -2,9 +2,9 @@
 
 #include <fmt/core.h>
 
+#include "base/lists.hpp"
+#include "base/text.hpp"
 #include "inventory/node_set.hpp"
-#include "runbooks/syntax/lists.hpp"
-#include "runbooks/syntax/text.hpp"
 #include "steps/common/host_names.hpp"
 #include "steps/common/numbers.hpp"
 #include "steps/common/sections.hpp"

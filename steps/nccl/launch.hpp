@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "steps/kind.hpp"
+#include "steps/framework/kind.hpp"
 
 namespace migrate::steps::nccl {
 

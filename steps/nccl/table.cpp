@@ -4,10 +4,10 @@
 
 #include <algorithm>
 
-#include "runbooks/syntax/lists.hpp"
-#include "runbooks/syntax/pattern.hpp"
-#include "runbooks/syntax/text.hpp"
-#include "runbooks/syntax/units.hpp"
+#include "base/lists.hpp"
+#include "base/pattern.hpp"
+#include "base/text.hpp"
+#include "base/units.hpp"
 
 namespace migrate::steps::nccl {
 namespace {

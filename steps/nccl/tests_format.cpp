@@ -4,11 +4,11 @@
 
 #include <algorithm>
 
-#include "runbooks/syntax/pattern.hpp"
-#include "runbooks/syntax/text.hpp"
-#include "runbooks/syntax/units.hpp"
+#include "base/pattern.hpp"
+#include "base/text.hpp"
+#include "base/units.hpp"
 #include "steps/common/json_report.hpp"
-#include "steps/format.hpp"
+#include "steps/framework/format.hpp"
 #include "steps/nccl/table.hpp"
 
 namespace migrate::steps {

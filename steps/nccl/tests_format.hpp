@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-#include "runbooks/syntax/result.hpp"
+#include "base/result.hpp"
 #include "steps/nccl/table.hpp"
 
 namespace migrate::steps::nccl {

@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/pattern.hpp"
+#include "base/text.hpp"
 #include "inventory/node_set.hpp"
-#include "runbooks/syntax/pattern.hpp"
-#include "runbooks/syntax/text.hpp"
 #include "steps/common/host_names.hpp"
 #include "steps/common/sections.hpp"
 

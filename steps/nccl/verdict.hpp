@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "steps/kind.hpp"
+#include "steps/framework/kind.hpp"
 #include "steps/nccl/debug_format.hpp"
 #include "steps/nccl/tests_format.hpp"
 

@@ -3,7 +3,7 @@
 #include <optional>
 #include <string_view>
 
-#include "runbooks/syntax/result.hpp"
+#include "base/result.hpp"
 
 namespace migrate::steps {
 

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "runbooks/syntax/text.hpp"
+#include "base/text.hpp"
 #include "steps/common/numbers.hpp"
 #include "steps/common/sections.hpp"
 #include "steps/net/client.sh.hpp"

@@ -1,7 +1,7 @@
 #include <fmt/core.h>
 
-#include "runbooks/syntax/lists.hpp"
-#include "runbooks/syntax/text.hpp"
+#include "base/lists.hpp"
+#include "base/text.hpp"
 #include "steps/common/host_names.hpp"
 #include "steps/common/host_report.hpp"
 #include "steps/common/numbers.hpp"

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "base/text.hpp"
 #include "inventory/node_set.hpp"
-#include "runbooks/syntax/text.hpp"
 #include "steps/common/host_names.hpp"
 #include "steps/http/request.hpp"
 

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "runbooks/syntax/lists.hpp"
-#include "runbooks/syntax/text.hpp"
+#include "base/lists.hpp"
+#include "base/text.hpp"
 #include "steps/common/host_names.hpp"
 #include "steps/common/host_report.hpp"
 #include "steps/common/numbers.hpp"

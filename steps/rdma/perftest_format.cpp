@@ -2,10 +2,10 @@
 
 #include <fmt/core.h>
 
-#include "runbooks/syntax/pattern.hpp"
-#include "runbooks/syntax/text.hpp"
-#include "runbooks/syntax/units.hpp"
-#include "steps/format.hpp"
+#include "base/pattern.hpp"
+#include "base/text.hpp"
+#include "base/units.hpp"
+#include "steps/framework/format.hpp"
 
 namespace migrate::steps {
 namespace {

@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "runbooks/syntax/result.hpp"
+#include "base/result.hpp"
 
 namespace migrate::steps {
 

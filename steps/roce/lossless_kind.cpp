@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "runbooks/syntax/pattern.hpp"
-#include "runbooks/syntax/text.hpp"
+#include "base/pattern.hpp"
+#include "base/text.hpp"
 #include "steps/common/host_report.hpp"
 #include "steps/common/numbers.hpp"
 #include "steps/common/sections.hpp"

@@ -2,9 +2,9 @@
 
 #include <fmt/core.h>
 
-#include "runbooks/syntax/pattern.hpp"
-#include "runbooks/syntax/text.hpp"
-#include "steps/format.hpp"
+#include "base/pattern.hpp"
+#include "base/text.hpp"
+#include "steps/framework/format.hpp"
 
 namespace migrate::steps {
 namespace {

@@ -4,7 +4,7 @@
 #include <map>
 #include <set>
 
-#include "runbooks/syntax/text.hpp"
+#include "base/text.hpp"
 #include "steps/checkpoint/examination.hpp"
 #include "steps/slurm/cluster.hpp"
 #include "steps/slurm/signal.sh.hpp"

@@ -6,9 +6,9 @@
 #include <map>
 #include <set>
 
+#include "base/lists.hpp"
+#include "base/text.hpp"
 #include "inventory/node_set.hpp"
-#include "runbooks/syntax/lists.hpp"
-#include "runbooks/syntax/text.hpp"
 #include "steps/common/sections.hpp"
 #include "steps/slurm/state.sh.hpp"
 

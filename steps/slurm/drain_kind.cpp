@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <set>
 
+#include "base/lists.hpp"
 #include "inventory/node_set.hpp"
-#include "runbooks/syntax/lists.hpp"
 #include "steps/slurm/cluster.hpp"
 
 namespace migrate::steps {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "runbooks/syntax/text.hpp"
+#include "base/text.hpp"
 #include "steps/slurm/cluster.hpp"
 
 namespace migrate::steps {

@@ -3,9 +3,9 @@
 #include <map>
 #include <set>
 
+#include "base/pattern.hpp"
+#include "base/text.hpp"
 #include "inventory/node_set.hpp"
-#include "runbooks/syntax/pattern.hpp"
-#include "runbooks/syntax/text.hpp"
 #include "steps/common/host_names.hpp"
 #include "steps/slurm/cluster.hpp"
 

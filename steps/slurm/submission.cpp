@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "runbooks/syntax/lists.hpp"
+#include "base/lists.hpp"
 
 namespace migrate::steps::slurm {
 namespace {

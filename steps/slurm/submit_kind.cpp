@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "runbooks/syntax/lists.hpp"
-#include "runbooks/syntax/text.hpp"
+#include "base/lists.hpp"
+#include "base/text.hpp"
 #include "steps/slurm/cluster.hpp"
 #include "steps/slurm/submission.hpp"
 #include "steps/workload/training_log.hpp"

@@ -4,10 +4,10 @@
 
 #include <cmath>
 
-#include "runbooks/syntax/pattern.hpp"
-#include "runbooks/syntax/text.hpp"
+#include "base/pattern.hpp"
+#include "base/text.hpp"
 #include "steps/common/json_report.hpp"
-#include "steps/format.hpp"
+#include "steps/framework/format.hpp"
 
 namespace migrate::steps {
 namespace {

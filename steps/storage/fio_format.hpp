@@ -2,7 +2,7 @@
 
 #include <string_view>
 
-#include "runbooks/syntax/result.hpp"
+#include "base/result.hpp"
 
 namespace migrate::steps {
 

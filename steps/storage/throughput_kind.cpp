@@ -1,6 +1,6 @@
 #include <fmt/core.h>
 
-#include "runbooks/syntax/text.hpp"
+#include "base/text.hpp"
 #include "steps/common/host_report.hpp"
 #include "steps/common/numbers.hpp"
 #include "steps/common/sections.hpp"

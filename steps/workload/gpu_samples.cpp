@@ -1,7 +1,7 @@
 #include "steps/workload/gpu_samples.hpp"
 
-#include "runbooks/syntax/pattern.hpp"
-#include "runbooks/syntax/text.hpp"
+#include "base/pattern.hpp"
+#include "base/text.hpp"
 
 namespace migrate::steps::training {
 namespace {

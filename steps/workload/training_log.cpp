@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <set>
 
-#include "runbooks/syntax/lists.hpp"
-#include "runbooks/syntax/text.hpp"
+#include "base/lists.hpp"
+#include "base/text.hpp"
 
 namespace migrate::steps::training {
 namespace {

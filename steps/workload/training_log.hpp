@@ -6,8 +6,8 @@
 #include <string_view>
 #include <vector>
 
-#include "runbooks/syntax/pattern.hpp"
-#include "steps/params.hpp"
+#include "base/pattern.hpp"
+#include "steps/framework/params.hpp"
 
 // Reads the lines that trainers print for each step.
 namespace migrate::steps::training {

@@ -1,5 +1,5 @@
-#include "runbooks/syntax/text.hpp"
-#include "steps/format.hpp"
+#include "base/text.hpp"
+#include "steps/framework/format.hpp"
 #include "steps/workload/training_log.hpp"
 
 namespace migrate::steps {

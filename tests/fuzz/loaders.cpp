@@ -3,13 +3,13 @@
 #include <algorithm>
 #include <set>
 
+#include "base/text.hpp"
+#include "base/units.hpp"
 #include "inventory/load.hpp"
 #include "inventory/node_set.hpp"
 #include "runbooks/load/variables.hpp"
-#include "runbooks/syntax/text.hpp"
-#include "runbooks/syntax/units.hpp"
-#include "steps/bind_steps.hpp"
-#include "steps/check_metrics.hpp"
+#include "steps/binding/bind_steps.hpp"
+#include "steps/binding/check_metrics.hpp"
 #include "tests/fuzz/target.hpp"
 
 namespace migrate::fuzz {

@@ -4,9 +4,9 @@
 #include <cmath>
 #include <set>
 
-#include "steps/catalog.hpp"
 #include "steps/common/sections.hpp"
-#include "steps/format.hpp"
+#include "steps/framework/catalog.hpp"
+#include "steps/framework/format.hpp"
 #include "steps/ib/cable_plan.hpp"
 #include "tests/fuzz/target.hpp"
 

@@ -3,11 +3,11 @@
 #include <random>
 #include <set>
 
+#include "base/text.hpp"
 #include "inventory/load.hpp"
 #include "inventory/node_set.hpp"
-#include "runbooks/syntax/text.hpp"
-#include "tests/runbooks/errors.hpp"
-#include "tests/runbooks/folder.hpp"
+#include "tests/support/errors.hpp"
+#include "tests/support/folder.hpp"
 
 namespace migrate::test {
 namespace {

@@ -12,7 +12,7 @@ add_test(NAME simulation COMMAND simulate --seeds ${seeds})
 set_tests_properties(simulation PROPERTIES LABELS unit TIMEOUT 1800)
 
 add_executable(rare_turns_test rare_turns_test.cpp)
-target_compile_options(rare_turns_test PRIVATE -O0)
+migrate_use_profile(rare_turns_test test)
 target_link_libraries(rare_turns_test PRIVATE simulated_runbooks GTest::gmock GTest::gtest_main)
 add_test(NAME rare_turns COMMAND rare_turns_test --gtest_brief=1)
 set_tests_properties(rare_turns PROPERTIES LABELS unit)

@@ -1,10 +1,10 @@
 #include "tests/simulation/book.hpp"
 
+#include "base/text.hpp"
 #include "inventory/load.hpp"
-#include "orchestrator/engine/plan.hpp"
-#include "runbooks/syntax/text.hpp"
-#include "steps/bind_steps.hpp"
-#include "steps/check_metrics.hpp"
+#include "orchestrator/engine/plan/plan.hpp"
+#include "steps/binding/bind_steps.hpp"
+#include "steps/binding/check_metrics.hpp"
 
 namespace migrate::simulation {
 namespace {

@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "runbooks/effect.hpp"
-#include "runbooks/syntax/lists.hpp"
+#include "base/lists.hpp"
+#include "runbooks/model/effect.hpp"
 #include "tests/simulation/world.hpp"
 
 namespace migrate::engine {

@@ -25,22 +25,23 @@ class Break(NamedTuple):
 
 
 BREAKS = [
-    Break("The next run repeats a change whose outcome is unknown", "at most once", "step_runner.cpp",
+    Break("The next run repeats a change whose outcome is unknown", "at most once", "run/step_runner.cpp",
           "needs_asking(step_, unit) && !(failed && run_.retry_failed)",
           "needs_asking(step_, unit) && failed && !run_.retry_failed"),
-    Break("Claims are not exclusive, so a restored log is not stopped", "at most once", "attempts_remote.cpp",
+    Break("Claims are not exclusive, so a restored log is not stopped", "at most once", "run/attempts_remote.cpp",
           ".exclusive = command.effect == Effect::change && settings.lane == Lane::live", ".exclusive = false"),
-    Break("A service is sent without its intent", "intent first", "attempts_remote.cpp",
+    Break("A service is sent without its intent", "intent first", "run/attempts_remote.cpp",
           "record(active, intent);", "if (!intent.service) record(active, intent);"),
-    Break("A missing value passes", "proof", "compare.cpp",
+    Break("A missing value passes", "proof", "gate/compare.cpp",
           "worsen(judgement, Verdict::missing, missing->reason)", "void()"),
-    Break("An attestation never goes stale", "proof", "gate.cpp",
+    Break("An attestation never goes stale", "proof", "gate/gate.cpp",
           "current ? Verdict::pass : Verdict::stale", "Verdict::pass"),
-    Break("A rejection does not hold the gate", "proof", "apply_phases.cpp",
+    Break("A rejection does not hold the gate", "proof", "replay/apply_phases.cpp",
           "phase().rejections.insert_or_assign(rejected.by.person, dated(rejected));", ""),
-    Break("`max_failures` and a failed batch stop nothing", "order", "step_runner.cpp",
+    Break("`max_failures` and a failed batch stop nothing", "order", "run/step_runner.cpp",
           "if (!begun && too_many_failures()) return true;", ""),
-    Break("A rollback takes the first step first", "rollback", "rollback.cpp", "std::ranges::reverse(undoings);", ""),
+    Break("A rollback takes the first step first", "rollback", "run/rollback.cpp",
+          "std::ranges::reverse(undoings);", ""),
 ]
 
 
@@ -54,7 +55,7 @@ def seeds_that_catch(rule, build):
     if source.count(rule.sound) != 1:
         sys.exit(f"{rule.file} no longer holds `{rule.sound}` once; update BREAKS in {__file__}")
     with tempfile.TemporaryDirectory() as folder:
-        copy, program = Path(folder) / rule.file, Path(folder) / "simulate"
+        copy, program = Path(folder) / "broken.cpp", Path(folder) / "simulate"
         copy.write_text(source.replace(rule.sound, rule.broken))
         compiler, *words = link_command(build)
         words[words.index("-o") + 1] = program

@@ -1,8 +1,8 @@
 #include "tests/simulation/controller.hpp"
 
-#include "orchestrator/engine/codec.hpp"
-#include "orchestrator/engine/decisions.hpp"
-#include "runbooks/syntax/text.hpp"
+#include "base/text.hpp"
+#include "orchestrator/engine/decisions/decisions.hpp"
+#include "orchestrator/engine/log/codec.hpp"
 
 namespace migrate::simulation {
 namespace {

@@ -5,7 +5,7 @@
 #include <memory>
 #include <vector>
 
-#include "orchestrator/engine/engine.hpp"
+#include "orchestrator/engine/run/engine.hpp"
 #include "tests/simulation/checkers.hpp"
 #include "tests/simulation/hosts.hpp"
 

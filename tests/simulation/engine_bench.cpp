@@ -7,10 +7,10 @@
 #include <fstream>
 #include <stdexcept>
 
+#include "base/text.hpp"
 #include "orchestrator/cli/ledger.hpp"
 #include "orchestrator/cli/system.hpp"
-#include "orchestrator/engine/engine.hpp"
-#include "runbooks/syntax/text.hpp"
+#include "orchestrator/engine/run/engine.hpp"
 
 namespace migrate::simulation {
 namespace {

@@ -1,6 +1,6 @@
 #include "tests/simulation/hosts.hpp"
 
-#include "runbooks/syntax/result.hpp"
+#include "base/result.hpp"
 
 namespace migrate::simulation {
 namespace {

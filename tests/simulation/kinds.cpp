@@ -3,10 +3,10 @@
 
 #include <algorithm>
 
-#include "runbooks/syntax/text.hpp"
-#include "steps/catalog.hpp"
-#include "steps/format.hpp"
-#include "steps/kind.hpp"
+#include "base/text.hpp"
+#include "steps/framework/catalog.hpp"
+#include "steps/framework/format.hpp"
+#include "steps/framework/kind.hpp"
 
 namespace migrate::steps {
 namespace {

@@ -1,7 +1,7 @@
 #include "tests/simulation/operator.hpp"
 
+#include "base/text.hpp"
 #include "inventory/node_set.hpp"
-#include "runbooks/syntax/text.hpp"
 #include "tests/simulation/controller.hpp"
 
 namespace migrate::simulation {

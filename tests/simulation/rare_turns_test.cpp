@@ -2,8 +2,8 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
-#include "orchestrator/engine/decisions.hpp"
-#include "orchestrator/engine/engine.hpp"
+#include "orchestrator/engine/decisions/decisions.hpp"
+#include "orchestrator/engine/run/engine.hpp"
 #include "tests/simulation/book.hpp"
 
 namespace migrate::simulation {

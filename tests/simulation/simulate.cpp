@@ -5,8 +5,8 @@
 #include <exception>
 #include <optional>
 
-#include "runbooks/syntax/lists.hpp"
-#include "runbooks/syntax/text.hpp"
+#include "base/lists.hpp"
+#include "base/text.hpp"
 #include "tests/simulation/operator.hpp"
 
 namespace migrate::simulation {

@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "runbooks/syntax/units.hpp"
+#include "base/units.hpp"
 
 namespace migrate::simulation {
 

@@ -6,6 +6,7 @@
 
 #include <filesystem>
 
+#include "base/sha256.hpp"
 #include "state/run_lock.hpp"
 
 namespace migrate::state {

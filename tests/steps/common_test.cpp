@@ -1,6 +1,6 @@
 #include <gtest/gtest.h>
 
-#include "runbooks/syntax/text.hpp"
+#include "base/text.hpp"
 #include "steps/common/sections.hpp"
 #include "tests/steps/support/corpus.hpp"
 #include "tests/steps/support/local_shell.hpp"

@@ -1,10 +1,10 @@
-#include "steps/migration.hpp"
+#include "steps/binding/migration.hpp"
 
 #include <gtest/gtest.h>
 
-#include "runbooks/syntax/source.hpp"
-#include "tests/runbooks/errors.hpp"
-#include "tests/runbooks/folder.hpp"
+#include "base/source.hpp"
+#include "tests/support/errors.hpp"
+#include "tests/support/folder.hpp"
 
 namespace migrate::test {
 namespace {

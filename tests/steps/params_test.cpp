@@ -1,10 +1,10 @@
-#include "steps/params.hpp"
+#include "steps/framework/params.hpp"
 
 #include <gtest/gtest.h>
 
-#include "steps/catalog.hpp"
-#include "steps/kind.hpp"
-#include "tests/runbooks/errors.hpp"
+#include "steps/framework/catalog.hpp"
+#include "steps/framework/kind.hpp"
+#include "tests/support/errors.hpp"
 
 namespace migrate::steps {
 namespace {

@@ -7,12 +7,14 @@ from pathlib import Path
 ROOT = Path(__file__).parents[2]
 ENGINE_MAY_USE = ("runbooks/", "inventory/", "state/", "steps/", "orchestrator/remote/protocol.hpp", "version.hpp")
 MAY_USE = {
+    "base/": (),
     "runbooks/": (),
-    "inventory/": ("runbooks/syntax/",),
+    "inventory/": (),
     "state/": (),
     "steps/": ("runbooks/", "inventory/"),
     "orchestrator/engine/": ENGINE_MAY_USE,
     "orchestrator/remote/": ("runbooks/", "inventory/"),
+    "orchestrator/cost/": ("runbooks/",),
     "orchestrator/report/": ("orchestrator/engine/", *ENGINE_MAY_USE),
 }
 PURE = ("steps/", "orchestrator/engine/", "orchestrator/report/")
@@ -29,7 +31,7 @@ def includes(folder, form):
 class Layers(unittest.TestCase):
     def test_each_folder_includes_only_what_it_may_use(self):
         for folder, allowed in MAY_USE.items():
-            wrong = [pair for pair in includes(folder, '"(.*)"') if not pair[1].startswith((folder, *allowed))]
+            wrong = [pair for pair in includes(folder, '"(.*)"') if not pair[1].startswith((folder, "base/", *allowed))]
             self.assertEqual(wrong, [])
 
     def test_what_decides_has_no_input_or_output(self):

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "base/text.hpp"
 #include "orchestrator/cli/answer.hpp"
 #include "orchestrator/cli/driver.hpp"
 #include "orchestrator/cli/load.hpp"
@@ -9,7 +10,6 @@
 #include "orchestrator/cli/system.hpp"
 #include "orchestrator/cli/views.hpp"
 #include "orchestrator/report/drift.hpp"
-#include "runbooks/syntax/text.hpp"
 
 // Runs that are recorded, but count toward no gate.
 namespace migrate::cli {

@@ -1,13 +1,13 @@
 #include <fmt/core.h>
 
+#include "base/text.hpp"
 #include "inventory/node_set.hpp"
 #include "orchestrator/cli/load.hpp"
 #include "orchestrator/cli/session.hpp"
 #include "orchestrator/cli/system.hpp"
 #include "orchestrator/cli/views.hpp"
-#include "orchestrator/engine/codec.hpp"
+#include "orchestrator/engine/log/codec.hpp"
 #include "orchestrator/report/narrate.hpp"
-#include "runbooks/syntax/text.hpp"
 
 // It needs no runbook, so that the log can be read whatever has become of the files.
 namespace migrate::cli {

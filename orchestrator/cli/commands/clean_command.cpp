@@ -2,12 +2,12 @@
 
 #include <algorithm>
 
+#include "base/text.hpp"
 #include "inventory/node_set.hpp"
 #include "orchestrator/cli/answer.hpp"
 #include "orchestrator/cli/console.hpp"
 #include "orchestrator/cli/host_choice.hpp"
-#include "orchestrator/engine/advice.hpp"
-#include "runbooks/syntax/text.hpp"
+#include "orchestrator/engine/log/advice.hpp"
 
 namespace migrate::cli {
 namespace {

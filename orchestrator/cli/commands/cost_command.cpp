@@ -1,10 +1,10 @@
 #include <unistd.h>
 
+#include "base/text.hpp"
 #include "orchestrator/cli/answer.hpp"
 #include "orchestrator/cli/console.hpp"
 #include "orchestrator/cli/load.hpp"
 #include "orchestrator/report/cost_sheet.hpp"
-#include "runbooks/syntax/text.hpp"
 
 namespace migrate::cli {
 namespace {

@@ -1,16 +1,16 @@
 #include <fmt/core.h>
 
+#include "base/text.hpp"
 #include "inventory/node_set.hpp"
 #include "orchestrator/cli/answer.hpp"
 #include "orchestrator/cli/load.hpp"
 #include "orchestrator/cli/session.hpp"
 #include "orchestrator/cli/views.hpp"
-#include "orchestrator/engine/advice.hpp"
-#include "orchestrator/engine/codec.hpp"
-#include "orchestrator/engine/decisions.hpp"
+#include "orchestrator/engine/decisions/decisions.hpp"
+#include "orchestrator/engine/log/advice.hpp"
+#include "orchestrator/engine/log/codec.hpp"
 #include "orchestrator/report/narrate.hpp"
 #include "orchestrator/report/overview.hpp"
-#include "runbooks/syntax/text.hpp"
 
 namespace migrate::cli {
 namespace {

@@ -6,14 +6,14 @@
 #include <random>
 #include <set>
 
+#include "base/text.hpp"
 #include "inventory/node_set.hpp"
 #include "orchestrator/cli/answer.hpp"
 #include "orchestrator/cli/console.hpp"
 #include "orchestrator/cli/host_choice.hpp"
-#include "orchestrator/engine/advice.hpp"
+#include "orchestrator/engine/log/advice.hpp"
 #include "orchestrator/remote/enrolment.hpp"
 #include "orchestrator/remote/libssh_link.hpp"
-#include "runbooks/syntax/text.hpp"
 
 namespace migrate::cli {
 namespace {

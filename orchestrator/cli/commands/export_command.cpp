@@ -2,15 +2,16 @@
 
 #include <filesystem>
 
+#include "base/sha256.hpp"
+#include "base/text.hpp"
 #include "orchestrator/cli/answer.hpp"
 #include "orchestrator/cli/load.hpp"
 #include "orchestrator/cli/session.hpp"
 #include "orchestrator/cli/system.hpp"
 #include "orchestrator/cli/verifier.hpp"
 #include "orchestrator/cli/views.hpp"
-#include "orchestrator/engine/codec.hpp"
+#include "orchestrator/engine/log/codec.hpp"
 #include "orchestrator/report/verify_bundle.sh.hpp"
-#include "runbooks/syntax/text.hpp"
 
 namespace migrate::cli {
 namespace {
@@ -73,7 +74,7 @@ Exit export_bundle(const Invocation& invocation) {
   std::string sums;
   const auto put = [&](const std::string& name, const std::string& bytes) {
     write_file(folder + "/" + name, bytes);
-    sums += fmt::format("{}  {}\n", state::sha256(bytes), name);
+    sums += fmt::format("{}  {}\n", sha256(bytes), name);
   };
   for (const auto& [name, bytes] : log.files) put(name, bytes);
   for (const auto& hash : log.evidence) put("evidence/" + hash, store->evidence(hash).value_or(""));

@@ -2,10 +2,10 @@
 
 #include <filesystem>
 
+#include "base/text.hpp"
 #include "orchestrator/cli/command.hpp"
 #include "orchestrator/cli/console.hpp"
 #include "orchestrator/cli/unpack.hpp"
-#include "runbooks/syntax/text.hpp"
 
 namespace migrate::cli {
 namespace {

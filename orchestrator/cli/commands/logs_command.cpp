@@ -1,12 +1,12 @@
 #include <fmt/core.h>
 
+#include "base/text.hpp"
 #include "inventory/node_set.hpp"
 #include "orchestrator/cli/answer.hpp"
 #include "orchestrator/cli/load.hpp"
 #include "orchestrator/cli/output_log.hpp"
 #include "orchestrator/cli/session.hpp"
 #include "orchestrator/cli/views.hpp"
-#include "runbooks/syntax/text.hpp"
 
 namespace migrate::cli {
 namespace {

@@ -1,9 +1,9 @@
 // Commands that answer from the files alone, and record nothing.
+#include "base/text.hpp"
 #include "inventory/load.hpp"
 #include "inventory/node_set.hpp"
 #include "orchestrator/cli/console.hpp"
 #include "orchestrator/cli/load.hpp"
-#include "runbooks/syntax/text.hpp"
 
 namespace migrate::cli {
 namespace {

@@ -4,7 +4,7 @@
 #include "orchestrator/cli/completion_zsh.sh.hpp"
 #include "orchestrator/cli/console.hpp"
 #include "orchestrator/cli/manual.hpp"
-#include "steps/migration.hpp"
+#include "steps/binding/migration.hpp"
 
 namespace migrate::cli {
 namespace {

@@ -1,9 +1,9 @@
+#include "base/text.hpp"
 #include "orchestrator/cli/answer.hpp"
 #include "orchestrator/cli/session.hpp"
 #include "orchestrator/cli/views.hpp"
 #include "orchestrator/report/document.hpp"
 #include "orchestrator/report/worksheet.hpp"
-#include "runbooks/syntax/text.hpp"
 
 namespace migrate::cli {
 namespace {

@@ -2,15 +2,15 @@
 
 #include <algorithm>
 
+#include "base/lists.hpp"
+#include "base/source.hpp"
+#include "base/text.hpp"
 #include "orchestrator/cli/command.hpp"
 #include "orchestrator/cli/console.hpp"
 #include "orchestrator/cli/load.hpp"
 #include "orchestrator/cli/system.hpp"
-#include "runbooks/syntax/lists.hpp"
-#include "runbooks/syntax/source.hpp"
-#include "runbooks/syntax/text.hpp"
-#include "steps/catalog.hpp"
-#include "steps/format.hpp"
+#include "steps/framework/catalog.hpp"
+#include "steps/framework/format.hpp"
 
 namespace migrate::cli {
 namespace {

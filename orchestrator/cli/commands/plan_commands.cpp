@@ -1,15 +1,15 @@
 #include <fmt/core.h>
 
+#include "base/text.hpp"
 #include "inventory/node_set.hpp"
 #include "orchestrator/cli/answer.hpp"
 #include "orchestrator/cli/load.hpp"
 #include "orchestrator/cli/session.hpp"
 #include "orchestrator/cli/views.hpp"
-#include "orchestrator/engine/advice.hpp"
-#include "orchestrator/engine/explain.hpp"
-#include "orchestrator/engine/schedule.hpp"
-#include "orchestrator/engine/step_runner.hpp"
-#include "runbooks/syntax/text.hpp"
+#include "orchestrator/engine/log/advice.hpp"
+#include "orchestrator/engine/readiness/explain.hpp"
+#include "orchestrator/engine/readiness/forecast.hpp"
+#include "orchestrator/engine/run/step_runner.hpp"
 
 namespace migrate::cli {
 namespace {

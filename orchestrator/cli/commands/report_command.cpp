@@ -1,15 +1,15 @@
 #include <fmt/core.h>
 
+#include "base/text.hpp"
 #include "orchestrator/cli/answer.hpp"
 #include "orchestrator/cli/load.hpp"
 #include "orchestrator/cli/session.hpp"
 #include "orchestrator/cli/system.hpp"
 #include "orchestrator/cli/views.hpp"
-#include "orchestrator/engine/codec.hpp"
+#include "orchestrator/engine/log/codec.hpp"
 #include "orchestrator/report/compose.hpp"
 #include "orchestrator/report/narrate.hpp"
 #include "orchestrator/report/worksheet.hpp"
-#include "runbooks/syntax/text.hpp"
 
 namespace migrate::cli {
 namespace {

@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include "base/text.hpp"
 #include "inventory/node_set.hpp"
 #include "orchestrator/cli/answer.hpp"
 #include "orchestrator/cli/detach.hpp"
@@ -7,10 +8,9 @@
 #include "orchestrator/cli/load.hpp"
 #include "orchestrator/cli/system.hpp"
 #include "orchestrator/cli/views.hpp"
-#include "orchestrator/engine/advice.hpp"
-#include "orchestrator/engine/decisions.hpp"
-#include "orchestrator/engine/rollback.hpp"
-#include "runbooks/syntax/text.hpp"
+#include "orchestrator/engine/decisions/decisions.hpp"
+#include "orchestrator/engine/log/advice.hpp"
+#include "orchestrator/engine/run/rollback.hpp"
 
 namespace migrate::cli {
 namespace {

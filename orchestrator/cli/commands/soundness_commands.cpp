@@ -2,13 +2,13 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include "base/text.hpp"
 #include "orchestrator/cli/answer.hpp"
 #include "orchestrator/cli/console.hpp"
 #include "orchestrator/cli/session.hpp"
 #include "orchestrator/cli/system.hpp"
 #include "orchestrator/cli/verifier.hpp"
-#include "orchestrator/engine/codec.hpp"
-#include "runbooks/syntax/text.hpp"
+#include "orchestrator/engine/log/codec.hpp"
 
 namespace migrate::cli {
 namespace {

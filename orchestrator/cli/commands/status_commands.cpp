@@ -1,12 +1,12 @@
 #include <fmt/core.h>
 
+#include "base/text.hpp"
 #include "orchestrator/cli/answer.hpp"
 #include "orchestrator/cli/progress_view.hpp"
 #include "orchestrator/cli/session.hpp"
 #include "orchestrator/cli/system.hpp"
 #include "orchestrator/cli/views.hpp"
 #include "orchestrator/report/overview.hpp"
-#include "runbooks/syntax/text.hpp"
 
 namespace migrate::cli {
 namespace {

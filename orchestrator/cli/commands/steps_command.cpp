@@ -1,12 +1,12 @@
 #include <fmt/core.h>
 
+#include "base/text.hpp"
 #include "orchestrator/cli/command.hpp"
 #include "orchestrator/cli/console.hpp"
-#include "orchestrator/engine/words.hpp"
-#include "runbooks/syntax/text.hpp"
-#include "steps/catalog.hpp"
-#include "steps/format.hpp"
-#include "steps/kind.hpp"
+#include "orchestrator/engine/log/enum_names.hpp"
+#include "steps/framework/catalog.hpp"
+#include "steps/framework/format.hpp"
+#include "steps/framework/kind.hpp"
 
 namespace migrate::cli {
 namespace {

@@ -1,11 +1,11 @@
-#include "orchestrator/engine/compare.hpp"
+#include "orchestrator/engine/gate/compare.hpp"
 
 #include <gtest/gtest.h>
 
 #include <random>
 
-#include "orchestrator/engine/codec.hpp"
-#include "orchestrator/engine/snapshot.hpp"
+#include "orchestrator/engine/log/codec.hpp"
+#include "orchestrator/engine/replay/snapshot.hpp"
 
 namespace migrate::engine {
 namespace {

@@ -4,8 +4,8 @@
 
 #include <random>
 
+#include "base/text.hpp"
 #include "orchestrator/remote/wire.hpp"
-#include "runbooks/syntax/text.hpp"
 #include "tests/orchestrator/remote/support.hpp"
 
 namespace migrate::remote {

@@ -2,8 +2,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/text.hpp"
 #include "orchestrator/remote/settings.hpp"
-#include "runbooks/syntax/text.hpp"
 #include "tests/orchestrator/remote/support.hpp"
 
 namespace migrate::remote {

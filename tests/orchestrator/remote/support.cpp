@@ -7,7 +7,7 @@
 #include <fstream>
 #include <sstream>
 
-#include "runbooks/syntax/text.hpp"
+#include "base/text.hpp"
 
 namespace migrate::remote {
 

@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 #include <gtest/gtest.h>
 
-#include "runbooks/syntax/text.hpp"
+#include "base/text.hpp"
 #include "steps/common/sections.hpp"
 #include "tests/steps/support/corpus.hpp"
 #include "tests/steps/support/fail_closed.hpp"

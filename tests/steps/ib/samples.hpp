@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "runbooks/syntax/text.hpp"
+#include "base/text.hpp"
 #include "tests/steps/support/drive.hpp"
 
 // Writers of the InfiniBand tools' output.

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "runbooks/syntax/text.hpp"
+#include "base/text.hpp"
 #include "tests/steps/support/fail_closed.hpp"
 
 namespace migrate::steps::test {

@@ -6,8 +6,8 @@
 #include <random>
 #include <set>
 
+#include "base/text.hpp"
 #include "inventory/node_set.hpp"
-#include "runbooks/syntax/text.hpp"
 #include "tests/steps/support/corpus.hpp"
 #include "tests/steps/support/fail_closed.hpp"
 #include "tests/steps/support/local_shell.hpp"

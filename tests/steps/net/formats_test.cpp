@@ -1,7 +1,7 @@
 #include <gmock/gmock.h>
 
-#include "runbooks/syntax/pattern.hpp"
-#include "runbooks/syntax/text.hpp"
+#include "base/pattern.hpp"
+#include "base/text.hpp"
 #include "tests/steps/net/fixture.hpp"
 
 namespace migrate::steps::test {

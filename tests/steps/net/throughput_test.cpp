@@ -3,7 +3,7 @@
 #include <gmock/gmock.h>
 #include <unistd.h>
 
-#include "runbooks/syntax/text.hpp"
+#include "base/text.hpp"
 #include "tests/steps/net/fixture.hpp"
 #include "tests/steps/support/fail_closed.hpp"
 #include "tests/steps/support/local_shell.hpp"

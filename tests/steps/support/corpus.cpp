@@ -8,8 +8,8 @@
 #include <sstream>
 #include <stdexcept>
 
-#include "runbooks/syntax/text.hpp"
-#include "steps/catalog.hpp"
+#include "base/text.hpp"
+#include "steps/framework/catalog.hpp"
 
 namespace migrate::steps {
 

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "steps/format.hpp"
+#include "steps/framework/format.hpp"
 
 namespace migrate::steps::test {
 

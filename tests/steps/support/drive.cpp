@@ -6,9 +6,9 @@
 #include <algorithm>
 #include <stdexcept>
 
+#include "base/text.hpp"
 #include "inventory/node_set.hpp"
-#include "runbooks/syntax/text.hpp"
-#include "steps/catalog.hpp"
+#include "steps/framework/catalog.hpp"
 
 namespace migrate::steps::test {
 namespace {

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "steps/kind.hpp"
+#include "steps/framework/kind.hpp"
 
 namespace migrate::steps::test {
 

@@ -5,7 +5,7 @@
 
 #include <algorithm>
 
-#include "runbooks/syntax/text.hpp"
+#include "base/text.hpp"
 #include "steps/common/sections.hpp"
 
 namespace migrate::steps::test {

@@ -10,7 +10,7 @@
 #include <fstream>
 #include <stdexcept>
 
-#include "runbooks/syntax/text.hpp"
+#include "base/text.hpp"
 #include "tests/steps/support/corpus.hpp"
 
 namespace migrate::steps::test {

@@ -1,0 +1,309 @@
+#include "orchestrator/engine/gate/compare.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <set>
+#include <tuple>
+
+#include "base/text.hpp"
+#include "inventory/node_set.hpp"
+
+namespace migrate::engine {
+namespace {
+
+// Lets a value that is exactly on a percentage's edge pass, whichever way the division rounded.
+constexpr double kRounding = 1e-9;
+
+int gravity(Verdict verdict) {
+  static constexpr std::array kRising{Verdict::not_applicable, Verdict::pass,    Verdict::warn, Verdict::waived,
+                                      Verdict::stale,          Verdict::missing, Verdict::fail};
+  return static_cast<int>(std::ranges::find(kRising, verdict) - kRising.begin());
+}
+
+void worsen(Judgement& judgement, Verdict verdict, std::string note, double shortfall = 0) {
+  judgement.shortfall = std::max(judgement.shortfall, shortfall);
+  if (gravity(verdict) <= gravity(judgement.verdict)) return;
+  judgement.verdict = verdict;
+  judgement.note = std::move(note);
+}
+
+// A whole number in full, any other to `digits` significant ones, and neither with an exponent.
+std::string in_digits(double number, int digits) {
+  const int before_point = !std::isnormal(number) ? 1 : static_cast<int>(std::floor(std::log10(std::abs(number)))) + 1;
+  std::string text = fmt::format("{:.{}f}", number, std::max(0, digits - before_point));
+  if (contains(text, ".")) text.erase(text.find_last_not_of('0') + 1);
+  if (text.ends_with('.')) text.pop_back();
+  return text;
+}
+
+// Bare bits and bytes by the million are given a prefix.
+std::optional<std::string> scaled(double number, const std::string& unit) {
+  if (number < 1e6 || number >= 1e18) return std::nullopt;
+  if (unit == "B" || unit == "bytes") return format_bytes(static_cast<std::uint64_t>(number));
+  if (unit != "bit/s" && unit != "B/s") return std::nullopt;
+  const char* prefix = "MGTP";
+  for (number /= 1e6; number >= 1000; number /= 1000) ++prefix;
+  return fmt::format("{} {}{}", in_digits(number, 4), *prefix, unit == "B/s" ? "B/s" : "b/s");
+}
+
+std::string with_unit(double number, const std::string& unit) {
+  return scaled(number, unit).value_or(in_digits(number, 7) + (unit.empty() || unit == "%" ? "" : " ") + unit);
+}
+
+Result<Quantity> quantity_of(const Sample& sample) {
+  if (const auto* number = std::get_if<double>(&sample.value)) return Quantity{*number, sample.unit};
+  if (const auto* missing = std::get_if<steps::Missing>(&sample.value)) return Error{missing->reason};
+  auto quantity = parse_quantity(text_of(sample.value));
+  if (!quantity) return Error{"it is not a number"};
+  // Output such as "3 errors" or "12abc" must not pass for a bare number.
+  if (!quantity->unit.empty() && !convert(*quantity, quantity->unit)) return Error{"it is not a number"};
+  if (quantity->unit.empty()) quantity->unit = sample.unit;
+  return quantity;
+}
+
+// Text is compared as text, so that version 1.10 is not 1.1; only a plain whole number also equals 8.0.
+bool is_equal(const Sample& sample, const Value& expected) {
+  if (const auto* number = std::get_if<double>(&sample.value)) {
+    const auto quantity = parse_quantity(expected.text());
+    const auto wanted = quantity ? convert(*quantity, sample.unit) : Result<double>(Error{});
+    return wanted && *wanted == *number;
+  }
+  const std::string text = text_of(sample.value);
+  const auto whole = parse_integer(expected.text());
+  const bool plain = whole && expected.type() == Value::Type::number && std::to_string(*whole) == expected.text();
+  return text == expected.text() || (plain && parse_number(text) == static_cast<double>(*whole));
+}
+
+void check_bound(Judgement& judgement, const Quantity& bound, bool is_floor) {
+  const auto measured = quantity_of(judgement.sample);
+  if (!measured) return worsen(judgement, Verdict::missing, measured.error().message);
+  if (bound.unit.empty() && measured->unit != judgement.sample.unit && measured->unit != "%") {
+    return worsen(judgement, Verdict::missing, "it has a unit, and the threshold has none");
+  }
+  const auto limit = convert(bound, measured->unit);
+  if (!limit) return worsen(judgement, Verdict::missing, limit.error().message);
+  const double shortfall = is_floor ? *limit - measured->number : measured->number - *limit;
+  if (shortfall <= 0) return;
+  worsen(judgement, Verdict::fail,
+         fmt::format("{} {}", is_floor ? "below" : "above", with_unit(bound.number, bound.unit)), shortfall);
+}
+
+// Finds the baseline value for each sample: that of the same subject, else the median.
+class BaselineValues {
+ public:
+  explicit BaselineValues(const Samples& baseline) : baseline_(baseline) {
+    for (const Sample& sample : baseline) by_subject_.emplace(sample.subject, &sample);
+  }
+
+  Result<double> value_for(const Sample& sample, const std::string& unit) {
+    if (const auto paired = by_subject_.find(sample.subject); paired != by_subject_.end()) {
+      return comparable(*paired->second, sample, unit);
+    }
+    const auto key = std::pair(sample.basis, unit);
+    if (!medians_.contains(key)) medians_.emplace(key, median_for(sample, unit));
+    return medians_.at(key);
+  }
+
+ private:
+  static Result<double> comparable(const Sample& base, const Sample& sample, const std::string& unit) {
+    const auto quantity = quantity_of(base);
+    if (!quantity) return Error{fmt::format("no baseline for {}: {}", base.subject, quantity.error().message)};
+    if (base.stale) return Error{"the baseline is stale"};
+    if (base.basis != sample.basis) {
+      return Error{fmt::format("the baseline was taken at '{}', and this at '{}'", base.basis, sample.basis)};
+    }
+    return convert(*quantity, unit);
+  }
+
+  Result<double> median_for(const Sample& sample, const std::string& unit) const {
+    std::vector<double> values;
+    for (const Sample& base : baseline_) {
+      auto value = comparable(base, sample, unit);
+      if (!value) return value;
+      values.push_back(*value);
+    }
+    if (values.empty()) return Error{"the baseline has no values"};
+    return median(std::move(values));
+  }
+
+  const Samples& baseline_;
+  std::map<std::string, const Sample*> by_subject_;
+  std::map<std::pair<std::string, std::string>, Result<double>> medians_;
+};
+
+Result<double> allowance(const Tolerance& tolerance, double base, const std::string& unit) {
+  if (tolerance.amount.unit == "%") return std::abs(base) * tolerance.amount.number / 100;
+  return convert(tolerance.amount, unit);
+}
+
+void check_baseline(Judgement& judgement, const Baseline& rule, BaselineValues& reference) {
+  const auto measured = quantity_of(judgement.sample);
+  if (!measured) return worsen(judgement, Verdict::missing, measured.error().message);
+  const auto base = reference.value_for(judgement.sample, measured->unit);
+  if (!base) return worsen(judgement, Verdict::missing, base.error().message);
+  const double rise = measured->number - *base;
+  const Better better = rule.better == Better::unknown ? judgement.sample.better : rule.better;
+  const double worse_by = better == Better::higher ? -rise : better == Better::lower ? rise : std::abs(rise);
+  const std::string change =
+      *base == 0 ? (rise < 0 ? "" : "+") + in_digits(rise, 6) : fmt::format("{:+.1f}%", 100 * rise / std::abs(*base));
+  const std::string note = fmt::format("{} against the baseline's {}", change, with_unit(*base, measured->unit));
+  if (judgement.note.empty()) judgement.note = note;
+  const auto check = [&](const Tolerance& tolerance, Verdict beyond) {
+    const auto allowed = allowance(tolerance, *base, measured->unit);
+    if (!allowed) return worsen(judgement, Verdict::missing, allowed.error().message);
+    if (worse_by <= *allowed * (1 + kRounding)) return;
+    worsen(judgement, beyond, note, beyond == Verdict::fail ? worse_by - *allowed : 0);
+  };
+  check(rule.within, Verdict::fail);
+  if (rule.warn_within) check(*rule.warn_within, Verdict::warn);
+}
+
+// The odd ones out fail; without a majority, all do.
+void check_same(std::vector<Judgement>& judgements) {
+  std::map<std::string, std::size_t> counts;
+  for (const Judgement& judgement : judgements) {
+    if (const std::string text = text_of(judgement.sample.value); !text.empty()) ++counts[text];
+  }
+  if (counts.empty()) return;
+  const auto commonest = std::ranges::max_element(counts, {}, [](const auto& count) { return count.second; });
+  const bool tied = std::ranges::count(counts, commonest->second, [](const auto& count) { return count.second; }) > 1;
+  for (Judgement& judgement : judgements) {
+    const std::string text = text_of(judgement.sample.value);
+    if (text.empty()) continue;
+    if (judgements.size() < 2) worsen(judgement, Verdict::missing, "`same` needs two subjects, and there is one");
+    if (tied) worsen(judgement, Verdict::fail, "the values differ");
+    if (text != commonest->first) worsen(judgement, Verdict::fail, "most have " + commonest->first.substr(0, 80));
+  }
+}
+
+void check_value(Judgement& judgement, const Comparison& comparison, BaselineValues& reference) {
+  const Sample& sample = judgement.sample;
+  if (const auto* missing = std::get_if<steps::Missing>(&sample.value)) {
+    return worsen(judgement, Verdict::missing, missing->reason);
+  }
+  if (text_of(sample.value).empty() && !(comparison.equals && comparison.equals->text().empty())) {
+    return worsen(judgement, Verdict::missing, "it is empty");
+  }
+  if (comparison.equals && !is_equal(sample, *comparison.equals)) {
+    worsen(judgement, Verdict::fail, fmt::format("not '{}'", comparison.equals->text()));
+  }
+  if (comparison.matches && !comparison.matches->found_in(text_of(sample.value))) {
+    worsen(judgement, Verdict::fail, "no match for " + comparison.matches->expression());
+  }
+  if (comparison.at_least) check_bound(judgement, *comparison.at_least, true);
+  if (comparison.at_most) check_bound(judgement, *comparison.at_most, false);
+  if (comparison.baseline) check_baseline(judgement, *comparison.baseline, reference);
+}
+
+void check_age(Judgement& judgement, const Comparison& comparison, Time now) {
+  if (std::holds_alternative<steps::Missing>(judgement.sample.value)) return;
+  const Duration age = now - judgement.sample.measured;
+  if (judgement.sample.stale) {
+    judgement.verdict = Verdict::stale;
+    judgement.note = "a change has run since it was measured";
+  } else if (comparison.max_age && age > *comparison.max_age) {
+    worsen(judgement, Verdict::stale, fmt::format("measured {} ago", format_duration(age)));
+  } else if (comparison.min_age && age < *comparison.min_age && holds(judgement.verdict)) {
+    judgement.ripe_at = judgement.sample.measured + *comparison.min_age;
+    worsen(judgement, Verdict::missing, "old enough at " + format_time(*judgement.ripe_at));
+  }
+}
+
+std::string fold_subjects(const std::vector<const Sample*>& samples) {
+  // "gpu01/mlx5_0" and "gpu02/mlx5_0" make "gpu[01-02]/mlx5_0".
+  std::map<std::string, Names> hosts_by_rest;
+  Names parts;
+  for (const Sample* sample : samples) {
+    const std::string& host = sample->host;
+    const std::string rest = sample->subject.substr(std::min(host.size(), sample->subject.size()));
+    if (!host.empty() && sample->subject.starts_with(host) && (rest.empty() || rest[0] == '/' || rest[0] == ' ')) {
+      hosts_by_rest[rest].push_back(host);
+    } else {
+      parts.push_back(sample->subject);
+    }
+  }
+  for (const auto& [rest, hosts] : hosts_by_rest) parts.push_back(fold_nodes(hosts) + rest);
+  return join(parts, ", ");
+}
+
+}  // namespace
+
+std::vector<Judgement> compare(const Comparison& comparison, const Samples& samples, const Samples& baseline,
+                               Time now) {
+  if (samples.empty()) return {{{}, Verdict::missing, "there are no values"}};
+  BaselineValues reference(baseline);
+  std::vector<Judgement> judgements;
+  judgements.reserve(samples.size());
+  for (const Sample& sample : samples) check_value(judgements.emplace_back(Judgement{sample}), comparison, reference);
+  if (comparison.same) check_same(judgements);
+  for (Judgement& judgement : judgements) check_age(judgement, comparison, now);
+  return judgements;
+}
+
+Verdict overall(const std::vector<Judgement>& judgements) {
+  if (judgements.empty()) return Verdict::missing;
+  return std::ranges::max_element(judgements, {}, [](const Judgement& one) { return gravity(one.verdict); })->verdict;
+}
+
+std::string describe_requirement(const Comparison& comparison) {
+  Names parts;
+  if (comparison.equals)
+    parts.push_back("equals " + (comparison.equals->text().empty() ? "''" : comparison.equals->text()));
+  if (comparison.at_least)
+    parts.push_back("at least " + with_unit(comparison.at_least->number, comparison.at_least->unit));
+  if (comparison.at_most) parts.push_back("at most " + with_unit(comparison.at_most->number, comparison.at_most->unit));
+  if (comparison.matches) parts.push_back("matches " + comparison.matches->expression());
+  if (comparison.same) parts.emplace_back("the same everywhere");
+  if (const auto& baseline = comparison.baseline) {
+    parts.push_back(fmt::format("within {} of {}", baseline->within.text, baseline->source.text()));
+    if (baseline->warn_within) parts.push_back("warns beyond " + baseline->warn_within->text);
+  }
+  if (comparison.max_age) parts.push_back(fmt::format("at most {} old", format_duration(*comparison.max_age)));
+  if (comparison.min_age) parts.push_back(fmt::format("at least {} old", format_duration(*comparison.min_age)));
+  return join(parts, ", ");
+}
+
+std::string describe_value(const Sample& sample) {
+  constexpr std::size_t kLongest = 200;
+  if (const auto* number = std::get_if<double>(&sample.value)) return with_unit(*number, sample.unit);
+  const std::string text = text_of(sample.value);
+  return printable(text.size() > kLongest ? fmt::format("{}...", text.substr(0, kLongest)) : text);
+}
+
+std::string describe_values(const Samples& samples) {
+  std::set<std::string> distinct;
+  std::vector<std::pair<double, const Sample*>> numbers;
+  std::size_t present = 0;
+  for (const Sample& sample : samples) {
+    if (std::holds_alternative<steps::Missing>(sample.value)) continue;
+    ++present;
+    distinct.insert(describe_value(sample));
+    if (const auto number = parse_number(text_of(sample.value))) numbers.emplace_back(*number, &sample);
+  }
+  if (distinct.size() <= 1) return distinct.empty() ? "" : *distinct.begin();
+  if (numbers.size() < present) return fmt::format("{} different values", distinct.size());
+  const auto [least, most] = std::ranges::minmax(numbers, {}, &std::pair<double, const Sample*>::first);
+  if (least.first == most.first) return fmt::format("{} different values", distinct.size());
+  const std::string& unit = most.second->unit;
+  const bool shares_unit = std::holds_alternative<double>(least.second->value) && !scaled(most.first, unit);
+  return fmt::format("{} to {}", shares_unit ? with_unit(least.first, "") : describe_value(*least.second),
+                     describe_value(*most.second));
+}
+
+std::vector<JudgedValue> fold(const std::vector<Judgement>& judgements) {
+  std::map<std::tuple<int, std::string, std::string, Verdict>, std::vector<const Sample*>> groups;
+  for (const Judgement& one : judgements) {
+    groups[{-gravity(one.verdict), describe_value(one.sample), one.note, one.verdict}].push_back(&one.sample);
+  }
+  std::vector<JudgedValue> values;
+  for (const auto& [key, samples] : groups) {
+    const auto& [order, value, note, verdict] = key;
+    values.push_back({fold_subjects(samples), value, verdict, printable(note)});
+  }
+  return values;
+}
+
+}  // namespace migrate::engine

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "orchestrator/engine/gate/samples.hpp"
+
+namespace migrate::engine {
+
+struct Judgement {
+  Sample sample;
+  Verdict verdict = Verdict::pass;
+  std::string note;             // why it is not a pass, or how it stands to its baseline
+  double shortfall = 0;         // how far a number missed
+  std::optional<Time> ripe_at;  // set when all that it lacks is `min_age`
+};
+
+// One judgement for each sample, and one that is `missing` when there are none.
+std::vector<Judgement> compare(const Comparison& comparison, const Samples& samples, const Samples& baseline, Time now);
+
+// The gravest of them: fail, missing, stale, waived, warn, pass.
+Verdict overall(const std::vector<Judgement>& judgements);
+inline bool holds(Verdict verdict) {
+  return verdict != Verdict::fail && verdict != Verdict::missing && verdict != Verdict::stale;
+}
+
+std::string describe_requirement(const Comparison& comparison);  // "at least 300 GB/s"
+std::string describe_value(const Sample& sample);                // "412.5 GB/s"
+std::string describe_values(const Samples& samples);             // the one value, or their range
+
+// Subjects that share a value and a verdict folded together, the gravest first.
+std::vector<JudgedValue> fold(const std::vector<Judgement>& judgements);
+
+}  // namespace migrate::engine

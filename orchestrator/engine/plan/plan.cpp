@@ -1,0 +1,255 @@
+#include "orchestrator/engine/plan/plan.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <set>
+
+#include "base/text.hpp"
+#include "inventory/node_set.hpp"
+#include "orchestrator/engine/log/codec.hpp"
+#include "steps/framework/catalog.hpp"
+
+namespace migrate::engine {
+namespace {
+
+std::vector<Reference> references_of(const Step& step, bool with_undo) {
+  std::vector<Reference> references;
+  const auto add_all = [&](const Template::Map& templates) {
+    for (const auto& [name, source] : templates) append(references, references_in(source));
+  };
+  add_all(step.env);
+  if (step.undo && with_undo) add_all(step.undo->env);
+  if (const auto* uses = std::get_if<UsesAction>(&step.action)) add_all(uses->with);
+  if (const auto* value = step.when ? std::get_if<Template>(&step.when->value) : nullptr) {
+    append(references, references_in(*value));
+  }
+  return references;
+}
+
+std::vector<MetricName> metrics_used_by(const Step& step) {
+  std::vector<MetricName> metrics;
+  for (const Reference& reference : references_of(step, true)) {
+    if (reference.root == Reference::Root::steps) metrics.push_back({reference.path.at(0), reference.path.at(1)});
+  }
+  for (const Criterion& expectation : step.expect) append(metrics, metrics_in(expectation));
+  if (step.when) append(metrics, metrics_in(*step.when));
+  if (step.undo) metrics.push_back({step.id, "stdout"});
+  return metrics;
+}
+
+// "gpu[1-4]=a1; gpu[5-8]=a2"
+std::string values_by_host(const Inventory& inventory, const Names& hosts, const std::string& variable) {
+  std::map<std::string, Names> by_value;
+  for (const auto& host : hosts) {
+    const auto value = host_variable(*inventory.find(host), variable);
+    by_value[!value ? "" : value->is_scalar() ? value->text() : to_json(*value)].push_back(host);
+  }
+  Names parts;
+  for (const auto& [value, names] : by_value) parts.push_back(fold_nodes(names) + "=" + value);
+  return join(parts, "; ");
+}
+
+std::string address_of(const Host& host) {
+  std::string address;
+  for (const char* name :
+       {"ansible_connection", "ansible_host", "ansible_ssh_host", "ansible_port", "ansible_ssh_port", "ansible_user",
+        "ansible_ssh_user", "ansible_ssh_common_args", "ansible_ssh_extra_args", "migrate_spool", "slurm_name"}) {
+    if (const Value* value = host.vars.find(name)) {
+      address.append(address.empty() ? "" : " ").append(name).append("=").append(value->text());
+    }
+  }
+  return address;
+}
+
+// The parameters of a kind whose values are known before it runs.
+std::vector<std::pair<const steps::ParamSpec*, Value>> fixed_parameters(const StepPlan& step) {
+  std::vector<std::pair<const steps::ParamSpec*, Value>> fixed;
+  if (step.kind == nullptr) return fixed;
+  const Template::Map& with = std::get<UsesAction>(step.step.action).with;
+  for (const steps::ParamSpec& spec : step.kind->params) {
+    const auto given = std::ranges::find(with, spec.name, &Template::Map::value_type::first);
+    const auto value = given == with.end() ? Result<Value>(spec.fallback)
+                                           : expand(given->second, [](const Reference&) { return Error{}; });
+    if (value && !value->is_null()) fixed.emplace_back(&spec, *value);
+  }
+  return fixed;
+}
+
+std::vector<Item> items_of(const Step& step) {
+  if (!step.for_each) return {Item{}};
+  std::vector<Item> items;
+  for (const Value& value : *step.for_each) {
+    // A map goes by its `name`, where that tells it from the others.
+    const auto namesakes = std::ranges::count(*step.for_each, value["name"].text(),
+                                              [](const Value& other) { return other["name"].text(); });
+    const std::string& label = value.is_map() && namesakes == 1 ? value["name"].text() : value.text();
+    items.push_back({label.empty() ? to_json(value) : label, value});
+  }
+  return items;
+}
+
+}  // namespace
+
+const std::vector<Criterion>& PhasePlan::criteria() const {
+  static const std::vector<Criterion> none;
+  return phase.gate ? phase.gate->criteria : none;
+}
+
+const std::vector<ApprovalRule>& PhasePlan::approval_rules() const {
+  static const std::vector<ApprovalRule> none;
+  return phase.gate ? phase.gate->approvals : none;
+}
+
+bool PhasePlan::names_layer(const std::string& layer) const {
+  const auto attests = [&](const Criterion& criterion) {
+    const auto* attestation = std::get_if<Attestation>(&criterion.test);
+    return attestation != nullptr && attestation->by == layer;
+  };
+  const auto works = [&](const StepPlan& step) { return step.manual() != nullptr && step.manual()->by == layer; };
+  return phase.owner == layer || has(phase.required, layer) || std::ranges::any_of(criteria(), attests) ||
+         std::ranges::any_of(steps, works) ||
+         std::ranges::find(approval_rules(), layer, &ApprovalRule::by) != approval_rules().end();
+}
+
+Plan::Plan(Migration migration) : migration_(std::move(migration)) {
+  std::vector<MetricName> used;
+  for (const Phase& source : runbook().phases) {
+    std::set<const PhasePlan*> followed;
+    for (const auto& id : source.after) {
+      const PhasePlan* parent = find_phase(id);
+      followed.insert(parent);
+      followed.insert(parent->before.begin(), parent->before.end());
+    }
+    phases_.push_back({source});
+    PhasePlan& phase = phases_.back();
+    for (PhasePlan& earlier : phases_) {
+      if (!followed.contains(&earlier)) continue;
+      phase.before.push_back(&earlier);
+      earlier.after.push_back(&phase);
+    }
+    for (const Step& step : source.steps) {
+      add_step(phase, step);
+      for (const MetricName& name : metrics_used_by(step)) {
+        used.push_back(name);
+        if (name.step != step.id) phase.steps.back().sources.push_back(name.step);
+      }
+    }
+    for (const Criterion& criterion : phase.criteria()) append(phase.judged, metrics_in(criterion));
+    append(used, phase.judged);
+  }
+  for (const MetricName& name : used) {
+    if (name.metric == "stdout") steps_.at(name.step)->stdout_is_used = true;
+  }
+}
+
+const Selection& Plan::select(const std::string& selector) {
+  const auto [found, is_new] = selections_.try_emplace(selector);
+  if (!is_new) return found->second;
+  if (const auto hosts = inventory().select(selector)) found->second.hosts = names_of(*hosts);
+  found->second.folded = fold_nodes(found->second.hosts);
+  return found->second;
+}
+
+void Plan::add_step(PhasePlan& phase, const Step& step) {
+  phase.steps.push_back({step, phase});
+  StepPlan& plan = phase.steps.back();
+  steps_[step.id] = &plan;
+  if (const auto* uses = std::get_if<UsesAction>(&step.action)) plan.kind = steps::find_kind(uses->kind);
+  plan.selection = &select(plan.manual() != nullptr ? std::string(kLocalHost) : step.hosts);
+  plan.items = items_of(step);
+  plan.definition = {step.id, step.definition};
+  Texts& fields = plan.definition.fields;
+  fields[kSelectedHosts] = plan.selection->folded;
+  if (step.for_each && std::ranges::any_of(*step.for_each, &Value::is_map)) {
+    for (const Item& item : plan.items) fields[kItemKeys] += item.key + "\n";
+  }
+  const Names given = parameter_hosts(plan);
+  if (!given.empty()) fields["hosts in parameters"] = fold_nodes(given);
+  for (const auto& [spec, value] : fixed_parameters(plan)) {
+    if (!spec->name.ends_with("_variable")) continue;
+    fields["host." + value.text()] =
+        values_by_host(inventory(), given.empty() ? plan.selection->hosts : given, value.text());
+  }
+  for (const Reference& reference : references_of(step, false)) {
+    if (reference.root != Reference::Root::host || reference.path.empty()) continue;
+    fields["host." + reference.path.front()] =
+        values_by_host(inventory(), plan.selection->hosts, reference.path.front());
+  }
+  for (const Reference& reference : references_of(step, true)) {
+    if (reference.root == Reference::Root::secrets) plan.secrets.push_back(reference.path.at(0));
+  }
+  plan.digest = digest_of(plan.definition).substr(0, 16);
+}
+
+Names Plan::parameter_hosts(const StepPlan& step) const {
+  Names names;
+  for (const auto& [spec, value] : fixed_parameters(step)) {
+    if (spec->type != steps::ParamType::hosts) continue;
+    const auto hosts = inventory().select(value.is_list() ? join(value.texts(), ",") : value.text());
+    if (hosts) append(names, names_of(*hosts));
+  }
+  return names;
+}
+
+const PhasePlan* Plan::find_phase(const std::string& id) const {
+  const auto found = std::ranges::find(phases_, id, &PhasePlan::id);
+  return found == phases_.end() ? nullptr : &*found;
+}
+
+const StepPlan* Plan::find_step(const std::string& id) const {
+  const auto found = steps_.find(id);
+  return found == steps_.end() ? nullptr : found->second;
+}
+
+Roster Plan::roster() const {
+  Roster roster{.signatures_required = runbook().require_signatures};
+  for (const Layer& layer : runbook().owners) {
+    if (layer.people.empty()) continue;
+    Names& people = roster.layers[layer.name] = layer.people;
+    std::ranges::sort(people);
+    for (const Person& person : runbook().people) {
+      if (std::ranges::binary_search(people, person.name)) roster.people[person.name] = {person.login, person.key};
+    }
+  }
+  for (const PhasePlan& phase : phases_) {
+    if (roster.layers.contains(phase.phase.owner)) roster.phase_owners[phase.id()] = phase.phase.owner;
+  }
+  return roster;
+}
+
+PhaseDefinition Plan::definition_of(const PhasePlan& phase) const {
+  PhaseDefinition definition{phase.phase.definition};
+  std::set<const Selection*> selections;
+  for (const StepPlan& step : phase.steps) {
+    definition.steps.push_back(step.definition);
+    if (!selections.insert(step.selection).second) continue;
+    for (const auto& host : step.selection->hosts) {
+      std::string address = host == kLocalHost ? "" : address_of(*inventory().find(host));
+      if (!address.empty()) definition.addresses.try_emplace(host, std::move(address));
+    }
+  }
+  return definition;
+}
+
+std::vector<MetricName> metrics_in(const Comparison& comparison) {
+  std::vector<MetricName> metrics;
+  if (const auto* name = std::get_if<MetricName>(&comparison.value)) metrics.push_back(*name);
+  if (comparison.baseline) metrics.push_back(comparison.baseline->source);
+  return metrics;
+}
+
+std::vector<MetricName> metrics_in(const Criterion& criterion) {
+  std::vector<MetricName> metrics;
+  if (const auto* comparison = std::get_if<Comparison>(&criterion.test)) metrics = metrics_in(*comparison);
+  if (criterion.when) append(metrics, metrics_in(*criterion.when));
+  return metrics;
+}
+
+std::size_t share_of(const Share& share, std::size_t total) {
+  return static_cast<std::size_t>(
+      std::floor(share.percent ? share.amount * static_cast<double>(total) / 100 : share.amount));
+}
+
+}  // namespace migrate::engine

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "orchestrator/engine/plan/step_view.hpp"
+#include "orchestrator/engine/replay/recorder.hpp"
+
+// How the files differ from what is on record, and which differences need an owner's `amend`.
+namespace migrate::engine {
+
+struct PhaseEdits {
+  const PhasePlan* phase = nullptr;
+  PhaseDefinition definition;
+  std::vector<Change> changes;
+  Names reset;
+  bool needs_amend = false;
+};
+
+struct Review {
+  Roster roster;
+  std::vector<Change> roster_changes;  // those that need an amendment
+  Names disputed_layers;               // whose owners those changes touch
+  std::vector<PhaseEdits> phases;      // begun, and edited since
+  Names dropped_phases;
+
+  bool needs_amend() const;
+  std::vector<Change> changes() const;
+};
+
+Review review_edits(const Situation& situation, const Texts& renames = {});
+
+// What blocks everything until it has been amended; empty when nothing does.
+std::vector<Obstacle> amendment_needed(const Review& review);
+
+// Puts the reviewed files on record, and reopens the gates that they bear on.
+void record_edits(const Plan& plan, Journal& journal, const Review& review);
+Names gates_reopened_by(const Situation& situation, const Review& review);
+
+// Begins the phase, if it has not begun: from now on its edits are reviewed.
+void put_on_record(const Plan& plan, Journal& journal, const PhasePlan& phase);
+
+// Reopens a gate that has passed.
+void reopen(Journal& journal, const PhasePlan& phase, const std::string& reason);
+void reopen_judges_of(Journal& journal, const StepPlan& step, const std::string& reason);
+
+std::string describe(const Change& change);
+Names describe(const std::vector<Change>& changes);
+
+}  // namespace migrate::engine

@@ -1,0 +1,192 @@
+#include "orchestrator/engine/run/attempt_outcome.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <set>
+
+#include "base/masker.hpp"
+#include "base/text.hpp"
+#include "orchestrator/engine/gate/gate.hpp"
+
+namespace migrate::engine {
+namespace {
+
+using How = remote::Finished::How;
+
+std::string mask(const std::string& text, const Secrets& secrets) {
+  if (secrets.empty()) return text;
+  Names values;
+  for (const auto& [name, secret] : secrets) values.push_back(secret);
+  return Masker(values).mask(text);
+}
+
+void tidy(steps::Measurement& measurement, const AttemptStarted& start, const Secrets& secrets) {
+  if (auto* text = std::get_if<std::string>(&measurement.value)) {
+    const bool is_text = is_utf8(*text) && !contains(*text, std::string_view("\0", 1));
+    measurement.value = is_text ? steps::Reading(mask(*text, secrets)) : steps::Missing{"it is not text"};
+  } else if (auto* missing = std::get_if<steps::Missing>(&measurement.value)) {
+    missing->reason = scrub(missing->reason.empty() ? "it is absent" : missing->reason, secrets);
+  } else if (!std::isfinite(std::get<double>(measurement.value))) {
+    measurement.value = steps::Missing{"it is not a finite number"};
+  }
+  for (std::string* words :
+       {&measurement.metric, &measurement.subject, &measurement.basis, &measurement.unit, &measurement.host}) {
+    *words = scrub(*words, secrets);
+  }
+  if (start.together) return;
+  // Without the host's name, hosts that measured the same share one stored outcome.
+  const std::string& host = start.hosts.front();
+  if (measurement.subject == host || measurement.subject.starts_with(host + "/"))
+    measurement.subject.erase(0, host.size());
+  measurement.host.clear();
+}
+
+void judge_expectations(const Situation& situation, const Work& work, const AttemptStarted& start,
+                        AttemptEnded& ended) {
+  const Outcome outcome{{}, ended.measurements, {}, start.together};
+  const std::string host = start.together ? "" : start.hosts.front();
+  for (Criterion expectation : work.step->step.expect) {
+    auto& comparison = std::get<Comparison>(expectation.test);
+    comparison.same = false;  // judged across hosts, when their batch has ended
+    const auto& name = std::get<MetricName>(comparison.value);
+    Samples samples;
+    if (name.step == work.step->id()) {
+      add_samples(samples, outcome, name.metric, start.hosts, start.item, situation.now);
+    } else {
+      samples = nearest(samples_of(situation, name), host, start.item);
+    }
+    for (const Judgement& judgement : judge_samples(situation, expectation, samples, host, work.item)) {
+      if (judgement.verdict == Verdict::pass) continue;
+      ended.findings.push_back({holds(judgement.verdict) ? steps::Severity::warning : steps::Severity::error,
+                                start.together ? judgement.sample.host : "", describe_miss(expectation, judgement),
+                                expectation.hint});
+    }
+  }
+}
+
+// What the commands themselves say of each host, whatever the kind made of them. "" stands for all the hosts.
+class CommandFacts {
+ public:
+  CommandFacts(const OpenAttempt& attempt, const std::set<std::string>& own) {
+    for (const CommandEnded& command : attempt.ended) {
+      if (command.host.empty()) continue;
+      const std::string host = own.contains(command.host) ? command.host : "";
+      const std::string reason = host.empty() ? command.host + ": " + command.reason : command.reason;
+      const bool in_doubt = command.how == How::lost || command.how == How::foreign || command.how == How::out_of_reach;
+      asked_.insert(host);
+      if (in_doubt) unknown_.emplace(host, reason);
+      if (command.how == How::not_started) unreached_.emplace(host, reason);
+      if (command.how == How::not_started) continue;
+      if (command.effect != Effect::read || attempt.start.effect == Effect::read) ran_.insert(host);
+    }
+  }
+
+  bool ran_on(const std::string& host) const {
+    return ran_.contains(host) || ran_.contains("") || (!asked_.contains(host) && !ran_.empty());
+  }
+
+  std::optional<HostsEnded> trouble_on(const std::string& host) const {
+    for (const std::string& key : {host, std::string()}) {
+      if (const auto found = unknown_.find(key); found != unknown_.end()) {
+        return HostsEnded{{}, HostState::unknown, found->second};
+      }
+    }
+    // Where a kind works through one of its hosts, the others share that one's doubt.
+    if (!asked_.contains(host) && !unknown_.empty()) {
+      return HostsEnded{{}, HostState::unknown, unknown_.begin()->first + ": " + unknown_.begin()->second};
+    }
+    if (const auto found = unreached_.find(host); found != unreached_.end()) {
+      return HostsEnded{{}, ran_on(host) ? HostState::failed : HostState::unreachable, found->second};
+    }
+    if (const auto found = unreached_.find(""); found != unreached_.end()) {
+      return HostsEnded{{}, ran_.empty() ? HostState::unreachable : HostState::failed, found->second};
+    }
+    return std::nullopt;
+  }
+
+ private:
+  Texts unknown_;
+  Texts unreached_;
+  std::set<std::string> asked_;
+  std::set<std::string> ran_;
+};
+
+// Without `work` nothing can read the results, and a change that ran has not thereby failed.
+std::vector<HostsEnded> outcomes_of(const OpenAttempt& attempt, const Work* work,
+                                    const std::vector<steps::Finding>& findings) {
+  const std::set<std::string> own(attempt.began_on.begin(), attempt.began_on.end());
+  const CommandFacts facts(attempt, own);
+  // A forward attempt's findings are kept with its outcome; an undo has only its reason.
+  Texts faults;
+  for (const steps::Finding& finding : findings) {
+    if (finding.severity != steps::Severity::error) continue;
+    faults.emplace(own.contains(finding.host) ? finding.host : "", attempt.start.undo ? finding.message : "");
+  }
+  std::map<std::pair<HostState, std::string>, Names> groups;
+  for (const auto& host : attempt.start.hosts) {
+    HostsEnded ended;
+    if (const auto trouble = facts.trouble_on(host)) {
+      ended = *trouble;
+    } else if (work == nullptr && attempt.start.effect == Effect::change && facts.ran_on(host)) {
+      ended = {{}, HostState::unknown, "it ran, but cannot be judged: " + findings.at(0).message};
+    } else if (faults.contains(host) || faults.contains("")) {
+      ended = {{}, HostState::failed, faults.contains(host) ? faults.at(host) : faults.at("")};
+    }
+    groups[{ended.state, ended.reason}].push_back(host);
+  }
+  std::vector<HostsEnded> outcomes;
+  outcomes.reserve(groups.size());
+  for (auto& [key, hosts] : groups) outcomes.push_back({std::move(hosts), key.first, key.second});
+  return outcomes;
+}
+
+// A wait or a service may end long after the last answer, as when the run was interrupted, and adds nothing to it.
+Time time_of_evidence(const OpenAttempt& attempt, Time now) {
+  std::optional<Time> last_answer;
+  std::optional<Time> last_end;
+  for (const CommandEnded& command : attempt.ended) {
+    last_end = std::max(last_end, std::optional(command.ended));
+    if (command.how == How::exited && !command.host.empty())
+      last_answer = std::max(last_answer, std::optional(command.ended));
+  }
+  return last_answer.value_or(last_end.value_or(now));
+}
+
+}  // namespace
+
+std::string scrub(const std::string& text, const Secrets& secrets) { return printable(mask(text, secrets)); }
+
+std::string describe_miss(const Criterion& expectation, const Judgement& judgement) {
+  const auto& comparison = std::get<Comparison>(expectation.test);
+  const Sample& sample = judgement.sample;
+  const std::string value = describe_value(sample);
+  return fmt::format("expected {} {}{}: {}{}", std::get<MetricName>(comparison.value).metric,
+                     describe_requirement(comparison), sample.subject == sample.host ? "" : " for " + sample.subject,
+                     value.empty() ? "" : fmt::format("it is {}, ", value), judgement.note);
+}
+
+AttemptEnded conclude(const Situation& situation, const OpenAttempt& attempt, const Work* work, steps::Done done,
+                      const Secrets& secrets) {
+  const AttemptStarted& start = attempt.start;
+  AttemptEnded ended{.undo = start.undo,
+                     .measurements = std::move(done.measurements),
+                     .findings = std::move(done.findings),
+                     .measured = time_of_evidence(attempt, situation.now)};
+  for (steps::Measurement& measurement : ended.measurements) tidy(measurement, start, secrets);
+
+  ended.outcomes = outcomes_of(attempt, work, ended.findings);
+  const auto all_ok = [&] { return ended.outcomes.size() == 1 && ended.outcomes.front().state == HostState::ok; };
+  const bool any_ok = std::ranges::find(ended.outcomes, HostState::ok, &HostsEnded::state) != ended.outcomes.end();
+  if (any_ok && work != nullptr && !start.undo) judge_expectations(situation, *work, start, ended);
+  for (steps::Finding& finding : ended.findings) {
+    for (std::string* words : {&finding.host, &finding.message, &finding.remedy}) *words = scrub(*words, secrets);
+    if (!start.together && finding.host == start.hosts.front()) finding.host.clear();
+  }
+  ended.outcomes = outcomes_of(attempt, work, ended.findings);
+  ended.will_retry = !all_ok() && work != nullptr && !start.undo && start.tries < work->step->step.retry.attempts;
+  return ended;
+}
+
+}  // namespace migrate::engine

@@ -1,0 +1,106 @@
+#include "runbooks/model/template.hpp"
+
+#include <array>
+#include <map>
+
+namespace migrate {
+namespace {
+
+Result<Value> expand_text(const Template::Text& parts, const Lookup& lookup) {
+  std::string text;
+  for (const auto& part : parts) {
+    const auto* reference = std::get_if<Reference>(&part);
+    if (!reference) {
+      text += std::get<std::string>(part);
+      continue;
+    }
+    const Result<Value> value = lookup(*reference);
+    if (!value) return value.error();
+    if (!value->is_scalar()) return Error{reference->text() + " is not a single value, so it cannot be part of a text"};
+    text += value->text();
+  }
+  return Value(std::move(text));
+}
+
+void collect(const Template& source, std::vector<Reference>& found) {
+  if (const auto* reference = std::get_if<Reference>(&source.node)) {
+    found.push_back(*reference);
+  } else if (const auto* parts = std::get_if<Template::Text>(&source.node)) {
+    for (const auto& part : *parts) {
+      if (const auto* inner = std::get_if<Reference>(&part)) found.push_back(*inner);
+    }
+  } else if (const auto* items = std::get_if<Template::List>(&source.node)) {
+    for (const Template& item : *items) collect(item, found);
+  } else if (const auto* entries = std::get_if<Template::Map>(&source.node)) {
+    for (const auto& entry : *entries) collect(entry.second, found);
+  }
+}
+
+// Keys in order and scalars as text, so that neither the order nor the quoting in the file counts.
+Value normalized(const Value& value) {
+  if (value.is_list()) {
+    Value::List items;
+    for (const Value& item : value.items()) items.push_back(normalized(item));
+    return items;
+  }
+  if (!value.is_map()) return value.is_null() ? value : Value(value.text());
+  std::map<std::string, const Value*> sorted;
+  for (const auto& [key, entry] : value.entries()) sorted.emplace(key, &entry);
+  Value::Map entries;
+  for (const auto& [key, entry] : sorted) entries.emplace_back(key, normalized(*entry));
+  return entries;
+}
+
+Result<Value> as_written(const Reference& reference) { return Value("${{ " + reference.text() + " }}"); }
+
+}  // namespace
+
+Template::Template() = default;
+Template::Template(Node content, Place written_at) : node(std::move(content)), place(std::move(written_at)) {}
+Template::Template(const Template&) = default;
+Template::Template(Template&&) noexcept = default;
+Template& Template::operator=(const Template&) = default;
+Template& Template::operator=(Template&&) noexcept = default;
+Template::~Template() = default;
+
+std::string Reference::text() const {
+  static constexpr std::array kRoots{"host", "item", "secrets", "steps"};
+  std::string text = kRoots.at(static_cast<std::size_t>(root));
+  for (const std::string& name : path) text += "." + name;
+  return text;
+}
+
+Result<Value> expand(const Template& source, const Lookup& lookup) {
+  if (const auto* value = std::get_if<Value>(&source.node)) return *value;
+  if (const auto* reference = std::get_if<Reference>(&source.node)) return lookup(*reference);
+  if (const auto* parts = std::get_if<Template::Text>(&source.node)) return expand_text(*parts, lookup);
+  if (const auto* list = std::get_if<Template::List>(&source.node)) {
+    Value::List items;
+    for (const Template& item : *list) {
+      Result<Value> value = expand(item, lookup);
+      if (!value) return value;
+      items.push_back(std::move(*value));
+    }
+    return Value(std::move(items));
+  }
+  Value::Map entries;
+  for (const auto& [key, entry] : std::get<Template::Map>(source.node)) {
+    Result<Value> value = expand(entry, lookup);
+    if (!value) return value;
+    entries.emplace_back(key, std::move(*value));
+  }
+  return Value(std::move(entries));
+}
+
+std::vector<Reference> references_in(const Template& source) {
+  std::vector<Reference> found;
+  collect(source, found);
+  return found;
+}
+
+std::string describe(const Template& source) {
+  const Value value = *expand(source, as_written);
+  return value.is_scalar() ? value.text() : to_json(normalized(value));
+}
+
+}  // namespace migrate

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <utility>
+#include <variant>
+#include <vector>
+
+#include "base/diagnostics.hpp"
+#include "base/value.hpp"
+
+namespace migrate {
+
+// What `${{ ... }}` names. The loader replaces `vars.X`, so only what is known at run time remains.
+struct Reference {
+  enum class Root { host, item, secrets, steps };
+  Root root = Root::item;
+  std::vector<std::string> path;  // after the root; for `steps`, exactly {ID, METRIC}
+  Place place;
+
+  std::string text() const;  // "host.rack"
+};
+
+// A value in which references are still to be looked up. What a lookup returns is data and is never scanned again.
+struct Template {
+  using Text = std::vector<std::variant<std::string, Reference>>;  // scalars, joined
+  using List = std::vector<Template>;
+  using Map = std::vector<std::pair<std::string, Template>>;
+  using Node = std::variant<Value, Reference, Text, List, Map>;
+
+  // Out of line, because Clang would otherwise need Map's entries complete while it is still defining them.
+  Template();
+  Template(Node content, Place written_at = {});
+  Template(const Template&);
+  Template(Template&&) noexcept;
+  Template& operator=(const Template&);
+  Template& operator=(Template&&) noexcept;
+  ~Template();
+
+  Node node;
+  Place place;
+};
+
+using Lookup = std::function<Result<Value>(const Reference&)>;
+
+Result<Value> expand(const Template& source, const Lookup& lookup);
+std::vector<Reference> references_in(const Template& source);
+std::string describe(const Template& source);  // stable text, with references as ${{ path }}
+
+}  // namespace migrate

@@ -1,0 +1,208 @@
+#include "steps/binding/bind_steps.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+
+#include "base/files.hpp"
+#include "base/lists.hpp"
+#include "base/text.hpp"
+#include "inventory/node_set.hpp"
+#include "runbooks/load/variables.hpp"
+#include "steps/framework/catalog.hpp"
+#include "steps/framework/format.hpp"
+#include "steps/framework/kind.hpp"
+
+namespace migrate::steps {
+namespace {
+
+std::string nearest_or_all(const std::string& name, const Names& known, std::string_view they) {
+  const std::string nearest = did_you_mean(name, known);
+  return nearest.empty() && !known.empty() ? fmt::format("{} are {}.", they, join(known, ", ")) : nearest;
+}
+
+Result<Value> host_value(const Host& host, const Reference& reference) {
+  Result<Value> value = host_variable(host, reference.path[0]);
+  if (!value) return value;
+  return load::descend(*value, std::span(reference.path).subspan(1), "host." + reference.path[0]);
+}
+
+class StepBinder {
+ public:
+  StepBinder(Step& step, const load::StepNotes& notes, const load::Draft& draft, const Inventory* inventory,
+             Diagnostics& diagnostics)
+      : step_(step), notes_(notes), draft_(draft), inventory_(inventory), diagnostics_(diagnostics) {}
+
+  void bind() {
+    if (!std::holds_alternative<ManualAction>(step_.action)) select_hosts();
+    if (const auto* run = std::get_if<RunAction>(&step_.action); run && !run->parse.empty()) check_format(*run);
+    if (auto* uses = std::get_if<UsesAction>(&step_.action); uses && !uses->kind.empty()) bind_kind(*uses);
+    for (const auto& setting : step_.env) check_references(setting.second, true);
+    if (step_.undo) {
+      for (const auto& setting : step_.undo->env) check_references(setting.second, true);
+    }
+    if (const auto* operand = step_.when ? std::get_if<Template>(&step_.when->value) : nullptr) {
+      check_references(*operand, true);
+    }
+  }
+
+ private:
+  void select_hosts() {
+    if (!inventory_ || (trim(step_.hosts).empty() && !notes_.switched_off)) return;
+    Result<HostList> selected = inventory_->select(step_.hosts);
+    if (notes_.switched_off) {
+      if (!selected) step_.hosts = kLocalHost;
+    } else if (selected) {
+      hosts_ = std::move(*selected);
+    } else {
+      diagnostics_.error(step_.hosts_place, selected.error().message,
+                         draft_.runbook.inventory.empty() ? "Without an 'inventory' the only host is 'local'."
+                                                          : "See what the inventory has: migrate nodes all");
+    }
+  }
+
+  void check_format(const RunAction& run) {
+    if (find_format(run.parse)) return;
+    diagnostics_.error(run.parse_place, fmt::format("unknown format '{}'", run.parse),
+                       nearest_or_all(run.parse, names_of(all_formats()), "The formats"));
+  }
+
+  void bind_kind(UsesAction& uses) {
+    const Kind* kind = find_kind(uses.kind);
+    if (!kind) {
+      return diagnostics_.error(uses.place, fmt::format("unknown step kind '{}'", uses.kind),
+                                nearest_or_all(uses.kind, names_of(all_kinds()), "The kinds"));
+    }
+    if (notes_.effect && step_.effect != kind->effect) {
+      diagnostics_.error(*notes_.effect,
+                         fmt::format("the effect of {} is '{}'", kind->name,
+                                     words_for(kind->effect).at(static_cast<std::size_t>(kind->effect))),
+                         "A built-in kind declares its own. Leave 'effect' out.");
+    }
+    step_.effect = kind->effect;
+    if (step_.undo && (kind->effect == Effect::read || kind->undo)) {
+      diagnostics_.error(notes_.undo, fmt::format("'undo' does not go with {}, which {}", kind->name,
+                                                  kind->undo ? "has its own" : "changes nothing"));
+    }
+    if (!notes_.switched_off) bind_parameters(*kind, uses);
+  }
+
+  void bind_parameters(const Kind& kind, UsesAction& uses) {
+    const std::size_t earlier_errors = diagnostics_.errors().size();
+    const std::vector<std::string> names = names_of(kind.params);
+    for (const auto& [name, written] : notes_.parameters) {
+      if (has(names, name)) continue;
+      diagnostics_.error(written.name_place, fmt::format("{} has no parameter '{}'", kind.name, name),
+                         nearest_or_all(name, names, "Its parameters"));
+    }
+    const bool names_known = !notes_.broken_with && diagnostics_.errors().size() == earlier_errors;
+    for (const ParamSpec& spec : kind.params) {
+      const auto given = std::find_if(uses.with.begin(), uses.with.end(),
+                                      [&](const auto& setting) { return setting.first == spec.name; });
+      if (given != uses.with.end()) {
+        bind_parameter(kind, spec, given->second);
+      } else if (spec.required && spec.fallback.is_null() && names_known) {
+        diagnostics_.error(uses.place, fmt::format("{} needs the parameter '{}'", kind.name, spec.name), spec.help);
+      }
+    }
+    const bool sound = names_known && diagnostics_.errors().size() == earlier_errors;
+    if (!sound || !inventory_ || !references_in({uses.with}).empty()) return;
+    const Result<Params> params = Params::bind(kind.params, *expand({uses.with}, nullptr), selection());
+    const std::optional<Error> error = !params ? params.error() : kind.check ? kind.check(*params) : std::nullopt;
+    if (error) diagnostics_.error(uses.place, fmt::format("{}: {}", kind.name, error->message));
+  }
+
+  void bind_parameter(const Kind& kind, const ParamSpec& spec, Template& given) {
+    const std::vector<Reference> references = references_in(given);
+    for (const Reference& reference : references) {
+      if (spec.type == ParamType::file) {
+        return diagnostics_.error(reference.place,
+                                  "a file is read before anything runs, so its path can use only vars");
+      }
+      if (reference.root == Reference::Root::host && kind.scope == Scope::all_hosts) {
+        return diagnostics_.error(reference.place, fmt::format("{} sees all its hosts at once, so {} has no one value",
+                                                               kind.name, reference.text()));
+      }
+    }
+    if (!references.empty()) return check_references(given, false);
+    const Value value = *expand(given, nullptr);
+    if (const Result<Params> bound = Params::bind({spec}, Value::Map{{spec.name, value}}, selection()); !bound) {
+      return diagnostics_.error(given.place, bound.error().message);
+    }
+    if (spec.type != ParamType::file) return;
+    if (value.text().empty()) return diagnostics_.error(given.place, fmt::format("'{}' needs a path", spec.name));
+    const std::string path = path_beside(notes_.parameters.at(spec.name).beside, value.text());
+    if (const Source file = read_source(path, given.place, diagnostics_)) {
+      given.node = Value(file->text);
+      step_.definition["with." + spec.name] = fingerprint_of(file->text);
+    }
+  }
+
+  SelectHosts selection() const {
+    return [this](std::string_view selector) { return inventory_ ? inventory_->select(selector) : HostList{}; };
+  }
+
+  void check_references(const Template& source, bool single) {
+    single = single || std::holds_alternative<Template::Text>(source.node);
+    for (const Reference& reference : references_in(source)) {
+      if (reference.root == Reference::Root::host) check_host(reference, single);
+      if (reference.root == Reference::Root::item) check_item(reference, single);
+      if (reference.root != Reference::Root::secrets || !draft_.all_secrets_read) continue;
+      const std::vector<std::string> names = names_of(draft_.runbook.secrets);
+      if (!has(names, reference.path[0])) {
+        diagnostics_.error(reference.place, fmt::format("unknown secret '{}'", reference.path[0]),
+                           "Declare it under 'secrets'." + did_you_mean(reference.path[0], names));
+      }
+    }
+  }
+
+  void check_host(const Reference& reference, bool single) {
+    if (std::holds_alternative<ManualAction>(step_.action) && !notes_.broken) {
+      return diagnostics_.error(reference.place, "a manual step has no host");
+    }
+    std::vector<std::string> lacking;
+    std::string first_reason;
+    for (const Host* host : hosts_) {
+      const Result<Value> value = host_value(*host, reference);
+      if (value && (value->is_scalar() || !single)) continue;
+      if (lacking.empty()) first_reason = value ? "It must be a single value here." : value.error().message;
+      lacking.push_back(host->name);
+    }
+    if (lacking.empty()) return;
+    diagnostics_.error(reference.place, fmt::format("{} has no value on {}", reference.text(), fold_nodes(lacking)),
+                       first_reason);
+  }
+
+  void check_item(const Reference& reference, bool single) {
+    if (!step_.for_each) return diagnostics_.error(reference.place, "'item' needs a 'for_each' in this step");
+    if (notes_.switched_off) return;
+    for (const Value& item : *step_.for_each) {
+      const Result<Value> value = load::descend(item, reference.path, "item");
+      if (value && (value->is_scalar() || !single)) continue;
+      return diagnostics_.error(reference.place,
+                                value ? reference.text() + " must be a single value here" : value.error().message,
+                                "The item is " + to_json(item).substr(0, 200));
+    }
+  }
+
+  Step& step_;
+  const load::StepNotes& notes_;
+  const load::Draft& draft_;
+  const Inventory* inventory_;
+  Diagnostics& diagnostics_;
+  HostList hosts_;
+};
+
+}  // namespace
+
+void bind_steps(load::Draft& draft, const Inventory* inventory, Diagnostics& diagnostics) {
+  for (std::size_t phase = 0; phase < draft.runbook.phases.size(); ++phase) {
+    std::vector<Step>& steps = draft.runbook.phases[phase].steps;
+    for (std::size_t step = 0; step < steps.size(); ++step) {
+      StepBinder(steps[step], draft.notes[phase][step], draft, inventory, diagnostics).bind();
+    }
+  }
+}
+
+}  // namespace migrate::steps
