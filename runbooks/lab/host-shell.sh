@@ -7,8 +7,16 @@ shift 2
 
 export HOME=$LAB/hosts/$LAB_NODE/home
 export PATH=$LAB/hosts/$LAB_NODE/bin:$LAB/bin:/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin
-# This gives a host its own name, and resolves the others' names, without a namespace or any privilege.
-export LD_PRELOAD=libnss_wrapper.so NSS_WRAPPER_HOSTNAME=$LAB_NODE NSS_WRAPPER_HOSTS=$LAB/run/hosts
+if [[ $LAB_KIND == site ]]; then
+  IFS=: read -r USER _ _ _ _ own_home _ < <(getent passwd "$EUID")
+  export USER LOGNAME=$USER
+  if [[ $USER != "$LAB_SSH_USER" && $own_home == "$LAB"/* ]]; then HOME=$own_home; fi
+  # shellcheck source=/dev/null
+  . /etc/profile.d/slurm.sh
+else
+  # This gives a host its own name, and resolves the others' names, without a namespace or any privilege.
+  export LD_PRELOAD=libnss_wrapper.so NSS_WRAPPER_HOSTNAME=$LAB_NODE NSS_WRAPPER_HOSTS=$LAB/run/hosts
+fi
 # shellcheck source=/dev/null
 . "$LAB/hosts/$LAB_NODE/env"
 cd "$HOME" || exit

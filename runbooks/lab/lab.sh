@@ -6,6 +6,8 @@ export LC_ALL=C PATH=$PATH:/usr/sbin:/sbin
 SOURCE=$(dirname "$(realpath "${BASH_SOURCE[0]}")")
 # shellcheck source=lib/processes.sh
 . "$SOURCE/lib/processes.sh"
+# shellcheck source=lib/site.sh
+. "$SOURCE/lib/site.sh"
 # shellcheck source=lib/hosts.sh
 . "$SOURCE/lib/hosts.sh"
 # shellcheck source=lib/fabric.sh
@@ -17,11 +19,14 @@ usage() {
   cat <<'TEXT'
 usage: lab.sh [-C FOLDER] COMMAND
 
-  up [--gpus N] [--cloud N] [--rails N] [--with PART]
-                            start a lab in FOLDER, which must be new or empty
+  up [--gpus N] [--cloud N] [--rails N] [--with PART] [--simple] [--operator]
+                            start a lab in FOLDER, which must be new or empty. As root, `--with slurm` makes a site
+                            with several users, sudo and accounting, unless --simple; with --operator, SSH logs in
+                            to a site as ops, not as root
   down                      stop everything that the lab started; its files stay
   status                    list the lab's daemons and faults
   on HOST COMMAND...        run a command as that host
+  as USER HOST COMMAND...   the same as one of a site's users: ana, ben, cho or ops
   manager start|stop [HOST] start or stop OpenSM on sm01, or on sm02 as a standby
   faults                    list the faults that can be injected
   fault NAME [ARGS]         inject one
@@ -32,10 +37,10 @@ After `up`, FOLDER/lab.sh needs no -C.
 TEXT
 }
 
-# Scripts declare what they run in lines of the form "# needs: PROGRAM-OR-PATH PACKAGE".
+# Scripts declare what they run in lines of the form "# needs: PROGRAM-OR-PATH PACKAGE", or "# site needs: ...".
 missing_packages() {
   local program package
-  sed -n 's/^# needs: //p' "$SOURCE"/lib/*.sh "$@" | while read -r program package; do
+  sed -nE "s/^# ($LAB_KIND )?needs: //p" "$SOURCE"/lib/*.sh "$@" | while read -r program package; do
     if [[ $program == /* ]]; then compgen -G "$program"; else command -v "$program"; fi >/dev/null || echo "$package"
   done | sort -u | xargs
 }
@@ -67,6 +72,11 @@ prepare_folder() {
     if [[ -f $file && $(head -c 2 "$file") == '#!' ]]; then chmod +x "$file"; fi
   done
   mkdir "$LAB"/{bin,faults,hosts,logs,run}
+  mkdir "$LAB/run/shared"
+  if is_site; then
+    chmod -R go+rX "$LAB"
+    chmod 1777 "$LAB/run/shared"
+  fi
   ln -s lab/lab.sh "$LAB/lab.sh"
 }
 
@@ -78,8 +88,14 @@ run_part() {
   )
 }
 
+# choose_kind PART...
+choose_kind() {
+  LAB_KIND=simple
+  if [[ " $* " == *' slurm '* ]] && can_be_site; then LAB_KIND=site; fi
+}
+
 up() {
-  local part parts=() scripts=()
+  local part parts=() scripts=() simple='' operator=''
   LAB_GPUS=4 LAB_CLOUD=4 LAB_RAILS=4
   while (($#)); do
     case $1 in
@@ -87,6 +103,8 @@ up() {
       --cloud) LAB_CLOUD=$(number "$1" "${2:-}" 1 64) ;;
       --rails) LAB_RAILS=$(number "$1" "${2:-}" 2 8) ;;
       --with) parts+=("${2:-}") ;;
+      --simple) simple=yes && shift && continue ;;
+      --operator) operator=yes && shift && continue ;;
       *) die "up has no option '$1'; see lab.sh --help" ;;
     esac
     shift 2 || die "$1 needs a value"
@@ -95,6 +113,12 @@ up() {
     scripts+=("$SOURCE/$part/part.sh")
     [[ -f ${scripts[-1]} ]] || die "there is no part named '$part'"
   done
+  [[ -n $simple ]] || choose_kind "${parts[@]}"
+  LAB_SSH_USER=$(id -un)
+  if is_site; then
+    umask 022
+    if [[ -n $operator ]]; then LAB_SSH_USER=$OPERATOR; fi
+  fi
   require_packages "${scripts[@]}"
   prepare_folder
   LAB_ID=$((1000000000 + SRANDOM % 1000000000)) LAB_PARTS=${parts[*]}
@@ -106,6 +130,7 @@ up() {
   start_manager sm01
   for part in "${parts[@]}"; do run_part "$part" part_up; done
   trap - EXIT INT TERM
+  if is_site; then echo "It is a site: its users are ${SITE_USERS[*]}, and SSH logs in as $LAB_SSH_USER."; fi
   echo "The lab is up in $LAB. Stop it with: $LAB/lab.sh down"
 }
 
@@ -141,7 +166,7 @@ load_running_lab() {
   [[ -n $(lab_processes) ]] || die "the lab in $LAB is down; start another with: lab.sh -C FOLDER up"
 }
 
-LAB=$PWD
+LAB=$PWD LAB_KIND=simple
 if [[ -f $SOURCE/../settings ]]; then LAB=$SOURCE/..; fi
 if [[ ${1:-} == -C && $# -ge 2 ]]; then
   LAB=$2
@@ -162,6 +187,11 @@ case $command in
     (($# >= 2)) || die "usage: lab.sh on HOST COMMAND..."
     on_host "$@"
     ;;
+  as)
+    load_settings
+    (($# >= 3)) || die "usage: lab.sh as USER HOST COMMAND..."
+    as_user "$@"
+    ;;
   manager)
     load_running_lab
     [[ ${1:-} =~ ^(start|stop)$ && ${2:-sm01} =~ ^sm0[12]$ ]] || die "usage: lab.sh manager start|stop [sm01|sm02]"
@@ -172,7 +202,10 @@ case $command in
     "$command" "$@"
     ;;
   faults) list_faults ;;
-  needs) require_packages "$SOURCE/demo.sh" "$SOURCE/slurm/part.sh" ;;
+  needs)
+    choose_kind slurm
+    require_packages "$SOURCE/demo.sh" "$SOURCE/slurm/part.sh"
+    ;;
   -h | --help) usage ;;
   *)
     usage >&2

@@ -7,10 +7,12 @@ import shutil
 import subprocess
 import tempfile
 import textwrap
+import unittest
 from pathlib import Path
 
 SCRIPT = Path(__file__).resolve().parents[2] / "runbooks" / "lab" / "lab.sh"
 DEADLINE = 600
+needs_site = unittest.skipUnless(os.geteuid() == 0, "only root can give the lab several users")
 
 
 def run(command, check=False, **options):
@@ -26,10 +28,14 @@ def run(command, check=False, **options):
 
 
 class Lab:
-    """A lab in a temporary folder. Use it in a `with`, or call up() and down()."""
+    """A lab in a temporary folder. Use it in a `with`, or call up() and down().
 
-    def __init__(self, gpus=4, cloud=1, rails=4, parts=()):
-        self.options = ["--gpus", gpus, "--cloud", cloud, "--rails", rails]
+    As root, the part "slurm" makes it a site, with the users ana, ben and cho. With `operator`, SSH then logs in as
+    ops, who has sudo, rather than as root.
+    """
+
+    def __init__(self, gpus=4, cloud=1, rails=4, parts=(), operator=False):
+        self.options = ["--gpus", gpus, "--cloud", cloud, "--rails", rails] + ["--operator"] * operator
         for part in parts:
             self.options += ["--with", part]
         self.path = None
@@ -59,9 +65,19 @@ class Lab:
         """Runs lab.sh, as in control("fault", "cable-out", "gpu03", "mlx5_1")."""
         return run(["bash", SCRIPT, "-C", self.path, *words], check=check)
 
-    def on(self, host, shell_text, check=True):
-        """Runs shell text as that host, without SSH."""
-        return self.control("on", host, "sh", "-ec", shell_text, check=check)
+    def on(self, host, shell_text, check=True, user=None):
+        """Runs shell text as that host, without SSH; with `user`, as that user of a site, in their home."""
+        return self.control(*(["as", user] if user else ["on"]), host, "sh", "-ec", shell_text, check=check)
+
+    def home(self, side, user):
+        """A user's home on a site's side, "cloud" or "colo"."""
+        return self.path / "storage" / side / "home" / user
+
+    def write(self, path, text, user):
+        """Writes a file that belongs to one of a site's users."""
+        owner = self.home("cloud", user).stat()
+        path.write_text(text)
+        os.chown(path, owner.st_uid, owner.st_gid)
 
     def write_runbook(self, steps, criteria=None):
         """Writes a migration of one phase, `phase1`, from YAML lists of steps and criteria, and returns its folder.

@@ -28,6 +28,7 @@ write_cable_plan() {
   } >"$LAB/cables.csv"
   # The plan is the user's to edit; the fabric is built from a copy.
   mkdir "$LAB/run/fabric"
+  touch "$LAB"/run/fabric/slot{0..5}
   cp "$LAB/cables.csv" "$LAB/run/fabric/design.csv"
   cp "$LAB/cables.csv" "$LAB/run/fabric/cables.csv"
 }

@@ -37,23 +37,37 @@ require_host() {
   [[ $1 =~ ^[a-z0-9]+$ && -d $LAB/hosts/$1 ]] || die "there is no host named '$1'; there are $(hosts_in all | xargs)"
 }
 
-on_host() {
+on_host() { as_user '' "$@"; }
+
+# as_user USER HOST COMMAND...: an empty USER is whoever calls.
+as_user() {
+  local user=$1 prefix
+  shift
   require_host "$1"
+  if is_site; then
+    daemon_runs "namespace-$1" || die "the lab in $LAB is down"
+  elif [[ -n $user ]]; then
+    die "this lab has no other users; start one as root, with --with slurm"
+  fi
+  read -ra prefix <<<"$(namespaces_of "$1")"
+  if [[ -n $user ]]; then prefix+=(setpriv --reuid="$user" --regid="$user" --init-groups); fi
   (
     join_lab
-    exec env -i "$LAB/lab/host-shell.sh" "$LAB" "$@"
+    exec "${prefix[@]}" env -i "$LAB/lab/host-shell.sh" "$LAB" "$@"
   )
 }
 
 set_host_env() { printf 'export %s=%q\n' "$2" "$3" >>"$LAB/hosts/$1/env"; }
 
+# launch_sshd HOST [NAMESPACES]
 launch_sshd() {
-  local host=$1 folder=$LAB/hosts/$1
+  local host=$1 folder=$LAB/hosts/$1 namespaces
+  read -ra namespaces <<<"${2-$(namespaces_of "$host")}"
   cat >"$folder/sshd_config" <<TEXT
 ListenAddress $(address_of "$host"):$LAB_PORT
 HostKey $LAB/run/host_key
 AuthorizedKeysFile $LAB/run/id.pub
-AllowUsers $(id -un)
+AllowUsers $LAB_SSH_USER
 PidFile none
 StrictModes no
 UsePAM no
@@ -67,7 +81,7 @@ Subsystem sftp /usr/lib/openssh/sftp-server
 SetEnv HOME=$folder/home
 ForceCommand exec $LAB/lab/host-shell.sh $LAB $host
 TEXT
-  start_daemon "sshd-$host" - "$(command -v sshd)" -D -e -f "$folder/sshd_config"
+  start_daemon "sshd-$host" - "${namespaces[@]}" "$(command -v sshd)" -D -e -f "$folder/sshd_config"
 }
 
 start_sshd() {
@@ -91,7 +105,7 @@ claim_slot() {
     slot=$(((first + try) % SLOTS))
     LAB_NET=127.77.$slot LAB_PORT=$((FIRST_PORT + slot * PORTS_PER_SLOT))
     [[ -z $(ss -Hltn "sport >= :$LAB_PORT and sport < :$((LAB_PORT + PORTS_PER_SLOT))") ]] || continue
-    launch_sshd sm01
+    launch_sshd sm01 ''
     if daemon_logs sshd-sm01 'Server listening'; then return; fi
     grep -q 'Address already in use' "$LAB/logs/sshd-sm01.log" || require_log sshd-sm01 'Server listening'
   done
@@ -100,7 +114,7 @@ claim_slot() {
 
 write_settings() {
   local name
-  for name in LAB LAB_ID LAB_GPUS LAB_CLOUD LAB_RAILS LAB_NET LAB_PORT LAB_PARTS; do
+  for name in LAB LAB_ID LAB_GPUS LAB_CLOUD LAB_RAILS LAB_NET LAB_PORT LAB_PARTS LAB_KIND LAB_SSH_USER; do
     printf 'export %s=%q\n' "$name" "${!name}"
   done >"$LAB/settings"
 }
@@ -130,7 +144,7 @@ write_ssh_files() {
   cat >>"$LAB/ssh_config" <<TEXT
 Host *
   Port $LAB_PORT
-  User $(id -un)
+  User $LAB_SSH_USER
   IdentityFile $LAB/run/id
   IdentitiesOnly yes
   UserKnownHostsFile $LAB/known_hosts
@@ -138,13 +152,17 @@ Host *
   BatchMode yes
   KexAlgorithms curve25519-sha256
 TEXT
+  # Between hosts, only the account that SSH logs in as has a key. Root under sudo has none, as on a real site.
+  sed "s|$LAB/run/id\$|&-%u|" "$LAB/ssh_config" >"$LAB/run/ssh_config"
+  ln -s id "$LAB/run/id-$LAB_SSH_USER"
 }
 
 link_tools() {
   local file tool
   for tool in "${IB_TOOLS[@]}"; do ln -s "$LAB/lab/wrappers/ibtool.sh" "$LAB/bin/$tool"; done
   for tool in ssh scp sftp; do ln -s "$LAB/lab/wrappers/ssh.sh" "$LAB/bin/$tool"; done
-  for file in "$LAB"/lab/wrappers/{ibstat,sudo}.sh "$LAB"/lab/standins/*; do
+  is_site || ln -s "$LAB/lab/wrappers/sudo.sh" "$LAB/bin/sudo"
+  for file in "$LAB"/lab/wrappers/ibstat.sh "$LAB"/lab/standins/*; do
     tool=${file##*/}
     tool=${tool%.sh}
     if [[ -f $file && -x $file ]]; then ln -sf "$file" "$LAB/bin/${tool%.py}"; fi
@@ -162,11 +180,19 @@ start_hosts() {
     mkdir -m 700 "$LAB/hosts/$host/spool"
     : >"$LAB/hosts/$host/env"
   done
+  give_to_ssh_user "$LAB/run/id" "$LAB"/hosts/*/{home,spool}
   link_tools
   claim_slot
   write_settings
   write_inventory
   write_ssh_files
+  if is_site; then start_namespaces; fi
   for host in $(hosts_in all); do [[ $host == sm01 ]] || launch_sshd "$host"; done
+  if is_site; then
+    # The sshd that claimed the slot runs outside its namespaces. The others keep the claim while it starts again.
+    require_log sshd-sm02 'Server listening'
+    stop_daemon sshd-sm01
+    launch_sshd sm01
+  fi
   for host in $(hosts_in all); do require_log "sshd-$host" 'Server listening'; done
 }

@@ -47,11 +47,16 @@ is_alive() {
 
 has_ended() { ! is_alive "$1"; }
 
+# namespaces_of HOST: the words that start a command in that host's namespaces. Only a site has any.
+namespaces_of() {
+  if [[ $LAB_KIND == site ]]; then echo "nsenter --mount --uts --target $(<"$LAB/run/namespace-$1.pid")"; fi
+}
+
 # start_daemon NAME HOST COMMAND...: HOST is "-" for a daemon that belongs to no host.
 start_daemon() {
   local name=$1 host=$2 prefix=()
   shift 2
-  [[ $host == - ]] || prefix=(env -i "$LAB/lab/host-shell.sh" "$LAB" "$host")
+  [[ $host == - ]] || read -ra prefix <<<"$(namespaces_of "$host") env -i $LAB/lab/host-shell.sh $LAB $host"
   # The daemon records its own id, because setsid forks when its caller has job control.
   rm -f "$LAB/run/$name.pid"
   : >"$LAB/logs/$name.log"

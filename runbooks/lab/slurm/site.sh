@@ -11,6 +11,8 @@ LAB=$(realpath "$(dirname "$(realpath "${BASH_SOURCE[0]}")")/../..")
 . "$LAB/settings"
 # shellcheck source=../lib/processes.sh
 . "$LAB/lab/lib/processes.sh"
+# shellcheck source=../lib/site.sh
+. "$LAB/lab/lib/site.sh"
 # shellcheck source=../lib/hosts.sh
 . "$LAB/lab/lib/hosts.sh"
 

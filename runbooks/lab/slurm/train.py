@@ -122,7 +122,7 @@ def main() -> None:
     parser.add_argument("--gpu-seconds", type=float, default=0.1, help="the simulated GPU's time for a step")
     options = parser.parse_args()
     run = "-".join(os.environ.get(f"SLURM_{name}", "0") for name in ("CLUSTER_NAME", "JOB_ID", "RESTART_COUNT"))
-    torch.distributed.init_process_group("gloo", f"file://{LAB}/run/slurm/ranks-{run}", rank=RANK, world_size=RANKS)
+    torch.distributed.init_process_group("gloo", f"file://{LAB}/run/shared/ranks-{run}", rank=RANK, world_size=RANKS)
     trainer = Trainer(options.checkpoints)
     while trainer.step < options.steps:
         # fault: ignore-signal  HOST...: the trainer ignores SIGUSR1

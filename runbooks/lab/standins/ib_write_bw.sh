@@ -26,7 +26,7 @@ fail() {
   fail " IB device $device not found" " Unable to find the Infiniband/RoCE device"
 
 if [[ -z $server ]]; then
-  listening=$LAB/run/ib_write_bw-$LAB_NODE-$port
+  listening=$LAB/run/shared/ib_write_bw-$LAB_NODE-$port
   trap 'rm -f "$listening"' EXIT
   echo "* Waiting for client to connect... * (simulated)"
   : >"$listening"
@@ -35,7 +35,7 @@ if [[ -z $server ]]; then
 fi
 
 peer=$(awk -v name="$server" '$1 == name || $2 == name { print $2; exit }' "$LAB/run/hosts")
-rm "$LAB/run/ib_write_bw-$peer-$port" 2>/dev/null ||
+rm "$LAB/run/shared/ib_write_bw-$peer-$port" 2>/dev/null ||
   fail "Couldn't connect to $server:$port" "Unable to open file descriptor for socket connection"
 
 gigabits=196

@@ -24,5 +24,5 @@ fi
 # The simulator has ten client slots, subnet managers included, and loses one for each client that a signal ends.
 # So clients queue, and run in a session of their own.
 simulator=(/usr/lib/*/umad2sim/libumad2sim.so)
-cd "$LAB/run/fabric" || exit
-exec setsid -w flock "slot$((RANDOM % 6))" env LD_PRELOAD="${simulator[0]}" "/usr/sbin/$tool" "${arguments[@]}"
+cd "$LAB/run/shared" || exit
+exec setsid -w flock "$LAB/run/fabric/slot$((RANDOM % 6))" env LD_PRELOAD="${simulator[0]}" "/usr/sbin/$tool" "${arguments[@]}"

@@ -1,5 +1,5 @@
 #!/bin/sh
-# Simulated sudo: runs the command as the same user. Nothing in the lab needs root, and nothing in it should get it.
+# Simulated sudo, for a lab that is not a site: runs the command as the same user.
 while [ $# -gt 0 ]; do
   case $1 in
     --)
