@@ -34,10 +34,4 @@ Words texts_of(const Value& list) {
   return texts;
 }
 
-ParamSpec path_param(std::string name) {
-  return {.name = std::move(name),
-          .help = "one checkpoint's file or folder, or a pattern such as /ckpt/step-* whose newest match counts",
-          .required = true};
-}
-
 }  // namespace migrate::steps::checkpoint

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <string>
 
-#include "steps/common/procedure.hpp"
+#include "steps/checkpoint/survey.hpp"
 
 namespace migrate::steps::checkpoint {
 
@@ -22,6 +22,5 @@ Examination read_examination(Procedure& procedure, const CommandResult& result);
 Examination examine(Procedure& procedure, const std::string& path, const std::string& depth, Variables env = {});
 
 Words texts_of(const Value& list);
-ParamSpec path_param(std::string name);
 
 }  // namespace migrate::steps::checkpoint
