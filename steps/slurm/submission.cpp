@@ -7,12 +7,6 @@
 namespace migrate::steps::slurm {
 namespace {
 
-std::string workdir_of(const Params& params) {
-  if (params.has("workdir")) return params.text("workdir");
-  const auto& script = params.text("script");
-  return script.substr(0, std::max<std::size_t>(script.rfind('/'), 1));
-}
-
 std::string log_name(std::string_view tag, std::string_view job_id) { return fmt::format("{}-{}.log", tag, job_id); }
 
 }  // namespace
@@ -31,6 +25,12 @@ std::optional<Error> check_submission(const Params& params) {
   for (const auto& option : params.list("options"))
     if (!option.starts_with('-')) return Error{fmt::format("write the option '{}' as one word: --name=value", option)};
   return std::nullopt;
+}
+
+std::string workdir_of(const Params& params) {
+  if (params.has("workdir")) return params.text("workdir");
+  const auto& script = params.text("script");
+  return script.substr(0, std::max<std::size_t>(script.rfind('/'), 1));
 }
 
 std::string log_path(const Params& params, std::string_view tag, std::string_view job_id) {

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "steps/common/procedure.hpp"
+#include "steps/slurm/job_description.hpp"
+#include "steps/slurm/job_selection.hpp"
+
+// Asks Slurm about jobs. Nothing here reads the step's parameters.
+namespace migrate::steps::slurm {
+
+// Every job that Slurm remembers, or only that user's.
+Queue read_queue(Procedure& procedure, const std::string& user = "", std::string key = "queue");
+
+// The selected jobs, and then their dependents.
+std::vector<JobDescription> describe_jobs(Procedure& procedure, const SelectedJobs& jobs);
+
+// The job ("12", "12_3"), and then the queued jobs that wait for it. Call it before anything disturbs the job.
+std::vector<JobRecord> record_job(Procedure& procedure, const std::string& job_id);
+// For an undo: what record_job() gave in the first attempt that got so far. Empty when none did.
+std::vector<JobRecord> recorded_jobs(const Procedure& procedure);
+
+}  // namespace migrate::steps::slurm

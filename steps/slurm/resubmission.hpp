@@ -1,0 +1,53 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "steps/common/procedure.hpp"
+#include "steps/slurm/job_record.hpp"
+#include "steps/slurm/queue_entry.hpp"
+
+// Submits recorded jobs as their owners, at most once each. Nothing here reads the step's parameters.
+namespace migrate::steps::slurm {
+
+struct Submitted {
+  std::string id;
+  Words logs;  // patterns with `*` for an array
+};
+
+// For an undo: submits records.front() again on its own cluster, where it appends to its log, and points the queued
+// jobs that waited for it at the new job. It does not wait. `options` win over the job's own.
+Submitted submit_again(Procedure& procedure, const std::vector<JobRecord>& records, const Words& options = {});
+
+// A word in the new job's comment, by which any later attempt finds it.
+struct Mark {
+  std::string word;
+  bool is_on(const QueueEntry& entry) const;
+};
+
+Mark mark_of_move(const std::string& cluster, const std::string& job_id);
+bool was_moved_here(const QueueEntry& entry);
+
+struct Submission {
+  enum class Origin { now, earlier, completed };  // completed: earlier, and it has run to its end
+  std::string id;
+  Origin origin = Origin::now;
+};
+
+// The newest job of `user` with that mark, or nothing when there is none or it has failed.
+std::optional<Submission> find_submission(const Queue& queue, const Mark& mark, const std::string& user);
+
+// `queue` is what Slurm has now. A job that has failed is submitted anew; one whose fate is unknown fails the step.
+Submission submit_once(Procedure& procedure, const JobRecord& record, const Mark& mark, const Queue& queue);
+
+// Renames any files that have the names of `logs`, and releases the held job. Gives their new names.
+Words start_held_job(Procedure& procedure, const JobRecord& record, const std::string& id, const Words& logs);
+
+// Lets the job be submitted anew, once its submission has been cancelled or has failed.
+void forget_submission(Procedure& procedure, const JobRecord& record, const Mark& mark);
+
+// Why `sbatch --test-only` refuses the job; empty when it does not.
+std::string refusal_of(Procedure& procedure, const JobRecord& record);
+
+}  // namespace migrate::steps::slurm
