@@ -6,7 +6,7 @@
 #include "base/text.hpp"
 #include "steps/slurm/cluster.hpp"
 #include "steps/slurm/submission.hpp"
-#include "steps/workload/training_log.hpp"
+#include "steps/workload/log_params.hpp"
 
 namespace migrate::steps {
 namespace {
@@ -40,27 +40,20 @@ Job submit_once(Procedure& procedure) {
   return {.id = std::string(id), .comment = tag, .name = params.text("job")};
 }
 
-std::optional<training::Step> first_logged_step(Procedure& procedure, const std::string& log) {
-  const Words read{"sh", "-c", "[ ! -e \"$1\" ] || head -c 4000000 \"$1\"", "read", log};
-  const auto text = procedure.run_tool("head", Effect::read, as_user(procedure.params(), read),
-                                       "Make the job's log readable on this host.");
-  const auto steps = training::read_steps(text, training::custom_reader(procedure.params()));
-  return steps.empty() ? std::nullopt : std::optional(steps.front());
+training::TrainingLog read_log(Procedure& procedure, const std::string& log) {
+  const Params& params = procedure.params();
+  const auto reader = procedure.need(training::log_reader(params), "Correct the step's parameters.");
+  return procedure.need(training::read_log_since(procedure, {.paths = {log}, .user = params.text("user")}, {}, reader),
+                        "Make the job's log readable on this host.");
 }
 
-void judge_first_step(Procedure& procedure, const Job& job, const training::Step& first) {
-  const auto saved = procedure.params().integer("resumes_from");
-  procedure.measure("first_step", static_cast<double>(first.number));
+void judge_first_step(Procedure& procedure, const Job& job, const training::TrainingLog& log) {
+  procedure.measure("first_step", static_cast<double>(log.steps.front().number));
   const auto remedy =
       fmt::format("Cancel it (scancel {}), point it at the copied checkpoint, and retry the step.", job.id);
-  if (first.number < saved)
-    procedure.fail(
-        fmt::format("{} did not resume from its checkpoint: that is at step {}, and the job began at step {}",
-                    job.label(), saved, first.number),
-        remedy);
-  if (!first.loss_is_finite)
-    procedure.fail(fmt::format("{} resumed, but its loss at step {} is not a number", job.label(), first.number),
-                   remedy);
+  if (const auto early = training::began_too_early(log, procedure.params().integer("resumes_from")))
+    procedure.fail(fmt::format("{} did not resume from its checkpoint: {}", job.label(), *early), remedy);
+  if (log.divergence) procedure.fail(fmt::format("{} resumed, but {}", job.label(), *log.divergence), remedy);
 }
 
 void submit(Procedure& procedure) {
@@ -79,7 +72,8 @@ void submit(Procedure& procedure) {
     const bool started = now->state == "RUNNING" || now->ended();
     if (started && !params.has("resumes_from")) return;
     if (started) {
-      if (const auto first = first_logged_step(procedure, log)) return judge_first_step(procedure, job, *first);
+      if (const auto read = read_log(procedure, log); !read.steps.empty())
+        return judge_first_step(procedure, job, read);
     }
     if (!now->ended() && procedure.wait_until(deadline)) continue;
     if (started)

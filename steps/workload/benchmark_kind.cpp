@@ -9,8 +9,8 @@
 #include "steps/slurm/submission.hpp"
 #include "steps/workload/benchmark.py.hpp"
 #include "steps/workload/gpu_samples.hpp"
+#include "steps/workload/log_params.hpp"
 #include "steps/workload/sample.sh.hpp"
-#include "steps/workload/training_log.hpp"
 
 namespace migrate::steps {
 namespace {
@@ -25,7 +25,9 @@ std::string subject_of(const Params& params) { return folded(params.hosts("nodes
 
 training::Timing judge_steps(Procedure& procedure, std::string_view log) {
   const Params& params = procedure.params();
-  const auto steps = training::read_steps(log, training::custom_reader(params));
+  auto reader = procedure.need(training::log_reader(params), "Correct the step's parameters.");
+  reader.trusts_untitled_bar = true;
+  const auto steps = training::read_training_log(log, reader);
   auto timing = procedure.need(training::time_steps(steps, static_cast<std::size_t>(params.integer("warmup"))),
                                "Read the job's log. For a log of another form, give `pattern`.");
   if (timing.judged.size() < static_cast<std::size_t>(params.integer("min_steps")))
@@ -129,8 +131,7 @@ void run_live(Procedure& procedure) {
     log.append(line.substr(std::min(blank + 1, line.size()))).push_back('\n');
   }
   const auto seen_at = [&](const training::Step& step) {
-    const auto offset = static_cast<std::size_t>(step.line.data() - log.data());
-    return std::prev(std::ranges::upper_bound(stamps, offset, {}, &std::pair<std::size_t, double>::first))->second;
+    return std::prev(std::ranges::upper_bound(stamps, step.offset, {}, &std::pair<std::size_t, double>::first))->second;
   };
   const auto timing = judge_steps(procedure, log);
   const auto patience = 2 * procedure.params().duration("sample_every") + std::chrono::seconds(30);
@@ -176,7 +177,7 @@ std::vector<ParamSpec> params() {
        {.name = "warmup", .type = ParamType::integer, .help = "logged steps to leave out", .fallback = 10},
        {.name = "min_steps", .type = ParamType::integer, .help = "logged steps needed after those", .fallback = 20},
        training::pattern_param(),
-       {.name = "unit", .help = "of the pattern's duration", .fallback = "s", .choices = {"s", "ms"}},
+       training::unit_param(),
        {.name = "sample_every", .type = ParamType::duration, .help = "between samples of the GPUs", .fallback = "5s"},
        {.name = "log", .type = ParamType::file, .help = "a saved log to judge, in place of a run"},
        {.name = "gpu_samples",

@@ -3,86 +3,61 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <set>
+#include <array>
 
 #include "base/lists.hpp"
 #include "base/text.hpp"
+#include "steps/workload/progress_bars.hpp"
+#include "steps/workload/step_lines.hpp"
 
 namespace migrate::steps::training {
 namespace {
 
-std::optional<double> number_after(const Pattern& pattern, std::string_view line) {
-  const auto match = pattern.search(line);
-  if (!match) return std::nullopt;
-  std::string digits((*match)[1]);
-  std::erase(digits, ',');
-  return parse_number(digits);
-}
-
-// Each pattern wants the character after its last number, so that a line cut off within it is not read.
-std::optional<Step> megatron_step(std::string_view line) {
-  static const Pattern step(R"(iteration +(\d+)/ *\d+ \|.*elapsed time per iteration \(ms\): *([\d.]+) )");
-  static const Pattern batch(R"(global batch size: *(\d+) )");
-  const auto match = step.search(line);
-  const auto number = match ? parse_integer((*match)[1]) : std::nullopt;
-  const auto milliseconds = match ? parse_number((*match)[2]) : std::nullopt;
-  if (!number || !milliseconds) return std::nullopt;
-  Step read{.number = *number, .seconds = *milliseconds / 1000, .throughput_unit = "samples/s"};
-  if (const auto samples = number_after(batch, line); samples && *milliseconds > 0)
-    read.throughput = *samples / *read.seconds;
-  return read;
-}
-
-// DLLogger's JSON, the console's "name: value |", and the progress bar's "name=value".
-std::optional<Step> nemo_step(std::string_view line) {
-  static const Pattern timing(R"(train_step_timing in s"?[:=] ?([\d.eE+-]+)[ ,}\]])");
-  static const Pattern step(R"(global_step"?[:=] ?([\d.eE+]+))");
-  const auto seconds = number_after(timing, line);
-  const auto number = seconds ? number_after(step, line) : std::nullopt;
-  if (!number || *number > 1e15) return std::nullopt;
-  return Step{.number = static_cast<std::int64_t>(*number), .seconds = seconds};
-}
-
-// torchtitan prints no duration, so it is the time between lines.
-class TitanReader {
- public:
-  std::optional<Step> read(std::string_view line) {
-    static const Pattern colour("\x1b\\[[0-9;]*m");
-    static const Pattern step(
-        R"((\d{4}-\d\d-\d\d) (\d\d:\d\d:\d\d)[,.](\d{3}).* step: *(\d+) .*\b[tw]ps: *([\d,]+)\s)");
-    static const Pattern tokens(R"(\b[tw]ps: *([\d,]+))");
-    if (!contains(line, "ps:")) return std::nullopt;
-    const std::string plain = colour.erased_from(line);
-    const auto match = step.search(plain);
-    if (!match) return std::nullopt;
-    const auto second = parse_time(fmt::format("{}T{}Z", (*match)[1], (*match)[2]));
-    const auto number = parse_integer((*match)[4]);
-    if (!second || !number) return std::nullopt;
-    const Time time = *second + Duration(static_cast<int>(parse_number((*match)[3]).value_or(0)));
-    Step read{.number = *number, .throughput = number_after(tokens, plain), .throughput_unit = "tokens/s/GPU"};
-    if (*number <= last_number_) return read;
-    if (last_number_ >= 0 && time > last_time_)
-      read.seconds = seconds_in(time - last_time_) / static_cast<double>(*number - last_number_);
-    last_number_ = *number;
-    last_time_ = time;
-    return read;
-  }
-
- private:
-  std::int64_t last_number_ = -1;
-  Time last_time_;
+struct KnownForm {
+  LogForm form;
+  std::string_view name;
+  void (*read)(const Lines& lines, const LogReader& reader, LogBuilder& builder);
 };
 
-std::optional<Step> custom_step(std::string_view line, const CustomReader& reader) {
-  const auto match = reader.pattern.search(line);
-  const auto number = match ? parse_integer((*match)[1]) : std::nullopt;
-  if (!number) return std::nullopt;
-  const auto duration = parse_number((*match)[2]);
-  return Step{.number = *number,
-              .seconds = duration ? std::optional(*duration * reader.seconds_per_unit) : std::nullopt};
+// The first form with steps is the log's: NeMo draws Lightning's bar, and Megatron-DeepSpeed adds DeepSpeed's lines.
+constexpr std::array kForms{
+    KnownForm{LogForm::megatron, "megatron", read_megatron},
+    KnownForm{LogForm::nemo, "nemo", read_nemo},
+    KnownForm{LogForm::torchtitan, "torchtitan", read_torchtitan},
+    KnownForm{LogForm::lightning, "lightning", read_lightning},
+    KnownForm{LogForm::deepspeed, "deepspeed", read_deepspeed},
+    KnownForm{LogForm::huggingface, "huggingface", read_huggingface},
+};
+
+TrainingLog read_steps(const Lines& lines, const LogReader& reader) {
+  if (reader.custom) {
+    LogBuilder builder;
+    read_custom(lines, *reader.custom, builder);
+    return builder.finish();
+  }
+  for (const KnownForm& known : kForms) {
+    if (reader.form != LogForm::any && reader.form != known.form) continue;
+    LogBuilder builder;
+    known.read(lines, reader, builder);
+    if (auto log = builder.finish(); log.shows_training() || log.divergence) return log;
+  }
+  return {};
 }
 
 }  // namespace
+
+std::vector<std::string> log_form_names() {
+  std::vector<std::string> names{"any"};
+  for (const KnownForm& known : kForms) names.emplace_back(known.name);
+  return names;
+}
+
+Result<LogForm> log_form_named(std::string_view name) {
+  if (name.empty() || name == "any") return LogForm::any;
+  const auto* const known = std::ranges::find(kForms, name, &KnownForm::name);
+  if (known != kForms.end()) return known->form;
+  return Error{fmt::format("'{}' is not a log's form; use one of {}", printable(name), join(log_form_names(), ", "))};
+}
 
 Result<CustomReader> custom_reader(std::string_view pattern, std::string_view unit) {
   auto compiled = Pattern::compile(pattern);
@@ -92,62 +67,40 @@ Result<CustomReader> custom_reader(std::string_view pattern, std::string_view un
   return CustomReader{*compiled, unit == "ms" ? 0.001 : 1};
 }
 
-std::optional<CustomReader> custom_reader(const Params& params) {
-  auto reader = custom_reader(params.text("pattern"), params.text("unit"));
-  return reader ? std::optional(*reader) : std::nullopt;
+TrainingLog read_training_log(std::string_view text, const LogReader& reader) {
+  const Lines lines = lines_of(text);
+  TrainingLog log = read_steps(lines, reader);
+  if (!log.divergence) log.divergence = reported_divergence(lines);
+  return log;
 }
 
-std::optional<Error> check_reader(const Params& params) {
-  const auto reader = custom_reader(params.text("pattern"), params.text("unit"));
-  return params.has("pattern") && !reader ? std::optional(reader.error()) : std::nullopt;
+std::optional<std::string> began_too_early(const TrainingLog& log, std::int64_t saved_step) {
+  const bool may_count_too_few = log.epochs && log.epochs->first > 0;
+  if (log.steps.empty() || may_count_too_few || log.steps.front().number >= saved_step) return std::nullopt;
+  return fmt::format("that is at step {}, and the job began at step {}", saved_step, log.steps.front().number);
 }
 
-ParamSpec pattern_param() {
-  return {.name = "pattern",
-          .help =
-              "for a log that is not Megatron's, NeMo's or torchtitan's: a regular expression whose two groups are "
-              "the step's number and its duration"};
-}
-
-std::vector<Step> read_steps(std::string_view log, const std::optional<CustomReader>& custom) {
-  static const Pattern bad_loss(R"((?i)loss"?[:=] *-?(nan|inf))");
-  std::vector<Step> steps;
-  std::set<std::int64_t> seen;
-  TitanReader titan;
-  for (const auto whole_line : split_lines(log)) {
-    for (const auto line : split(whole_line, '\r')) {
-      auto step = custom ? custom_step(line, *custom) : megatron_step(line);
-      if (!step && !custom) step = nemo_step(line);
-      if (!step && !custom) step = titan.read(line);
-      if (!step || !seen.insert(step->number).second) continue;
-      step->line = line;
-      step->loss_is_finite = !bad_loss.found_in(line);
-      steps.push_back(*step);
-    }
-  }
-  return steps;
-}
-
-Result<Timing> time_steps(const std::vector<Step>& steps, std::size_t warmup) {
-  if (steps.empty())
-    return Error{"the log has no training steps in Megatron's, NeMo's or torchtitan's form, or the pattern's"};
+Result<Timing> time_steps(const TrainingLog& log, std::size_t warmup) {
+  if (log.divergence) return Error{*log.divergence};
+  if (log.steps.empty() && !log.losses.empty())
+    return Error{"the log has losses but no training steps: HuggingFace numbers those only in its progress bar"};
+  if (log.steps.empty()) return Error{"the log has no training steps in a known trainer's form, or the pattern's"};
   Timing timing;
   std::vector<double> durations;
   std::vector<double> rates;
-  for (std::size_t i = 0; i < steps.size(); ++i) {
-    const Step& step = steps[i];
-    if (!step.loss_is_finite) return Error{fmt::format("the loss at step {} is not a number", step.number)};
-    if (i < warmup || step.seconds.value_or(0) <= 0) continue;
+  for (std::size_t i = warmup; i < log.steps.size(); ++i) {
+    const Step& step = log.steps[i];
+    if (step.throughput) {
+      rates.push_back(*step.throughput);
+      timing.throughput_unit = step.throughput_unit;
+    }
+    if (!step.seconds) continue;
     timing.judged.push_back(step);
     durations.push_back(*step.seconds);
   }
   if (durations.empty())
-    return Error{fmt::format("none of the log's {} has a duration after the warm-up", count_of(steps.size(), "step"))};
-  for (std::size_t i = warmup; i < steps.size(); ++i) {
-    if (!steps[i].throughput) continue;
-    rates.push_back(*steps[i].throughput);
-    timing.throughput_unit = steps[i].throughput_unit;
-  }
+    return Error{
+        fmt::format("none of the log's {} has a duration after the warm-up", count_of(log.steps.size(), "step"))};
   timing.step_time = median(durations);
   timing.throughput = rates.empty() ? 1 / timing.step_time : median(rates);
   if (rates.empty()) timing.throughput_unit = "steps/s";

@@ -188,7 +188,8 @@ Answers resuming(std::string_view step, std::string_view loss = "2.5",
                  std::vector<CommandResult> states = {queue(""), kOurs}) {
   const auto line =
       fmt::format(" iteration {}/ 900 | elapsed time per iteration (ms): 10.0 | lm loss: {} |\n", step, loss);
-  return {{"state", std::move(states)}, {"sbatch", {tool("7;colo\n")}}, {"head", {tool(line)}}};
+  const auto excerpt = printed(to_json(Value::Map{{"files", Value::List{}}, {"text", line}}));
+  return {{"state", std::move(states)}, {"sbatch", {tool("7;colo\n")}}, {"log", {excerpt}}};
 }
 
 TEST(SlurmSubmit, ProvesThatTheJobResumed) {

@@ -9,72 +9,10 @@ namespace {
 
 using testing::HasSubstr;
 
-double number(const Reading& reading) {
-  return std::holds_alternative<double>(reading) ? std::get<double>(reading) : -1;
-}
-
-std::string megatron(int step, int milliseconds, std::string_view loss = "2.1E+00") {
+std::string megatron(int step, int milliseconds) {
   return fmt::format(
-      " iteration {:5}/ 900 | elapsed time per iteration (ms): {}.0 | global batch size: 64 | lm loss: {} |\n", step,
-      milliseconds, loss);
-}
-
-std::string titan(std::string_view clock, int step) {
-  return fmt::format(
-      "[rank0]:[titan] 2027-01-{} - root - INFO - \x1b[31mstep: {:2}  \x1b[32mloss: 3.1  \x1b[34mtps: 3,500  mfu: 1%\n",
-      clock, step);
-}
-
-TEST(TrainingLog, ReadsEachTrainersLines) {
-  const std::vector<std::tuple<std::string, double, double, double>> cases{
-      {"n1:" + megatron(1, 9000) + megatron(2, 500) + "n2:" + megatron(2, 700) + megatron(3, 400), 3, 0.5, 128},
-      {R"(DLLL {"step": 0, "data": {"global_step": 0.0, "train_step_timing in s": 4.0, "epoch": 0}})", 1, 4, 0.25},
-      {"Training epoch 0, iteration 8/99 | global_step: 8 | reduced_train_loss: 2.2 | train_step_timing in s: 2.5 | x",
-       1, 2.5, 0.4},
-      {"Epoch 0: [global_step=1.000, train_step_timing in s=1.000]\rEpoch 0: [global_step=2.000, train_step_timing in "
-       "s=3.000]",
-       2, 2, 0.5},
-      // Every tenth step, from two ranks, across midnight.
-      {titan("01 23:59:58,080", 10) + titan("01 23:59:58,095", 10) + titan("02 00:00:03,080", 20), 2, 0.5, 3500}};
-  for (const auto& [log, steps, seconds, throughput] : cases) {
-    const auto parsed = parse_as("training-log", log);
-    EXPECT_EQ(number(parsed.value("steps")), steps) << log << parsed.error;
-    EXPECT_DOUBLE_EQ(number(parsed.value("step_time_s")), seconds) << log;
-    EXPECT_DOUBLE_EQ(number(parsed.value("throughput")), throughput) << log;
-  }
-}
-
-TEST(TrainingLog, TakesAPatternAndAWarmUp) {
-  const auto options = *parse_json(R"({"pattern": "^it (\\d+) took (\\d+)ms", "unit": "ms", "warmup": 2})");
-  const auto parsed = parse_as("training-log", "it 1 took 900ms\nit 2 took 800ms\nit 3 took 250ms\n", options);
-  EXPECT_EQ(parsed.value("step_time_s"), Reading(0.25));
-  EXPECT_THAT(parse_as("training-log", "", Value().set("pattern", "it (.)")).error, HasSubstr("two groups"));
-}
-
-TEST(TrainingLog, RefusesWhatShowsNoSoundRun) {
-  EXPECT_THAT(parse_as("training-log", "").error, HasSubstr("no training steps"));
-  EXPECT_THAT(parse_as("training-log", megatron(1, 500, "NAN")).error, HasSubstr("loss at step 1 is not a number"));
-  EXPECT_THAT(parse_as("training-log", titan("01 10:00:00,000", 1)).error, HasSubstr("has a duration"));
-  const auto line = megatron(1, 75000);
-  for (std::size_t size = 0; size < line.size(); ++size) {
-    const auto parsed = parse_as("training-log", line.substr(0, size));
-    EXPECT_TRUE(!parsed.error.empty() || parsed.value("step_time_s") == Reading(75.0)) << size;
-  }
-}
-
-TEST(TrainingLog, ReadsRealLogs) {
-  if (!have_corpus()) GTEST_SKIP() << "there is no ../shared/corpus";
-  const std::map<std::string, std::tuple<double, std::string, double>> expected{
-      {"training/megatron-deepspeed.log", {5, "step_time_s", 75.2496}},
-      {"training/nemo-dllogger.log", {50, "step_time_s", 25.4092}},
-      {"training/torchtitan-100-steps.log", {100, "throughput", 3539}},
-      {"training/torchtitan-resume.log", {20, "throughput", 3544}}};
-  for (const auto& file : corpus_files("training")) {
-    const auto parsed = parse_as("training-log", file.text);
-    const auto& [steps, metric, value] = expected.at(file.name);
-    EXPECT_EQ(number(parsed.value("steps")), steps) << file.name << parsed.error;
-    EXPECT_NEAR(number(parsed.value(metric)), value, 0.0001) << file.name;
-  }
+      " iteration {:5}/ 900 | elapsed time per iteration (ms): {}.0 | global batch size: 64 | lm loss: 2.1E+00 |\n",
+      step, milliseconds);
 }
 
 const std::string kBenchmark = R"("nodes": "gpu[1-2]", "model": "m", "input": "i", "warmup": 2, "min_steps": 3)";

@@ -1,0 +1,68 @@
+#include "steps/workload/log_on_host.hpp"
+
+#include <fmt/core.h>
+
+#include "base/text.hpp"
+#include "steps/workload/excerpt.py.hpp"
+#include "steps/workload/excerpt.sh.hpp"
+
+namespace migrate::steps::training {
+namespace {
+
+Result<Value> ask_host(Procedure& procedure, const LogPlace& place, Value request) {
+  // The program goes in on stdin, because the job's owner cannot read our spool.
+  static const std::string script =
+      fmt::format("{}\nrun_as_owner <<'END_OF_PROGRAM'\n{}END_OF_PROGRAM\n", embedded::steps_workload_excerpt_sh,
+                  embedded::steps_workload_excerpt_py);
+  request.set("paths", Value::list_of(place.paths));
+  const CommandResult& result = procedure.run({.key = "log",
+                                               .host = place.host,
+                                               .script = script,
+                                               .env = {{"LOG_REQUEST", to_json(request)}, {"LOG_OWNER", place.user}},
+                                               .max_output = std::uint64_t{64} << 20});
+  if (const auto trouble = trouble_with(result, "python3"))
+    return Error{fmt::format("cannot read {}: {}", printable(first_few(place.paths)), *trouble)};
+  auto answer = parse_json(result.out);
+  if (!answer || !(*answer)["files"].is_list())
+    return Error{fmt::format("the excerpt of {} is cut off", printable(first_few(place.paths)))};
+  return answer;
+}
+
+Result<LogExcerpt> ask_for_excerpt(Procedure& procedure, const LogPlace& place, const LogReader& reader,
+                                   Value request) {
+  if (reader.custom) request.set("pattern", reader.custom->pattern.expression());
+  const auto answer = ask_host(procedure, place, std::move(request));
+  if (!answer) return answer.error();
+  return LogExcerpt{(*answer)["files"].texts(), (*answer)["text"].text()};
+}
+
+}  // namespace
+
+Result<LogMark> mark_log(Procedure& procedure, const LogPlace& place) {
+  const auto answer = ask_host(procedure, place, Value::Map{{"want", "mark"}});
+  if (!answer) return answer.error();
+  return LogMark{(*answer)["text"].text()};
+}
+
+Result<LogExcerpt> excerpt_since(Procedure& procedure, const LogPlace& place, const LogMark& mark,
+                                 const LogReader& reader) {
+  return ask_for_excerpt(procedure, place, reader, Value::Map{{"want", "since"}, {"mark", mark.text}});
+}
+
+Result<LogExcerpt> excerpt_of_end(Procedure& procedure, const LogPlace& place, const LogReader& reader) {
+  return ask_for_excerpt(procedure, place, reader, Value::Map{{"want", "end"}});
+}
+
+Result<TrainingLog> read_log_since(Procedure& procedure, const LogPlace& place, const LogMark& mark,
+                                   const LogReader& reader) {
+  const auto excerpt = excerpt_since(procedure, place, mark, reader);
+  if (!excerpt) return excerpt.error();
+  return read_training_log(excerpt->text, reader);
+}
+
+std::string why_no_steps(const LogPlace& place, const LogExcerpt& excerpt) {
+  if (excerpt.files.empty()) return fmt::format("there is no log at {}", printable(first_few(place.paths)));
+  return fmt::format("the job has logged no training step in {}", printable(first_few(excerpt.files)));
+}
+
+}  // namespace migrate::steps::training
