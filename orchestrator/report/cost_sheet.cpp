@@ -10,6 +10,7 @@ namespace migrate::report {
 namespace {
 
 using namespace cost;
+using cost::Comparison;  // not the runbook's
 
 constexpr std::array<const char*, 3> kCategoryNames{"one-time", "recurring", "exit"};
 constexpr std::array<const char*, 4> kVerdicts{"withheld", "cloud", "colocation", "even"};
