@@ -83,10 +83,11 @@ Sighting Watch::new_complete() {
   if (changed == order.end())
     return {.lack = fmt::format("the newest, {}, is from before the signal", order.front()->path)};
   const Candidate& candidate = **changed;
-  if (candidate.oldest <= latest_before_)
-    return {.lack = fmt::format("{} holds no checkpoint files yet, or some that are from before the signal",
-                                candidate.path)};
-  return judge(survey, candidate);
+  Sighting sighting{
+      .lack = fmt::format("{} holds no checkpoint files yet, or some that are from before the signal", candidate.path)};
+  if (candidate.oldest > latest_before_) sighting = judge(survey, candidate);
+  sighting.under_way = !sighting.complete;
+  return sighting;
 }
 
 }  // namespace migrate::steps::checkpoint

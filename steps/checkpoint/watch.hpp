@@ -20,7 +20,8 @@ struct Complete {
 
 struct Sighting {
   std::optional<Complete> complete;
-  std::string lack;  // why there is none, as a clause: "/a/step-9 is incomplete: ..."
+  std::string lack;        // why there is none, as a clause: "/a/step-9 is incomplete: ..."
+  bool under_way = false;  // from new_complete(): a save has begun since the first listing, and is not complete
 };
 
 // Looks at a job's checkpoints again and again. A look lists files; a checkpoint is read only once for each stamp.

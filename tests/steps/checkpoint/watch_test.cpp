@@ -21,11 +21,13 @@ class CheckpointWatch : public testing::Test {
     Words seen;
     body = [&](Procedure& procedure) {
       seen.clear();
+      under_way_.clear();
       Watch watch(procedure, shell().folder() + "/job", *trainers::find_profile(trainer, {}));
       hazard_ = watch.hazard().value_or("");
       while (seen.size() < changes.size()) {
         procedure.wait(Duration(1));
         const Sighting sighting = (watch.*look)();
+        under_way_ += sighting.under_way ? "y" : "n";
         seen.push_back(sighting.complete ? fmt::format("step {}", sighting.complete->step.value_or(-1))
                                          : sighting.lack);
       }
@@ -50,6 +52,7 @@ class CheckpointWatch : public testing::Test {
   }
 
   int readings_ = 0;
+  std::string under_way_;  // y or n for each look
   std::string hazard_;
 };
 
@@ -61,6 +64,7 @@ TEST_F(CheckpointWatch, FollowsASaveToItsTrackerAndReadsTheIndexOnce) {
                          "echo {} >iter_0000020/metadata.json", "echo 20 >latest_checkpointed_iteration.txt", "", ""}),
       ElementsAre(HasSubstr("iter_0000010, is from before the signal"), HasSubstr("no checkpoint files yet"),
                   HasSubstr("it has no metadata.json"), HasSubstr("still says '10'"), "step 20", "step 20", "step 20"));
+  EXPECT_EQ(under_way_, "nyyynnn");
   EXPECT_EQ(readings_, 1);
 }
 
