@@ -7,6 +7,7 @@
 
 #include "base/lists.hpp"
 #include "base/text.hpp"
+#include "orchestrator/remote/runner/as_root.sh.hpp"
 #include "orchestrator/remote/runner/attach.sh.hpp"
 #include "orchestrator/remote/runner/journal.sh.hpp"
 #include "orchestrator/remote/runner/link.sh.hpp"
@@ -126,8 +127,9 @@ std::optional<std::string> flaw_in(const Launch& launch) {
 std::string hello(std::string_view spool, std::string_view migration, std::string_view host) {
   static const std::string functions = runner_functions();
   static const std::string session = shell_quote(without_comments(embedded::orchestrator_remote_runner_session_sh));
-  return fmt::format("{}{{ _hello {} {}/{} {}; }}\n", functions, shell_quote(spool), folder_name(migration),
-                     folder_name(host), session);
+  static const std::string as_root = shell_quote(without_comments(embedded::orchestrator_remote_runner_as_root_sh));
+  return fmt::format("{}{{ _hello {} {}/{} {} {}; }}\n", functions, shell_quote(spool), folder_name(migration),
+                     folder_name(host), session, as_root);
 }
 
 std::string launch(RequestId id, const Launch& launch, const Names& secrets) {

@@ -14,6 +14,10 @@ STUBBORN = """
 echo $! >"$WORK/child.$MIGRATE_HOST"
 test "$(id -u)" = 0
 """
+SUDOERS = """
+Defaults !fqdn, !pam_acct_mgmt, !pam_session, !syslog, env_reset, secure_path=/usr/sbin:/usr/bin
+ops ALL=(ALL) NOPASSWD: ALL
+"""
 
 
 class Commands(FaultTest):
@@ -54,13 +58,16 @@ class Commands(FaultTest):
         json.loads(self.migrate("logs", "flood", "--json"))
         self.assertLess(int(sh(f"du -sm {site.spool}").split()[0]), 20)
 
-    def site_with_sudo(self):
-        """The hosts' user is `ops`, whom only this mount namespace knows."""
+    def site_with_sudo(self, profile=""):
+        """The hosts' user is `ops`, whom only this mount namespace knows. Each login first runs `profile`."""
         self.needs_root("give a new user sudo")
         site = self.make_site(2)
+        shell = site.path / "login"
+        shell.write_text(f'#!/bin/sh\n{profile}\nexec /bin/sh "$@"\n')
+        shell.chmod(0o755)
         replacements = {
-            "/etc/passwd": Path("/etc/passwd").read_text() + f"ops:*:54321:54321::{site.work}:/bin/sh\n",
-            "/etc/sudoers": "Defaults !fqdn, !pam_acct_mgmt, !pam_session, !syslog\nops ALL=(ALL) NOPASSWD: ALL\n",
+            "/etc/passwd": Path("/etc/passwd").read_text() + f"ops:*:54321:54321::{site.work}:{shell}\n",
+            "/etc/sudoers": SUDOERS,
         }
         for target, text in replacements.items():
             own = site.path / Path(target).name
@@ -101,6 +108,29 @@ class Commands(FaultTest):
         wait_until(lambda: not self.survivors(), "the time-out")
         self.assertIn("timed out", self.migrate("run", "phase1", code=1))
         self.assert_ran("change")
+
+    def test_sudo_finds_the_logins_programs_after_its_own(self):
+        site = self.site_with_sudo("""export PATH="$HOME/slurm's bin:$HOME/public:$HOME/absent:relative::/usr/bin"
+            export SLURM_CONF="$HOME/a b" SLURM_CLUSTERS=colo LD_LIBRARY_PATH=$HOME PYTHONPATH=$HOME""")
+        for folder, mode in {"slurm's bin": 0o755, "public": 0o1777, "relative": 0o755}.items():
+            (site.work / folder).mkdir()
+            (site.work / folder).chmod(mode)
+        for name in ("site-tool", "id"):
+            (site.work / "slurm's bin" / name).write_text("#!/bin/sh\necho from the login\n")
+            (site.work / "slurm's bin" / name).chmod(0o755)
+        cases = {
+            "found": ("site-tool", {}, "from the login"),
+            "system": ("id -u", {}, "0"),
+            "path": ('echo "$PATH"', {}, f"/usr/sbin:/usr/bin:{site.work}/slurm's bin"),
+            "slurm": ('echo "$SLURM_CONF $SLURM_CLUSTERS ${SLURM_CONF_SERVER-no}"', {}, f"{site.work}/a b colo no"),
+            "loaders": ('echo "${LD_LIBRARY_PATH-no} ${PYTHONPATH-no}"', {}, "no no"),
+            "own": ('echo "$PATH $SLURM_CONF"', {"PATH": "/own", "SLURM_CONF": "own.conf"}, "/own own.conf"),
+        }
+        site.write_runbook(
+            [{"id": name, "sudo": True, "run": run, "env": env} for name, (run, env, _) in cases.items()],
+            [{"id": name, "value": f"{name}.stdout", "equals": right} for name, (_, _, right) in cases.items()],
+        )
+        self.migrate("run", "phase1")
 
     def test_doctor_tries_sudo(self):
         site = self.site_with_sudo()

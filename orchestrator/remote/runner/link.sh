@@ -24,16 +24,16 @@ _unfit() {
   exit 1
 }
 
-# _hello SPOOL FOLDER SESSION_SCRIPT
+# _hello SPOOL FOLDER SESSION_SCRIPT AS_ROOT_SCRIPT
 _hello() {
-  _request=0 _spool=$1 _session_script=$3 _locale=${LC_ALL+"=$LC_ALL"} _tab='	'
+  _request=0 _spool=$1 _session_script=$3 _as_root_script=$4 _locale=${LC_ALL+"=$LC_ALL"} _tab='	'
   LC_ALL=C
   set -f
   # A container's uptime may begin later than the clock by which its processes start.
   _now
   # shellcheck disable=SC2046 # three words
   set -- "$@" $(_probe &)
-  _umask=$4 _skew=$((${5:-0} - _clock + 2)) _signal_reset=${6-} _window_end=0 _keeper=''
+  _umask=$5 _skew=$((${6:-0} - _clock + 2)) _signal_reset=${7-} _window_end=0 _keeper=''
   umask 077
   echo
   _find setsid || _unfit tool setsid

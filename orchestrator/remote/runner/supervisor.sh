@@ -81,9 +81,11 @@ _execute() {
   elif [ "$_sudo" = 0 ]; then
     set -- "$_setsid" "$_timeout" -k 5 "$_seconds" "$@"
   else
-    # shellcheck disable=SC2016 # for the inner shell
-    set -- "$_setsid" sudo -n "$_timeout" -k 5 "$_seconds" "$_sh" -c \
-      'printf "\nroot %s yes .\n" "$2" >>"$1" && shift 2 && eval "$(cat)"' sh "$_journal" "$_key" "$@"
+    # The SLURM_ variables tell Slurm's programs which cluster to talk to.
+    set -- "$_setsid" sudo -n "$_timeout" -k 5 "$_seconds" \
+      "$_sh" -c "$_as_root_script" sh "$_journal" "$_key" "$PATH" \
+      ${SLURM_CONF+"SLURM_CONF=$SLURM_CONF"} ${SLURM_CONF_SERVER+"SLURM_CONF_SERVER=$SLURM_CONF_SERVER"} \
+      ${SLURM_CLUSTERS+"SLURM_CLUSTERS=$SLURM_CLUSTERS"} -- "$@"
     _exports=''
   fi
   umask "$_umask"
