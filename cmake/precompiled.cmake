@@ -36,4 +36,4 @@ migrate_profile(cold OPTIONS ${light})
 migrate_profile(engine HEADERS <orchestrator/engine/plan/step_view.hpp>)
 migrate_profile(above_engine OPTIONS ${light} HEADERS <orchestrator/engine/plan/step_view.hpp>)
 # Test bodies run once, so optimising them only costs build time.
-migrate_profile(test OPTIONS -O0 HEADERS <gmock/gmock.h> <gtest/gtest.h>)
+migrate_profile(test OPTIONS -O0 -DGTEST_HAS_PTHREAD=1 HEADERS <gmock/gmock.h> <gtest/gtest.h>)
