@@ -1,5 +1,7 @@
 #include "steps/common/rank_labels.hpp"
 
+#include <map>
+
 #include "base/pattern.hpp"
 #include "base/text.hpp"
 
@@ -20,9 +22,32 @@ std::string_view without_rank_labels(std::string_view line) {
   return found ? line.substr(found->front().size()) : line;
 }
 
-std::string without_colours(std::string_view line) {
+std::string with_tagged_lines_joined(std::string_view output) {
+  static const Pattern tag(R"((?:\[[^\[\]\s]*\d,\d+\](?:\[[^\[\]\s]+:\w+\])?|\[\d+\])<std(?:out|err)>:)");
+  if (!contains(output, "<std")) return std::string(output);
+  std::string joined;
+  std::map<std::string_view, std::string> unfinished;  // by tag
+  for (const std::string_view line : split_lines(output)) {
+    const auto tags = tag.search_all(line);
+    const std::string_view untagged(line.data(), tags.empty() ? line.data() + line.size() : tags.front()[0].data());
+    if (!untagged.empty()) joined.append(untagged).push_back('\n');
+    for (std::size_t i = 0; i < tags.size(); ++i) {
+      const std::string_view name = tags[i][0];
+      const bool ends_line = i + 1 == tags.size();
+      std::string_view piece(name.data() + name.size(), ends_line ? line.data() + line.size() : tags[i + 1][0].data());
+      // Open MPI 5, whose job names have an @, adds a space.
+      if (contains(name, "@") && piece.starts_with(' ')) piece.remove_prefix(1);
+      unfinished[name].append(piece);
+      if (ends_line) joined.append(name).append(unfinished.extract(name).mapped()).push_back('\n');
+    }
+  }
+  for (const auto& [name, piece] : unfinished) joined.append(name).append(piece).push_back('\n');
+  return joined;
+}
+
+std::string without_colours(std::string_view text) {
   static const Pattern colour("\x1b\\[[0-9;]*m");
-  return contains(line, "\x1b") ? colour.erased_from(line) : std::string(line);
+  return contains(text, "\x1b") ? colour.erased_from(text) : std::string(text);
 }
 
 }  // namespace migrate::steps

@@ -4,6 +4,7 @@
 
 #include "base/pattern.hpp"
 #include "base/text.hpp"
+#include "steps/common/rank_labels.hpp"
 #include "steps/framework/format.hpp"
 #include "steps/nccl/tests_format.hpp"
 
@@ -66,9 +67,10 @@ std::optional<Error> fault_in(std::string_view log, const Transports& transports
   return std::nullopt;
 }
 
-Result<std::vector<Measurement>> read_metrics(std::string_view log, const Value& /*options*/) {
+Result<std::vector<Measurement>> read_metrics(std::string_view output, const Value& /*options*/) {
   static const Pattern version(R"(NCCL version (\d+(?:\.\d+)+))");
-  const Transports transports = read_transports(log);
+  const std::string log = with_tagged_lines_joined(output);
+  const Transports transports = read_transports(output);
   if (auto fault = fault_in(log, transports)) return *fault;
   const Transport total = total_of(transports);
   const auto staged = std::ranges::count_if(
@@ -89,8 +91,9 @@ Result<std::vector<Measurement>> read_metrics(std::string_view log, const Value&
 
 }  // namespace
 
-Transports read_transports(std::string_view log) {
+Transports read_transports(std::string_view output) {
   static const Pattern origin(R"((?:N/A)?([\w.-]+):\d+:\d+ \[-?\d+\] )");
+  const std::string log = with_tagged_lines_joined(without_colours(output));
   const auto known = rank_hosts(log);
   Transports transports;
   for (const auto line : split_lines(log)) {

@@ -22,7 +22,7 @@ struct Transport {
 // By the host's own name for itself, which is empty where a line lacks it. Has every host that printed a debug line.
 using Transports = std::map<std::string, Transport, std::less<>>;
 
-Transports read_transports(std::string_view log);
+Transports read_transports(std::string_view output);
 
 // The channels of all hosts together.
 Transport total_of(const Transports& transports);

@@ -8,6 +8,7 @@
 #include "base/text.hpp"
 #include "base/units.hpp"
 #include "steps/common/json_report.hpp"
+#include "steps/common/rank_labels.hpp"
 #include "steps/framework/format.hpp"
 #include "steps/nccl/table.hpp"
 
@@ -35,17 +36,17 @@ std::optional<Error> fault_in(const Run& run) {
   return std::nullopt;
 }
 
-// The line without mpirun's tags, and without the NCCL debug message that may end it.
+// The line without the NCCL debug message that may end it, and without the labels that launchers put inside it: a row
+// is printed in three pieces, and each can get one.
 std::string own_text(std::string_view line, const HostNames& hosts) {
-  static const Pattern debug(R"((\S*):\d+:\d+ \[-?\d+\] )");
-  static const Pattern tag(R"(\[[^\[\]\s]*\d,\d+\](?:\[\S+\])?<std(?:out|err)>:)");
+  static const Pattern label(R"(\[[A-Za-z_]*\d+\]:|\[\d+\] |(?:^| )\d+: )");
+  static const Pattern debug(R"((?:\[[A-Za-z_]*\d+\]:)?([^\s\[\]]*):\d+:\d+ \[-?\d+\] )");
   if (const auto found = contains(line, "] ") ? debug.search(line) : std::nullopt) {
     const auto host = host_ending((*found)[1], hosts);
     line = line.substr(0, static_cast<std::size_t>(host.data() - line.data()));
   }
   std::string text(line);
-  if (!contains(line, "<std")) return text;
-  for (const auto& found : tag.search_all(line))
+  for (const auto& found : label.search_all(line))
     text.replace(static_cast<std::size_t>(found[0].data() - line.data()), found[0].size(), found[0].size(), ' ');
   return text;
 }
@@ -61,7 +62,7 @@ class RunReader {
 
   bool ended() const { return average_seen_; }
 
-  std::optional<Error> read(std::string_view line) {
+  std::optional<Error> read(std::string_view label, std::string_view line) {
     static const Pattern cap(R"(Reducing maxBytes to (\d+))");
     static const Pattern bounds(R"(Out of bounds values *: *(\d+) *(OK|FAILED))");
     if (contains(line, "Rank")) {
@@ -78,7 +79,8 @@ class RunReader {
     } else if (contains(line, "Avg bus bandwidth")) {
       if (contains(line, "FAILED")) return Error{"failed its own NCCL_TESTS_MIN_BW check"};
       average_seen_ = true;
-    } else {
+    } else if (!is_from_another_rank(label)) {
+      if (!table_.in_row()) row_label_ = label;
       return table_.read(line);
     }
     return std::nullopt;
@@ -96,7 +98,13 @@ class RunReader {
   }
 
  private:
+  // Another rank's numbers must not be taken for the rest of an interrupted row.
+  bool is_from_another_rank(std::string_view label) const {
+    return table_.in_row() && !label.empty() && !row_label_.empty() && label != row_label_;
+  }
+
   Table table_;
+  std::string row_label_;
   bool bounds_seen_ = false;
   bool average_seen_ = false;
 };
@@ -118,7 +126,9 @@ Result<std::vector<Run>> read_text(std::string_view output) {
   const HostNames hosts = rank_hosts(output);
   std::vector<RunReader> readers;
   for (const auto whole_line : split_lines(output)) {
-    const std::string line = own_text(whole_line, hosts);
+    const auto unlabelled = without_rank_labels(whole_line);
+    const auto label = trim(whole_line.substr(0, whole_line.size() - unlabelled.size()));
+    const std::string line = own_text(unlabelled, hosts);
     const auto stage = stage_opened_by(line);
     const bool between_runs = readers.empty() || readers.back().ended();
     if (stage != RunReader::Stage::none) {
@@ -129,7 +139,7 @@ Result<std::vector<Run>> read_text(std::string_view output) {
     }
     if (between_runs && !(contains(line, "Rank") && rank_line().found_in(line))) continue;
     if (between_runs) readers.emplace_back();
-    if (const auto error = readers.back().read(line)) return about_run(readers, readers.size() - 1, *error);
+    if (const auto error = readers.back().read(label, line)) return about_run(readers, readers.size() - 1, *error);
   }
   if (readers.empty()) return Error{"the output holds no run of an nccl-tests program"};
   std::vector<Run> runs;
@@ -227,7 +237,8 @@ Result<Row> Run::row_at(std::optional<std::uint64_t> size) const {
                            size_cap ? ", because GPU memory allowed only " + format_bytes(*size_cap) : "")};
 }
 
-Result<std::vector<Run>> read_runs(std::string_view output) {
+Result<std::vector<Run>> read_runs(std::string_view printed) {
+  const std::string output = with_tagged_lines_joined(without_colours(printed));
   if (trim(output).empty()) return Error{"the output is empty"};
   if (const auto failure = reported_failure(output)) return Error{"the run failed: " + *failure};
   const bool json = trim(output).starts_with('{') && !contains(output, "nThread ");

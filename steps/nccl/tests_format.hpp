@@ -29,7 +29,7 @@ struct Run {
 };
 
 // Reads the text or the JSON of nccl-tests. An error unless there is a run, and every run ended well.
-Result<std::vector<Run>> read_runs(std::string_view output);
+Result<std::vector<Run>> read_runs(std::string_view printed);
 
 // The hosts that the output's `Rank` lines name.
 std::set<std::string, std::less<>> rank_hosts(std::string_view output);

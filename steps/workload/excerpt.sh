@@ -1,7 +1,3 @@
 # shellcheck shell=sh
-# Runs the Python program on stdin as $LOG_OWNER. Root often cannot read a home on NFS, and must not follow its links.
-run_as_owner() {
-  set -- python3 -I - "$LOG_REQUEST"
-  if [ -n "$LOG_OWNER" ] && [ "$LOG_OWNER" != "$(id -un)" ]; then set -- sudo -n -H -u "$LOG_OWNER" -- "$@"; fi
-  "$@"
-}
+# Runs the Python program on stdin. Root often cannot read a home on NFS, and must not follow its links.
+run_as_log_owner() { as_owner "$LOG_OWNER" python3 -I - "$LOG_REQUEST"; }

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "base/text.hpp"
+#include "steps/slurm/as_owner.sh.hpp"
 #include "steps/workload/excerpt.py.hpp"
 #include "steps/workload/excerpt.sh.hpp"
 
@@ -12,8 +13,8 @@ namespace {
 Result<Value> ask_host(Procedure& procedure, const LogPlace& place, Value request) {
   // The program goes in on stdin, because the job's owner cannot read our spool.
   static const std::string script =
-      fmt::format("{}\nrun_as_owner <<'END_OF_PROGRAM'\n{}END_OF_PROGRAM\n", embedded::steps_workload_excerpt_sh,
-                  embedded::steps_workload_excerpt_py);
+      fmt::format("{}\n{}\nrun_as_log_owner <<'END_OF_PROGRAM'\n{}END_OF_PROGRAM\n", embedded::steps_slurm_as_owner_sh,
+                  embedded::steps_workload_excerpt_sh, embedded::steps_workload_excerpt_py);
   request.set("paths", Value::list_of(place.paths));
   const CommandResult& result = procedure.run({.key = "log",
                                                .host = place.host,

@@ -41,7 +41,8 @@ Result<TrainingLog> read_log_since(Procedure& procedure, const LogPlace& place, 
 // For a step that has waited in vain.
 std::string why_no_steps(const LogPlace& place, const LogExcerpt& excerpt);
 inline constexpr const char* kNameTheLog =
-    "See that the job runs, and that `log` names the files that it writes. For a log of another form, give `pattern`.";
+    "See that the job runs, and that `log` names the files that it writes. For a log of another form, give `pattern`. "
+    "Lightning needs its TQDMProgressBar.";
 inline constexpr const char* kMakeLogReadable = "Give the job's owner as `user`, and the step `sudo: true`.";
 
 }  // namespace migrate::steps::training

@@ -31,7 +31,8 @@ std::string table(std::string_view columns, std::string_view rows) {
 
 TEST(NcclTests, RejoinsRowsUnderEveryLaunchersLabels) {
   for (const char* prefix : {"", " 0: ", "[1,0]<stdout>:", "[prterun-a-1@1,0]<stdout>: ", "2026-01-05T10:00:00.1Z ",
-                             "(head, rank=0, pid=38) [1,0]<stdout>:"}) {
+                             "(head, rank=0, pid=38) [1,0]<stdout>:", "P1 0: ", " 3: [default0]:", "[0] ",
+                             "[0]<stdout>:", "gpu-9: ", "\x1b[36mtrain/0 \x1b[0m"}) {
     for (const char* line_end : {"\n", "\r\n"}) {
       SCOPED_TRACE(prefix);
       const auto log = prefixed(two_hosts(), prefix, line_end);
@@ -45,6 +46,25 @@ TEST(NcclTests, RejoinsRowsUnderEveryLaunchersLabels) {
       EXPECT_EQ(parsed.value("hosts"), Reading(2.0));
       EXPECT_EQ(parse_as("nccl-debug", log).value("gdrdma_channels"), Reading(4.0));
       EXPECT_EQ(parse_as("nccl-debug", log).value("hosts"), Reading(2.0));
+    }
+  }
+}
+
+TEST(NcclTests, JoinsThePiecesOfLinesThatMpirunTags) {
+  const auto log = two_hosts();
+  for (const char* tag : {"[1,{}]<stdout>:", "[prterun-a-1@1,{}]<stdout>: ", "[{}]<stdout>:"}) {
+    for (const std::size_t piece : {5U, 17U, 64U}) {
+      // Another rank's line comes after each piece.
+      std::string tagged;
+      for (const auto line : split_lines(log)) {
+        for (std::size_t at = 0; at < line.size(); at += piece)
+          tagged += fmt::format(fmt::runtime(tag), 0) + std::string(line.substr(at, piece)) +
+                    fmt::format(fmt::runtime(tag), 1) + "loaded 1 2 3 4\n";
+        tagged += fmt::format(fmt::runtime(tag), 0) + "\n";
+      }
+      for (const char* format : {"nccl-tests", "nccl-debug"})
+        EXPECT_TRUE(parse_as(format, tagged).measurements == parse_as(format, log).measurements)
+            << format << tag << piece;
     }
   }
 }
@@ -63,6 +83,11 @@ TEST(NcclTests, TakesItsColumnsFromTheHeader) {
        "i_p99 i_cv%",
        "8 2 f8e4m3 sum -1 1 2 3.5 0 7 7 7 7 4 5 6 0 7 7 7 7"},
       {kNew, "8 2 float sum -1[1,0]<stdout>: 1 2 3.5 0[1,0]<stdout>: 4 5 6 0"},
+      {kNew, "[0] 8 2 float sum -1[0]  1 2 3.5 0[0]  4 5 6 0"},
+      {kNew, " 0: 8 2 float sum -1\n 7: devices 0 1 2 3\n 0: 1 2 3.5 0 4 5 6 0"},
+      {kNew, " 0: 8 2 float sum -1 0: 1 2 3.5 0 0: 4 5 6 0"},
+      {kNew, "[default0]:8 2 float sum -1 1 2 3.5 0[default1]:a:7:7 [1] NCCL INFO 1 2 3 4\n[default0]: 4 5 6 0"},
+      {kNew, "8 2 float sum -1 1 2 3.5 0[1,1]<stdout>:a:7:7 [1] NCCL INFO 1 2 3 4\n[1,0]<stdout>: 4 5 6 0"},
       {kNew, "8 2 float sum -1 1 2 3.5 0libfabric:77:16::core():191<warn> failed 3 times\n 4 5 6 0"},
       {kNew, "8 2 float sum -1 1 2 3.5 0[2026-01-05 10:00:00] a:7:7 [0] init.cc:1 NCCL WARN 1 2 3 4\n 4 5 6 0"},
       {kNew, "8 2 float sum -1 1 2 9 0 4 5 9 0\n8 2 float max -1 1 2 3.5 0 4 5 6 0"},

@@ -216,6 +216,22 @@ TEST(ProgressBars, DateOnlyTheLossesThatWereNotBuffered) {
   EXPECT_FALSE(losses[1].step || losses[2].step);
 }
 
+// The fixtures are the output of Transformers 5.9 and Lightning 2.6 on a toy model whose steps sleep for 0.15 s.
+TEST(ProgressBars, ReadWhatTheRealTrainersDraw) {
+  const auto captured = [](std::string_view name) {
+    return read_file(fmt::format("tests/steps/workload/fixtures/{}.log", name));
+  };
+  expect_run(captured("huggingface-resumed"), 21, 60, 0.155);
+  std::vector<std::int64_t> steps_of_losses;
+  for (const auto& loss : read_training_log(captured("huggingface-resumed"), {}).losses)
+    steps_of_losses.push_back(loss.step.value_or(0));
+  ASSERT_EQ(steps_of_losses.size(), 20);
+  for (std::size_t i = 0; i < steps_of_losses.size(); ++i) EXPECT_EQ(steps_of_losses[i], 22 + 2 * i);
+  expect_run(captured("lightning-resumed"), 49, 65, 0.158);
+  EXPECT_EQ(error_in(captured("huggingface-diverged")), "the gradient norm at step 4 is not a number");
+  EXPECT_EQ(error_in(captured("lightning-diverged")), "the loss at step 4 is not a number");
+}
+
 TEST(TrainingLog, ReadsRealLogs) {
   if (!have_corpus()) GTEST_SKIP() << "there is no ../shared/corpus";
   const std::map<std::string, std::tuple<double, std::string, double>> expected{
