@@ -66,7 +66,7 @@ class Checkpoint(Listing):
             for part in sorted(set(read_json(file)["weight_map"].values())):
                 if not self.has_beside(file, part):
                     raise Damaged(f"names {part}, which is missing")
-        if name == "trainer_state.json":
+        if name == "trainer_state.json" and self.has_beside(file, "training_args.bin"):
             self.check_engine_tracker(os.path.dirname(file))
 
     def check_engine_tracker(self, folder: str) -> None:
