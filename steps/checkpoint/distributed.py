@@ -44,6 +44,7 @@ class Index:
 
     def read(self, prefix: str) -> Iterator[tuple[str, Any]]:
         sizes: dict[str, int] = {}
+        names: set[str] = set()
         for item in self.items():
             if item.file not in sizes:
                 if not os.path.exists(item.file):
@@ -52,6 +53,9 @@ class Index:
             if sizes[item.file] < item.start + item.length:
                 raise Damaged(f"names {os.path.relpath(item.file, self.folder)}, which is cut off at "
                               f"{sizes[item.file]} bytes")
+            if item.name in names:  # a tensor has an item for each rank's piece of it
+                continue
+            names.add(item.name)
             key = f"{prefix}.{item.name}"
             if item.is_tensor:
                 yield key, Tensor()

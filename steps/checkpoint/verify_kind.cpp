@@ -113,7 +113,7 @@ Chosen choose_checkpoint(Procedure& procedure, const std::string& path, const Ch
     if (survey.candidates.empty()) {
       const bool is_folder = params.has("trainer") && !contains(path, "*");
       procedure.fail(fmt::format("no checkpoint matches {}", path),
-                     fmt::format("Check the path, and its mount.{}",
+                     fmt::format("Check the path, its mount, and that this account may read it.{}",
                                  is_folder ? " This trainer's are named " + join(layout.patterns, " or ") + "." : ""));
     }
     const auto choice = checkpoint::choose(survey, layout, [&](const Candidate& one) { return reader.of(one); });

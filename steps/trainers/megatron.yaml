@@ -7,8 +7,7 @@ checkpoint:
   pattern: iter_{number}
   picks: tracked
   tracker: latest_checkpointed_iteration.txt
-  # An asynchronous save writes metadata.json last. The older format has a folder for each rank in its place.
-  complete: ["metadata.json|mp_rank_*"]
+  # No marks: the tracker is written last, and only one of its formats has a metadata.json, which the reader asks for.
   folder_flags: [--save]
 log:
   form: megatron

@@ -71,7 +71,7 @@ TEST(CheckpointFrameworks, HonoursMarkersWithOrWithoutATrainer) {
                   {"huggingface", "rm checkpoint-20/*-of-*", "checkpoint-20", "", "names model-00001-of-00002"},
                   {"nemo", "touch " + kNemo20 + "-unfinished", "*-last", "", "-last-unfinished says so"},
                   {"nemo", "touch " + kNemo20 + "-unfinished", kNemo20, "nemo", "-last-unfinished says so"},
-                  {"megatron", "rm iter_0000020/metadata.json", "", "megatron", "it has no metadata.json"},
+                  {"megatron", "rm iter_0000020/metadata.json", "", "megatron", "has no metadata.json beside it"},
                   {"megatron", "rm iter_0000020/metadata.json", "iter_*", "", "has no metadata.json beside it"}});
 }
 

@@ -63,7 +63,7 @@ TEST_F(CheckpointWatch, FollowsASaveToItsTrackerAndReadsTheIndexOnce) {
                          "cp ../jobs/megatron/iter_0000020/*.distcp ../jobs/megatron/iter_0000020/.m* iter_0000020",
                          "echo {} >iter_0000020/metadata.json", "echo 20 >latest_checkpointed_iteration.txt", "", ""}),
       ElementsAre(HasSubstr("iter_0000010, is from before the signal"), HasSubstr("no checkpoint files yet"),
-                  HasSubstr("it has no metadata.json"), HasSubstr("still says '10'"), "step 20", "step 20", "step 20"));
+                  HasSubstr("still says '10'"), HasSubstr("still says '10'"), "step 20", "step 20", "step 20"));
   EXPECT_EQ(under_way_, "nyyynnn");
   EXPECT_EQ(readings_, 1);
 }
