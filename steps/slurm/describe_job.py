@@ -22,7 +22,8 @@ TRANSIENT = re.compile(
     r"|.*_VISIBLE_DEVICES|.*HYDRA_(BOOTSTRAP|LAUNCHER).*|.*_MCA_plm_slurm_args|GPU_DEVICE_ORDINAL|ZE_AFFINITY_MASK"
     r"|PATH|HOME|USER|LOGNAME|SHELL|MAIL|HOST|HOSTNAME|PWD|OLDPWD|SHLVL|TMPDIR|ENVIRONMENT|DISPLAY|XAUTHORITY"
     r"|STY|WINDOW|PS1|LS_COLORS|COLORTERM|KRB5CCNAME|MOTD_SHOWN|BROWSER|GIT_ASKPASS")
-SECRET_NAME = re.compile(r"(?i)(.*_)?(\w*TOKEN|\w*KEY|SECRETS?|PASS|\w*PASSW\w+|CREDENTIALS?|AUTH|PAT|WEBHOOK|DSN)(_.*)?")
+SECRET_NAME = re.compile(
+    r"(?i)(.*_)?(\w*TOKEN|\w*KEY|SECRETS?|PASS|\w*PASSW\w+|CREDENTIALS?|AUTH|PAT|WEBHOOK|DSN)(_.*)?")
 URL_WITH_LOGIN = re.compile(r"://[^/\s]+@")
 ENDED = re.compile(r"COMPLETED|FAILED|CANCELLED|TIMEOUT|NODE_FAIL|OUT_OF_MEMORY|PREEMPTED|BOOT_FAIL|DEADLINE")
 IMPORT = re.compile(r"^[ \t]*(?:from \S+ import (?:\([^)]*\)|.*)|import .*)", re.MULTILINE)
@@ -76,14 +77,21 @@ def script_path(command: str) -> str:
     return next(filter(os.path.isfile, starts), words[0])
 
 
-def submit_line(part: str, job: str) -> Optional[str]:
-    line = field(part, "SubmitLine", ".*")
-    if not line:
+def accounted_line(job: str, submitted: int) -> str:
+    """The database hears of a job some seconds after its submission."""
+    deadline = min(submitted + 60, time.time() + 20)
+    while True:
         try:
             lines = run("sacct", "--noheader", "--parsable2", "--allocations", f"--jobs={job}", "--format=SubmitLine")
         except OSError:
-            return None
-        line = next(filter(None, lines.splitlines()), "")
+            return ""
+        if lines.strip() or time.time() > deadline:
+            return lines.strip().partition("\n")[0]
+        time.sleep(0.5)
+
+
+def submit_line(part: str, job: str) -> Optional[str]:
+    line = field(part, "SubmitLine", ".*") or accounted_line(job, int(field(part, "SubmitTime", r"\d*") or 0))
 
     def without_secret(setting: "re.Match[str]") -> str:
         return setting[1] if SECRET_NAME.fullmatch(setting[1]) else setting[0]
@@ -135,7 +143,7 @@ def imports_of(files: Iterable[str]) -> str:
     for path in dict.fromkeys(files):
         if path.endswith(".py") and os.path.isfile(path) and os.access(path, os.R_OK):
             with open(path, errors="replace") as source:
-                lines += IMPORT.findall(source.read(200_000))
+                lines += [" ".join(found.split()) for found in IMPORT.findall(source.read(200_000))]
     return "\n".join(lines)
 
 

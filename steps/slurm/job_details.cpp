@@ -89,7 +89,9 @@ std::string whole_size(const std::string& size) {
 }
 
 void add_schedule_options(const JobDetails& details, std::int64_t now, Options& options) {
-  if (contains(details["TimeLimit"], ":")) options.push_back({"time", details["TimeLimit"]});
+  // The backfill scheduler writes a year for a job that has no limit.
+  const bool is_limited = contains(details["TimeLimit"], ":") && details["TimeLimit"] != "365-00:00:00";
+  if (is_limited) options.push_back({"time", details["TimeLimit"]});
   if (details.number("Deadline") > 0) options.push_back({"deadline", "uts" + details["Deadline"]});
   if (!details["Nice"].empty() && details["Nice"] != "0") options.push_back({"nice", details["Nice"]});
   options.push_back({details["Requeue"] == "0" ? "no-requeue" : "requeue", std::nullopt});

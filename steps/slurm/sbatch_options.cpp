@@ -112,7 +112,8 @@ std::vector<DirectiveLine> directive_lines(const std::vector<std::string_view>& 
 
 std::string text_of(const DirectiveLine& line) {
   std::string text = std::string(kDirective) + (line.starts_component ? " hetjob" : "");
-  for (const auto& word : words_of(line.options)) text += " " + shell_quote(word);
+  for (const auto& option : line.options)
+    text += " --" + option.name + (option.value ? "=" + shell_quote(*option.value) : "");
   return text;
 }
 

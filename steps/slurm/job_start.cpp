@@ -1,0 +1,156 @@
+#include "steps/slurm/job_start.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/text.hpp"
+#include "steps/slurm/as_owner.hpp"
+#include "steps/slurm/cluster.hpp"
+#include "steps/slurm/job_survey.hpp"
+#include "steps/slurm/log_pattern.hpp"
+#include "steps/workload/log_params.hpp"
+
+namespace migrate::steps::slurm {
+namespace {
+
+std::string label_of(const NewJob& job, const std::string& task = "") {
+  return QueueEntry{.job = job.id, .task = task, .name = job.record.name}.label();
+}
+
+void measure_log_files(Procedure& procedure, const NewJob& job, const LogFiles& logs) {
+  procedure.measure("log", logs.output, job.subject);
+  procedure.measure("error_log", logs.errors, job.subject);
+}
+
+// The job's entries in the queue. Fails the step when any part of it has failed.
+Queue living_entries(Procedure& procedure, const NewJob& job) {
+  Queue entries = entries_of(read_queue(procedure, job.record.owner.name, "state"), job.id);
+  const auto failed = std::ranges::find_if(
+      entries, [](const QueueEntry& entry) { return has_ended(entry.state) && entry.state != "COMPLETED"; });
+  if (!entries.empty() && failed == entries.end()) return entries;
+  const auto log = log_files(job.record, {.job = job.id}).errors;
+  if (entries.empty())
+    procedure.fail(label_of(job) + " is gone", fmt::format("Read {}, mend the cause, and retry the step.", log));
+  const bool is_over = std::ranges::all_of(entries, has_ended, &QueueEntry::state);
+  if (is_over && job.mark) forget_submission(procedure, job.record, *job.mark);
+  procedure.fail(fmt::format("{} is {}", failed->label(), failed->state),
+                 fmt::format("Read {}, mend the cause, {}and retry the step.",
+                             log_files(job.record, {job.id, failed->own_id, failed->task}).errors,
+                             is_over ? "" : fmt::format("cancel the rest (scancel {}), ", job.id)));
+}
+
+// The first step in the log; nothing while it has none. Fails the step when that step is a wrong one.
+std::optional<std::int64_t> judge_log(Procedure& procedure, const NewJob& job, const std::string& label,
+                                      const LogFiles& logs) {
+  const auto reader = procedure.need(training::log_reader(procedure.params()), "Mend `pattern` or `trainers`.");
+  const auto log = procedure.need(training::read_log_since(procedure, {logs.all, job.record.owner.name}, {}, reader),
+                                  "Make the job's log readable on this host.");
+  const auto remedy =
+      fmt::format("Cancel it (scancel {}), point it at the copied checkpoint, and retry the step.", job.id);
+  const auto too_early = training::began_too_early(log, procedure.params().integer("resumes_from"));
+  const bool diverged = log.divergence.has_value();
+  if ((too_early || diverged) && !log.steps.empty())
+    procedure.measure("first_step", static_cast<double>(log.steps.front().number), job.subject);
+  if (too_early) procedure.fail(fmt::format("{} did not resume from its checkpoint: {}", label, *too_early), remedy);
+  if (diverged) procedure.fail(fmt::format("{} resumed, but {}", label, *log.divergence), remedy);
+  return log.steps.empty() ? std::nullopt : std::optional(log.steps.front().number);
+}
+
+[[noreturn]] void fail_without_steps(Procedure& procedure, const std::string& label, const std::string& state,
+                                     const LogFiles& logs) {
+  procedure.fail(
+      fmt::format("{} is {}, but has logged no training step", label, state),
+      fmt::format("Read {}. If srun writes elsewhere, give `log`; for a log of another form, `pattern`.", logs.output));
+}
+
+// A task that has not started is part of the last entry. An empty `task` is the first.
+const QueueEntry& entry_for(const Queue& entries, const std::string& task) {
+  const auto found = std::ranges::find(entries, task, &QueueEntry::task);
+  return found != entries.end() ? *found : task.empty() ? entries.front() : entries.back();
+}
+
+struct Started {
+  LogFiles logs;
+  std::optional<std::int64_t> first_step;
+};
+
+Started await_task(Procedure& procedure, const NewJob& job, const std::string& task, Time deadline) {
+  while (true) {
+    const Queue entries = living_entries(procedure, job);
+    const QueueEntry& entry = entry_for(entries, task);
+    const bool is_over = has_ended(entry.state);
+    const bool has_started = (entry.state == "RUNNING" || is_over) && (task.empty() || entry.task == task);
+    Started started{log_files(job.record, {job.id, entry.own_id, entry.task})};
+    if (has_started && !procedure.params().has("resumes_from")) return started;
+    if (has_started) started.first_step = judge_log(procedure, job, entry.label(), started.logs);
+    if (started.first_step) return started;
+    if (!is_over && procedure.wait_until(deadline)) continue;
+    if (has_started) fail_without_steps(procedure, entry.label(), entry.state, started.logs);
+    procedure.fail(fmt::format("{} is still {} ({})", entry.label(), entry.state, entry.reason),
+                   "It stays queued. Clear the reason, then retry the step, which takes it up again.");
+  }
+}
+
+}  // namespace
+
+void release_with_fresh_logs(Procedure& procedure, const NewJob& job) {
+  Words logs = log_files(job.record, {.job = job.id}).all;
+  for (const auto& task : job.record.running_tasks)
+    append(logs, log_files(job.record, {.job = job.id, .task = task}).all);
+  for (const auto& path : start_held_job(procedure, job.record, job.id, logs))
+    procedure.report(Severity::note,
+                     fmt::format("a file had the name of the log of {}, and is now {}", label_of(job), path));
+}
+
+bool is_held_by_owner(const Queue& queue, const std::string& id) {
+  const Queue entries = entries_of(queue, id);
+  return !entries.empty() &&
+         std::ranges::all_of(entries, [](const QueueEntry& entry) { return entry.reason == "JobHeldUser"; });
+}
+
+void await_start(Procedure& procedure, const NewJob& job) {
+  const Time deadline = procedure.now() + procedure.params().duration("wait");
+  std::vector<Started> tasks;
+  for (const auto& task : job.record.running_tasks.empty() ? Names{""} : job.record.running_tasks)
+    tasks.push_back(await_task(procedure, job, task, deadline));
+  measure_log_files(procedure, job, tasks.front().logs);
+  if (const auto earliest = std::ranges::min(tasks, {}, &Started::first_step).first_step)
+    procedure.measure("first_step", static_cast<double>(*earliest), job.subject);
+}
+
+void measure_logs(Procedure& procedure, const NewJob& job) {
+  measure_log_files(procedure, job, log_files(job.record, {.job = job.id}));
+}
+
+void judge_completed(Procedure& procedure, const NewJob& job) {
+  measure_logs(procedure, job);
+  if (!procedure.params().has("resumes_from")) return;
+  const LogFiles logs = log_files(job.record, {.job = job.id});
+  const auto first_step = judge_log(procedure, job, label_of(job), logs);
+  if (!first_step) fail_without_steps(procedure, label_of(job), "COMPLETED", logs);
+  procedure.measure("first_step", static_cast<double>(*first_step), job.subject);
+}
+
+Queue cancel_jobs(Procedure& procedure, const std::string& user,
+                  const std::function<bool(const QueueEntry&)>& is_ours) {
+  const Time deadline = procedure.now() + procedure.params().duration("wait");
+  Words cancelled;
+  while (true) {
+    Queue queue = read_queue(procedure, user, "state");
+    Words alive;
+    for (const auto& entry : queue)
+      if (is_ours(entry) && !has_ended(entry.state) && !has(alive, entry.job)) alive.push_back(entry.job);
+    if (alive.empty()) return queue;
+    Words words{"scancel"};
+    std::ranges::copy_if(alive, std::back_inserter(words), [&](const std::string& id) { return !has(cancelled, id); });
+    append(cancelled, alive);
+    if (words.size() > 1) {
+      procedure.need(run_as_owner(procedure, {"scancel", Effect::idempotent, user, words}, "scancel"), kCheckSlurm);
+    } else if (!procedure.wait_until(deadline)) {
+      procedure.fail(fmt::format("job {} has not ended", first_few(alive)), "Look at its nodes, then roll back again.");
+    }
+  }
+}
+
+}  // namespace migrate::steps::slurm

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+
+#include "steps/common/procedure.hpp"
+#include "steps/slurm/job_record.hpp"
+#include "steps/slurm/resubmission.hpp"
+
+// What slurm.submit does with a job once it is in the queue.
+namespace migrate::steps::slurm {
+
+struct NewJob {
+  JobRecord record;  // as it was submitted
+  std::string id;
+  std::optional<Mark> mark;  // where it has a receipt
+  std::string subject;       // of its measurements; empty for the host
+};
+
+// Releases a job that was submitted held, once no earlier file has the name of one of its logs.
+void release_with_fresh_logs(Procedure& procedure, const NewJob& job);
+bool is_held_by_owner(const Queue& queue, const std::string& id);
+
+// Waits until the job runs: of an array, each task that ran before, or else the first. With `resumes_from`, it then
+// waits for each to log a step, and judges that.
+void await_start(Procedure& procedure, const NewJob& job);
+// For a job that is not waited for. One that has completed is judged as above.
+void measure_logs(Procedure& procedure, const NewJob& job);
+void judge_completed(Procedure& procedure, const NewJob& job);
+
+// Cancels the jobs that `is_ours` picks among that user's, and waits until they have ended. Gives the queue then.
+Queue cancel_jobs(Procedure& procedure, const std::string& user, const std::function<bool(const QueueEntry&)>& is_ours);
+
+}  // namespace migrate::steps::slurm
