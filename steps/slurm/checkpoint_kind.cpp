@@ -1,160 +1,281 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <map>
 #include <set>
 
+#include "base/lists.hpp"
 #include "base/text.hpp"
-#include "steps/checkpoint/examination.hpp"
 #include "steps/slurm/cluster.hpp"
-#include "steps/slurm/signal.sh.hpp"
+#include "steps/slurm/holding.hpp"
+#include "steps/slurm/job_name.hpp"
+#include "steps/slurm/job_survey.hpp"
+#include "steps/slurm/revival.hpp"
+#include "steps/slurm/saving.hpp"
+#include "steps/slurm/signalling.hpp"
+#include "steps/slurm/training_proof.hpp"
 
 namespace migrate::steps {
 namespace {
 
 using namespace slurm;
-using checkpoint::Examination;
 
-const std::map<std::string, int> kSignals{{"HUP", 1},   {"INT", 2},   {"USR1", 10}, {"USR2", 12},
-                                          {"TERM", 15}, {"CONT", 18}, {"URG", 23}};
-const std::string kSeeHandler = "See \"The training loop\" in docs/first-migration.md for the lines that answer it.";
+constexpr std::string_view kTaskIndex = "%a";
+const std::string kMendProfile = "Mend the step's `trainer` or `trainers`.";
 
-Job running_job(Procedure& procedure) {
-  const auto& name = procedure.params().text("job");
-  std::vector<Job> running;
+// One job, or the tasks of one array, and what waits for it.
+struct Chosen {
+  Jobs running;
+  Jobs queued;
+  Jobs dependents;
+
+  Jobs all() const {
+    Jobs jobs = running;
+    append(jobs, queued);
+    return jobs;
+  }
+};
+
+Result<Chosen> choose(const Jobs& queue, const JobName& wanted) {
+  const Jobs matching = jobs_named(queue, wanted);
+  Chosen chosen;
   Words states;
-  for (const auto& job : read_jobs(procedure)) {
-    if (job.state == "RUNNING") running.push_back(job);
-    states.push_back(fmt::format("job {} is {}", job.id, job.state));
+  std::set<std::string> wholes;
+  for (const Job& job : matching) {
+    states.push_back(fmt::format("job {} is {}", job.address(), job.state));
+    if (!job.running()) continue;
+    chosen.running.push_back(job);
+    wholes.insert(job.whole_id());
   }
   // scancel blocks on a pending or suspended job, so those are never signalled.
-  if (running.empty())
-    procedure.fail(fmt::format("no job named {} is running{}{}", name, states.empty() ? "" : ": ", first_few(states)),
-                   "Check the name with squeue. Resume a suspended job first; a job that is not running has nothing to "
-                   "save.");
-  if (running.size() > 1)
-    procedure.fail(fmt::format("several jobs named {} are running: {}", name, first_few(states)),
-                   "Give each its own name: scontrol update JobId=ID JobName=NAME.");
-  return running.front();
-}
-
-// Gives the names of the processes that were left alone, when the signal reached nobody.
-std::optional<Words> signal_handlers(Procedure& procedure, const Job& job, const std::string& signal) {
-  const auto output = procedure.run_tool(
-      "srun", Effect::change,
-      {"srun", "--jobid=" + job.id, "--overlap", "--nodes=" + job.node_count, "--ntasks=" + job.node_count,
-       "--ntasks-per-node=1", "--mpi=none", "--chdir=/", "--export=ALL", "--job-name=migrate-signal", "sh", "-c",
-       std::string(embedded::steps_slurm_signal_sh), "signal", std::to_string(kSignals.at(signal))},
-      "Only root and the job's owner may look inside a job: use `sudo: true`, or choose another way with `deliver`.");
-  std::set<std::string> deaf;
-  for (const auto line : split_lines(output)) {
-    if (line.starts_with("sent ")) return std::nullopt;
-    if (line.starts_with("deaf ")) deaf.insert(printable(line.substr(5)));
+  if (wholes.empty())
+    return Error{fmt::format("no {} is running{}{}", wanted.text(), states.empty() ? "" : ": ", first_few(states))};
+  if (wholes.size() > 1) return Error{fmt::format("more than one {} is running: {}", wanted.text(), first_few(states))};
+  for (const Job& job : matching) {
+    if (!wholes.contains(job.whole_id())) continue;
+    if (job.state == "SUSPENDED")
+      return Error{fmt::format("{} is SUSPENDED, so it cannot save with the rest of its array", job.label())};
+    if (job.queued()) chosen.queued.push_back(job);
   }
-  return Words(deaf.begin(), deaf.end());
+  chosen.dependents = jobs_waiting_for(chosen.all(), queue);
+  return chosen;
 }
 
-// Without a step, a plain scancel reaches nobody and still exits 0.
-bool has_srun_step(Procedure& procedure, const Job& job) {
-  const auto steps = procedure.run_tool(
-      "squeue", Effect::read, {"squeue", "--noheader", "--steps", "--jobs=" + job.id, "--format=%i"}, kCheckSlurm);
-  return std::ranges::any_of(split_words(steps), [](std::string_view step) {
-    return parse_integer(step.substr(step.rfind('.') + 1)).has_value();
-  });
+Saver watch_checkpoints(Procedure& procedure, const SavePlan& plan, const Job& job) {
+  const auto& pattern = procedure.params().text("checkpoint");
+  const auto path = job.task().empty() ? pattern : checkpoint::path_of_task(pattern, job.task());
+  Saver saver{job, checkpoint::Watch(procedure, path, plan.profile)};
+  if (const auto hazard = saver.watch.hazard())
+    procedure.fail(fmt::format("{} might not resume from its next save, and is left running: {}", job.label(), *hazard),
+                   "Ask its owner to move the stale checkpoint out of the folder.");
+  return saver;
 }
 
-// Why the signal reached nobody, when that is known.
-std::optional<std::string> send_signal(Procedure& procedure, const Job& job, const std::string& signal) {
-  const auto& way = procedure.params().text("deliver");
-  if (way == "handlers") {
-    const auto deaf = signal_handlers(procedure, job, signal);
-    if (!deaf) return std::nullopt;
-    return fmt::format("none of its processes ({}) has a handler for it",
-                       deaf->empty() ? "only shells" : first_few(*deaf));
+void refuse_what_could_be_lost(Procedure& procedure, const SavePlan& plan, const Chosen& chosen) {
+  const Job& job = chosen.running.front();
+  if (chosen.running.size() > 1 && !contains(procedure.params().text("checkpoint"), kTaskIndex))
+    procedure.fail(fmt::format("job {} is an array with {} running tasks, and `checkpoint` does not tell their "
+                               "checkpoints apart",
+                               job.whole_id(), chosen.running.size()),
+                   "Write %a in `checkpoint` where the task's index goes, as in /ckpt/run-%a/step-*.");
+  if (plan.leaves_its_nodes() && !job.is_batch)
+    procedure.fail(fmt::format("{} has no batch script, so it could not be started again after it quits", job.label()),
+                   "Ask its owner to submit it with sbatch.");
+}
+
+SignalPlan plan_or_refuse(Procedure& procedure, const SavePlan& plan, const Jobs& jobs, const Jobs& queue) {
+  auto planned = plan_signal(procedure, jobs, queue, plan.signal);
+  if (auto* signal = std::get_if<SignalPlan>(&planned)) return std::move(*signal);
+  const auto& [job, refusal] = std::get<RefusedJob>(planned);
+  const auto refuse = [&, &job = job, &refusal = refusal](std::string_view verb, const std::string& remedy) {
+    procedure.fail(fmt::format("{} {} SIG{}, and is left running: {}", job.label(), verb, plan.signal, refusal.why),
+                   remedy);
+  };
+  if (refusal.cause == Refusal::Cause::ambiguous)
+    refuse("was not sent", "Name the ranks' script or program in `processes`, or use `save: periodic`.");
+  if (refusal.cause == Refusal::Cause::ranks_missing)
+    refuse("was not sent",
+           "If it is still starting, retry the step. If only some ranks need the signal, set "
+           "`deaf_ranks: skip`.");
+  procedure.fail(fmt::format("{} ignores SIG{}, and is left running: {}", job.label(), plan.signal, refusal.why),
+                 plan.profile.needs +
+                     " If its batch script traps the signal, use `deliver: batch`. Without a handler, "
+                     "use `save: periodic`.");
+}
+
+// The steps that the job has logged since the checkpoint.
+Result<std::int64_t> steps_lost(Procedure& procedure, const LogSource& source, const Job& job,
+                                const checkpoint::Complete& saved) {
+  const auto place = source.place_for(job);
+  const auto end = training::excerpt_of_end(procedure, place, source.reader);
+  if (!end) return end.error();
+  const auto log = training::read_training_log(end->text, source.reader);
+  if (log.steps.empty() || log.epochs)
+    return Error{fmt::format("{} numbers no step", printable(first_few(place.paths)))};
+  if (!saved.step) return Error{"the checkpoint names no step"};
+  return std::max<std::int64_t>(log.steps.back().number - *saved.step, 0);
+}
+
+std::string describe_loss(const Result<std::int64_t>& lost, const checkpoint::Complete& saved) {
+  return fmt::format("{} since {}, which is {} old",
+                     lost ? count_of(static_cast<std::size_t>(*lost), "step")
+                          : fmt::format("an unknown number of steps ({})", lost.error().message),
+                     saved.path, format_duration(saved.age));
+}
+
+void require_accepted_loss(Procedure& procedure, const LogSource& log, Saver& saver) {
+  const auto sighting = saver.watch.latest_complete();
+  if (!sighting.complete)
+    procedure.fail(
+        fmt::format("{} has no complete checkpoint, and is left running: {}", saver.job.label(), sighting.lack),
+        "Check that `checkpoint` matches what the job writes, or wait for a save with `save: periodic`.");
+  const auto lost = steps_lost(procedure, log, saver.job, *sighting.complete);
+  const auto& accepted = procedure.params().text("accept_lost_steps");
+  if (const auto most = parse_integer(accepted); accepted == "any" || (lost && most && *lost <= *most)) return;
+  procedure.fail(
+      fmt::format("{} would lose {}, and is left running", saver.job.label(), describe_loss(lost, *sighting.complete)),
+      fmt::format("If {} accepts that, set `accept_lost_steps` to a number that covers it, or to `any`. Or "
+                  "wait for the next save with `save: periodic`.",
+                  saver.job.user));
+}
+
+void measure_lost_steps(Procedure& procedure, const SavePlan& plan, const LogSource& log,
+                        const std::vector<Saver>& savers) {
+  Reading most = 0.0;
+  for (const Saver& saver : savers) {
+    const auto lost = steps_lost(procedure, log, saver.job, saver.saved.value());
+    procedure.report(plan.at == SaveAt::newest ? Severity::warning : Severity::note,
+                     fmt::format("{} is suspended. The move costs it {}", saver.job.label(),
+                                 describe_loss(lost, saver.saved.value())));
+    if (!lost) most = Missing{lost.error().message};
+    if (auto* number = std::get_if<double>(&most)) *number = std::max(*number, static_cast<double>(*lost));
   }
-  if (way == "steps" && !has_srun_step(procedure, job)) return "it has no srun step, so the signal would reach nobody";
-  Words words{"scancel", "--signal=" + signal, job.id};
-  if (way != "steps") words.insert(words.begin() + 1, "--" + way);
-  procedure.run_tool("scancel", Effect::change, words, kCheckSlurm);
-  return std::nullopt;
+  procedure.measure("lost_steps", most);
 }
 
-// Why this is not yet the checkpoint that was asked for; empty when it is.
-std::string shortfall(const Examination& now, const Examination& before, const std::string& pattern) {
-  if (now.path.empty()) return fmt::format("nothing matches {}", pattern);
-  if (now.newest <= before.newest) return fmt::format("the newest, {}, is from before the signal", now.path);
-  if (!now.examined)
-    return fmt::format("{} holds no checkpoint files yet, or some that are from before the signal", now.path);
-  if (!now.problems.empty()) return fmt::format("{} is incomplete: {}", now.path, first_few(now.problems));
-  return "";
-}
-
-Examination await_checkpoint(Procedure& procedure, const Job& job, const Examination& before) {
-  const Params& params = procedure.params();
-  const Time deadline = procedure.now() + params.duration("wait");
-  std::string settled;
-  while (true) {
-    // The job is looked at first: one that saves and quits has then already left its checkpoint.
-    const auto jobs = read_jobs(procedure);
-    const auto same = std::ranges::find(jobs, job.id, &Job::id);
-    const std::string state = same == jobs.end() ? "gone" : same->state;
-    auto now = checkpoint::examine(procedure, params.text("checkpoint"), "structure",
-                                   {{"NEWER_THAN", std::to_string(before.newest)}});
-    std::string lack = shortfall(now, before, params.text("checkpoint"));
-    if (lack.empty()) {
-      if (now.stamp == settled) return now;
-      // Complete files may be only the first of several, so they must also stay as they are for a while.
-      if (settled.empty() || procedure.now() < deadline) {
-        settled = now.stamp;
-        procedure.wait(params.duration("settle"));
-        continue;
-      }
-      lack = fmt::format("{} keeps changing", now.path);
-    }
-    if (state != "RUNNING" && state != "COMPLETING")
-      procedure.fail(fmt::format("{} is {} after SIG{}, and left no new checkpoint: {}", job.label(), state,
-                                 params.text("signal"), lack),
-                     "Read the job's log. A process without a handler dies of the signal. " + kSeeHandler);
-    if (!procedure.wait_until(deadline))
-      procedure.fail(
-          fmt::format("no new, complete checkpoint came within {} of SIG{}: {}; {} is left running",
-                      format_duration(params.duration("wait")), params.text("signal"), lack, job.label()),
-          "Check that `checkpoint` matches what the job writes, and that `wait` is long enough. " + kSeeHandler);
-  }
+bool ran(const Procedure& procedure, const Results& attempt, std::initializer_list<const char*> keys) {
+  return std::ranges::any_of(keys, [&](const char* key) { return attempt.find(procedure.host(), key) != nullptr; });
 }
 
 void ask_for_checkpoint(Procedure& procedure) {
   const Params& params = procedure.params();
-  const Job job = running_job(procedure);
-  const auto before = checkpoint::examine(procedure, params.text("checkpoint"), "list");
-  if (const auto why = send_signal(procedure, job, params.text("signal")))
-    procedure.fail(fmt::format("{} ignores SIG{}, and is left running: {}", job.label(), params.text("signal"), *why),
-                   kSeeHandler + " If its batch script traps the signal, use `deliver: batch`.");
-  const Time signalled = procedure.now();
-  const auto saved = await_checkpoint(procedure, job, before);
-  procedure.measure("job_id", job.id);
-  procedure.measure("path", saved.path);
-  procedure.measure("seconds", seconds_in(procedure.now() - signalled));
-}
+  const SavePlan plan = procedure.need(save_plan_of(params), kMendProfile);
+  const Jobs queue = list_jobs(procedure);
+  const Chosen chosen = procedure.need(choose(queue, job_name_in(params)),
+                                       "Check with squeue, and name the job by `job_id` where names repeat. Resume a "
+                                       "suspended job first; a job that is not running has nothing to save.");
+  refuse_what_could_be_lost(procedure, plan, chosen);
 
-// A trainer that waits after saving goes on from memory, so a bad checkpoint costs it nothing.
-void let_it_go_on(Procedure& procedure) {
-  std::set<std::string> asked;
-  for (const auto& cluster : first_seen(procedure))
-    for (const auto& job : cluster.jobs)
-      if (job.state == "RUNNING") asked.insert(job.id);
-  if (asked.empty()) return;
-  for (const auto& job : read_jobs(procedure)) {
-    if (job.state != "RUNNING" || !asked.contains(job.id)) continue;
-    if (const auto why = send_signal(procedure, job, procedure.params().text("continue_signal")))
-      procedure.report(Severity::note, fmt::format("{} was not told to go on: {}", job.label(), *why));
+  // An attempt that version 1.0 began has a shorter listing, and may have sent its signal already.
+  const bool begun_by_release = chosen.running.front().listed_id.empty();
+  const bool sent = begun_by_release && ran(procedure, procedure.context().results, {"srun-1", "scancel-1"});
+  std::optional<SignalPlan> signal;
+  if (plan.at == SaveAt::signal && !sent) signal = plan_or_refuse(procedure, plan, chosen.running, queue);
+  std::vector<JobRecord> records;
+  if (chosen.running.front().is_batch && !sent) records = record_job(procedure, chosen.running.front().whole_id());
+  const LogSource log = log_source(procedure, records);
+  std::vector<Saver> savers;
+  for (const Job& job : chosen.running) savers.push_back(watch_checkpoints(procedure, plan, job));
+  if (plan.at == SaveAt::newest)
+    for (Saver& saver : savers) require_accepted_loss(procedure, log, saver);
+
+  // These would start in its place: a job that quits with exit code 0 even fulfils `afterok`.
+  hold_queued(procedure, chosen.queued);
+  hold_queued(procedure, chosen.dependents);
+  if (signal) {
+    allow_requeue(procedure, chosen.running, queue);
+    for (const Job& job : send_signal(procedure, *signal))
+      procedure.report(Severity::warning,
+                       fmt::format("a rank of {} ended or lost its handler just before the signal", job.label()));
   }
+  const Time asked = procedure.now();
+  await_saves(procedure, plan, savers);
+
+  procedure.measure("job_id", id_for(chosen.all(), queue));
+  const bool per_task = !chosen.running.front().task().empty() && contains(params.text("checkpoint"), kTaskIndex);
+  procedure.measure("path", per_task ? params.text("checkpoint") : savers.front().saved.value().path);
+  procedure.measure("seconds", seconds_in(procedure.now() - asked));
+  if (plan.afterwards == trainers::Afterwards::goes_on) measure_lost_steps(procedure, plan, log, savers);
 }
 
-ParamSpec signal_param(std::string name, std::string help, const char* fallback) {
-  ParamSpec spec{.name = std::move(name), .help = std::move(help), .fallback = fallback};
-  for (const auto& [signal, number] : kSignals) spec.choices.push_back(signal);
+void bring_back(Procedure& procedure) {
+  const Params& params = procedure.params();
+  const SavePlan plan = procedure.need(save_plan_of(params), kMendProfile);
+  std::vector<StoppedJobs> all;
+  for (const Results& attempt : *procedure.context().forward) {
+    if (!ran(procedure, attempt, {"srun-1", "scancel-1", "scontrol-1", "requeuehold-1"})) continue;
+    const Jobs queue = procedure.need(parse_jobs(*first_listing(procedure, attempt)), kCheckSlurm);
+    const Chosen chosen = procedure.need(choose(queue, job_name_in(params)), "Give the step its earlier `job` again.");
+    const auto same = std::ranges::find_if(
+        all, [&](const StoppedJobs& one) { return one.jobs.front().whole_id() == chosen.running.front().whole_id(); });
+    if (same == all.end()) {
+      all.push_back({.jobs = chosen.all(),
+                     .dependents = chosen.dependents,
+                     .queue = queue,
+                     .may_yet_leave = plan.leaves_its_nodes()});
+      if (plan.afterwards == trainers::Afterwards::waits) all.back().continue_signal = plan.continue_signal;
+      continue;
+    }
+    for (const Job& job : chosen.all()) {
+      std::erase_if(same->jobs, [&](const Job& seen) { return seen.address() == job.address(); });
+      same->jobs.push_back(job);
+    }
+  }
+  for (const StoppedJobs& stopped : all) revive(procedure, stopped);
+}
+
+std::optional<Error> check(const Params& params) {
+  if (!params.has("job") && !params.has("job_id")) return Error{"give the job's name in 'job', or its 'job_id'"};
+  if (auto error = check_job_id(params)) return error;
+  if (auto error = check_delivery(params)) return error;
+  const auto& accepted = params.text("accept_lost_steps");
+  if (params.has("accept_lost_steps") && accepted != "any" && parse_integer(accepted).value_or(-1) < 0)
+    return Error{"'accept_lost_steps' must be a number of steps, or 'any'"};
+  const auto plan = save_plan_of(params);
+  if (!plan) return plan.error();
+  for (const auto& signal : {plan->signal, plan->continue_signal})
+    if (!signal.empty() && !sendable_signals().contains(signal))
+      return Error{fmt::format("the trainer's signal {} is none that this step can send", signal)};
+  return std::nullopt;
+}
+
+ParamSpec signal_param(std::string name, std::string help) {
+  ParamSpec spec{.name = std::move(name), .help = std::move(help)};
+  for (const auto& [signal, number] : sendable_signals()) spec.choices.push_back(signal);
   return spec;
+}
+
+std::vector<ParamSpec> params() {
+  std::vector<ParamSpec> specs{
+      {.name = "job", .help = "the job's name in Slurm"},
+      {.name = "job_id", .help = "or its id: a job, a whole array, or one task such as 12_3"},
+      {.name = "user", .help = "its owner, where names repeat"},
+      checkpoint::path_param("checkpoint"),
+      trainers::trainer_param(),
+      trainers::trainers_param(),
+      {.name = "save",
+       .help = "signal: ask it to save; periodic: wait for its next save; newest: take the checkpoint that it has. By "
+               "default signal, or periodic for a trainer that takes none",
+       .choices = {"signal", "periodic", "newest"}},
+      {.name = "accept_lost_steps", .help = "for `save: newest`: how many steps its owner agrees to lose, or `any`"},
+      signal_param("signal", "asks the trainer to save; by default the profile's, which for `custom` is USR1"),
+      {.name = "after",
+       .help = "what the job does once it has saved; by default the profile's, which for `custom` is waits",
+       .choices = {"goes_on", "waits", "quits", "requeues"}},
+      signal_param("continue_signal", "sent by the undo, to a trainer that waits; by default the profile's, or CONT")};
+  append(specs, delivery_params());
+  append(specs, {wait_param("how long the checkpoint may take", "30m"),
+                 {.name = "settle",
+                  .type = ParamType::duration,
+                  .help = "how long its files must stay unchanged",
+                  .fallback = "15s"},
+                 restart_wait_param(),
+                 log_param()});
+  return specs;
+}
+
+Names programs(const Params& params) {
+  return {"squeue", "sinfo",   "scontrol",
+          "sbatch", "python3", params.text("deliver") == "handlers" ? "srun" : "scancel"};
 }
 
 }  // namespace
@@ -162,29 +283,21 @@ ParamSpec signal_param(std::string name, std::string help, const char* fallback)
 Kind slurm_checkpoint_kind() {
   return {
       .name = "slurm.checkpoint",
-      .summary = "Signals a running job to save, and waits for a checkpoint that is new and complete",
+      .summary = "Has a running job save, waits for a complete checkpoint, and keeps the job ready for a rollback",
       .effect = Effect::change,
-      .params = {job_param(),
-                 checkpoint::path_param("checkpoint"),
-                 signal_param("signal", "asks the trainer to save", "USR1"),
-                 signal_param("continue_signal", "sent by the undo, to a trainer that waits after saving", "CONT"),
-                 {.name = "deliver",
-                  .help = "handlers: to the job's processes that catch it, past shells and launchers; steps, batch and "
-                          "full: as scancel does, which kills a process without a handler",
-                  .fallback = "handlers",
-                  .choices = {"handlers", "steps", "batch", "full"}},
-                 wait_param("how long the checkpoint may take", "30m"),
-                 {.name = "settle",
-                  .type = ParamType::duration,
-                  .help = "how long its files must stay unchanged",
-                  .fallback = "15s"}},
+      .params = params(),
       .metrics =
-          {{.name = "job_id", .help = "the job that was signalled"},
-           {.name = "path", .help = "the new checkpoint"},
-           {.name = "seconds", .unit = "s", .better = Better::lower, .help = "from the signal until it had settled"}},
-      .tested_against = "real Slurm 22.05 and a PyTorch job",
+          {{.name = "job_id", .help = "the job that saved"},
+           {.name = "path", .help = "the checkpoint; for an array, the pattern with %a"},
+           {.name = "seconds", .unit = "s", .better = Better::lower, .help = "from the signal until it had settled"},
+           {.name = "lost_steps",
+            .better = Better::lower,
+            .help = "for a job that trains on: the steps that it logged after the checkpoint"}},
+      .tested_against = "real Slurm 22.05 and PyTorch jobs",
       .next = follow<ask_for_checkpoint>,
-      .undo = follow<let_it_go_on>,
+      .undo = follow<bring_back>,
+      .check = check,
+      .programs = programs,
   };
 }
 

@@ -4,12 +4,13 @@
 
 #include <algorithm>
 #include <map>
-#include <set>
 
 #include "base/lists.hpp"
+#include "base/pattern.hpp"
 #include "base/text.hpp"
 #include "inventory/node_set.hpp"
 #include "steps/common/sections.hpp"
+#include "steps/common/tool.sh.hpp"
 #include "steps/slurm/state.sh.hpp"
 
 namespace migrate::steps::slurm {
@@ -17,14 +18,19 @@ namespace {
 
 using Rows = std::vector<Words>;
 
-Result<Rows> read_rows(const Sections& sections, std::string_view name, std::string_view tool, std::size_t width) {
+// The fields of a job's line: now, and in a store of version 1.0.
+constexpr std::size_t kJobFields = 19;
+constexpr std::size_t kReleasedJobFields = 8;
+
+Result<Rows> read_rows(const Sections& sections, std::string_view name, std::string_view tool,
+                       const std::set<std::size_t>& widths) {
   const auto text = sections.output(name, tool);
   if (!text) return text.error();
   Rows rows;
   for (const auto record : split(*text, '\036')) {
     if (trim(record).empty()) continue;
     const auto fields = split(record, '\037');
-    if (fields.size() != width + 1)
+    if (!widths.contains(fields.size() - 1))
       return Error{fmt::format("{} printed a line that cannot be read: {}", tool, excerpt_of(record, 200))};
     auto& row = rows.emplace_back();
     for (const auto field : fields) row.emplace_back(trim(field));
@@ -32,8 +38,34 @@ Result<Rows> read_rows(const Sections& sections, std::string_view name, std::str
   return rows;
 }
 
+std::string without_null(const std::string& field) { return field == "(null)" || field == "N/A" ? "" : field; }
+
+Job job_from(const Words& row) {
+  Job job{.id = row[0],
+          .state = row[1],
+          .reason = row[2],
+          .user = row[3],
+          .nodes = row[4],
+          .node_count = row[5],
+          .comment = row[6],
+          .name = row[7]};
+  if (row.size() < kJobFields) return job;
+  job.listed_id = row[8];
+  job.partition = row[9];
+  job.priority = parse_integer(row[10]);
+  job.restarts = parse_integer(row[11]);
+  job.may_requeue = row[12] != "0";
+  job.is_batch = row[13] != "0";
+  job.dependency = without_null(row[14]);
+  job.submitted_from = row[15];
+  job.workdir = row[16];
+  job.output = without_null(row[17]);
+  job.errors = without_null(row[18]);
+  return job;
+}
+
 Result<std::vector<Partition>> chosen_partitions(const Sections& sections, const Words& wanted) {
-  const auto rows = read_rows(sections, "partitions", "sinfo", 3);
+  const auto rows = read_rows(sections, "partitions", "sinfo", {3});
   if (!rows) return rows.error();
   static const std::map<std::string, std::string> states{
       {"up", "UP"}, {"down", "DOWN"}, {"drain", "DRAIN"}, {"inact", "INACTIVE"}, {"inactive", "INACTIVE"}};
@@ -54,8 +86,8 @@ Result<std::vector<Partition>> chosen_partitions(const Sections& sections, const
   return partitions;
 }
 
-Result<std::vector<Node>> nodes_of(const Sections& sections, const std::vector<Partition>& partitions) {
-  const auto rows = read_rows(sections, "nodes", "sinfo", 4);
+Result<std::vector<Node>> nodes_in(const Sections& sections, const std::vector<Partition>& partitions) {
+  const auto rows = read_rows(sections, "nodes", "sinfo", {4});
   if (!rows) return rows.error();
   std::set<std::string> left;
   for (const auto& partition : partitions) left.insert(partition.nodes.begin(), partition.nodes.end());
@@ -67,68 +99,146 @@ Result<std::vector<Node>> nodes_of(const Sections& sections, const std::vector<P
   return nodes;
 }
 
-Result<Cluster> parse_cluster(const CommandResult& result, const Params& params) {
-  const auto sections = Sections::read(result, "the survey of Slurm");
-  if (!sections) return sections.error();
-  const auto jobs = read_rows(*sections, "jobs", "squeue", 8);
-  if (!jobs) return jobs.error();
-  Cluster cluster;
-  for (const auto& row : *jobs)
-    cluster.jobs.push_back({row[0], row[1], row[2], row[3], row[4], row[5], row[6], row[7]});
-  if (params.has("job")) {
-    std::erase_if(cluster.jobs, [&](const Job& job) { return job.name != params.text("job"); });
-    return cluster;
+Result<std::vector<Reservation>> our_reservations(const Sections& sections) {
+  std::vector<Reservation> reservations;
+  if (sections.find("reservations") == nullptr) return reservations;  // a store of version 1.0
+  const auto text = sections.output("reservations", "scontrol");
+  if (!text) return text.error();
+  static const Pattern line(R"(^ReservationName=(\S+) .*? Nodes=(\S*) )");
+  for (const auto& match : line.search_all(*text)) {
+    if (!match[1].starts_with(kReservationPrefix)) continue;
+    const auto nodes = expand_nodes(match[2]);
+    if (!nodes) return nodes.error();
+    reservations.push_back({std::string(match[1]), {nodes->begin(), nodes->end()}});
   }
-  auto partitions = chosen_partitions(*sections, params.list("partitions"));
-  if (!partitions) return partitions.error();
-  auto nodes = nodes_of(*sections, *partitions);
-  if (!nodes) return nodes.error();
-  cluster.partitions = std::move(*partitions);
-  cluster.nodes = std::move(*nodes);
-  return cluster;
+  return reservations;
+}
+
+const CommandResult& list(Procedure& procedure, Variables env) {
+  return procedure.run({.key = "state",
+                        .script = sectioned(embedded::steps_slurm_state_sh),
+                        .env = std::move(env),
+                        .timeout = std::chrono::minutes(5),
+                        .max_output = std::uint64_t{64} << 20});
 }
 
 }  // namespace
 
-bool Job::ended() const {
-  static const std::set<std::string> states{"COMPLETED",     "FAILED",    "CANCELLED", "TIMEOUT", "NODE_FAIL",
-                                            "OUT_OF_MEMORY", "PREEMPTED", "BOOT_FAIL", "DEADLINE"};
-  return states.contains(state);
+bool Node::out_of_service() const {
+  // `inval` has registered with less than it should have, such as a GPU short, and Slurm has drained it.
+  return drained() || state.starts_with("down") || state.starts_with("fail") || state.starts_with("inval");
 }
 
-bool Job::occupies_nodes() const { return !ended() && state != "PENDING" && !held(); }
-
-bool Job::held() const {
-  if (state == "REQUEUE_HOLD" || state == "SPECIAL_EXIT") return true;
-  return state == "PENDING" && contains(to_lower(reason), "held");
+bool Node::busy() const {
+  static const Pattern states("^(allocated|mixed|completing|draining|failing)");
+  return states.found_in(state);
 }
 
-std::string Job::label() const { return fmt::format("job {} ({})", id, printable(name)); }
+const Reservation* Cluster::reservation(const std::string& name) const {
+  const auto found = std::ranges::find(reservations, name, &Reservation::name);
+  return found == reservations.end() ? nullptr : &*found;
+}
+
+bool Cluster::closed_by_drain(const std::string& node) const {
+  if (std::ranges::any_of(reservations, [&](const Reservation& one) { return one.nodes.contains(node); })) return true;
+  // Version 1.0 drained the nodes.
+  const auto found = std::ranges::find(nodes, node, &Node::name);
+  return found != nodes.end() && found->drained() && found->reason == kDrainReason;
+}
+
+bool Cluster::partitions_are_closed_to(const Job& job) const {
+  return std::ranges::all_of(split(job.partition, ','), [&](std::string_view name) {
+    const auto found = std::ranges::find(partitions, name, &Partition::name);
+    return found != partitions.end() && !found->starts_jobs();
+  });
+}
+
+Result<Jobs> parse_jobs(const CommandResult& result) {
+  const auto sections = Sections::read(result, "the survey of Slurm");
+  if (!sections) return sections.error();
+  const auto rows = read_rows(*sections, "jobs", "squeue", {kJobFields, kReleasedJobFields});
+  if (!rows) return rows.error();
+  Jobs jobs;
+  for (const auto& row : *rows) jobs.push_back(job_from(row));
+  return jobs;
+}
+
+Result<Cluster> parse_cluster(const CommandResult& result, const Words& partitions) {
+  const auto sections = Sections::read(result, "the survey of Slurm");
+  if (!sections) return sections.error();
+  auto jobs = parse_jobs(result);
+  if (!jobs) return jobs.error();
+  auto chosen = chosen_partitions(*sections, partitions);
+  if (!chosen) return chosen.error();
+  auto nodes = nodes_in(*sections, *chosen);
+  if (!nodes) return nodes.error();
+  auto reservations = our_reservations(*sections);
+  if (!reservations) return reservations.error();
+  return Cluster{std::move(*jobs), std::move(*chosen), std::move(*nodes), std::move(*reservations)};
+}
 
 Cluster read_cluster(Procedure& procedure) {
-  const auto& result = procedure.run(
-      {.key = "state",
-       .script = sectioned(embedded::steps_slurm_state_sh),
-       .env = {{"JOB_NAME", procedure.params().text("job")}, {"JOB_USER", procedure.params().text("user")}},
-       .timeout = std::chrono::minutes(5)});
-  return procedure.need(parse_cluster(result, procedure.params()), kCheckSlurm);
+  const auto& result = list(procedure, {{"WHOLE_CLUSTER", "1"}});
+  return procedure.need(parse_cluster(result, procedure.params().list("partitions")), kCheckSlurm);
 }
 
-std::vector<Job> read_jobs(Procedure& procedure) { return read_cluster(procedure).jobs; }
+Jobs list_jobs(Procedure& procedure, const std::string& owner) {
+  return procedure.need(parse_jobs(list(procedure, {{"JOB_OWNER", owner}})), kCheckSlurm);
+}
+
+Jobs read_jobs(Procedure& procedure) {
+  Jobs jobs = list_jobs(procedure);
+  std::erase_if(jobs, [&](const Job& job) { return job.name != procedure.params().text("job"); });
+  return jobs;
+}
+
+const CommandResult* first_listing(const Procedure& procedure, const Results& attempt) {
+  return attempt.find(procedure.host(), "state-1");
+}
 
 std::vector<Cluster> first_seen(const Procedure& procedure) {
   std::vector<Cluster> seen;
   for (const auto& attempt : *procedure.context().forward) {
-    const auto* result = attempt.find(procedure.host(), "state-1");
+    const auto* result = first_listing(procedure, attempt);
     if (result == nullptr) continue;
-    if (auto cluster = parse_cluster(*result, procedure.params())) seen.push_back(std::move(*cluster));
+    if (auto cluster = parse_cluster(*result, procedure.params().list("partitions")))
+      seen.push_back(std::move(*cluster));
   }
   return seen;
+}
+
+NodeNames nodes_of(Procedure& procedure, const Job& job) {
+  if (job.nodes.empty()) return {};
+  const auto names = procedure.need(expand_nodes(job.nodes), kCheckSlurm);
+  return {names.begin(), names.end()};
+}
+
+std::string fold(const NodeNames& names) { return fold_nodes({names.begin(), names.end()}); }
+
+Command tool_command(std::string key, Effect effect, const Words& words) {
+  return {.key = std::move(key),
+          .effect = effect,
+          .script = sectioned(embedded::steps_common_tool_sh),
+          .env = {{"WORDS", quoted(words)}},
+          .timeout = std::chrono::minutes(5)};
 }
 
 void scontrol(Procedure& procedure, Words words) {
   words.insert(words.begin(), "scontrol");
   procedure.run_tool("scontrol", Effect::idempotent, words, kCheckSlurm);
+}
+
+void scontrol_if_still_possible(Procedure& procedure, Words words) {
+  static const Pattern moved_on(
+      "already completing or completed|already finished|pending execution|can not be altered now|Invalid job id|"
+      "Job is not (running|suspended|pending)|presently disabled");
+  // Only `requeuehold` would do harm if it ran twice.
+  const bool requeues = words.front() == "requeuehold";
+  words.insert(words.begin(), "scontrol");
+  const auto& result = procedure.run(requeues ? tool_command("requeuehold", Effect::change, words)
+                                              : tool_command("scontrol", Effect::idempotent, words));
+  const auto output = sole_output(result, "scontrol");
+  if (!output && !moved_on.found_in(output.error().message)) procedure.fail(output.error().message, kCheckSlurm);
 }
 
 void set_partition(Procedure& procedure, const std::string& name, const std::string& state) {
@@ -142,6 +252,21 @@ void drain_nodes(Procedure& procedure, const std::vector<std::string>& names, co
 
 void resume_nodes(Procedure& procedure, const std::vector<std::string>& names) {
   if (!names.empty()) scontrol(procedure, {"update", "NodeName=" + fold_nodes(names), "State=RESUME"});
+}
+
+void set_reservation(Procedure& procedure, const Cluster& now, const Reservation& wanted) {
+  const Reservation* present = now.reservation(wanted.name);
+  if (wanted.nodes == (present == nullptr ? NodeNames{} : present->nodes)) return;
+  const std::string name = "ReservationName=" + wanted.name;
+  if (wanted.nodes.empty()) {
+    scontrol(procedure, {"delete", name});
+  } else if (present != nullptr) {
+    scontrol(procedure, {"update", name, "Nodes=" + fold(wanted.nodes)});
+  } else {
+    // MAINT also keeps out the jobs of other reservations. IGNORE_JOBS lets those that already run go on.
+    scontrol(procedure, {"create", "reservation", name, "Nodes=" + fold(wanted.nodes), "StartTime=now",
+                         "Duration=infinite", "Users=root", "Flags=MAINT,IGNORE_JOBS"});
+  }
 }
 
 void restore_partitions(Procedure& procedure, const Cluster& now, const std::string& state) {

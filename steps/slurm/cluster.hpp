@@ -1,36 +1,27 @@
 #pragma once
 
+#include <set>
 #include <string>
 #include <vector>
 
 #include "steps/common/procedure.hpp"
+#include "steps/slurm/job.hpp"
 
 // What Slurm says of a cluster, and the changes that several kinds make to it.
 namespace migrate::steps::slurm {
 
 inline const std::string kCheckSlurm = "Check that Slurm answers on this host, and that this account may manage it.";
 inline const std::string kDrainReason = "migrate";
+inline const std::string kReservationPrefix = "migrate-";
 
-struct Job {
-  std::string id;
-  std::string state;
-  std::string reason;
-  std::string user;
-  std::string nodes;
-  std::string node_count;
-  std::string comment;
-  std::string name;
-
-  bool ended() const;
-  bool occupies_nodes() const;  // a suspended job does: it keeps its memory
-  bool held() const;
-  std::string label() const;  // "job 12 (llama)"
-};
+using NodeNames = std::set<std::string>;
 
 struct Partition {
   std::string name;
   std::string state;  // as scontrol takes it: UP, DOWN, DRAIN, INACTIVE
   std::vector<std::string> nodes;
+
+  bool starts_jobs() const { return state == "UP" || state == "DRAIN"; }  // DRAIN only refuses new submissions
 };
 
 struct Node {
@@ -40,25 +31,54 @@ struct Node {
   std::string reason;
 
   bool drained() const { return state.starts_with("drain"); }  // or draining
-  bool out_of_service() const { return drained() || state.starts_with("down") || state.starts_with("fail"); }
+  bool out_of_service() const;
+  bool busy() const;
+};
+
+struct Reservation {
+  std::string name;
+  NodeNames nodes;
 };
 
 struct Cluster {
-  std::vector<Job> jobs;
-  std::vector<Partition> partitions;  // those in the step's `partitions`, else all
-  std::vector<Node> nodes;            // theirs
+  Jobs jobs;
+  std::vector<Partition> partitions;      // those in the step's `partitions`, else all
+  std::vector<Node> nodes;                // theirs
+  std::vector<Reservation> reservations;  // only those that slurm.drain made
+
+  const Reservation* reservation(const std::string& name) const;
+  bool closed_by_drain(const std::string& node) const;
+  bool partitions_are_closed_to(const Job& job) const;
 };
 
+// Every listing has ended jobs too, for as long as Slurm remembers them.
 Cluster read_cluster(Procedure& procedure);
-std::vector<Job> read_jobs(Procedure& procedure);  // those with the name in the step's `job`, ended ones too
+Jobs list_jobs(Procedure& procedure, const std::string& owner = "");  // everyone's jobs, or one user's
+Jobs read_jobs(Procedure& procedure);                                 // those with the name in the step's `job`
 
-// For an undo: what each forward attempt saw before it changed anything, oldest first.
+Result<Jobs> parse_jobs(const CommandResult& result);
+Result<Cluster> parse_cluster(const CommandResult& result, const Words& partitions);
+
+// For an undo: what a forward attempt saw before it changed anything. first_seen() has every attempt's, oldest first.
+const CommandResult* first_listing(const Procedure& procedure, const Results& attempt);
 std::vector<Cluster> first_seen(const Procedure& procedure);
 
+NodeNames nodes_of(Procedure& procedure, const Job& job);
+std::string fold(const NodeNames& names);
+
+// What Procedure::run_tool() runs, for a caller that judges the result itself or runs several side by side.
+Command tool_command(std::string key, Effect effect, const Words& words);
+
 void scontrol(Procedure& procedure, Words words);
+// For a change to jobs, whose state may have moved on since it was read. Slurm's refusal for that cause is no failure,
+// so the caller must look at the jobs again.
+void scontrol_if_still_possible(Procedure& procedure, Words words);
+
 void set_partition(Procedure& procedure, const std::string& name, const std::string& state);
 void drain_nodes(Procedure& procedure, const std::vector<std::string>& names, const std::string& reason);
 void resume_nodes(Procedure& procedure, const std::vector<std::string>& names);
+// Makes, resizes or, when it has no nodes, deletes the reservation.
+void set_reservation(Procedure& procedure, const Cluster& now, const Reservation& wanted);
 
 // Gives the partitions that are now in `state` the state that they had before the step.
 void restore_partitions(Procedure& procedure, const Cluster& now, const std::string& state);

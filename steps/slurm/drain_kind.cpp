@@ -1,75 +1,157 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <set>
 
 #include "base/lists.hpp"
-#include "inventory/node_set.hpp"
+#include "base/sha256.hpp"
+#include "steps/common/host_names.hpp"
 #include "steps/slurm/cluster.hpp"
+#include "steps/slurm/job_name.hpp"
+#include "steps/slurm/power_saving.hpp"
+#include "steps/slurm/revival.hpp"
+#include "steps/slurm/training_proof.hpp"
+#include "steps/trainers/profile.hpp"
+#include "steps/workload/log_params.hpp"
 
+// No node is drained, because ParallelCluster and its like terminate a drained node as soon as it is idle.
+// A reservation keeps jobs away just as well.
 namespace migrate::steps {
 namespace {
 
 using namespace slurm;
 
-Words kept_names(const Params& params) {
-  Words names;
-  for (const auto& job : params.value("keep").items()) names.push_back(job.is_map() ? job["name"].text() : job.text());
-  return names;
+// An entry of `keep` or `jobs`.
+struct KeptJob {
+  JobName name;
+  std::string trainer;
+  Words logs;
+};
+
+std::vector<KeptJob> kept_entries(const Params& params) {
+  std::vector<KeptJob> kept;
+  for (const char* list : {"keep", "jobs"}) {
+    for (const Value& entry : params.value(list).items()) {
+      const Value& id = entry["job_id"].is_null() ? entry["id"] : entry["job_id"];
+      // Not `user`: in a site's list of jobs that may be the account on the other cluster.
+      kept.push_back({{.name = entry.is_map() ? entry["name"].text() : entry.text(), .id = id.text()},
+                      entry["trainer"].text(),
+                      entry["log"].is_scalar() ? Words{entry["log"].text()} : entry["log"].texts()});
+    }
+  }
+  return kept;
+}
+
+bool is_narrowed(const Params& params) { return params.has("nodes") || params.has("jobs"); }
+
+bool runs_on(Procedure& procedure, const Job& job, const NodeNames& nodes) {
+  return job.occupies_nodes() &&
+         std::ranges::any_of(nodes_of(procedure, job), [&](const auto& node) { return nodes.contains(node); });
+}
+
+// Every component of the jobs that may stay.
+Jobs kept_jobs(const Cluster& cluster, const Params& params) {
+  Jobs kept;
+  for (const KeptJob& entry : kept_entries(params))
+    for (const Job& job : jobs_named(cluster.jobs, entry.name))
+      if (job.running() && find_job(kept, job) == nullptr) append(kept, with_components(cluster.jobs, job));
+  return kept;
+}
+
+NodeNames nodes_of_kept_jobs(Procedure& procedure, const Cluster& cluster) {
+  NodeNames nodes;
+  for (const Job& job : kept_jobs(cluster, procedure.params())) nodes.merge(nodes_of(procedure, job));
+  return nodes;
+}
+
+NodeNames nodes_to_close(Procedure& procedure, const Cluster& cluster) {
+  const Params& params = procedure.params();
+  if (params.has("jobs")) return nodes_of_kept_jobs(procedure, cluster);
+  NodeNames nodes;
+  if (params.has("nodes")) {
+    for (const auto* host : params.hosts("nodes")) nodes.insert(slurm_name_of(*host));
+  } else {
+    for (const Node& node : cluster.nodes) nodes.insert(node.name);
+  }
+  return nodes;
+}
+
+// The name follows from the nodes, so that a second drain of the same nodes finds its work done.
+Reservation reservation_for(const NodeNames& nodes) {
+  constexpr std::size_t kDigits = 8;
+  return {kReservationPrefix + sha256(fold(nodes)).substr(0, kDigits), nodes};
 }
 
 struct Occupancy {
   Words kept;        // the jobs that may stay
   Words others;      // those that may not
-  Words busy_nodes;  // with no kept job to explain it
+  NodeNames hidden;  // busy nodes, with no job to explain it
   Words open;        // partitions and nodes that still take jobs
   std::size_t pending = 0;
 
-  bool drained() const { return others.empty() && busy_nodes.empty() && open.empty(); }
+  bool drained() const { return others.empty() && hidden.empty() && open.empty(); }
 };
 
-Occupancy occupancy_of(Procedure& procedure, const Cluster& cluster) {
-  const Words keep = kept_names(procedure.params());
-  std::set<std::string> ours;
-  std::set<std::string> explained;
-  for (const auto& node : cluster.nodes) ours.insert(node.name);
+Occupancy occupancy_of(Procedure& procedure, const Cluster& cluster, const NodeNames& closing) {
+  const Params& params = procedure.params();
+  const Jobs kept = kept_jobs(cluster, params);
+  NodeNames explained;
   Occupancy occupancy;
-  for (const auto& job : cluster.jobs) {
-    if (job.state == "PENDING" && !job.held()) ++occupancy.pending;
-    if (!job.occupies_nodes() || job.nodes.empty()) continue;
-    const auto nodes = procedure.need(expand_nodes(job.nodes), kCheckSlurm);
-    if (std::ranges::none_of(nodes, [&](const auto& node) { return ours.contains(node); })) continue;
-    explained.insert(nodes.begin(), nodes.end());
-    const bool kept = job.state == "RUNNING" && has(keep, job.name);
-    (kept ? occupancy.kept : occupancy.others)
-        .push_back(fmt::format("{} of {} is {} on {}", job.label(), job.user, job.state, job.nodes));
+  for (const Job& job : cluster.jobs) {
+    if (job.queued() && job.leads()) ++occupancy.pending;
+    if (!runs_on(procedure, job, closing)) continue;
+    explained.merge(nodes_of(procedure, job));
+    const auto line = fmt::format("{} of {} is {} on {}", job.label(), job.user, job.state, job.nodes);
+    if (find_job(kept, job) != nullptr) {
+      occupancy.kept.push_back(line);
+    } else if (!params.has("jobs")) {
+      occupancy.others.push_back(line);
+    }
   }
-  for (const auto& partition : cluster.partitions)
-    if (partition.state == "UP" || partition.state == "DRAIN") occupancy.open.push_back(partition.name);
-  for (const auto& node : cluster.nodes) {
-    if (!node.out_of_service()) occupancy.open.push_back(node.name);
+  for (const Partition& partition : cluster.partitions)
+    if (partition.starts_jobs() && !is_narrowed(params)) occupancy.open.push_back(partition.name);
+  for (const Node& node : cluster.nodes) {
+    if (!closing.contains(node.name)) continue;
+    if (!cluster.closed_by_drain(node.name) && !node.out_of_service()) occupancy.open.push_back(node.name);
     // PrivateData hides other people's jobs from squeue, but not their effect on a node.
-    const bool busy = node.state.starts_with("draining") || node.state.starts_with("failing");
-    if (busy && !explained.contains(node.name)) occupancy.busy_nodes.push_back(node.name);
+    if (node.busy() && !explained.contains(node.name) && !params.has("jobs")) occupancy.hidden.insert(node.name);
   }
   return occupancy;
 }
 
-void close_cluster(Procedure& procedure, const Cluster& cluster) {
-  for (const auto& partition : cluster.partitions)
-    if (partition.state != "DOWN" && partition.state != "INACTIVE") set_partition(procedure, partition.name, "DOWN");
-  Words open;
-  for (const auto& node : cluster.nodes)
-    if (!node.out_of_service()) open.push_back(node.name);
-  drain_nodes(procedure, open, kDrainReason);
+void refuse_unknown_names(Procedure& procedure, const Cluster& cluster, const NodeNames& closing) {
+  const Params& params = procedure.params();
+  if (params.has("jobs")) {
+    for (const KeptJob& entry : kept_entries(params))
+      if (std::ranges::all_of(jobs_named(cluster.jobs, entry.name), &Job::ended))
+        procedure.fail(fmt::format("no {} is running or queued", entry.name.text()), "Check `jobs` against squeue.");
+    return;
+  }
+  NodeNames unknown = closing;
+  for (const Node& node : cluster.nodes) unknown.erase(node.name);
+  if (!unknown.empty() || closing.empty())
+    procedure.fail(closing.empty() ? "`nodes` selects no node" : fmt::format("the partitions lack {}", fold(unknown)),
+                   "Slurm must know each node by its inventory name, or by its variable slurm_name.");
+}
+
+void close_cluster(Procedure& procedure, const Cluster& cluster, const NodeNames& closing) {
+  if (procedure.params().text("power_saving") == "prevent")
+    keep_powered(procedure, nodes_of_kept_jobs(procedure, cluster));
+  set_reservation(procedure, cluster, reservation_for(closing));
+  if (is_narrowed(procedure.params())) return;
+  // Not INACTIVE, at which ParallelCluster terminates all the partition's nodes.
+  for (const Partition& partition : cluster.partitions)
+    if (partition.starts_jobs()) set_partition(procedure, partition.name, "DOWN");
 }
 
 void drain(Procedure& procedure) {
-  close_cluster(procedure, read_cluster(procedure));
+  const Cluster before = read_cluster(procedure);
+  const NodeNames closing = nodes_to_close(procedure, before);
+  refuse_unknown_names(procedure, before, closing);
+  close_cluster(procedure, before, closing);
   const Time deadline = procedure.now() + procedure.params().duration("wait");
   Occupancy occupancy;
   do {
-    occupancy = occupancy_of(procedure, read_cluster(procedure));
+    occupancy = occupancy_of(procedure, read_cluster(procedure), closing);
   } while (!occupancy.drained() && procedure.wait_until(deadline));
 
   procedure.measure("running", static_cast<double>(occupancy.kept.size() + occupancy.others.size()));
@@ -81,33 +163,120 @@ void drain(Procedure& procedure) {
     procedure.fail(fmt::format("the nodes are not empty: {}", first_few(occupancy.others)),
                    "Let these jobs end, cancel them, or add them to the jobs that move. A suspended job keeps its "
                    "memory: resume or cancel it.");
-  if (!occupancy.busy_nodes.empty())
-    procedure.fail(fmt::format("{} still run jobs that this account cannot see", fold_nodes(occupancy.busy_nodes)),
+  if (!occupancy.hidden.empty())
+    procedure.fail(fmt::format("{} still run jobs that this account cannot see", fold(occupancy.hidden)),
                    "Run the step as a Slurm administrator, or with `sudo: true`.");
   if (!occupancy.kept.empty()) procedure.report(Severity::note, first_few(occupancy.kept));
-  if (occupancy.pending > 0)
-    procedure.report(Severity::warning, fmt::format("queued jobs that stay behind: {}", occupancy.pending),
-                     "Ask their owners to submit them on the new cluster.");
+  if (occupancy.pending > 0 && !is_narrowed(procedure.params()))
+    procedure.report(Severity::warning, fmt::format("queued jobs that cannot start here now: {}", occupancy.pending),
+                     "Add them to the jobs that move, or ask their owners to submit them on the new cluster.");
 }
 
-// Nodes that were out of service before, or that someone has since drained for another reason, stay so.
-void reopen(Procedure& procedure) {
-  std::set<std::string> were_open;
-  for (const auto& cluster : first_seen(procedure))
-    for (const auto& node : cluster.nodes)
+LogSource log_source_for(Procedure& procedure, const Job& job) {
+  const auto entries = kept_entries(procedure.params());
+  const auto entry = std::ranges::find_if(entries, [&](const KeptJob& one) { return one.name.matches(job); });
+  if (entry == entries.end()) return {};
+  LogSource source{.patterns = entry->logs};
+  // A profile that cannot be had must not keep the cluster closed, and the default reader knows every shipped form.
+  if (const auto profile = trainers::find_profile(entry->trainer, procedure.params().value("trainers")))
+    if (const auto reader = training::log_reader(*profile)) source.reader = *reader;
+  return source;
+}
+
+// The kept jobs that have been stopped since. The other steps' undos could only queue them, on a closed cluster.
+std::vector<ExpectedTraining> jobs_to_prove(Procedure& procedure, const std::vector<Cluster>& seen,
+                                            const Cluster& now) {
+  std::vector<ExpectedTraining> expected;
+  Jobs judged;
+  for (const Cluster& cluster : seen) {
+    for (const Job& before : kept_jobs(cluster, procedure.params())) {
+      if (!before.leads() || find_job(judged, before) != nullptr) continue;
+      judged.push_back(before);
+      const Job* job = job_or_successor(now.jobs, before);
+      if (job != nullptr && job->running() && job->same_run_as(before)) continue;
+      if (job != nullptr && !job->ended()) {
+        expected.push_back(expect_training(procedure, *job, before, log_source_for(procedure, before)));
+        continue;
+      }
+      // An array's tasks finish all the time.
+      procedure.report(before.task().empty() ? Severity::error : Severity::warning,
+                       fmt::format("{} of {} ran when the cluster was closed, and is now {}", before.label(),
+                                   before.user, job == nullptr ? "gone" : job->state),
+                       "Unless it has finished, submit it again. Then `migrate resolve` the step as undone by hand.");
+    }
+  }
+  return expected;
+}
+
+// A requeued job has lost its place, and those that were queued meanwhile would take its nodes.
+void put_first_in_the_queue(Procedure& procedure, const std::vector<ExpectedTraining>& expected, const Jobs& queue) {
+  Jobs returning;
+  for (const auto& one : expected)
+    if (one.job.queued()) append(returning, with_components(queue, one.job));
+  std::int64_t highest = 0;
+  for (const Job& job : queue)
+    if (job.queued() && find_job(returning, job) == nullptr) highest = std::max(highest, job.priority.value_or(0));
+  std::erase_if(returning, [&](const Job& job) { return job.priority.value_or(0) > highest; });
+  if (!returning.empty())
+    scontrol_if_still_possible(procedure,
+                               {"update", "JobId=" + addresses_of(returning), fmt::format("Priority={}", highest + 1)});
+}
+
+// Version 1.0 drained the nodes. Those that were out of service before, or have since been for another reason, stay so.
+void resume_drained_nodes(Procedure& procedure, const std::vector<Cluster>& seen, const Cluster& now) {
+  NodeNames were_open;
+  for (const Cluster& cluster : seen)
+    for (const Node& node : cluster.nodes)
       if (!node.out_of_service()) were_open.insert(node.name);
-  const Cluster now = read_cluster(procedure);
   Words closed;
-  for (const auto& node : now.nodes)
+  for (const Node& node : now.nodes)
     if (node.drained() && node.reason == kDrainReason && were_open.contains(node.name)) closed.push_back(node.name);
   resume_nodes(procedure, closed);
-  restore_partitions(procedure, now, "DOWN");
+}
+
+void reopen(Procedure& procedure) {
+  const auto seen = first_seen(procedure);
+  if (seen.empty()) return;
+  const Cluster now = read_cluster(procedure);
+  auto expected = jobs_to_prove(procedure, seen, now);
+  put_first_in_the_queue(procedure, expected, now.jobs);
+
+  std::set<std::string> made;
+  for (const Cluster& cluster : seen)
+    if (const auto name = reservation_for(nodes_to_close(procedure, cluster)).name;
+        cluster.reservation(name) == nullptr)
+      made.insert(name);
+  for (const auto& name : made) set_reservation(procedure, now, {.name = name});
+  if (!is_narrowed(procedure.params())) {
+    resume_drained_nodes(procedure, seen, now);
+    restore_partitions(procedure, now, "DOWN");
+  }
+
+  // A drain before this one may still keep the nodes closed, and its undo comes next.
+  if (!expected.empty()) {
+    const Cluster reopened = read_cluster(procedure);
+    const bool still_closed = std::ranges::any_of(nodes_of_kept_jobs(procedure, seen.front()),
+                                                  [&](const auto& node) { return reopened.closed_by_drain(node); });
+    if (still_closed) {
+      procedure.report(Severity::note, "another slurm.drain keeps the jobs' nodes closed until it is undone");
+      expected.clear();
+    }
+  }
+  report_not_training(procedure, await_training(procedure, std::move(expected)));
+  procedure.stop_if_failed();
+  for (const Results& attempt : *procedure.context().forward)
+    allow_power_saving_again(procedure, attempt, nodes_of_kept_jobs(procedure, seen.front()));
 }
 
 std::optional<Error> check(const Params& params) {
-  if (params.has("keep") && (!params.value("keep").is_list() || has(kept_names(params), "")))
-    return Error{"'keep' must be a list of job names, or of maps that each have a 'name'"};
-  return std::nullopt;
+  if (params.has("jobs") && (params.has("keep") || params.has("nodes")))
+    return Error{"'jobs' says both what may run and which nodes close, so it takes no 'keep' or 'nodes'"};
+  const char* list = params.has("jobs") ? "jobs" : "keep";
+  const bool one_is_unnamed = std::ranges::any_of(
+      kept_entries(params), [](const KeptJob& entry) { return entry.name.name.empty() && entry.name.id.empty(); });
+  if (params.has(list) && (!params.value(list).is_list() || one_is_unnamed))
+    return Error{fmt::format("'{}' must be a list of job names, or of maps that each have a 'name' or an 'id'", list)};
+  return trainers::check_trainers(params);
 }
 
 }  // namespace
@@ -120,14 +289,26 @@ Kind slurm_drain_kind() {
       .params = {partitions_param(),
                  {.name = "keep",
                   .type = ParamType::data,
-                  .help = "jobs that may go on running: names, or maps with a `name`; without it the nodes must empty"},
-                 wait_param("how long other jobs get to end", "10m")},
+                  .help = "jobs that may go on running: names, or maps with a `name` or an `id`; without it the nodes "
+                          "must empty"},
+                 {.name = "nodes", .type = ParamType::hosts, .help = "close only these nodes, and no partition"},
+                 {.name = "jobs",
+                  .type = ParamType::data,
+                  .help = "in place of `keep`: close only these jobs' nodes, and leave other jobs alone"},
+                 {.name = "power_saving",
+                  .help = "prevent: exempt the kept jobs' nodes from Slurm's power saving, or fail; accept: leave it",
+                  .fallback = "prevent",
+                  .choices = {"prevent", "accept"}},
+                 wait_param("how long other jobs get to end", "10m"),
+                 restart_wait_param(),
+                 trainers::trainers_param()},
       .metrics = {{.name = "running", .better = Better::lower, .help = "jobs that still occupy the nodes"},
                   {.name = "pending", .better = Better::lower, .help = "queued jobs that are not held"}},
       .tested_against = "real Slurm 22.05",
       .next = follow<drain>,
       .undo = follow<reopen>,
       .check = check,
+      .programs = [](const Params&) { return Names{"squeue", "sinfo", "scontrol", "python3"}; },
   };
 }
 

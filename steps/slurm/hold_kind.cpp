@@ -4,61 +4,71 @@
 
 #include "base/text.hpp"
 #include "steps/slurm/cluster.hpp"
+#include "steps/slurm/holding.hpp"
+#include "steps/slurm/job_name.hpp"
+#include "steps/slurm/job_survey.hpp"
+#include "steps/slurm/revival.hpp"
+#include "steps/slurm/training_proof.hpp"
+#include "steps/trainers/profile.hpp"
 
 namespace migrate::steps {
 namespace {
 
 using namespace slurm;
 
-std::optional<Job> job_among(const std::vector<Job>& jobs, const Params& params) {
-  const auto found = std::ranges::find(jobs, params.text("job_id"), &Job::id);
-  return found == jobs.end() ? std::nullopt : std::optional(*found);
+// An array's ended tasks have finished their work. One that quit at the signal is slurm.checkpoint's to bring back.
+Jobs jobs_to_hold(const Jobs& queue, const Params& params) {
+  Jobs jobs = jobs_named(queue, job_name_in(params));
+  std::erase_if(jobs, [](const Job& job) { return job.held() || (job.ended() && !job.task().empty()); });
+  return jobs;
 }
 
-std::optional<Job> read_job(Procedure& procedure) { return job_among(read_jobs(procedure), procedure.params()); }
+void accept_or_refuse_unknown_jobs(Procedure& procedure, const Jobs& queue) {
+  const Params& params = procedure.params();
+  for (const auto id : split(params.text("job_id"), ',')) {
+    const JobName wanted{.name = params.text("job"), .id = std::string(id)};
+    if (!jobs_named(queue, wanted).empty()) continue;
+    if (!params.flag("allow_gone") || !jobs_named(queue, {.id = wanted.id}).empty())
+      procedure.fail(fmt::format("Slurm knows no {}, so it cannot be kept for a rollback", wanted.text()),
+                     "If it quit after slurm.checkpoint, whose undo submits it again, set `allow_gone: true`.");
+    procedure.report(Severity::warning, fmt::format("{} has ended, and Slurm has forgotten it", wanted.text()),
+                     "The undo of slurm.checkpoint submits it again.");
+  }
+}
 
 void hold(Procedure& procedure) {
-  const auto& id = procedure.params().text("job_id");
-  auto job = read_job(procedure);
-  if (!job)
-    procedure.fail(fmt::format("Slurm knows no job {} named {}, so it cannot be kept for a rollback", id,
-                               procedure.params().text("job")),
-                   "If it quit after saving, `migrate resolve` this step as ok; a rollback then needs it submitted by "
-                   "hand.");
-  if (job->state == "PENDING") {
-    if (!job->held()) scontrol(procedure, {"hold", id});
-  } else if (!job->held() && !(job->state == "COMPLETING" && contains(to_lower(job->reason), "held"))) {
-    // Slurm refuses to requeue a job that was submitted with --no-requeue.
-    if (!job->ended()) scontrol(procedure, {"update", "JobId=" + id, "Requeue=1"});
-    procedure.run_tool("requeuehold", Effect::change, {"scontrol", "requeuehold", id}, kCheckSlurm);
-  }
-  const Time deadline = procedure.now() + procedure.params().duration("wait");
-  do {
-    job = read_job(procedure);
-  } while (job && !job->held() && procedure.wait_until(deadline));
-  if (!job || !job->held())
-    procedure.fail(
-        fmt::format("job {} is {}, not held", id, job ? job->state : "gone"),
-        "A job stays COMPLETING while a process or an epilog hangs: look at its nodes, then retry the step.");
+  const Params& params = procedure.params();
+  const Jobs queue = list_jobs(procedure);
+  accept_or_refuse_unknown_jobs(procedure, queue);
+  const Jobs jobs = jobs_to_hold(queue, params);
+  for (const Job& job : jobs)
+    if (!job.is_batch)
+      procedure.fail(fmt::format("{} has no batch script, so it could not be started again", job.label()),
+                     "Ask its owner to end it, and to submit it with sbatch.");
+  const auto started = std::ranges::find_if(jobs, [](const Job& job) { return !job.queued(); });
+  if (started != jobs.end()) record_job(procedure, started->whole_id());
+  for (const Job& lost : hold_jobs(procedure, jobs, queue, params.duration("wait")))
+    procedure.report(Severity::warning, fmt::format("{} has ended, and cannot be kept in the queue", lost.label()),
+                     "A rollback submits it again.");
   procedure.measure("held", 1.0);
 }
 
 void release(Procedure& procedure) {
-  const auto& id = procedure.params().text("job_id");
-  const bool was_free = std::ranges::any_of(first_seen(procedure), [&](const Cluster& cluster) {
-    const auto job = job_among(cluster.jobs, procedure.params());
-    return job && !job->held();
-  });
-  if (!was_free) return;
-  const Time deadline = procedure.now() + procedure.params().duration("wait");
-  auto job = read_job(procedure);
-  while (job && job->state == "COMPLETING" && procedure.wait_until(deadline)) job = read_job(procedure);
-  if (!job || job->ended() || job->state == "COMPLETING")
-    procedure.fail(fmt::format("job {} is {}, and cannot be released", id, job ? job->state : "gone"),
-                   "Submit it again on the old cluster; it resumes from its checkpoint.");
-  if (job->held()) scontrol(procedure, {"release", id});
-  // A requeued job would otherwise sit out two minutes.
-  if (job->held() || job->reason == "BeginTime") scontrol(procedure, {"update", "JobId=" + id, "StartTime=now"});
+  StoppedJobs stopped;
+  for (const Results& attempt : *procedure.context().forward) {
+    const auto* listing = first_listing(procedure, attempt);
+    const auto queue = listing == nullptr ? Result<Jobs>(Error{}) : parse_jobs(*listing);
+    if (!queue) continue;
+    if (stopped.queue.empty()) stopped.queue = *queue;
+    for (const Job& job : jobs_to_hold(*queue, procedure.params()))
+      if (job.is_batch && find_job(stopped.jobs, job) == nullptr) stopped.jobs.push_back(job);
+  }
+  revive(procedure, stopped);
+}
+
+std::optional<Error> check(const Params& params) {
+  if (auto error = check_job_id(params)) return error;
+  return trainers::check_trainers(params);
 }
 
 }  // namespace
@@ -69,13 +79,25 @@ Kind slurm_hold_kind() {
       .summary =
           "Ends a checkpointed job's processes and keeps it in the queue, held, so that a rollback can release it",
       .effect = Effect::change,
-      .params = {job_param(),
-                 {.name = "job_id", .help = "its id, from slurm.checkpoint", .required = true},
-                 wait_param("how long its processes get to end", "10m")},
-      .metrics = {{.name = "held", .help = "1 once the job is held and has left its nodes"}},
+      .params = {{.name = "job_id",
+                  .help = "the job, a whole array, or one task such as 12_3; several with commas between",
+                  .required = true},
+                 {.name = "job", .help = "its name in Slurm, which must then match too"},
+                 {.name = "allow_gone",
+                  .type = ParamType::flag,
+                  .help = "pass when Slurm has forgotten the job, which the undo of slurm.checkpoint submits again",
+                  .fallback = false},
+                 wait_param("how long its processes get to end", "10m"),
+                 restart_wait_param(),
+                 log_param(),
+                 trainers::trainer_param(),
+                 trainers::trainers_param()},
+      .metrics = {{.name = "held", .help = "1 once the job has left its nodes, and cannot start"}},
       .tested_against = "real Slurm 22.05",
       .next = follow<hold>,
       .undo = follow<release>,
+      .check = check,
+      .programs = [](const Params&) { return Names{"squeue", "sinfo", "scontrol", "sbatch", "python3"}; },
   };
 }
 

@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <map>
 #include <set>
 
@@ -32,6 +33,17 @@ bool awaits_opening(const Node& node, const Params& params) {
   return node.drained() && node.reason == params.text("resume_reason");
 }
 
+// The reservations of slurm.drain that keep expected nodes closed.
+std::vector<Reservation> closing_reservations(const Cluster& cluster, const Params& params) {
+  if (params.text("resume_reason") != kDrainReason) return {};
+  const auto expected = expected_nodes(params);
+  auto reservations = cluster.reservations;
+  std::erase_if(reservations, [&](const Reservation& reservation) {
+    return std::ranges::none_of(reservation.nodes, [&](const auto& node) { return expected.contains(node); });
+  });
+  return reservations;
+}
+
 // What is wrong, and with which nodes.
 std::map<std::string, Words> faults_of(const Cluster& cluster, const Params& params) {
   static const Pattern usable(R"(^(idle|mixed|allocated|completing|planned)[~+\-]?$)");
@@ -58,6 +70,10 @@ void open_cluster(Procedure& procedure) {
   for (const auto& node : before.nodes)
     if (expected.contains(node.name) && awaits_opening(node, params)) waiting.push_back(node.name);
   resume_nodes(procedure, waiting);
+  for (Reservation reservation : closing_reservations(before, params)) {
+    std::erase_if(reservation.nodes, [&](const auto& node) { return expected.contains(node); });
+    set_reservation(procedure, before, reservation);
+  }
   for (const auto& partition : before.partitions)
     if (partition.state != "UP") set_partition(procedure, partition.name, "UP");
 
@@ -77,11 +93,16 @@ void open_cluster(Procedure& procedure) {
 void close_again(Procedure& procedure) {
   const auto expected = expected_nodes(procedure.params());
   std::set<std::string> opened;
-  for (const auto& cluster : first_seen(procedure))
+  std::map<std::string, NodeNames> reserved;
+  for (const auto& cluster : first_seen(procedure)) {
     for (const auto& node : cluster.nodes)
       if (expected.contains(node.name) && awaits_opening(node, procedure.params())) opened.insert(node.name);
+    for (const auto& reservation : closing_reservations(cluster, procedure.params()))
+      reserved.emplace(reservation.name, reservation.nodes);
+  }
   const Cluster now = read_cluster(procedure);
   restore_partitions(procedure, now, "UP");
+  for (const auto& [name, nodes] : reserved) set_reservation(procedure, now, {name, nodes});
   Words open;
   for (const auto& node : now.nodes)
     if (opened.contains(node.name) && !node.out_of_service()) open.push_back(node.name);
@@ -109,6 +130,7 @@ Kind slurm_ready_kind() {
       .tested_against = "real Slurm 22.05",
       .next = follow<open_cluster>,
       .undo = follow<close_again>,
+      .programs = [](const Params&) { return Names{"squeue", "sinfo", "scontrol"}; },
   };
 }
 

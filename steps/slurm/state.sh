@@ -1,16 +1,17 @@
 # shellcheck shell=sh
-# The jobs named $JOB_NAME; without it, every job, partition and node.
+# The jobs of the user $JOB_OWNER, or else of all. With $WHOLE_CLUSTER, also the partitions, nodes and reservations.
 unset SQUEUE_ACCOUNT SQUEUE_NAMES SQUEUE_PARTITION SQUEUE_QOS SQUEUE_USERS SQUEUE_LICENSES SQUEUE_FORMAT2 SINFO_PARTITION
+unset SQUEUE_PRIORITY SQUEUE_ARRAY_UNIQUE
 # Names, comments and reasons are free text, so fields end in the ASCII unit and record separators.
 fields() { printf '%s\037' "$@" && printf '\036'; }
-set --
+# The same for --Format, where a width of 0 means "as long as it is".
+long_fields() { printf '%s:0\037,' "$@" | sed 's/,$//' && printf '\036'; }
 
-# With PrivateData, only a job's owner is sure to see it.
-[ -z "${JOB_USER:-}" ] || set -- sudo -n -H -u "$JOB_USER" --
-
-section jobs "$@" squeue --noheader --all --states=all ${JOB_NAME:+"--name=$JOB_NAME"} \
-  --format="$(fields %A %T %r %u %N %D %k %j)"
-if [ -z "${JOB_NAME:-}" ]; then
+section jobs squeue --noheader --all --array --states=all ${JOB_OWNER:+"--user=$JOB_OWNER"} \
+  --Format="$(long_fields JobID State Reason UserName NodeList NumNodes Comment Name \
+    JobArrayID Partition PriorityLong RestartCnt Requeue BatchFlag Dependency AllocNodes WorkDir StdOut StdErr)"
+if [ -n "${WHOLE_CLUSTER:-}" ]; then
   section partitions sinfo --noheader --all --format="$(fields %R %a %N)"
   section nodes sinfo --noheader --all --Node --format="$(fields %N %T %G %E)"
+  section reservations scontrol --oneliner show reservation
 fi

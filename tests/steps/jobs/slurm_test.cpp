@@ -1,16 +1,18 @@
-// The kinds' decisions, against scripted answers. tests/lab/test_migration.py runs them against real Slurm.
+// The kinds' decisions, against scripted answers. tests/lab/test_stopping.py runs them against real Slurm.
 #include <fmt/core.h>
 #include <gmock/gmock.h>
 
 #include <algorithm>
 
 #include "base/text.hpp"
+#include "steps/slurm/power_saving.hpp"
 #include "tests/steps/support/fail_closed.hpp"
 
 namespace migrate::steps::test {
 namespace {
 
 using testing::HasSubstr;
+using testing::Not;
 
 // Rows are written with | between fields and ; between rows.
 CommandResult table(std::string_view rows) {
@@ -21,24 +23,91 @@ CommandResult table(std::string_view rows) {
   return printed(out);
 }
 
-CommandResult cluster(std::string_view jobs, std::string_view partition = "up",
-                      std::string_view first = "idle|gpu:8|none", std::string_view second = "") {
-  return printed_sections({{"jobs", table(jobs)},
-                           {"partitions", table(fmt::format("train|{}|n[1-2]", partition))},
-                           {"nodes", table(fmt::format("n1|{};n2|{}", first, second.empty() ? first : second))}});
+struct Row {
+  std::string state = "RUNNING";
+  std::string id = "7";
+  std::string listed_id;  // the id unless given
+  std::string name = "llm";
+  std::string comment = "(null)";
+  std::string dependency = "(null)";
+  std::string submitted_from = "login";
+  int priority = 100;
+  int restarts = 0;
+  bool may_requeue = true;
+  bool is_batch = true;
+};
+
+std::string job(const Row& row = {}) {
+  return fmt::format("{}|{}|None|ana|{}|2|{}|{}|{}|train|{}|{}|{:d}|{:d}|{}|{}|/w|/w/out|/w/out;", row.id, row.state,
+                     row.state == "PENDING" ? "" : "n[1-2]", row.comment, row.name,
+                     row.listed_id.empty() ? row.id : row.listed_id, row.priority, row.restarts, row.may_requeue,
+                     row.is_batch, row.dependency, row.submitted_from);
 }
 
-std::string job(std::string_view state, std::string_view reason = "None", std::string_view comment = "(null)") {
-  return fmt::format("7|{}|{}|ana|n[1-2]|2|{}|llm", state, reason, comment);
+const std::string kHeld = job({.state = "PENDING", .priority = 0, .restarts = 1});
+const std::string kRequeued = job({.state = "PENDING", .restarts = 1});
+const std::string kRestarted = job({.restarts = 1});
+const std::string kReleasedRow = "7|RUNNING|None|ana|n[1-2]|2|(null)|llm";  // as version 1.0 listed a job
+
+struct Site {
+  std::string partition = "up";
+  std::string first_node = "idle|gpu:8|none";
+  std::string second_node = "idle|gpu:8|none";
+  std::string reservation;
+};
+
+const Site kClosed{.partition = "down", .reservation = "migrate-RESERVED"};
+
+CommandResult cluster(std::string_view jobs, const Site& site = {}) {
+  const auto reservation = fmt::format("ReservationName={} StartTime=x Nodes=n[1-2] NodeCnt=2\n", site.reservation);
+  return printed_sections(
+      {{"jobs", table(jobs)},
+       {"partitions", table(fmt::format("train|{}|n[1-2]", site.partition))},
+       {"nodes", table(fmt::format("n1|{};n2|{}", site.first_node, site.second_node))},
+       {"reservations", printed(site.reservation.empty() ? "No reservations in the system\n" : reservation)}});
 }
 
-CommandResult queue(std::string_view jobs) { return printed_sections({{"jobs", table(jobs)}}); }
 CommandResult tool(std::string out) { return printed_sections({{"tool", printed(std::move(out))}}); }
+
+CommandResult log_at(int step) {
+  const auto line = fmt::format(" iteration {}/ 900 | elapsed time per iteration (ms): 10.0 | lm loss: 2.5 |\\n", step);
+  return printed(fmt::format(R"({{"files": ["/w/out"], "text": "{}"}})", step == 0 ? "" : line));
+}
+
+std::string rank_on(std::string_view node, std::string_view caught = "00020200") {
+  return fmt::format(
+      "process\t{0}\t0\t20\t10\t999\t{1}\t\tpython3,\t/\t\t\t1 2\tpython3\t/bin/python3\tt.py\nend\t{0}\n", node,
+      caught);
+}
+
+// A folder whose one checkpoint was written at `time`.
+CommandResult listing(int time, std::string_view stamp, std::string_view unfinished = "") {
+  return printed(fmt::format(R"({{"path": "", "now": "999", "candidates": [{{"path": "/c/{0}", "stamp": "{1}",
+                                 "oldest": "{0}", "newest": "{0}", "number": "{0}", "unfinished": [{2}]}}]}})",
+                             time, stamp, unfinished));
+}
+
+const CommandResult kOld = listing(100, "s");
+const CommandResult kNew = listing(200, "s");
+const char* const kNoPowerSaving = "SuspendProgram = (null)\nSuspendTime = INFINITE\n";
 
 // For each key, its answers in turn; the last repeats. Any other tool succeeds silently.
 using Answers = std::map<std::string, std::vector<CommandResult>>;
 
 Responder answering(Answers answers) {
+  const auto record = R"({"owner": {}, "script": "#!/bin/sh", "details": "JobId=7 JobState=RUNNING\n WorkDir=/w"})";
+  answers.merge(Answers{
+      {"record",
+       {printed_sections({{"cluster", printed("c")}, {"owner 7", printed("ana")}, {"job 7", printed(record)}})}},
+      {"submit-7", {tool(R"({"done": "submit", "id": "9"})")}},
+      {"processes", {tool(rank_on("n1") + rank_on("n2"))}},
+      {"srun", {tool("sent n1 20\nsent n2 20\n")}},
+      {"list", {kOld}},
+      {"survey", {kNew}},
+      {"structure", {printed(R"({"path": "/c/200", "stamp": "s", "files": 1, "steps": [200], "problems": []})")}},
+      {"log", {log_at(230)}},
+      {"config", {tool(kNoPowerSaving)}},
+      {"partitions", {tool("PartitionName=train AllocNodes=ALL Nodes=n[1-2] State=UP\n")}}});
   return [answers = std::move(answers)](const Command& command) {
     const auto dash = command.key.rfind('-');
     const auto found = answers.find(command.key.substr(0, dash));
@@ -47,13 +116,24 @@ Responder answering(Answers answers) {
   };
 }
 
+// Slurm's listings in turn.
+Answers states(const std::vector<std::string>& listings, Answers more = {}) {
+  for (const auto& jobs : listings) more["state"].push_back(cluster(jobs));
+  return more;
+}
+
+// The commands that change something: scontrol's and scancel's words, and the others' keys.
 std::string changes(const Outcome& outcome) {
   std::string text;
-  for (const auto& command : outcome.commands)
-    if (command.effect != Effect::read) text += env_of(command, "WORDS") + "\n";
+  for (const auto& command : outcome.commands) {
+    const auto words = env_of(command, "WORDS");
+    if (command.effect != Effect::read) text += (words.starts_with("sc") ? words : command.key) + "\n";
+  }
   std::erase(text, '\'');
   return text;
 }
+
+Outcome run(const Trial& trial, Answers answers) { return drive(trial, answering(std::move(answers))); }
 
 Outcome undo(const Trial& trial, const std::vector<Results>& forward, Answers answers) {
   return drive_undo(trial, forward, one_by_one(answering(std::move(answers))));
@@ -63,42 +143,94 @@ Trial trial(std::string kind, std::string with) {
   return {.kind = std::move(kind), .with = std::move(with), .hosts = "login"};
 }
 
-const char* const kDrained = "drained|gpu:8|migrate";
-const char* const kDraining = "draining|gpu:8|migrate";
-const Trial kDrain = trial("slurm.drain", R"({"keep": [{"name": "llm"}], "wait": "5s"})");
+const Trial kDrain = trial("slurm.drain", R"({"keep": [{"name": "llm"}], "wait": "5s", "restart_wait": "5s"})");
 
-TEST(SlurmDrain, ClosesWhatIsOpenAndReopensOnlyThat) {
-  const auto broken = "drained|gpu:8|bad fan";
-  const auto closed = cluster(job("RUNNING"), "down", kDraining, broken);
-  const auto first =
-      drive(kDrain, answering({{"state", {cluster(job("RUNNING"), "up", "mixed|gpu:8|none", broken), closed}}}));
+// The site as kDrain leaves it.
+Site drained_site() {
+  const auto made = changes(run(kDrain, states({""})));
+  return {.partition = "down", .reservation = made.substr(made.find("migrate-"), 16)};
+}
+
+TEST(SlurmDrain, ClosesWhatIsOpenWithoutDrainingANodeAndReopensOnlyThat) {
+  const Site site = drained_site();
+  const auto closed = cluster(job(), site);
+  const auto first = run(kDrain, {{"state", {cluster(job(), {.second_node = "inval|gpu:8|low"}), closed}}});
   EXPECT_EQ(first.errors(), "");
-  EXPECT_EQ(changes(first),
-            "scontrol update PartitionName=train State=DOWN\nscontrol update NodeName=n1 State=DRAIN Reason=migrate\n");
-  const auto again = drive(kDrain, answering({{"state", {closed}}}));
-  EXPECT_EQ(changes(again), "");
+  EXPECT_EQ(changes(first), fmt::format("scontrol create reservation ReservationName={} Nodes=n[1-2] StartTime=now "
+                                        "Duration=infinite Users=root Flags=MAINT,IGNORE_JOBS\n"
+                                        "scontrol update PartitionName=train State=DOWN\n",
+                                        site.reservation));
+  const auto again = run(kDrain, {{"state", {closed}}});
+  EXPECT_EQ(again.errors() + changes(again), "");
   EXPECT_EQ(changes(undo(kDrain, {again.results}, {{"state", {closed}}})), "");
   EXPECT_EQ(changes(undo(kDrain, {first.results, again.results}, {{"state", {closed}}})),
-            "scontrol update NodeName=n1 State=RESUME\nscontrol update PartitionName=train State=UP\n");
+            fmt::format("scontrol delete ReservationName={}\nscontrol update PartitionName=train State=UP\n",
+                        site.reservation));
 }
 
 TEST(SlurmDrain, NamesWhatKeepsTheNodesFromBeingEmpty) {
+  Site busy = kClosed;
+  busy.first_node = "allocated$|gpu:8|none";
   const std::vector<std::pair<CommandResult, std::string>> cases{
-      {cluster(job("SUSPENDED"), "down", kDrained), "job 7 (llm) of ana is SUSPENDED on n[1-2]"},
-      {cluster("8|RUNNING|None|ben|n2|1|(null)|other", "down", kDrained, kDraining), "job 8 (other) of ben is RUNNING"},
-      {cluster("", "down", kDraining), "n[1-2] still run jobs that this account cannot see"},
-      {cluster("", "up"), "train, n1, n2 can still take jobs"}};
-  for (const auto& [state, cause] : cases)
-    EXPECT_THAT(drive(kDrain, answering({{"state", {state}}})).errors(), HasSubstr(cause));
-  EXPECT_THAT(drive(trial("slurm.drain", R"({"partitions": "tran"})"), answering({{"state", {cluster("")}}})).errors(),
-              HasSubstr("there is no partition tran; sinfo lists train"));
+      {cluster(job({.state = "SUSPENDED"}), kClosed), "job 7 (llm) of ana is SUSPENDED on n[1-2]"},
+      {cluster(job({.id = "8", .name = "other"}), kClosed), "job 8 (other) of ana is RUNNING"},
+      {cluster("", busy), "n1 still run jobs that this account cannot see"},
+      {cluster(""), "train, n1, n2 can still take jobs"}};
+  for (const auto& [state, cause] : cases) EXPECT_THAT(run(kDrain, {{"state", {state}}}).errors(), HasSubstr(cause));
+  for (const auto& [with, cause] :
+       Variables{{R"({"partitions": "tran"})", "there is no partition tran; sinfo lists train"},
+                 {R"({"nodes": "n[2-3]"})", "the partitions lack n3"},
+                 {R"({"jobs": ["lm"]})", "no job named lm is running"}}) {
+    const auto outcome = run(trial("slurm.drain", with), states({job()}));
+    EXPECT_THAT(outcome.errors(), HasSubstr(cause));
+    EXPECT_EQ(changes(outcome), "");
+  }
+}
+
+TEST(SlurmDrain, ItsUndoNamesAKeptJobThatDoesNotTrain) {
+  const auto closing = run(kDrain, {{"state", {cluster(job()), cluster(job(), kClosed)}}});
+  const auto errors = [&](const std::vector<std::string>& listings, Answers more = {}) {
+    return undo(kDrain, {closing.results}, states(listings, std::move(more))).errors();
+  };
+  EXPECT_EQ(errors({kRequeued, kRequeued, kRestarted}), "");
+  EXPECT_THAT(errors({""}), HasSubstr("job 7 (llm) of ana ran when the cluster was closed, and is now gone"));
+  EXPECT_THAT(errors({kHeld}), HasSubstr("is not training again: it is held"));
+  EXPECT_THAT(errors({kRequeued}), HasSubstr("after 5s it is still PENDING"));
+  EXPECT_THAT(errors({kRequeued, kRestarted}, {{"log", {log_at(9), log_at(0)}}}), HasSubstr("has logged no new step"));
+  EXPECT_THAT(errors({kRequeued, kRestarted}, {{"log", {printed("", 1, "Permission denied")}}}),
+              HasSubstr("cannot read"));
+}
+
+TEST(SlurmDrain, ExemptsTheKeptJobsNodesFromPowerSavingUntilItIsUndone) {
+  const std::string saving = "SuspendProgram = /bin/off\nSuspendTime = 600 sec\nSuspendExcNodes = ";
+  const auto first =
+      run(kDrain, {{"state", {cluster(job()), cluster(job(), kClosed)}}, {"config", {tool(saving + "n1\n")}}});
+  EXPECT_THAT(changes(first), testing::StartsWith("scontrol update SuspendExcNodes+=n2\n"));
+  EXPECT_EQ(changes(undo(kDrain, {first.results}, states({job()}, {{"config", {tool(saving + "n[1-2]\n")}}}))),
+            "scontrol update SuspendExcNodes-=n2\n");
+}
+
+TEST(PowerSaving, GoesByTheClustersTimeThePartitionsAndTheExemptions) {
+  const auto at_risk = [](std::string_view config, std::string_view partition) {
+    const auto nodes = slurm::nodes_powered_down_when_idle(
+        fmt::format("SuspendProgram = /bin/off\n{}\n", config),
+        fmt::format("PartitionName=p AllocNodes=ALL Nodes=n[1-2] State=UP {}\n", partition), {"n1", "n2"});
+    return nodes ? slurm::fold(*nodes) : nodes.error().message;
+  };
+  EXPECT_EQ(at_risk("SuspendTime = INFINITE", ""), "");
+  EXPECT_EQ(at_risk("SuspendTime = INFINITE", "SuspendTimeout=GLOBAL SuspendTime=60"), "n[1-2]");
+  EXPECT_EQ(at_risk("SuspendTime = 60 sec", "SuspendTimeout=GLOBAL SuspendTime=INFINITE"), "");
+  EXPECT_EQ(at_risk("SuspendTime = 60 sec\nSuspendExcParts = q,p", ""), "");
+  EXPECT_EQ(at_risk("SuspendTime = 60 sec\nSuspendExcNodes = n[1,5]:1,n2", ""), "n1");
+  EXPECT_THAT(at_risk("", ""), HasSubstr("does not say"));
 }
 
 const Trial kReady = trial("slurm.ready", R"({"nodes": "n[1-2]", "gpus": 8, "wait": "0s"})");
+const char* const kDrained = "drained|gpu:8|migrate";
 
 TEST(SlurmReady, OpensAndClosesAgain) {
-  const auto open = cluster("", "up", "idle|gpu:h100:4(S:0),gpu:h100:4(S:1)|none");
-  const auto opened = drive(kReady, answering({{"state", {cluster("", "down", kDrained), open}}}));
+  const auto open = cluster("", {.first_node = "idle|gpu:h100:4(S:0),gpu:h100:4(S:1)|none"});
+  const auto opened = run(kReady, {{"state", {cluster("", {"down", kDrained, kDrained}), open}}});
   EXPECT_EQ(opened.value("ready_nodes"), Reading(2.0));
   EXPECT_EQ(
       changes(undo(kReady, {opened.results}, {{"state", {open}}})),
@@ -108,123 +240,195 @@ TEST(SlurmReady, OpensAndClosesAgain) {
 TEST(SlurmReady, NamesANodeThatCannotWorkAndLeavesItAlone) {
   for (const auto& [node, cause] : Variables{{"drained|gpu:8|bad fan", "n2: drained (reason: bad fan)"},
                                              {"idle*|gpu:8|none", "n2: idle*"},
+                                             {"inval|gpu:8|low", "n2: inval"},
                                              {"idle|gpu:7|none", "n2: 7 GPUs in Slurm, not 8"}}) {
-    const auto outcome = drive(kReady, answering({{"state", {cluster("", "up", "idle|gpu:8|none", node)}}}));
+    const auto outcome = run(kReady, {{"state", {cluster("", {.second_node = node})}}});
     EXPECT_THAT(outcome.errors(), HasSubstr(cause));
     EXPECT_EQ(changes(outcome), "");
   }
 }
 
-const Trial kCheckpoint = trial("slurm.checkpoint", R"({"job": "llm", "checkpoint": "/c/*", "wait": "1m"})");
-const CommandResult kOld = printed(R"({"path": "/c/1", "newest": "100", "stamp": "old"})");
-
-CommandResult saved(std::string_view stamp, std::string_view problems = "") {
-  return printed(fmt::format(R"({{"path": "/c/2", "newest": "200", "stamp": "{}", "found": {{}}, "problems": [{}]}})",
-                             stamp, problems));
+Trial checkpoint(std::string_view more = "") {
+  return trial("slurm.checkpoint", fmt::format(R"({{"job": "llm", "checkpoint": "/c/*", "wait": "1m" {}}})", more));
 }
 
-Answers saving(std::vector<CommandResult> looks, std::vector<CommandResult> states = {queue(job("RUNNING"))}) {
-  return {{"state", std::move(states)},
-          {"list", {kOld}},
-          {"srun", {tool("sent python3\n")}},
-          {"structure", std::move(looks)}};
-}
+const Trial kCheckpoint = checkpoint();
+const Trial kQuitting = checkpoint(R"(, "after": "quits")");
 
 TEST(SlurmCheckpoint, SignalsOnceAndWaitsUntilTheFilesAreNewCompleteAndStill) {
-  const auto outcome =
-      drive(kCheckpoint, answering(saving({kOld, saved("a", R"("cut off")"), saved("b"), saved("c")})));
-  EXPECT_EQ(outcome.value("path"), Reading("/c/2"));
+  const auto outcome = run(kCheckpoint, states({job()}, {{"survey", {kOld, listing(200, "a", R"("no mark")"), kNew}}}));
+  EXPECT_EQ(outcome.errors(), "");
+  EXPECT_EQ(outcome.value("path"), Reading("/c/200"));
   EXPECT_EQ(outcome.value("job_id"), Reading("7"));
-  EXPECT_EQ(outcome.commands.back().key, "structure-5");
-  EXPECT_EQ(std::ranges::count(outcome.commands, Effect::change, &Command::effect), 1);
-  EXPECT_EQ(
-      drive(kCheckpoint, answering(saving({saved("a")}, {queue(job("RUNNING")), queue(job("COMPLETED"))}))).errors(),
-      "");
+  EXPECT_EQ(outcome.waits.back().duration, std::chrono::seconds(15));
+  EXPECT_EQ(changes(outcome), "srun-1\n");
 }
 
 TEST(SlurmCheckpoint, NamesWhyNoneCame) {
-  std::vector<CommandResult> restless;
-  for (char stamp = 'a'; stamp <= 'z'; ++stamp) restless.push_back(saved(std::string(1, stamp)));
   const std::vector<std::pair<Answers, std::string>> cases{
-      {saving({kOld}), "the newest, /c/1, is from before the signal; job 7 (llm) is left running"},
-      {saving({saved("a", R"("2 is cut off")")}), "/c/2 is incomplete: 2 is cut off"},
-      {saving({printed(R"({"path": "/c/2", "newest": "200"})")}), "some that are from before the signal"},
-      {saving(restless), "/c/2 keeps changing"},
-      {saving({kOld}, {queue(job("RUNNING")), queue(job("FAILED"))}), "is FAILED after SIGUSR1"}};
-  for (const auto& [answers, cause] : cases)
-    EXPECT_THAT(drive(kCheckpoint, answering(answers)).errors(), HasSubstr(cause));
+      {states({job()}, {{"survey", {kOld}}}),
+       "the newest, /c/100, is from before the signal; job 7 (llm) is left running"},
+      {states({job()}, {{"survey", {listing(200, "a", R"("no mark")")}}}), "/c/200 is incomplete: no mark"},
+      {states({job(), job({.state = "FAILED"}), kHeld}, {{"survey", {kOld}}}), "is FAILED after SIGUSR1"}};
+  for (const auto& [answers, cause] : cases) EXPECT_THAT(run(kCheckpoint, answers).errors(), HasSubstr(cause));
 }
 
-TEST(SlurmCheckpoint, SignalsOnlyOneRunningJob) {
-  for (const auto& jobs : {job("PENDING"), job("SUSPENDED"), job("RUNNING") + ";" + job("RUNNING"), std::string()}) {
-    const auto outcome = drive(kCheckpoint, answering(saving({saved("a")}, {queue(jobs)})));
+TEST(SlurmCheckpoint, ChangesNothingUnlessOneJobCanBeSignalledWhole) {
+  const std::vector<Answers> cases{
+      states({""}),
+      states({job({.state = "PENDING"})}),
+      states({job({.state = "SUSPENDED"})}),
+      states({job() + job({.id = "8"})}),
+      states({job({.listed_id = "7_1"}) + job({.id = "8", .listed_id = "7_0"})}),
+      states({job({.is_batch = false})}),
+      states({job({.may_requeue = false})}, {{"processes", {tool(rank_on("n1"))}}}),
+      states({job({.may_requeue = false})}, {{"processes", {tool(rank_on("n1") + rank_on("n2", "00000000"))}}})};
+  for (const auto& answers : cases) {
+    const auto outcome = run(kQuitting, answers);
     EXPECT_FALSE(outcome.passed());
     EXPECT_EQ(changes(outcome), "");
+    EXPECT_TRUE(undo(kQuitting, {outcome.results}, {}).commands.empty());
   }
 }
 
+TEST(SlurmCheckpoint, KeepsAJobThatQuitsAndItsDependentsInTheQueueAndPutsThemBack) {
+  Row dependent{.state = "PENDING", .id = "8", .name = "eval", .dependency = "afterok:7(unfulfilled)"};
+  const auto saved = run(kQuitting, states({job({.may_requeue = false}) + job(dependent), job({.state = "COMPLETING"}),
+                                            job({.state = "COMPLETED"}), kHeld}));
+  EXPECT_EQ(saved.errors() + changes(saved),
+            "scontrol hold 8\nscontrol update JobId=7 Requeue=1\nsrun-1\nscontrol requeuehold 7\n");
+  dependent.priority = 0;
+  dependent.dependency = "(null)";
+  const auto back = undo(kQuitting, {saved.results}, states({kHeld + job(dependent), kRestarted}));
+  EXPECT_EQ(back.errors() + changes(back),
+            "scontrol update JobId=8 Dependency=afterok:7\nscontrol release 8\nscontrol update JobId=7 StartTime=now\n"
+            "scontrol release 7\nscontrol update JobId=7 Requeue=0\n");
+}
+
+TEST(SlurmCheckpoint, ItsUndoBringsBackAJobThatQuitsLateOrIsForgotten) {
+  const auto saved = run(kCheckpoint, states({job()}));
+  const auto ended = job({.state = "COMPLETED"});
+  const auto late = undo(kCheckpoint, {saved.results}, states({job(), ended, ended, kHeld, kHeld, kRestarted}));
+  EXPECT_EQ(late.errors() + changes(late),
+            "srun-1\nscontrol requeuehold 7\nscontrol update JobId=7 StartTime=now\nscontrol release 7\n");
+  const auto successor = job({.id = "9", .comment = "mine migrate-again-c-7"});
+  const auto forgotten = undo(kCheckpoint, {saved.results}, states({"", successor}));
+  EXPECT_EQ(forgotten.errors() + changes(forgotten), "submit-7-1\n");
+  const auto again = undo(kCheckpoint, {saved.results}, states({successor}));
+  EXPECT_EQ(again.errors() + changes(again), "");
+  // A job of the same name is not the job.
+  EXPECT_THAT(undo(kCheckpoint, {saved.results}, states({job({.id = "9"})})).errors(),
+              HasSubstr("job 7 (llm) of ana is gone"));
+}
+
+TEST(SlurmCheckpoint, ItsUndoNeverStartsAJobBesideACopyThatTheJobSubmitted) {
+  const auto saved = run(kQuitting, states({job(), kHeld}));
+  Row copy{.state = "PENDING", .id = "9", .submitted_from = "n1"};
+  EXPECT_THAT(changes(undo(kQuitting, {saved.results}, states({kHeld + job(copy), kRestarted}))),
+              testing::StartsWith("scontrol hold 9\n"));
+  copy.state = "RUNNING";
+  const auto refused = undo(kQuitting, {saved.results}, states({kHeld + job(copy)}));
+  EXPECT_THAT(refused.errors(), HasSubstr("has submitted job 9"));
+  EXPECT_EQ(changes(refused), "");
+}
+
+TEST(SlurmCheckpoint, SuspendsAJobThatTrainsOnOnlyBetweenSaves) {
+  const auto outcome = run(checkpoint(R"(, "save": "periodic")"),
+                           states({job()}, {{"survey", {kNew, kNew, listing(300, "a", R"("no mark")"), kNew}}}));
+  EXPECT_EQ(outcome.errors() + changes(outcome), "scontrol suspend 7\nscontrol resume 7\nscontrol suspend 7\n");
+  EXPECT_EQ(outcome.value("lost_steps"), Reading(30.0));
+}
+
+TEST(SlurmCheckpoint, TakesTheNewestOnlyWithinTheAcceptedLoss) {
+  const auto errors = [](std::string_view accepted, int logged) {
+    return run(checkpoint(fmt::format(R"(, "save": "newest", "accept_lost_steps": {})", accepted)),
+               states({job()}, {{"list", {kNew}}, {"log", {log_at(logged)}}}))
+        .errors();
+  };
+  EXPECT_THAT(errors("null", 230), HasSubstr("would lose 30 steps since /c/200"));
+  EXPECT_THAT(errors("29", 230), HasSubstr("would lose 30 steps"));
+  EXPECT_EQ(errors("30", 230), "");
+  EXPECT_THAT(errors("30", 0), HasSubstr("an unknown number of steps (/w/out numbers no step)"));
+  EXPECT_EQ(errors("\"any\"", 0), "");
+}
+
+TEST(SlurmCheckpoint, RefusesParametersThatCannotWork) {
+  for (const auto& [more, cause] : Variables{{R"(, "job_id": "7 8")", "'job_id' must be"},
+                                             {R"(, "processes": "(")", "no regular expression"},
+                                             {R"(, "accept_lost_steps": -1)", "a number of steps"},
+                                             {R"(, "trainer": "torchtitan", "save": "signal")", "takes no signal"}})
+    EXPECT_THAT(refusal_of(checkpoint(more)), HasSubstr(cause));
+  EXPECT_THAT(refusal_of(trial("slurm.checkpoint", R"({"checkpoint": "/c"})")), HasSubstr("'job_id'"));
+}
+
 const Trial kHold = trial("slurm.hold", R"({"job": "llm", "job_id": 7, "wait": "5s"})");
-const CommandResult kHeld = queue(job("PENDING", "job requeued in held state"));
 
 TEST(SlurmHold, IsSafeToRepeatAndReleasesOnlyWhatItHeld) {
-  const auto first = drive(kHold, answering({{"state", {queue(job("RUNNING")), queue(job("COMPLETING")), kHeld}}}));
-  EXPECT_EQ(first.value("held"), Reading(1.0));
-  const auto again = drive(kHold, answering({{"state", {kHeld}}}));
+  const auto completing = job({.state = "COMPLETING"});
+  const auto first = run(kHold, states({job(), completing, kHeld}));
+  EXPECT_EQ(first.errors() + changes(first), "scontrol requeuehold 7\n");
+  const auto again = run(kHold, states({kHeld}));
   EXPECT_EQ(again.errors() + changes(again), "");
-  EXPECT_EQ(changes(undo(kHold, {again.results}, {{"state", {kHeld}}})), "");
-  EXPECT_EQ(changes(undo(kHold, {first.results, again.results}, {{"state", {kHeld}}})),
-            "scontrol release 7\nscontrol update JobId=7 StartTime=now\n");
-  EXPECT_THAT(undo(kHold, {first.results}, {{"state", {queue("")}}}).errors(),
-              HasSubstr("gone, and cannot be released"));
-  EXPECT_THAT(drive(kHold, answering({{"state", {queue(job("RUNNING")), queue(job("COMPLETING"))}}})).errors(),
-              HasSubstr("is COMPLETING, not held"));
+  EXPECT_EQ(changes(undo(kHold, {again.results}, states({kHeld}))), "");
+  const auto back = undo(kHold, {first.results, again.results}, states({kHeld, kRestarted}));
+  EXPECT_EQ(back.errors() + changes(back), "scontrol update JobId=7 StartTime=now\nscontrol release 7\n");
+  // slurmd has a job cancelled that starts in the second in which its last run was killed.
+  EXPECT_GT(back.waits.at(0).duration, std::chrono::seconds(1));
+  EXPECT_THAT(run(kHold, states({job(), completing})).errors(), HasSubstr("is COMPLETING, not held"));
 }
 
-const Trial kSubmit =
-    trial("slurm.submit", R"({"job": "llm", "script": "/d/run.sh", "resumes_from": 83, "wait": "5s"})");
-const CommandResult kOurs = queue(job("RUNNING", "None", "migrate-1"));
-
-Answers resuming(std::string_view step, std::string_view loss = "2.5",
-                 std::vector<CommandResult> states = {queue(""), kOurs}) {
-  const auto line =
-      fmt::format(" iteration {}/ 900 | elapsed time per iteration (ms): 10.0 | lm loss: {} |\n", step, loss);
-  const auto excerpt = printed(to_json(Value::Map{{"files", Value::List{}}, {"text", line}}));
-  return {{"state", std::move(states)}, {"sbatch", {tool("7;colo\n")}}, {"log", {excerpt}}};
+TEST(SlurmHold, PassesOverAForgottenJobOnlyWhenTold) {
+  EXPECT_THAT(run(kHold, states({""})).errors(), HasSubstr("Slurm knows no job 7 named llm"));
+  const auto allowing = trial("slurm.hold", R"({"job": "llm", "job_id": 7, "allow_gone": true})");
+  EXPECT_EQ(run(allowing, states({""})).errors(), "");
+  EXPECT_FALSE(run(allowing, states({job({.name = "other"})})).passed());
 }
 
-TEST(SlurmSubmit, ProvesThatTheJobResumed) {
-  EXPECT_EQ(drive(kSubmit, answering(resuming("84"))).value("first_step"), Reading(84.0));
-  const std::vector<std::pair<Answers, std::string>> cases{
-      {resuming("1"), "that is at step 83, and the job began at step 1"},
-      {resuming("84", "nan"), "is not a number"},
-      {resuming("none"), "has logged no training step"},
-      {resuming("84", "2.5", {queue(""), queue(job("FAILED"))}), "job 7 (llm) is FAILED"},
-      {resuming("84", "2.5", {queue(""), queue(job("PENDING", "PartitionDown"))}), "still PENDING (PartitionDown)"}};
-  for (const auto& [answers, cause] : cases) EXPECT_THAT(drive(kSubmit, answering(answers)).errors(), HasSubstr(cause));
+TEST(SlurmHold, HoldsAnArraysQueuedTasksFirstAndLeavesFinishedOnesAlone) {
+  const auto tasks = job({.state = "COMPLETED", .id = "8", .listed_id = "7_0"}) + job({.id = "9", .listed_id = "7_1"}) +
+                     job({.state = "PENDING", .listed_id = "7_2"});
+  const auto held = job({.state = "PENDING", .id = "9", .listed_id = "7_1", .priority = 0}) +
+                    job({.state = "PENDING", .listed_id = "7_2", .priority = 0});
+  const auto outcome = run(kHold, states({tasks, held}));
+  EXPECT_EQ(outcome.errors() + changes(outcome), "scontrol hold 7_2\nscontrol requeuehold 7_1\n");
 }
 
-TEST(SlurmSubmit, NeverStartsASecondRunAndCancelsOnlyItsOwn) {
-  const auto retried = drive(kSubmit, answering(resuming("84", "2.5", {kOurs})));
-  EXPECT_EQ(retried.errors() + changes(retried), "");
-  EXPECT_EQ(retried.value("log"), Reading("/d/migrate-1-7.log"));
-  const auto foreign = drive(kSubmit, answering(resuming("84", "2.5", {queue(job("RUNNING"))})));
-  EXPECT_THAT(foreign.errors(), HasSubstr("is already RUNNING"));
-  EXPECT_EQ(changes(foreign), "");
-  EXPECT_EQ(changes(undo(kSubmit, {foreign.results}, {{"state", {queue(job("RUNNING"))}}})), "");
-  EXPECT_EQ(changes(undo(kSubmit, {Results()}, {{"state", {kOurs, queue("")}}})), "scancel 7\n");
+TEST(SlurmHold, ItsUndoLeavesTheProofOnlyToADrain) {
+  const auto held = run(kHold, states({job(), kHeld}));
+  const auto behind = [&](const Site& site) {
+    return undo(kHold, {held.results}, {{"state", {cluster(kHeld, site), cluster(kRequeued, site)}}}).errors();
+  };
+  EXPECT_EQ(behind(kClosed), "");
+  EXPECT_THAT(behind({.partition = "down"}), HasSubstr("its partition train starts no jobs"));
+}
+
+// Version 1.0 listed fewer fields and no reservations, drained the nodes, and kept no record of a job.
+TEST(SlurmKinds, ResumeAndUndoWhatTheFirstReleaseDid) {
+  const auto old_listing = printed_sections({{"jobs", table(kReleasedRow)},
+                                             {"partitions", table("train|up|n[1-2]")},
+                                             {"nodes", table("n1|mixed|gpu:8|none;n2|drained|gpu:8|migrate")}});
+  Results released;
+  released.add("login", "state-1", old_listing);
+  released.add("login", "srun-1", tool("sent python3\n"));
+  EXPECT_EQ(changes(undo(kDrain, {released}, {{"state", {cluster(job(), {"down", kDrained, kDrained})}}})),
+            "scontrol update NodeName=n1 State=RESUME\nscontrol update PartitionName=train State=UP\n");
+  const auto continued = undo(kCheckpoint, {released}, states({job()}));
+  EXPECT_EQ(continued.errors() + changes(continued), "srun-1\n");
+  EXPECT_EQ(undo(kHold, {released}, states({kHeld, kRestarted})).errors(), "");
+  EXPECT_THAT(undo(kHold, {released}, states({""})).errors(), HasSubstr("gone, and cannot be released"));
+  EXPECT_THAT(changes(undo(kHold, {released}, states({""}))), Not(HasSubstr("submit")));
 }
 
 TEST(SlurmKinds, FailClosed) {
   const std::vector<std::pair<Trial, Answers>> healthy{
-      {kDrain, {{"state", {cluster(job("RUNNING")), cluster(job("RUNNING"), "down", kDraining)}}}},
-      {kReady, {{"state", {cluster("", "down"), cluster("")}}}},
-      {kCheckpoint, saving({saved("a")})},
-      {kHold, {{"state", {queue(job("RUNNING")), kHeld}}}},
-      {kSubmit, resuming("84")}};
+      {kDrain, {{"state", {cluster(job()), cluster(job(), kClosed)}}}},
+      {kReady, {{"state", {cluster("", {.partition = "down"}), cluster("")}}}},
+      {kCheckpoint, {{"state", {printed_sections({{"jobs", table(job())}})}}}},
+      {kHold, {{"state", {printed_sections({{"jobs", table(job())}}), printed_sections({{"jobs", table(kHeld)}})}}}}};
   for (const auto& [use, answers] : healthy) {
     expect_fails_closed(use, answering(answers));
-    // An empty queue and an empty log are answers, after which these kinds look again.
-    expect_sections_fail_closed(use, answering(answers), {.short_output = {"jobs", "tool"}});
+    // An empty queue, no reservation and a silent scontrol are answers, after which these kinds look again.
+    expect_sections_fail_closed(use, answering(answers), {.short_output = {"jobs", "tool", "reservations"}});
   }
 }
 

@@ -1,0 +1,152 @@
+#include "steps/slurm/training_proof.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+#include <variant>
+
+#include "base/lists.hpp"
+#include "base/text.hpp"
+#include "steps/slurm/cluster.hpp"
+#include "steps/slurm/holding.hpp"
+#include "steps/workload/log_params.hpp"
+
+namespace migrate::steps::slurm {
+namespace {
+
+// How long a job whose log has no steps must keep running.
+constexpr Duration kSteadyRun = std::chrono::seconds(15);
+
+struct Proven {};
+struct NotYet {
+  std::string why;
+};
+using Verdict = std::variant<Proven, NotYet, NotTraining>;
+
+class TrainingJudge {
+ public:
+  explicit TrainingJudge(Procedure& procedure) : procedure_(procedure) {}
+
+  Verdict judge(const ExpectedTraining& expected, const Job* now) {
+    const Job& job = expected.job;
+    if (now == nullptr) return NotTraining{job, "it has ended, and Slurm has forgotten it", true};
+    if (now->held()) return NotTraining{job, fmt::format("it is held ({})", printable(now->reason)), true};
+    if (now->state == "PENDING") {
+      running_since_.erase(job.address());
+      if (job.running()) return NotTraining{job, "it has gone back to the queue", true};
+      return NotYet{fmt::format("it is still PENDING ({})", printable(now->reason))};
+    }
+    if (!now->running() && !now->ended()) return NotYet{"it is " + now->state};
+    // A job that was restarted near its end may have finished between two looks.
+    const bool finished = now->state == "COMPLETED" && !job.running();
+    if (now->ended() && !finished) return NotTraining{job, "it is " + now->state, true};
+    Verdict verdict = judge_log(expected, *now);
+    if (finished && std::holds_alternative<NotYet>(verdict))
+      return NotTraining{job, "it has ended without logging a step", true};
+    return verdict;
+  }
+
+ private:
+  Verdict judge_log(const ExpectedTraining& expected, const Job& now) {
+    if (expected.log_trouble) return NotTraining{now, "it runs, but " + *expected.log_trouble};
+    const auto place = expected.log.place_for(now);
+    const auto log = training::read_log_since(procedure_, place, expected.mark, expected.log.reader);
+    if (!log) return NotTraining{now, "it runs, but " + log.error().message};
+    if (log->divergence && !log->recovered) return NotTraining{now, *log->divergence};
+    if (std::max(log->steps.size(), log->losses.size()) >= expected.steps_needed) {
+      const std::string at = log->steps.empty() ? "" : fmt::format(", at step {}", log->steps.back().number);
+      procedure_.report(Severity::note, fmt::format("{} trains again{}", now.label(), at));
+      return Proven{};
+    }
+    const std::string logs = printable(join(place.paths, " and "));
+    if (expected.logs_steps) return NotYet{fmt::format("it runs, but has logged no new step in {}", logs)};
+    const Time since = running_since_.emplace(now.address(), procedure_.now()).first->second;
+    if (procedure_.now() - since < kSteadyRun) return NotYet{"it has only just started"};
+    procedure_.report(
+        Severity::warning,
+        fmt::format("{} runs, but {} has never shown a step, so it cannot show that the job trains", now.label(), logs),
+        "Ask its owner to look. For a log elsewhere give `log`, and for one of another form give the "
+        "trainer's profile a `log.pattern`.");
+    return Proven{};
+  }
+
+  Procedure& procedure_;
+  std::map<std::string, Time> running_since_;
+};
+
+}  // namespace
+
+LogSource log_source(Procedure& procedure, const std::vector<JobRecord>& records) {
+  LogSource source{procedure.need(training::log_reader(procedure.params()), "Mend the step's `trainer` or `trainers`."),
+                   procedure.params().list("log")};
+  if (!records.empty()) append(source.patterns, records.front().step_logs);
+  return source;
+}
+
+ExpectedTraining expect_training(Procedure& procedure, const Job& job, const Job& earlier, LogSource log) {
+  ExpectedTraining expected{.job = job, .log = std::move(log)};
+  auto place = expected.log.place_for(job);
+  for (const auto& path : earlier.logs(expected.log.patterns))
+    if (!has(place.paths, path)) place.paths.push_back(path);
+  const auto end = training::excerpt_of_end(procedure, place, expected.log.reader);
+  const auto mark = training::mark_log(procedure, place);
+  if (end && mark) {
+    expected.logs_steps = training::read_training_log(end->text, expected.log.reader).shows_training();
+    expected.mark = *mark;
+  } else {
+    expected.log_trouble = end ? mark.error().message : end.error().message;
+  }
+  return expected;
+}
+
+std::vector<NotTraining> await_training(Procedure& procedure, std::vector<ExpectedTraining> expected) {
+  const Duration limit = procedure.params().duration("restart_wait");
+  const Time deadline = procedure.now() + limit;
+  Jobs jobs;
+  for (const auto& one : expected) jobs.push_back(one.job);
+  TrainingJudge judge(procedure);
+  std::vector<NotTraining> failures;
+  while (!expected.empty()) {
+    const Jobs queue = list_jobs(procedure, owner_of(jobs));
+    std::vector<ExpectedTraining> undecided;
+    std::vector<NotTraining> late;
+    for (auto& one : expected) {
+      std::visit(
+          Overloaded{[](const Proven&) {}, [&](const NotTraining& failure) { failures.push_back(failure); },
+                     [&](const NotYet& not_yet) {
+                       late.push_back({one.job, fmt::format("after {} {}", format_duration(limit), not_yet.why)});
+                       undecided.push_back(std::move(one));
+                     }},
+          judge.judge(one, find_job(queue, one.job)));
+    }
+    expected = std::move(undecided);
+    if (!expected.empty() && !procedure.wait_until(deadline)) {
+      append(failures, late);
+      break;
+    }
+  }
+  return failures;
+}
+
+void report_not_training(Procedure& procedure, const std::vector<NotTraining>& failures) {
+  for (const auto& [job, why, left_its_nodes] : failures)
+    procedure.report(Severity::error, fmt::format("{} of {} is not training again: {}", job.label(), job.user, why),
+                     fmt::format("Read {}, mend the cause, and roll back again with --retry-failed.",
+                                 job.workdir.empty() ? "its log" : printable(job.logs({}).front())));
+}
+
+ParamSpec log_param() {
+  return {.name = "log",
+          .type = ParamType::list,
+          .help = "where the job logs its steps, if not to the output of sbatch or srun; globs and %j work"};
+}
+
+ParamSpec restart_wait_param() {
+  return {.name = "restart_wait",
+          .type = ParamType::duration,
+          .help = "for the undo: how long a job gets to start again and log a step",
+          .fallback = "30m"};
+}
+
+}  // namespace migrate::steps::slurm
