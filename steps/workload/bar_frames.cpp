@@ -97,7 +97,8 @@ std::optional<Frame> frame_of(const Line& line) {
       R"((\?|[\d.]+)(it/s|s/it)[^\]]*\](\x1b\[A)?)");
   const auto found = contains(line.text, "it") ? tqdm.search(line.text) : std::nullopt;
   if (!found) return std::nullopt;
-  const std::string_view before(line.text.data(), (*found)[0].data());
+  const auto before =
+      std::string_view(line.text).substr(0, static_cast<std::size_t>((*found)[0].data() - line.text.data()));
   return Frame{.line = &line,
                .title = trim(without_rank_labels(before)),
                .count = static_cast<std::int64_t>(parse_number((*found)[1]).value_or(0)),

@@ -162,6 +162,10 @@ std::optional<Error> check(const Params& params) {
   return training::check_reader(params);
 }
 
+Names programs(const Params& params) {
+  return params.has("log") ? Names{} : Names{"python3", "sbatch", "squeue", "scancel"};
+}
+
 std::vector<ParamSpec> params() {
   auto specs = slurm::submission_params(false);
   append(
@@ -214,6 +218,7 @@ Kind workload_benchmark_kind() {
           "real Slurm and PyTorch on CPUs with a simulated nvidia-smi; real Megatron, NeMo and torchtitan logs",
       .next = follow<benchmark>,
       .check = check,
+      .programs = programs,
   };
 }
 

@@ -25,16 +25,15 @@ STEP_LINES = [re.compile(expression) for expression in (
     rb"step: *(\d+) .*[tw]ps:",
     rb"steps: (\d+) .*iter time",
     rb"Epoch (\d+)\b.*?[ |](\d+)(?:/[\d?-]+ |it \[)",
-    rb"""['"]loss['"]:""",
+    rb"""['"](?:loss|grad_norm)['"]:""",
     rb"%\|[^|]*\| *(\d+/\d+) \[[^\]]*(?:it/s|s/it)[^\]]*\](?!\x1b\[A)")]
-MAY_BE_A_STEP = re.compile(rb"iteration|step|Epoch|%\||loss")
 OTHER_BAR = re.compile(rb"[A-Za-z]: +\d+%\|[^{]*$")  # "Map: 10%|", "Loading checkpoint shards: 50%|"
-ALARM = re.compile(rb"(?i)(?:loss|norm)\W+(?:tensor\()?nan\b|found (?:nan|inf) in |loss is n")
+ALARM = re.compile(rb"(?:loss|norm)[\w ()/.-]{0,12}\W+(?:tensor\()?nan\b|found (?:nan|inf) in |loss is n")
 NCCL_ROUTE = re.compile(rb"((?:\[send\] )?via \S.*|Using network .*|NET/OFI Selected \S+ is \w+)")
 NCCL_HOST = re.compile(rb"([\w.-]+):\d+:\d+ \[")
 COLOUR = re.compile(rb"\x1b\[[0-9;]*m")
-NOT_ZERO = re.compile(rb"[0.]*[1-9][\d.]*")
-PADDING = b" #" + bytes(range(128, 256))
+DIGITS_TO_ONE = bytes.maketrans(b"23456789", b"11111111")
+ZEROS_AND_PADDING = b"0. #" + bytes(range(128, 256))
 
 Numbered = Tuple[int, bytes]  # a line, after its place in the file
 Kept = Dict[bytes, List[Numbered]]  # by shape: a line, and the step line before it
@@ -42,7 +41,15 @@ Kept = Dict[bytes, List[Numbered]]  # by shape: a line, and the step line before
 
 def shape_of(line: bytes) -> bytes:
     """Equal for lines that differ only in their numbers. A NaN, a lost field and a zero each change it."""
-    return NOT_ZERO.sub(b"1", line).translate(None, PADDING)
+    shape = line.translate(DIGITS_TO_ONE, ZEROS_AND_PADDING)
+    while b"11" in shape:  # several times faster than a regular expression
+        shape = shape.replace(b"11", b"1")
+    return shape
+
+
+def is_alarm(line: bytes) -> bool:
+    lower = line.lower()
+    return (b"nan" in lower or b"found inf" in lower or b"not finite" in lower) and ALARM.search(lower) is not None
 
 
 class Series:
@@ -75,20 +82,24 @@ class Excerpt:
     def add(self, place: int, line: bytes) -> None:
         if b"NCCL INFO" in line:
             self.add_route(place, line)
-            if not MAY_BE_A_STEP.search(line):
+            if b"|" not in line and b"step" not in line and b"loss" not in line:  # no step's line runs into it
                 return
         if b"\x1b" in line:
             line = COLOUR.sub(b"", line)
-        if ALARM.search(line) and len(self.unusual) < 2 * MOST_SHAPES:
-            self.unusual.setdefault(shape_of(line), self.before + [(place, line)])
+        kept_if_unusual = self.add_if_step(place, line) and len(self.unusual) < MOST_SHAPES
+        if not kept_if_unusual and len(self.unusual) < 2 * MOST_SHAPES and is_alarm(line):
+            self.unusual.setdefault(shape_of(line), [(place, line)])
+
+    def add_if_step(self, place: int, line: bytes) -> bool:
         if b"%|" in line and b"Epoch" not in line and not self.by_pattern and OTHER_BAR.search(line):
-            return
+            return False
         for series in self.series:
             found = series.expression.search(line)
             if found:
                 step = found.groups()[:1] if self.by_pattern else found.groups()  # a pattern's second is the time
                 self.add_step(series, step or place, (place, line))
-                return
+                return True
+        return False
 
     def add_step(self, series: Series, step: object, line: Numbered) -> None:
         # HuggingFace's losses get their step from the bar before them.
@@ -100,8 +111,9 @@ class Excerpt:
         self.before = [line]
 
     def add_route(self, place: int, line: bytes) -> None:
-        route, host = NCCL_ROUTE.search(line), NCCL_HOST.search(line)
+        route = NCCL_ROUTE.search(line, line.index(b"NCCL INFO"))
         if route:
+            host = NCCL_HOST.search(line)
             kind = route.group(1).translate(None, b"0123456789")
             self.routes.setdefault((host.group(1) if host else b"", kind), (place, line))
 

@@ -39,8 +39,8 @@ struct TrainerOutput {
 };
 
 bool is_loss_line(const Line& line) {
-  static const Pattern dictionary(R"(\{.*['"]loss['"]: .*\})");
-  return contains(line.text, "loss") && dictionary.found_in(line.text);
+  static const Pattern dictionary(R"(\{.*(?:['"]loss['"]: ['"]?-?(?:\d|nan|inf)|'grad_norm': .*'epoch': ).*\})");
+  return contains(line.text, "{") && dictionary.found_in(line.text);
 }
 
 // The bar can lag by some seconds, and then catches up when it is drawn again below a line of text.

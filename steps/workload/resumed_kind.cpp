@@ -68,8 +68,7 @@ Observed await_steps(Procedure& procedure, const Progress& before) {
   const auto steps_needed = static_cast<std::size_t>(params.integer("min_steps"));
   const Time deadline = procedure.now() + params.duration("wait");
   while (true) {
-    const auto excerpt =
-        procedure.need(excerpt_since(procedure, place, {params.text("since")}, reader), kMakeLogReadable);
+    const auto excerpt = procedure.need(excerpt_since(procedure, place, LogMark{}, reader), kMakeLogReadable);
     const TrainingLog log = read_training_log(excerpt.text, reader);
     fail_at_once(procedure, log);
     // Only Lightning's bar and a user's own line may be without a loss.
@@ -215,8 +214,7 @@ std::vector<ParamSpec> params() {
   auto specs = job_log_params();
   append(
       specs,
-      {{.name = "since", .help = "the `log_mark` of the slurm.submit step: what the files held before it is not read"},
-       {.name = "resumes_from", .type = ParamType::integer, .help = "the checkpoint's step, where the log must begin"},
+      {{.name = "resumes_from", .type = ParamType::integer, .help = "the checkpoint's step, where the log must begin"},
        {.name = "batches_per_step",
         .type = ParamType::integer,
         .help = "for Lightning, whose bar counts batches: its accumulate_grad_batches",

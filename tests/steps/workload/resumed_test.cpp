@@ -43,18 +43,34 @@ class JobLog : public testing::Test {
     return shell_.drive(trial("workload.resumed", more));
   }
 
-  std::string mark() {
+  // Follows a procedure of one command, which is given the log and `mark`, to its one measurement.
+  std::string ask(void (*body)(Procedure&), const std::string& mark = "") {
     const Host host{.name = "login"};
     const HostList hosts{&host};
-    const auto params = *Params::bind({{.name = "log"}}, Value::Map{{"log", shell_.folder() + "/job*.out"}}, {});
-    const auto body = [](Procedure& procedure) {
-      procedure.measure("mark", training::mark_log(procedure, {.paths = {procedure.params().text("log")}})->text);
-    };
+    const Value with = Value::Map{{"log", shell_.folder() + "/job.out"}, {"mark", mark}};
+    const auto params = *Params::bind({{.name = "log"}, {.name = "mark"}}, with, {});
     Results results;
     const Context context{params, hosts, results, {}};
     const Command command = std::get<Round>(Procedure::follow(context, body)).commands.front();
     results.add(command.host, command.key, shell_.run(command));
     return std::get<std::string>(std::get<Done>(Procedure::follow(context, body)).measurements.front().value);
+  }
+
+  std::string mark() {
+    return ask([](Procedure& procedure) {
+      procedure.measure("mark", training::mark_log(procedure, {.paths = {procedure.params().text("log")}})->text);
+    });
+  }
+
+  std::string first_step_since(const std::string& mark, const std::string& text) {
+    shell_.write("job.out", text);
+    const auto body = [](Procedure& procedure) {
+      const Params& params = procedure.params();
+      const auto log = training::read_log_since(procedure, {.paths = {params.text("log")}}, {params.text("mark")}, {});
+      if (!log) return procedure.measure("first", log.error().message);
+      procedure.measure("first", log->steps.empty() ? "none" : std::to_string(log->steps.front().number));
+    };
+    return ask(body, mark);
   }
 
   LocalShell shell_;
@@ -105,12 +121,12 @@ TEST_F(JobLog, ReadsEveryRanksFileAndBothStreams) {
 TEST_F(JobLog, AMarkSkipsTheOldRunUnlessTheFileWasEmptied) {
   const auto old_run = for_steps(1, 20, Megatron{});
   shell_.write("job.out", old_run);
-  const auto since = fmt::format(R"("since": "{}")", mark());
-  EXPECT_THAT(resumed(old_run, since).errors(), HasSubstr("has logged no training step in"));
-  EXPECT_EQ(resumed(old_run + for_steps(21, 30, Megatron{}), since).value("first_step"), Reading(21.0));
-  EXPECT_EQ(resumed(for_steps(21, 30, Megatron{}), since).value("first_step"), Reading(21.0));
-  EXPECT_EQ(resumed(for_steps(21, 90, Megatron{}), since).value("first_step"), Reading(21.0));
-  EXPECT_THAT(resumed(old_run, R"("since": "12")").errors(), HasSubstr("is not a mark"));
+  const auto since = mark();
+  EXPECT_EQ(first_step_since(since, old_run), "none");
+  EXPECT_EQ(first_step_since(since, old_run + for_steps(21, 30, Megatron{})), "21");
+  EXPECT_EQ(first_step_since(since, for_steps(21, 30, Megatron{})), "21");
+  EXPECT_EQ(first_step_since(since, for_steps(21, 90, Megatron{})), "21");
+  EXPECT_THAT(first_step_since("12", old_run), HasSubstr("is not a mark"));
 }
 
 TEST_F(JobLog, TheJobMustBeginAtItsCheckpoint) {

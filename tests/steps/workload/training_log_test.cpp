@@ -59,9 +59,7 @@ TEST(TrainingLog, ReadsMegatronsForks) {
         "iteration time: 12.500 s | remaining time: 3 s", "elapsed time (s): 99 | step time (s): 12.5"})
     expect_run(for_steps(1, 3, Megatron{.time = time}), 1, 3, 12.5);
   for (const char* line :
-       {"[INFO] -  iteration=   7/  900 | consumed_samples= 768 | elapsed_time_per_iteration_ms=12500.0 | lm loss=2.1 "
-        "| "
-        "loss_scale=1.0 | number_of_nan_iterations=  0 |\n",
+       {"[INFO] -  iteration=   7/  900 | elapsed_time_per_iteration_ms=12500.0 | lm loss=2.1 | loss_scale=1.0 |\n",
         "[INFO|DP=0|PP=0|TP=0]: iteration: 7 / 15 | elapsed_time_per_iteration_ms: 12.5K | lm_loss: 2.1 | lr: 0.1\n",
         " samples/sec: 5.1 | iteration 7/ 900 | elapsed time per iteration (ms): 12500.0 | lm_loss: 2.1E+00 |\n",
         " iteration 7/900 | lm loss: 2.1 | elapsed time per iteration (ms):12500.0\n",
@@ -148,6 +146,9 @@ TEST(Divergence, FailsInEveryForm) {
       {huggingface(1) + huggingface(2, "2.1", "nan"), "the gradient norm at step 2 is not a number"},
       {huggingface(1) + huggingface(2, "0"), "the loss at step 2 has vanished"},
       {"{'loss': 0.0, 'grad_norm': nan, 'epoch': 0.1}\n", "the gradient norm is not a number"},
+      {huggingface(1) + "{'grad_norm': 0.5, 'epoch': 0.1}\n", "the loss at step 1 has vanished"},
+      {" iteration=1/9 | elapsed_time_per_iteration_ms=5.0 | lm loss=2.1 | number_of_nan_iterations=  1 |\n",
+       "count of NaN"},
       {lightning(1) + lightning(2, "nan.0"), "the loss at step 2 is not a number"},
       {lightning(1) + lightning(2, "inf.0"), "the loss at step 2 is infinite"},
       {"steps: 10 loss: nan iter time (s): 0.512 samples/sec: 62.500\n", "the loss at step 10 is not a number"}};
@@ -162,7 +163,8 @@ TEST(Divergence, IsNotSeenInASoundRun) {
             Megatron{}(1),
         titan(1, "-1.00000") + titan(1) + titan(2, "-1.00000") + titan(2),
         huggingface(1, "0.0002") + huggingface(2, "0") + "{'eval_loss': 'nan', 'epoch': '1'}\n",
-        huggingface(1, "0', 'reward': '0.5"), lightning(1) + lightning(2, "0.000, best_loss=inf.0")})
+        "{'loss': 'cross_entropy', 'max_grad_norm': 1.0}\n" + huggingface(1), huggingface(1, "0', 'reward': '0.5"),
+        lightning(1) + lightning(2, "0.000, best_loss=inf.0")})
     EXPECT_EQ(error_in(log), "") << printable(log);
 }
 
