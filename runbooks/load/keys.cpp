@@ -85,6 +85,7 @@ const Section& step_section() {
           {"capture", patterns, "Metrics by name, each from a regular expression."},
           {"expect", sections, "Criteria judged at once; a miss fails the step.", kVital, &criterion_section()},
           {"for_each", data, "A list; the step runs once for each item."},
+          {"item_defaults", templates, "Values for the keys that an item leaves out.", kMayBeEmpty},
           {"timeout", scalar, "1h unless written."},
           {"retry", section, "Further attempts after a failure.", 0, &retry},
           {"once", flag, "Run on one host of the selection."},

@@ -6,6 +6,7 @@
 
 #include "base/files.hpp"
 #include "base/text.hpp"
+#include "runbooks/load/item_defaults.hpp"
 #include "runbooks/load/parts.hpp"
 
 namespace migrate::load {
@@ -125,7 +126,7 @@ void read_action(const Record& record, const Surroundings& around, Step& step, S
     if (!record.broken) record.error("run", "this step needs 'run', 'script', 'uses' or 'manual'");
   } else if (actions[0] == "manual") {
     record.refuse({"hosts", "min_hosts", "shell", "env", "with", "parse", "capture", "expect", "for_each", "timeout",
-                   "retry", "once", "batch", "max_failures", "undo", "sudo", "reboot", "max_output"},
+                   "retry", "once", "batch", "max_failures", "undo", "sudo", "reboot", "max_output", "item_defaults"},
                   "does not go with 'manual': a person does the step, and nothing runs on a host");
     step.action = ManualAction{record.text("manual"), read_by(record, around), read_due(record)};
   } else {
@@ -179,6 +180,7 @@ Fields definition_of(const Record& record) {
   Fields definition;
   for (const Field& field : record.fields()) {
     const std::string name(field.key->name);
+    if (name == "item_defaults") continue;
     if (field.key->shape == Shape::templates) {
       for (const Setting& setting : field.settings) {
         if (!is_null(setting.value)) definition[name + "." + setting.name] = describe(setting.value);
@@ -233,6 +235,7 @@ Step read_step(const Record& record, const Surroundings& around, StepNotes& note
   if (step.max_output == 0U) record.error("max_output", "'max_output' cannot be zero");
   step.estimate = record.parsed("estimate", parse_duration);
   read_effect(record, step, notes);
+  apply_item_defaults(record, step);
   return step;
 }
 

@@ -22,12 +22,47 @@ Result<Value> expand_text(const Template::Text& parts, const Lookup& lookup) {
   return Value(std::move(text));
 }
 
+Result<Value> substitute(const Template& source, const Lookup& lookup) {
+  if (const auto* value = std::get_if<Value>(&source.node)) return *value;
+  if (const auto* reference = std::get_if<Reference>(&source.node)) return lookup(*reference);
+  if (const auto* parts = std::get_if<Template::Text>(&source.node)) return expand_text(*parts, lookup);
+  if (const auto* list = std::get_if<Template::List>(&source.node)) {
+    Value::List items;
+    for (const Template& item : *list) {
+      Result<Value> value = substitute(item, lookup);
+      if (!value) return value;
+      items.push_back(std::move(*value));
+    }
+    return Value(std::move(items));
+  }
+  Value::Map entries;
+  for (const auto& [key, entry] : std::get<Template::Map>(source.node)) {
+    Result<Value> value = substitute(entry, lookup);
+    if (!value) return value;
+    entries.emplace_back(key, std::move(*value));
+  }
+  return Value(std::move(entries));
+}
+
+Result<Value> resolve(const Reference& reference, const Lookup& lookup) {
+  if (!reference.fallback) return lookup(reference);
+  Result<Value> item = lookup({.root = Reference::Root::item, .place = reference.place});
+  if (!item) return item;
+  const Value* own = &*item;
+  for (const std::string& key : reference.path) own = &(*own)[key];
+  return own->is_null() ? expand(*reference.fallback, lookup) : *own;
+}
+
 void collect(const Template& source, std::vector<Reference>& found) {
+  const auto add = [&](const Reference& reference) {
+    found.push_back(reference);
+    if (reference.fallback) collect(*reference.fallback, found);
+  };
   if (const auto* reference = std::get_if<Reference>(&source.node)) {
-    found.push_back(*reference);
+    add(*reference);
   } else if (const auto* parts = std::get_if<Template::Text>(&source.node)) {
     for (const auto& part : *parts) {
-      if (const auto* inner = std::get_if<Reference>(&part)) found.push_back(*inner);
+      if (const auto* inner = std::get_if<Reference>(&part)) add(*inner);
     }
   } else if (const auto* items = std::get_if<Template::List>(&source.node)) {
     for (const Template& item : *items) collect(item, found);
@@ -71,25 +106,7 @@ std::string Reference::text() const {
 }
 
 Result<Value> expand(const Template& source, const Lookup& lookup) {
-  if (const auto* value = std::get_if<Value>(&source.node)) return *value;
-  if (const auto* reference = std::get_if<Reference>(&source.node)) return lookup(*reference);
-  if (const auto* parts = std::get_if<Template::Text>(&source.node)) return expand_text(*parts, lookup);
-  if (const auto* list = std::get_if<Template::List>(&source.node)) {
-    Value::List items;
-    for (const Template& item : *list) {
-      Result<Value> value = expand(item, lookup);
-      if (!value) return value;
-      items.push_back(std::move(*value));
-    }
-    return Value(std::move(items));
-  }
-  Value::Map entries;
-  for (const auto& [key, entry] : std::get<Template::Map>(source.node)) {
-    Result<Value> value = expand(entry, lookup);
-    if (!value) return value;
-    entries.emplace_back(key, std::move(*value));
-  }
-  return Value(std::move(entries));
+  return substitute(source, [&](const Reference& reference) { return resolve(reference, lookup); });
 }
 
 std::vector<Reference> references_in(const Template& source) {
@@ -99,7 +116,7 @@ std::vector<Reference> references_in(const Template& source) {
 }
 
 std::string describe(const Template& source) {
-  const Value value = *expand(source, as_written);
+  const Value value = *substitute(source, as_written);
   return value.is_scalar() ? value.text() : to_json(normalized(value));
 }
 

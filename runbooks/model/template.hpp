@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <memory>
 #include <string>
 #include <utility>
 #include <variant>
@@ -11,12 +12,15 @@
 
 namespace migrate {
 
+struct Template;
+
 // What `${{ ... }}` names. The loader replaces `vars.X`, so only what is known at run time remains.
 struct Reference {
   enum class Root { host, item, secrets, steps };
   Root root = Root::item;
   std::vector<std::string> path;  // after the root; for `steps`, exactly {ID, METRIC}
   Place place;
+  std::shared_ptr<const Template> fallback;  // from `item_defaults`, for an item that lacks this or has it as null
 
   std::string text() const;  // "host.rack"
 };
@@ -44,7 +48,7 @@ struct Template {
 using Lookup = std::function<Result<Value>(const Reference&)>;
 
 Result<Value> expand(const Template& source, const Lookup& lookup);
-std::vector<Reference> references_in(const Template& source);
-std::string describe(const Template& source);  // stable text, with references as ${{ path }}
+std::vector<Reference> references_in(const Template& source);  // those in fallbacks too
+std::string describe(const Template& source);                  // stable text, with references as ${{ path }}
 
 }  // namespace migrate

@@ -28,6 +28,22 @@ Result<Value> host_value(const Host& host, const Reference& reference) {
   return load::descend(*value, std::span(reference.path).subspan(1), "host." + reference.path[0]);
 }
 
+// What a reference must give where it stands.
+enum class Shape { any, single, single_or_null };
+
+// Nothing when the value also needs what is known only while the step runs.
+std::optional<Result<Value>> expand_for_item(const Template& source, const Value& item) {
+  bool known = true;
+  Result<Value> value = expand(source, [&](const Reference& reference) -> Result<Value> {
+    if (reference.root == Reference::Root::item) return load::descend(item, reference.path, "item");
+    known = false;
+    return Error{};
+  });
+  return known ? std::optional(std::move(value)) : std::nullopt;
+}
+
+std::string name_the_item(const Value& item) { return "The item is " + to_json(item).substr(0, 200); }
+
 class StepBinder {
  public:
   StepBinder(Step& step, const load::StepNotes& notes, const load::Draft& draft, const Inventory* inventory,
@@ -38,12 +54,12 @@ class StepBinder {
     if (!std::holds_alternative<ManualAction>(step_.action)) select_hosts();
     if (const auto* run = std::get_if<RunAction>(&step_.action); run && !run->parse.empty()) check_format(*run);
     if (auto* uses = std::get_if<UsesAction>(&step_.action); uses && !uses->kind.empty()) bind_kind(*uses);
-    for (const auto& setting : step_.env) check_references(setting.second, true);
+    for (const auto& setting : step_.env) check_references(setting.second, Shape::single);
     if (step_.undo) {
-      for (const auto& setting : step_.undo->env) check_references(setting.second, true);
+      for (const auto& setting : step_.undo->env) check_references(setting.second, Shape::single);
     }
     if (const auto* operand = step_.when ? std::get_if<Template>(&step_.when->value) : nullptr) {
-      check_references(*operand, true);
+      check_references(*operand, Shape::single_or_null);
     }
   }
 
@@ -125,7 +141,14 @@ class StepBinder {
                                                                kind.name, reference.text()));
       }
     }
-    if (!references.empty()) return check_references(given, false);
+    if (!references.empty()) {
+      const std::size_t earlier_errors = diagnostics_.errors().size();
+      check_references(given, Shape::any);
+      const bool has_defaults =
+          std::ranges::any_of(references, [](const auto& one) { return one.fallback != nullptr; });
+      if (has_defaults && diagnostics_.errors().size() == earlier_errors) check_for_each_item(spec, given);
+      return;
+    }
     const Value value = *expand(given, nullptr);
     if (const Result<Params> bound = Params::bind({spec}, Value::Map{{spec.name, value}}, selection()); !bound) {
       return diagnostics_.error(given.place, bound.error().message);
@@ -139,15 +162,33 @@ class StepBinder {
     }
   }
 
+  // A mistake in one item's own setting shows now, and not when production has stopped for the items before it.
+  void check_for_each_item(const ParamSpec& spec, const Template& given) {
+    if (!step_.for_each) return;
+    for (const Value& item : *step_.for_each) {
+      const auto value = expand_for_item(given, item);
+      if (!value || !*value || (*value)->is_null()) continue;
+      const Result<Params> bound = Params::bind({spec}, Value::Map{{spec.name, **value}}, selection());
+      if (!bound) return diagnostics_.error(given.place, bound.error().message, name_the_item(item));
+    }
+  }
+
   SelectHosts selection() const {
     return [this](std::string_view selector) { return inventory_ ? inventory_->select(selector) : HostList{}; };
   }
 
-  void check_references(const Template& source, bool single) {
-    single = single || std::holds_alternative<Template::Text>(source.node);
-    for (const Reference& reference : references_in(source)) {
-      if (reference.root == Reference::Root::host) check_host(reference, single);
-      if (reference.root == Reference::Root::item) check_item(reference, single);
+  void check_references(const Template& source, Shape shape) {
+    if (std::holds_alternative<Template::Text>(source.node)) shape = Shape::single;
+    const std::vector<Reference> references = references_in(source);
+    std::size_t next_own = 0;
+    for (std::size_t index = 0; index < references.size(); ++index) {
+      const Reference& reference = references[index];
+      if (reference.root == Reference::Root::host) check_host(reference, shape != Shape::any);
+      if (reference.root == Reference::Root::item && index >= next_own) {
+        check_item(reference, shape);
+        // Those in its fallback follow it, and matter only for the items that fall back.
+        if (reference.fallback) next_own = index + 1 + references_in(*reference.fallback).size();
+      }
       if (reference.root != Reference::Root::secrets || !draft_.all_secrets_read) continue;
       const std::vector<std::string> names = names_of(draft_.runbook.secrets);
       if (!has(names, reference.path[0])) {
@@ -174,15 +215,18 @@ class StepBinder {
                        first_reason);
   }
 
-  void check_item(const Reference& reference, bool single) {
+  void check_item(const Reference& reference, Shape shape) {
     if (!step_.for_each) return diagnostics_.error(reference.place, "'item' needs a 'for_each' in this step");
     if (notes_.switched_off) return;
     for (const Value& item : *step_.for_each) {
-      const Result<Value> value = load::descend(item, reference.path, "item");
-      if (value && (value->is_scalar() || !single)) continue;
+      const auto known = expand_for_item({reference}, item);
+      if (!known) continue;
+      const Result<Value>& value = *known;
+      if (value && (shape == Shape::any || value->is_scalar())) continue;
+      if (value && value->is_null() && shape == Shape::single_or_null) continue;
       return diagnostics_.error(reference.place,
                                 value ? reference.text() + " must be a single value here" : value.error().message,
-                                "The item is " + to_json(item).substr(0, 200));
+                                name_the_item(item));
     }
   }
 

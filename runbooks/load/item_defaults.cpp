@@ -1,0 +1,96 @@
+#include "runbooks/load/item_defaults.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+#include <memory>
+
+namespace migrate::load {
+namespace {
+
+// A chain of defaults that each name the one before twice would otherwise double in size at every link.
+constexpr std::size_t kMaxReferences = 100;
+
+// The part of a default that `item.KEY.MORE` names; null when it has no such part.
+Template part_of(const Template& whole, std::span<const std::string> path) {
+  if (path.empty()) return whole;
+  if (const auto* value = std::get_if<Value>(&whole.node)) {
+    return part_of({(*value)[path.front()], whole.place}, path.subspan(1));
+  }
+  if (const auto* entries = std::get_if<Template::Map>(&whole.node)) {
+    const auto entry = std::ranges::find(*entries, path.front(), &Template::Map::value_type::first);
+    if (entry != entries->end()) return part_of(entry->second, path.subspan(1));
+  }
+  return {Value(), whole.place};
+}
+
+class ItemDefaults {
+ public:
+  // A default may name the item's other keys, and sees the defaults written above it.
+  explicit ItemDefaults(const Record& record) {
+    for (const Setting& setting : record.settings("item_defaults")) {
+      Template value = setting.value;
+      attach_to(value);
+      if (references_in(value).size() > kMaxReferences) {
+        record.diagnostics().error(value.place,
+                                   fmt::format("this default looks up more than {} values", kMaxReferences));
+        value.node = Value();
+      }
+      defaults_.emplace(setting.name, std::move(value));
+    }
+  }
+
+  // Only the defaults that a step uses are part of its definition, so steps can share one map of them.
+  void apply(Template& source, Fields& definition) const {
+    attach_to(source);
+    for (const Reference& reference : references_in(source)) {
+      if (!reference.fallback) continue;
+      const std::string& key = reference.path.front();
+      definition["item_defaults." + key] = describe(defaults_.at(key));
+    }
+  }
+
+ private:
+  void attach_to(Reference& reference) const {
+    if (reference.root != Reference::Root::item || reference.path.empty()) return;
+    const auto found = defaults_.find(reference.path.front());
+    if (found == defaults_.end()) return;
+    reference.fallback = std::make_shared<Template>(part_of(found->second, std::span(reference.path).subspan(1)));
+  }
+
+  void attach_to(Template& source) const {
+    if (auto* reference = std::get_if<Reference>(&source.node)) {
+      attach_to(*reference);
+    } else if (auto* parts = std::get_if<Template::Text>(&source.node)) {
+      for (auto& part : *parts) {
+        if (auto* inner = std::get_if<Reference>(&part)) attach_to(*inner);
+      }
+    } else if (auto* items = std::get_if<Template::List>(&source.node)) {
+      for (Template& item : *items) attach_to(item);
+    } else if (auto* entries = std::get_if<Template::Map>(&source.node)) {
+      for (auto& entry : *entries) attach_to(entry.second);
+    }
+  }
+
+  std::map<std::string, Template> defaults_;
+};
+
+}  // namespace
+
+void apply_item_defaults(const Record& record, Step& step) {
+  if (!record.has("item_defaults") || std::holds_alternative<ManualAction>(step.action)) return;
+  if (!step.for_each) return record.refuse({"item_defaults"}, "goes only with 'for_each'");
+  const ItemDefaults defaults(record);
+  const auto apply_to_all = [&](Template::Map& settings) {
+    for (auto& setting : settings) defaults.apply(setting.second, step.definition);
+  };
+  apply_to_all(step.env);
+  if (step.undo) apply_to_all(step.undo->env);
+  if (auto* uses = std::get_if<UsesAction>(&step.action)) apply_to_all(uses->with);
+  if (auto* operand = step.when ? std::get_if<Template>(&step.when->value) : nullptr) {
+    defaults.apply(*operand, step.definition);
+  }
+}
+
+}  // namespace migrate::load
