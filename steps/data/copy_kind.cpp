@@ -28,8 +28,43 @@ std::string login_of(const Params& params) {
   return user ? *user + "@" + address : address;
 }
 
-Words rsync_words(const Params& params, bool resend) {
-  std::string ssh = params.text("ssh");
+// The accounts of a copy `as_owner`. Neither end touches a file as root, unless root owns the folder.
+struct Accounts {
+  std::string login;  // has the SSH key, which root and the owner may lack
+  std::string reader;
+  std::string writer;
+};
+
+Words as_user(const std::string& user, const Words& command) {
+  Words words{"sudo", "-n", "-H", "-u", user, "--"};
+  append(words, command);
+  return words;
+}
+
+std::optional<Accounts> find_accounts(Procedure& procedure) {
+  const Params& params = procedure.params();
+  if (!params.flag("as_owner")) return std::nullopt;
+  const std::string login(trim(procedure.run_tool("login", Effect::read, {"printenv", "SUDO_USER"},
+                                                  "`as_owner` needs `sudo: true` on the step.")));
+  const std::string owner(trim(procedure.run_tool("owner", Effect::read, {"stat", "--format=%U", params.text("from")},
+                                                  "Check the path, and that it is mounted.")));
+  const Value& mapped = params.value("users")[owner];
+  const Accounts accounts{login, owner,
+                          params.has("user") ? params.text("user")
+                          : mapped.is_null() ? owner
+                                             : mapped.text()};
+  // They become words of rsync's two commands.
+  static const Pattern plain_name(R"(\A[\w][\w.@-]*\z)");
+  for (const std::string& name : {accounts.login, accounts.reader, accounts.writer}) {
+    if (name == "UNKNOWN" || !plain_name.found_in(name))
+      procedure.fail(fmt::format("{} cannot be copied as '{}'", params.text("from"), name),
+                     "Its owner needs an account whose name has only letters, digits and _.@-");
+  }
+  return accounts;
+}
+
+Words rsync_words(const Params& params, const std::optional<Accounts>& accounts, bool resend) {
+  std::string ssh = accounts ? join(as_user(accounts->login, {params.text("ssh")}), " ") : params.text("ssh");
   const auto port = parse_integer(ssh_setting(target_of(params), "port").value_or(""));
   if (port && !params.has("address")) ssh += fmt::format(" -p {}", *port);
   Words words{"rsync",
@@ -39,6 +74,9 @@ Words rsync_words(const Params& params, bool resend) {
               "--info=progress2",
               "--no-inc-recursive",
               "--rsh=" + ssh};
+  if (accounts) {
+    append(words, {"--copy-as=" + accounts->reader, "--rsync-path=" + join(as_user(accounts->writer, {"rsync"}), " ")});
+  }
   if (resend) append(words, {"--ignore-times", "--files-from=-"});
   if (!resend && params.text("extra") == "delete") words.emplace_back("--delete");
   return words;
@@ -56,10 +94,11 @@ Words rclone_words(const Params& params, bool resend) {
 }
 
 // With `resend`, only those files, whatever their sizes and times.
-void transfer(Procedure& procedure, const Words& resend) {
+void transfer(Procedure& procedure, const std::optional<Accounts>& accounts, const Words& resend) {
   const Params& params = procedure.params();
   const auto& tool = params.text("tool");
-  Words words = tool == "rsync" ? rsync_words(params, !resend.empty()) : rclone_words(params, !resend.empty());
+  Words words =
+      tool == "rsync" ? rsync_words(params, accounts, !resend.empty()) : rclone_words(params, !resend.empty());
   for (const auto& option : params.list("options")) words.push_back(option);
   words.push_back(params.text("from") + "/");
   words.push_back(fmt::format("{}:{}/", tool == "rsync" ? login_of(params) : params.text("remote"), params.text("to")));
@@ -110,7 +149,7 @@ Comparison compare(Procedure& procedure) {
   return comparison;
 }
 
-void prove_equal(Procedure& procedure) {
+void prove_equal(Procedure& procedure, const std::optional<Accounts>& accounts) {
   const Params& params = procedure.params();
   const auto place = fmt::format("{}:{}", target_of(params).name, params.text("to"));
   auto comparison = compare(procedure);
@@ -118,7 +157,7 @@ void prove_equal(Procedure& procedure) {
     procedure.report(Severity::warning,
                      fmt::format("sent again, because the copy differed: {}", first_few(comparison.differing)),
                      "If nothing was writing to them, suspect the storage or memory at either end.");
-    transfer(procedure, comparison.differing);
+    transfer(procedure, accounts, comparison.differing);
     comparison = compare(procedure);
   }
   if (comparison.source.empty())
@@ -140,18 +179,21 @@ void copy(Procedure& procedure) {
   const Params& params = procedure.params();
   if (params.hosts("target").size() != 1)
     procedure.fail("`target` must select exactly one host", "Name the host that receives the files.");
+  const std::optional<Accounts> accounts = find_accounts(procedure);
   // An unmounted source would otherwise empty the copy.
   const auto first = procedure.run_tool("find", Effect::read,
                                         {"find", params.text("from") + "/", "!", "-type", "d", "-print", "-quit"},
                                         "`from` must be a folder that this account can read.");
   if (first.empty() && (is_final(params) || params.text("extra") == "delete"))
     procedure.fail(fmt::format("{} holds no files", params.text("from")), "Check the path, and that it is mounted.");
-  procedure.run_tool("mkdir", Effect::idempotent, {"mkdir", "-p", params.text("to")},
-                     "Let this account write to `to` on the target.", target_of(params).name);
+  const Words mkdir{"mkdir", "-p", params.text("to")};
+  procedure.run_tool("mkdir", Effect::idempotent, accounts ? as_user(accounts->writer, mkdir) : mkdir,
+                     fmt::format("Let {} write to `to` on the target.", accounts ? accounts->writer : "this account"),
+                     target_of(params).name);
   const Time begun = procedure.now();
-  transfer(procedure, {});
+  transfer(procedure, accounts, {});
   procedure.measure("seconds", seconds_in(procedure.now() - begun));
-  if (is_final(params)) prove_equal(procedure);
+  if (is_final(params)) prove_equal(procedure, accounts);
 }
 
 std::optional<Error> check(const Params& params) {
@@ -159,9 +201,14 @@ std::optional<Error> check(const Params& params) {
     if (!params.text(name).starts_with('/') || params.text(name).find_first_not_of("/.") == std::string::npos)
       return Error{fmt::format("'{}' must be the absolute path of a folder other than /", name)};
   if (params.text("tool") == "rclone" && !params.has("remote")) return Error{"rclone needs 'remote'"};
+  if (params.text("tool") == "rclone" && params.flag("as_owner")) return Error{"'as_owner' goes only with rsync"};
   if (params.text("address").starts_with('-') || params.text("remote").starts_with('-'))
     return Error{"'address' and 'remote' cannot begin with -"};
   return data::check_threads(params);
+}
+
+Words programs(const Params& params) {
+  return is_final(params) ? Words{params.text("tool"), "python3"} : Words{params.text("tool")};
 }
 
 }  // namespace
@@ -191,6 +238,12 @@ Kind data_copy_kind() {
            {.name = "address",
             .help = "rsync: [USER@]HOST by which the source reaches the target; else the inventory's"},
            {.name = "ssh", .help = "rsync: its remote shell", .fallback = "ssh -o BatchMode=yes"},
+           {.name = "as_owner",
+            .type = ParamType::flag,
+            .help = "rsync 3.2 or later, under sudo: read and write as the account that owns `from`",
+            .fallback = false},
+           {.name = "user", .help = "as_owner: the account that owns the copy, where it is another"},
+           {.name = "users", .type = ParamType::map, .help = "as_owner: owners that have another name on the target"},
            {.name = "remote", .help = "rclone: the remote, configured on the source, that reaches the target's files"},
            {.name = "options", .type = ParamType::list, .help = "more options for the tool, such as --bwlimit=2G"},
            {.name = "progress_file", .help = "a file on the source that gets a line for each percent, for tail -f"},
@@ -202,6 +255,7 @@ Kind data_copy_kind() {
       .tested_against = "real rsync over SSH, and real rclone with its local backend",
       .next = follow<copy>,
       .check = check,
+      .programs = programs,
   };
 }
 

@@ -6,7 +6,7 @@ import tempfile
 import unittest
 from pathlib import Path
 
-from support.lab import SCRIPT, Lab, run
+from support.lab import SCRIPT, Lab, needs_site, run, wait_until
 
 
 def ssh(folder, host, text, **options):
@@ -79,6 +79,66 @@ class LabTest(unittest.TestCase):
 
         seen = ssh(top / "lab", "gpu02", "id -u; sminfo -C mlx5_3", check=True, **options).stdout
         self.assertRegex(seen, r"^[1-9]\d*\n.*SMINFO_MASTER")
+
+
+@needs_site
+class SiteTest(unittest.TestCase):
+    """As root, a lab with Slurm is as hard as a real site."""
+
+    @classmethod
+    def setUpClass(cls):
+        cls.machine = cls.machine_files()
+        cls.lab = Lab(gpus=2, cloud=2, rails=2, parts=["slurm"], operator=True).up()
+        cls.addClassCleanup(cls.lab.down)
+
+    @staticmethod
+    def machine_files():
+        files = [Path(name).read_bytes() for name in ("/etc/passwd", "/etc/group", "/etc/sudoers", "/usr/bin/sbatch")]
+        return files, os.uname().nodename, Path("/opt/slurm").exists()
+
+    def test_sudo_is_real_and_loses_slurm(self):
+        seen = ssh(self.lab.path, "cloudlogin", "id -un; uname -n; command -v sinfo; sudo -n id -un", check=True)
+        self.assertEqual(seen.stdout.split(), ["ops", "cloudlogin", "/opt/slurm/bin/sinfo", "root"])
+        self.assertIn("command not found", ssh(self.lab.path, "cloudlogin", "sudo -n sinfo").stdout)
+        self.assertNotEqual(ssh(self.lab.path, "cloudlogin", "sudo -n printenv SLURM_CONF").returncode, 0)
+        self.assertIn("Permission denied", ssh(self.lab.path, "cloudlogin", "sudo -n ssh login01 true").stdout)
+        self.assertNotEqual(self.lab.on("cloudlogin", "sudo -n true", user="ana", check=False).returncode, 0)
+
+    def test_jobs_are_accounted_and_soon_forgotten(self):
+        refused = self.lab.on("cloudlogin", "sbatch --account=speech --wrap true", user="ana", check=False)
+        self.assertIn("Invalid account", refused.stdout)
+        job = self.lab.on("cloudlogin", "sbatch --parsable --qos=high --wrap 'id -un'", user="ana").stdout.strip()
+        wait_until("Slurm forgets the job", lambda: not self.lab.on("cloudlogin", "squeue -h -t all").stdout)
+        self.assertEqual((self.lab.home("cloud", "ana") / f"slurm-{job}.out").read_text(), "ana\n")
+        record = self.lab.on("cloudlogin", f"sacct -nPX -j {job} -o user,account,qos,state").stdout
+        self.assertEqual(record, "ana|vision|high|COMPLETED\n")
+
+    def test_each_side_has_its_own_users_and_storage_and_the_machine_is_untouched(self):
+        self.lab.on("login01", "userdel ben")
+        self.assertNotEqual(self.lab.on("gpu01", "id ben", check=False).returncode, 0)
+        self.lab.on("cloud01", "id ben")
+        self.assertEqual(self.lab.on("cloud01", f"ls {self.lab.path}/storage/colo").stdout, "")
+        self.assertEqual(self.machine_files(), self.machine)
+        self.assertNotIn(str(self.lab.path), Path("/proc/self/mounts").read_text())
+
+    def test_a_private_folder_is_copied_as_its_owner(self):
+        self.lab.on("cloudlogin", "umask 077; mkdir run; echo weights >run/model", user="cho")
+        source = self.lab.home("cloud", "cho") / "run"
+
+        def copy(user, more, sudo="true"):
+            target = self.lab.home("colo", user) / "new/run"
+            folder = self.lab.write_runbook(f"""
+                - {{id: copy, hosts: cloud_login, uses: data.copy, sudo: {sudo},
+                   with: {{from: {source}, target: login, to: {target}, {more}}}}}""")
+            return self.lab.migrate("run", "phase1", folder=folder)
+
+        self.assertIn("needs `sudo: true`", copy("cho", "as_owner: true", sudo="false").stdout)
+        self.assertIn("Let cho write", copy("ana", "as_owner: true").stdout)
+        for user, more in [("cho", "as_owner: true"), ("ana", "as_owner: true, users: {cho: ana}")]:
+            done = copy(user, more)
+            self.assertEqual(done.returncode, 0, done.stdout)
+            seen = self.lab.on("login01", "stat -c %U new; stat -c '%U %a' new/run/model; cat new/run/model", user=user)
+            self.assertEqual(seen.stdout.split(), [user, user, "600", "weights"])
 
 
 if __name__ == "__main__":

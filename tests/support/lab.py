@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import tempfile
 import textwrap
+import time
 import unittest
 from pathlib import Path
 
@@ -25,6 +26,14 @@ def run(command, check=False, **options):
     if check and done.returncode != 0:
         raise AssertionError(f"{' '.join(command)} exited {done.returncode}:\n{done.stdout}")
     return done
+
+
+def wait_until(what, holds):
+    deadline = time.monotonic() + DEADLINE / 2
+    while not holds():
+        if time.monotonic() > deadline:
+            raise AssertionError(f"gave up waiting until {what}")
+        time.sleep(0.25)
 
 
 class Lab:
