@@ -41,7 +41,11 @@ file(GLOB programs CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */test
 foreach(program IN LISTS programs)
   string(REGEX REPLACE "/test_(.*)\\.py$" ".\\1" name ${program})
   add_test(NAME ${name} COMMAND ${PYTHON} -B tests/${program} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
-  set_tests_properties(${name} PROPERTIES LABELS system TIMEOUT 1200
+  set(label system)
+  if(name MATCHES "^interop\\.")
+    set(label interop)
+  endif()
+  set_tests_properties(${name} PROPERTIES LABELS ${label} TIMEOUT 1200
     ENVIRONMENT "MIGRATE=${PROJECT_BINARY_DIR}/migrate;PYTHONPATH=${PROJECT_SOURCE_DIR}/tests")
 endforeach()
 
