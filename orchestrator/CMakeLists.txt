@@ -1,6 +1,9 @@
-migrate_library(migrate_remote remote
+migrate_library(migrate_remote remote PROFILE cold
   PUBLIC migrate_inventory migrate_runbooks
-  PRIVATE Boost::headers PkgConfig::libssh spdlog::spdlog Threads::Threads)
+  PRIVATE Boost::headers OpenSSL::Crypto PkgConfig::libssh spdlog::spdlog Threads::Threads)
+# The two sources that include Boost are compiled as one, since they need many of the same headers.
+set_target_properties(migrate_remote PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+set_source_files_properties(remote/loop.cpp remote/child_process.cpp PROPERTIES UNITY_GROUP boost)
 migrate_library(migrate_engine engine PROFILE engine PUBLIC migrate_steps migrate_state)
 migrate_library(migrate_cost cost PROFILE cold PUBLIC migrate_runbooks)
 migrate_library(migrate_report report PROFILE above_engine PUBLIC migrate_engine migrate_cost)

@@ -1,146 +1,137 @@
 #include "orchestrator/remote/connection.hpp"
 
 #include <fmt/core.h>
-#include <spdlog/spdlog.h>
-#include <unistd.h>
 
+#include "base/assert.hpp"
 #include "base/text.hpp"
+#include "orchestrator/remote/process_link.hpp"
 
 namespace migrate::remote {
 namespace {
 
-constexpr int kHandshakesInAll = 64;
 constexpr std::size_t kLongestLine = 1 << 16;
 
-// Deadlines count ticks, not time, so that a controller that was stalled does not blame its hosts.
+// A time-out is counted in this many ticks of a timer, so that a controller that was stalled does not blame its hosts.
 constexpr int kTicks = 5;
+constexpr int kSilentTicksBeforePing = 2;
 
+// Reads the runner's `unfit PROBLEM SUBJECT`.
 LinkFailure unfit_host(std::string_view answer) {
   const std::string_view problem = answer.substr(0, answer.find(' '));
-  const std::string_view what = trim(answer.substr(problem.size()));
+  const std::string_view subject = trim(answer.substr(problem.size()));
   if (problem == "tool") {
-    return {LinkFailure::Kind::setup, fmt::format("the host has no {}", what),
+    return {LinkFailure::Kind::setup, fmt::format("the host has no {}", subject),
             "Hosts must run Linux with coreutils and util-linux; then: migrate doctor"};
   }
   const char* flaw = problem == "symlink"  ? "is a symbolic link"
                      : problem == "owner"  ? "belongs to another user"
                      : problem == "shared" ? "is not a folder that only its owner can write to"
                                            : "cannot be written";
-  return {LinkFailure::Kind::setup, fmt::format("the spool {} {}", what, flaw),
+  return {LinkFailure::Kind::spool, fmt::format("the spool {} {}", subject, flaw),
           "Put that right, or name another folder in the host variable migrate_spool; then: migrate doctor"};
+}
+
+std::string describe_route(const Settings& settings, bool use_openssh) {
+  if (settings.local) return "a local sh";
+  const std::string because = settings.needs_openssh.empty() ? "" : fmt::format(" (for {})", settings.needs_openssh);
+  return fmt::format("{}{} to {}@{} port {}", use_openssh ? "the system ssh" : "libssh", because, settings.user,
+                     settings.hostname, settings.port);
 }
 
 }  // namespace
 
-HandshakeQueue::HandshakeQueue(int per_gateway) : per_gateway_(std::max(per_gateway, 1)) {}
-
-void HandshakeQueue::enter(const std::string& gateway, Handler admitted) {
-  Gateway& gate = gateways_[gateway];
-  if (gate.admitted < per_gateway_) {
-    ++gate.admitted;
-    waiting_.push_back(std::move(admitted));
-  } else {
-    gate.waiting.push_back(std::move(admitted));
-  }
-  admit();
-}
-
-void HandshakeQueue::leave(const std::string& gateway) {
-  Gateway& gate = gateways_[gateway];
-  --in_progress_;
-  if (gate.waiting.empty()) {
-    --gate.admitted;
-  } else {
-    waiting_.push_back(std::move(gate.waiting.front()));
-    gate.waiting.pop_front();
-  }
-  admit();
-}
-
-void HandshakeQueue::admit() {
-  while (!waiting_.empty() && in_progress_ < std::max(kHandshakesInAll, per_gateway_)) {
-    ++in_progress_;
-    const Handler admitted = std::move(waiting_.front());
-    waiting_.pop_front();
-    admitted();
-  }
-}
-
-Site::Site(FleetOptions fleet_options)
-    : options(std::move(fleet_options)),
-      masker(options.secrets),
-      resolver(options.ssh, options.folder),
-      handshakes(options.ssh.max_handshakes) {
-  for (const std::string& secret : options.secrets) {
-    for (char** entry = environ; *entry != nullptr && !secret.empty(); ++entry) {
-      if (contains(*entry, secret)) secrets_in_environment.push_back(secret);
-    }
-  }
-}
-
-Connection::Connection(Site& site, std::string name, std::optional<Host> host, Events events)
-    : site_(site), name_(std::move(name)), host_(std::move(host)), events_(std::move(events)), timer_(site.loop) {}
+Connection::Connection(FleetContext& context, std::string name, std::optional<Host> host, Events events)
+    : context_(context),
+      name_(std::move(name)),
+      host_(std::move(host)),
+      events_(std::move(events)),
+      timer_(context.loop) {}
 
 void Connection::open() {
   if (state_ != State::down) return;
+  MIGRATE_ASSERT(!link_ && !in_handshake_);
   state_ = State::queued;
-  timer_.after(Duration(0), [this] { prepare(); });
-}
-
-void Connection::prepare() {
-  if (!settings_) {
-    auto resolved = host_ ? site_.resolver.resolve(*host_) : Error{"the inventory has no such host"};
-    if (!resolved) {
-      return fail({LinkFailure::Kind::setup, resolved.error().message,
-                   "Correct the inventory or the SSH configuration; then: migrate doctor"});
-    }
-    settings_ = std::move(*resolved);
-    use_openssh_ = site_.options.ssh.client == SshOptions::Client::openssh || !settings_->needs_openssh.empty();
-  }
-  if (settings_->local) return dial();
-  if (use_openssh_ && site_.options.ssh.client == SshOptions::Client::libssh) {
-    return fail({LinkFailure::Kind::setup, fmt::format("libssh cannot honour {}", settings_->needs_openssh),
-                 "Remove `client: libssh` from migration.yaml; then: migrate doctor"});
-  }
-  site_.handshakes.enter(settings_->gateway, [this] {
-    in_handshake_ = true;
-    dial();
+  timer_.after(Duration(0), [this] {
+    if (const auto failure = resolve_settings()) return fail(*failure);
+    settings_->local ? dial() : join_queue();
   });
 }
 
+std::optional<LinkFailure> Connection::resolve_settings() {
+  const SshOptions::Client client = context_.options.ssh.client;
+  if (!settings_) {
+    const Instant began = current_instant();
+    const int earlier_lookups = context_.resolver.lookups();
+    auto resolved = host_ ? context_.resolver.resolve(*host_) : Error{"the inventory has no such host"};
+    if (context_.resolver.lookups() > earlier_lookups) log("`ssh -G` took " + time_since(began));
+    if (!resolved) {
+      return LinkFailure{LinkFailure::Kind::setup, resolved.error().message,
+                         "Correct the inventory or the SSH configuration; then: migrate doctor"};
+    }
+    settings_ = std::move(*resolved);
+    use_openssh_ = client == SshOptions::Client::openssh || !settings_->needs_openssh.empty();
+  }
+  if (!settings_->local && use_openssh_ && client == SshOptions::Client::libssh) {
+    return LinkFailure{LinkFailure::Kind::setup, fmt::format("libssh cannot honour {}", settings_->needs_openssh),
+                       "Remove `client: libssh` from migration.yaml; then: migrate doctor"};
+  }
+  return std::nullopt;
+}
+
+void Connection::join_queue() {
+  context_.handshakes.enter(settings_->gateway, [this] {
+    in_handshake_ = true;
+    dial();
+  });
+  if (state_ != State::queued) return;
+  log(fmt::format("waiting for its turn at {}; handshakes in progress: {} (see ssh.max_handshakes)", settings_->gateway,
+                  context_.handshakes.in_progress()));
+}
+
 void Connection::dial() {
+  MIGRATE_ASSERT(settings_ && !link_);
+  MIGRATE_ASSERT(in_handshake_ != settings_->local);
   state_ = State::opening;
+  dialled_at_ = current_instant();
   partial_line_.clear();
-  Link::Events events{[this](std::string_view bytes) { take(bytes); },
-                      [this](const LinkFailure& failure) { fail(failure); }};
-  const char* client = settings_->local ? "a local sh" : use_openssh_ ? "the system ssh" : "libssh";
-  spdlog::debug("{}: connecting with {} {}", name_, client, settings_->needs_openssh);
+  log("connecting with " + describe_route(*settings_, use_openssh_));
+  Link::Events events{.on_data = [this](std::string_view bytes) { on_data(bytes); },
+                      .on_progress = [this](std::string_view message) { log(message); },
+                      .on_closed = [this](const LinkFailure& failure) { fail(failure); }};
   if (settings_->local || use_openssh_) {
-    const Program program = settings_->local ? Program{{"sh"}, site_.options.folder, true}
-                                             : Program{ssh_command(*settings_, site_.options.ssh)};
-    auto opened = open_process_link(site_.loop, program, std::move(events));
+    // Local commands descend from the link's shell, and must outlive the controller as remote ones do.
+    const Program program =
+        settings_->local ? Program{.arguments = {"sh"}, .folder = context_.options.folder, .spare_descendants = true}
+                         : Program{.arguments = ssh_command(*settings_, context_.options.ssh)};
+    auto opened = open_process_link(context_.loop, program, std::move(events));
     if (!opened) return fail_soon({LinkFailure::Kind::setup, opened.error().message, "Then: migrate doctor"});
     link_ = std::move(*opened);
   } else {
-    link_ = open_libssh_link(site_.loop, *settings_, site_.resolver.known_hosts(), site_.keyring, std::move(events));
+    link_ = open_libssh_link(context_.loop, *settings_, context_.resolver.known_hosts(), context_.keyring,
+                             std::move(events));
   }
-  link_->write(wire::hello(settings_->spool, site_.options.migration, name_));
+  link_->write(wire::hello(settings_->spool, context_.options.migration, name_));
   await_hello(kTicks);
 }
 
 void Connection::await_hello(int ticks_left) {
-  const Duration limit = site_.options.ssh.connect_timeout;
+  const Duration limit = context_.options.ssh.connect_timeout;
   if (ticks_left == 0) return fail(no_answer("no answer within " + format_duration(limit)));
+  if (ticks_left < kTicks) log("still connecting after " + time_since(dialled_at_));
   timer_.after(limit / kTicks, [this, ticks_left] { await_hello(ticks_left - 1); });
 }
 
 void Connection::keep_alive() {
-  timer_.after(site_.options.ssh.keepalive_timeout / kTicks, [this] {
-    if (++silent_ticks_ > kTicks) {
-      return fail(no_answer("the link was silent for " + format_duration(site_.options.ssh.keepalive_timeout)));
-    }
+  const Duration limit = context_.options.ssh.keepalive_timeout;
+  timer_.after(limit / kTicks, [this, limit] {
+    MIGRATE_ASSERT(is_ready());
+    if (++silent_ticks_ > kTicks) return fail(no_answer("the link was silent for " + format_duration(limit)));
     keep_alive();
-    if (silent_ticks_ == 2) write(wire::kPing);
+    if (silent_ticks_ == kSilentTicksBeforePing) write(wire::kPing);
+    if (silent_ticks_ > kSilentTicksBeforePing) {
+      log(fmt::format("no answer to a ping for {}",
+                      format_duration(limit / kTicks * (silent_ticks_ - kSilentTicksBeforePing))));
+    }
     events_.on_tick();
   });
 }
@@ -149,14 +140,14 @@ void Connection::write(std::string_view request) {
   if (is_ready()) link_->write(request);
 }
 
-void Connection::take(std::string_view bytes) {
+void Connection::on_data(std::string_view bytes) {
   silent_ticks_ = 0;
   partial_line_ += bytes;
   std::string_view rest = partial_line_;
   for (auto end = rest.find('\n'); end != std::string::npos && state_ != State::closing; end = rest.find('\n')) {
     if (const auto answer = wire::parse_answer(rest.substr(0, end))) {
-      if (answer->id == 0) {
-        take_own(*answer);
+      if (answer->id == wire::kLinkItself) {
+        on_link_answer(*answer);
       } else if (is_ready()) {
         events_.on_answer(*answer);
       }
@@ -166,17 +157,22 @@ void Connection::take(std::string_view bytes) {
   partial_line_ = rest.size() > kLongestLine ? std::string() : std::string(rest);
 }
 
-void Connection::take_own(const wire::Answer& answer) {
+void Connection::on_link_answer(const wire::Answer& answer) {
   if (answer.type == "unfit") return fail_soon(unfit_host(answer.body));
   if (answer.type == "moved") return close_soon("the host has a new boot id");
   const auto words = split_words(answer.body);
   if (answer.type != "hello" || state_ != State::opening || words.size() != 2) return;
+  const HostIdentity identity{.spool = std::string(words[0]), .boot = std::string(words[1])};
   state_ = State::ready;
   was_ready_ = true;
   keep_alive();
-  if (std::exchange(in_handshake_, false)) site_.handshakes.leave(settings_->gateway);
-  spdlog::debug("{}: connected; spool {}, boot {}", name_, words[0], words[1]);
-  events_.on_ready({std::string(words[0]), std::string(words[1])});
+  log(fmt::format("connected after {}; spool {}, boot {}", time_since(dialled_at_), identity.spool, identity.boot));
+  end_handshake();
+  events_.on_ready(identity);
+}
+
+void Connection::end_handshake() {
+  if (std::exchange(in_handshake_, false)) context_.handshakes.leave(settings_->gateway);
 }
 
 void Connection::close_soon(const std::string& reason) {
@@ -185,24 +181,25 @@ void Connection::close_soon(const std::string& reason) {
 
 void Connection::fail_soon(const LinkFailure& failure) {
   state_ = State::closing;
-  // The link's own end, which may come first, would explain less.
-  verdict_ = failure;
+  // The link may close before the timer fires, with a reason that explains less.
+  first_failure_ = failure;
   timer_.after(Duration(0), [this, failure] { fail(failure); });
 }
 
 void Connection::fail(LinkFailure failure) {
-  if (verdict_) failure = *std::exchange(verdict_, std::nullopt);
+  MIGRATE_ASSERT(state_ != State::down);
+  if (first_failure_) failure = *std::exchange(first_failure_, std::nullopt);
   timer_.cancel();
   link_.reset();
-  spdlog::debug("{}: link down: {}", name_, printable(site_.masker.mask(failure.reason)));
+  log("link down: " + failure.reason);
   // The system ssh has more ways to log in, and more algorithms.
   const bool beyond_libssh = failure.kind == LinkFailure::Kind::login || failure.kind == LinkFailure::Kind::protocol;
-  if (beyond_libssh && in_handshake_ && !use_openssh_ && site_.options.ssh.client == SshOptions::Client::automatic) {
+  if (beyond_libssh && in_handshake_ && !use_openssh_ && context_.options.ssh.client == SshOptions::Client::automatic) {
     use_openssh_ = true;
     return dial();
   }
   state_ = State::down;
-  if (std::exchange(in_handshake_, false)) site_.handshakes.leave(settings_->gateway);
+  end_handshake();
   events_.on_down(failure, std::exchange(was_ready_, false));
 }
 

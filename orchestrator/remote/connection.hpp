@@ -1,51 +1,15 @@
 #pragma once
 
-#include <deque>
 #include <functional>
-#include <map>
 #include <memory>
 #include <optional>
 #include <string>
 
-#include "orchestrator/remote/fleet.hpp"
-#include "orchestrator/remote/libssh_link.hpp"
+#include "orchestrator/remote/fleet_context.hpp"
+#include "orchestrator/remote/link.hpp"
 #include "orchestrator/remote/wire.hpp"
 
 namespace migrate::remote {
-
-// Limits the handshakes in progress: to `per_gateway` at any one sshd, which drops bursts, and loosely in all.
-class HandshakeQueue {
- public:
-  explicit HandshakeQueue(int per_gateway);
-
-  void enter(const std::string& gateway, Handler admitted);  // may call it at once
-  void leave(const std::string& gateway);
-
- private:
-  void admit();
-
-  struct Gateway {
-    int admitted = 0;
-    std::deque<Handler> waiting;
-  };
-  int per_gateway_;
-  int in_progress_ = 0;
-  std::map<std::string, Gateway> gateways_;
-  std::deque<Handler> waiting_;  // past their gateway's limit, but not the overall one
-};
-
-// What the connections of one fleet share.
-struct Site {
-  explicit Site(FleetOptions fleet_options);
-
-  FleetOptions options;
-  Loop loop;
-  Masker masker;
-  std::vector<std::string> secrets_in_environment;  // which local commands inherit
-  SettingsResolver resolver;
-  Keyring keyring;
-  HandshakeQueue handshakes;
-};
 
 // The link to one host with the runner at its far end: opens it, notices when it dies, and splits its answers.
 class Connection {
@@ -53,41 +17,51 @@ class Connection {
   struct Events {
     std::function<void(const HostIdentity&)> on_ready;
     std::function<void(const wire::Answer&)> on_answer;
-    std::function<void()> on_tick;  // now and then, while ready
+    std::function<void()> on_tick;  // five times in each keep-alive time-out, while ready
     std::function<void(const LinkFailure&, bool was_ready)> on_down;
   };
-  Connection(Site& site, std::string name, std::optional<Host> host, Events events);
+  Connection(FleetContext& context, std::string name, std::optional<Host> host, Events events);
 
   void open();  // one try, unless one is under way
   void close_soon(const std::string& reason);
-  void write(std::string_view request);
+  void write(std::string_view request);  // dropped unless the connection is ready
 
   bool is_ready() const { return state_ == State::ready; }
   bool is_local() const { return settings_ && settings_->local; }
 
  private:
-  enum class State { down, queued, opening, ready, closing };
+  enum class State {
+    down,
+    queued,   // waits for its settings, or for its turn at the gateway
+    opening,  // the link exists, and the runner has not yet greeted
+    ready,
+    closing,  // has failed in a handler of the link, which cannot be destroyed from there
+  };
 
-  void prepare();
+  std::optional<LinkFailure> resolve_settings();
+  void join_queue();
   void dial();
-  void take(std::string_view bytes);
-  void take_own(const wire::Answer& answer);
   void await_hello(int ticks_left);
   void keep_alive();
+  void on_data(std::string_view bytes);
+  void on_link_answer(const wire::Answer& answer);
+  void end_handshake();
   void fail_soon(const LinkFailure& failure);
   void fail(LinkFailure failure);
+  void log(std::string_view message) const { context_.log(name_, message); }
 
-  Site& site_;
+  FleetContext& context_;
   std::string name_;
   std::optional<Host> host_;  // absent when the inventory no longer has it
   Events events_;
-  std::optional<Settings> settings_;
+  std::optional<Settings> settings_;  // resolved once, at the first try
   State state_ = State::down;
   bool use_openssh_ = false;
-  bool in_handshake_ = false;
-  bool was_ready_ = false;
+  bool in_handshake_ = false;  // holds a turn in the HandshakeQueue
+  bool was_ready_ = false;     // on the current link
   int silent_ticks_ = 0;
-  std::optional<LinkFailure> verdict_;
+  Instant dialled_at_;
+  std::optional<LinkFailure> first_failure_;  // while closing
   std::string partial_line_;
   std::unique_ptr<Link> link_;
   Timer timer_;

@@ -9,13 +9,15 @@
 #include <future>
 
 #include "base/text.hpp"
-#include "orchestrator/remote/link.hpp"
+#include "orchestrator/remote/link_failure.hpp"
+#include "orchestrator/remote/process.hpp"
 
 namespace migrate::remote {
 namespace {
 
 // ssh-keyscan knows no ProxyJump, so ssh itself records the key, in a file that exists only in memory.
-Result<Offer> fetch(const Result<Settings>& settings, const std::vector<HostKey>& known, const SshOptions& options) {
+Result<Offer> fetch_host_key(const Result<Settings>& settings, const std::vector<HostKey>& known,
+                             const SshOptions& options) {
   if (!settings) return settings.error();
   const OwnedFd scratch(memfd_create("known_hosts", MFD_CLOEXEC));
   const std::string path = fmt::format("/proc/{}/fd/{}", getpid(), scratch.get());
@@ -28,7 +30,7 @@ Result<Offer> fetch(const Result<Settings>& settings, const std::vector<HostKey>
   const std::vector<HostKey> keys = KnownHosts().keys_of(settings->key_name, {path});
   if (!keys.empty()) return Offer{settings->key_name, keys.front(), known, settings->known_hosts_files};
   const LinkFailure failure = explain_closed_link(result->err);
-  if (failure.kind != LinkFailure::Kind::host_key) return Error{failure.reason};
+  if (!failure.is_about_host_key()) return Error{failure.reason};
   return Error{fmt::format("the key of its jump host, {}, has to be enrolled first", settings->gateway)};
 }
 
@@ -38,17 +40,17 @@ std::vector<Result<Offer>> fetch_host_keys(const std::vector<const Host*>& hosts
   SettingsResolver resolver(options);
   std::vector<Result<Offer>> offers;
   std::deque<std::future<Result<Offer>>> underway;
-  const auto await_until = [&](std::size_t left) {
+  const auto wait_until_at_most = [&](std::size_t left) {
     for (; underway.size() > left; underway.pop_front()) offers.push_back(underway.front().get());
   };
   for (const Host* host : hosts) {
-    await_until(static_cast<std::size_t>(std::max(options.max_handshakes, 1) - 1));
+    wait_until_at_most(static_cast<std::size_t>(std::max(options.max_handshakes, 1) - 1));
     const Result<Settings> settings = resolver.resolve(*host);
     std::vector<HostKey> known;
     if (settings) known = resolver.known_hosts().keys_of(settings->key_name, settings->known_hosts_files);
-    underway.push_back(std::async(std::launch::async, fetch, settings, known, options));
+    underway.push_back(std::async(std::launch::async, fetch_host_key, settings, known, options));
   }
-  await_until(0);
+  wait_until_at_most(0);
   return offers;
 }
 

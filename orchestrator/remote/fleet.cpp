@@ -2,26 +2,27 @@
 
 #include <algorithm>
 
+#include "orchestrator/remote/child_process.hpp"
 #include "orchestrator/remote/host_session.hpp"
 
 namespace migrate::remote {
 
 struct Fleet::Impl {
-  Impl(const Inventory& hosts, FleetOptions options) : inventory(hosts), site(std::move(options)) {}
+  Impl(const Inventory& hosts, FleetOptions options) : inventory(hosts), context(std::move(options)) {}
 
   HostSession& session(const std::string& name) {
     auto& found = sessions[name];
     if (!found) {
       const Host* host = inventory.find(name);
-      found = std::make_unique<HostSession>(site, name, host != nullptr ? std::optional(*host) : std::nullopt, news);
+      found = std::make_unique<HostSession>(context, name, host != nullptr ? std::optional(*host) : std::nullopt, news);
     }
     return *found;
   }
 
   const Inventory& inventory;
-  Site site;
+  FleetContext context;
   std::vector<Notice> news;
-  bool called_back = false;
+  bool called_back = false;  // a watch or a cleaning has ended, which ends a wait as news does
   bool interruption_reported = false;
   std::map<std::string, std::unique_ptr<HostSession>> sessions;
 };
@@ -43,11 +44,11 @@ void Fleet::send(Request request) {
 }
 
 std::vector<Notice> Fleet::wait(Duration patience) {
-  Loop& loop = impl_->site.loop;
-  const auto deadline = std::chrono::steady_clock::now() + std::min<Duration>(patience, std::chrono::years(1));
+  Loop& loop = impl_->context.loop;
+  const auto deadline = current_instant() + std::min<Duration>(patience, std::chrono::years(1));
   for (;;) {
     loop.run_ready();
-    const auto left = std::chrono::ceil<Duration>(deadline - std::chrono::steady_clock::now());
+    const auto left = std::chrono::ceil<Duration>(deadline - current_instant());
     const bool signalled = loop.interrupted() && !std::exchange(impl_->interruption_reported, true);
     if (std::exchange(impl_->called_back, false) || signalled || !impl_->news.empty() || left <= Duration(0)) break;
     loop.run_one(left);
@@ -55,7 +56,7 @@ std::vector<Notice> Fleet::wait(Duration patience) {
   return std::exchange(impl_->news, {});
 }
 
-bool Fleet::interrupted() const { return impl_->site.loop.interrupted(); }
+bool Fleet::interrupted() const { return impl_->context.loop.interrupted(); }
 
 void Fleet::watch(const Claim& claim, Watcher watcher) {
   watcher.on_end = [this, on_end = std::move(watcher.on_end)](const std::optional<std::string>& trouble) {

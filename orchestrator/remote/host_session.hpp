@@ -1,19 +1,19 @@
 #pragma once
 
-#include <array>
 #include <map>
 #include <optional>
 #include <vector>
 
 #include "orchestrator/remote/connection.hpp"
-#include "orchestrator/remote/job.hpp"
+#include "orchestrator/remote/output_watch.hpp"
+#include "orchestrator/remote/pending_launch.hpp"
 
 namespace migrate::remote {
 
-// Everything that is wanted of one host. Keeps a link up while anything is, and asks again on each new one.
+// The open requests to one host. Keeps a link up while there are any, and sends them again on each new link.
 class HostSession {
  public:
-  HostSession(Site& site, const std::string& name, std::optional<Host> host, std::vector<Notice>& news);
+  HostSession(FleetContext& context, const std::string& name, std::optional<Host> host, std::vector<Notice>& news);
 
   void connect();
   void launch(Launch launch);
@@ -22,53 +22,46 @@ class HostSession {
   void clean(Fleet::CleanHandler handler);
 
  private:
-  struct Watch {
-    struct Stream {
-      std::uint64_t offset = wire::kSpoolHeader.size();
-      std::string held;  // may be the start of a secret
-      bool after_gap = false;
-    };
-    Claim claim;
-    Fleet::Watcher watcher;
-    std::array<Stream, 2> streams;
-  };
-
   void on_ready(const HostIdentity& identity);
   void on_answer(const wire::Answer& answer);
   void on_tick();
   void on_down(const LinkFailure& failure, bool was_ready);
+  bool has_open_requests() const;
   bool should_retry(const LinkFailure& failure, Instant now) const;
   void give_up(const LinkFailure& failure, Instant now);
-  bool is_wanted() const;
 
-  void dispatch(wire::RequestId id);
-  void finish(wire::RequestId id, Finished finished);
+  void send_launch(wire::RequestId id);
+  void on_launch_answer(PendingLaunch& launch, const wire::Answer& answer);
+  void finish_launch(wire::RequestId id, Finished finished);
   void look_for_reboot();
-  void send_watch(wire::RequestId id);
-  void take_watched(Watch& watch, const wire::Answer& answer);
-  void show(Watch& watch, bool is_stderr, bool all);
-  void end_watch(wire::RequestId id, const std::optional<std::string>& trouble);
-  void take_cleaned(const wire::Answer& answer);
 
-  Site& site_;
+  void send_watch(wire::RequestId id);
+  void on_watch_answer(OutputWatch& watch, const wire::Answer& answer);
+  void end_watch(wire::RequestId id, const std::optional<std::string>& trouble);
+  void on_clean_answer(const wire::Answer& answer);
+
+  void log(std::string_view message) const { context_.log(name_, message); }
+  void log(const Claim& claim, std::string_view message) const;
+
+  FleetContext& context_;
   std::string name_;
   std::vector<Notice>& news_;
   Connection connection_;
   Timer retry_;
   Timer reboot_poll_;
-  HostIdentity identity_;
+  HostIdentity identity_;  // as the latest link found it
 
   bool connect_wanted_ = false;
-  wire::RequestId last_id_ = 0;
-  std::map<wire::RequestId, Job> jobs_;
-  std::map<wire::RequestId, Watch> watches_;
+  wire::RequestId last_id_ = wire::kLinkItself;
+  std::map<wire::RequestId, PendingLaunch> launches_;
+  std::map<wire::RequestId, OutputWatch> watches_;
   std::map<wire::RequestId, Fleet::CleanHandler> cleanings_;
-  std::vector<Claim> stops_;  // of commands that this session did not launch
+  std::vector<Claim> unsent_stops_;  // of commands that this session did not launch
 
-  bool reached_before_ = false;
-  std::optional<Instant> trying_since_;
+  bool reached_before_ = false;          // then it is tried for reconnect_timeout
+  std::optional<Instant> trying_since_;  // the first failure since it was last ready
   Instant ready_since_;
-  int failures_ = 0;
+  int failures_ = 0;  // in a row; sets the back-off
 };
 
 }  // namespace migrate::remote

@@ -11,8 +11,10 @@
 
 #include <algorithm>
 
+#include "base/assert.hpp"
 #include "base/lists.hpp"
 #include "base/text.hpp"
+#include "orchestrator/remote/process.hpp"
 
 namespace migrate::remote {
 namespace {
@@ -22,7 +24,7 @@ constexpr std::size_t kLargestWrite = 8192;
 constexpr std::size_t kErrorsKept = 2048;
 
 // The configured algorithms, with those first for which the host's key is known.
-std::string preferring(const std::vector<HostKey>& known, const std::string& algorithms) {
+std::string known_algorithms_first(const std::vector<HostKey>& known, const std::string& algorithms) {
   std::vector<std::string> first;
   std::vector<std::string> rest;
   for (const std::string_view algorithm : split(algorithms, ',')) {
@@ -52,7 +54,8 @@ class LibsshLink final : public Link {
         events_(std::move(events)),
         known_keys_(known_hosts.keys_of(settings.key_name, settings.known_hosts_files)),
         closing_(loop),
-        dial_(loop, settings.hostname, settings.port, [this](const Result<int>& socket) { begin(socket); }) {}
+        dial_(loop, settings.hostname, settings.port,
+              [this](Result<OwnedFd> socket) { on_dialled(std::move(socket)); }) {}
 
   ~LibsshLink() override {
     if (session_ == nullptr) return;
@@ -60,7 +63,7 @@ class LibsshLink final : public Link {
     ssh_disconnect(session_);
     ssh_free(session_);
     // Whether libssh closes a descriptor that it was given depends on its version and on how the session ended.
-    if (socket_ && is_same_socket(given_fd_, socket_->fd())) close(given_fd_);
+    if (socket_ && is_same_socket(libssh_fd_, socket_->fd())) close(libssh_fd_);
   }
 
   void write(std::string_view bytes) override {
@@ -71,21 +74,23 @@ class LibsshLink final : public Link {
  private:
   enum class Stage { dialling, handshake, login, channel, shell, open, closed };
 
-  void begin(const Result<int>& socket) {
+  void on_dialled(Result<OwnedFd> socket) {
+    MIGRATE_ASSERT(stage_ == Stage::dialling);
     if (!socket) {
       return fail(no_answer(
           fmt::format("cannot connect to {} port {}: {}", settings_.hostname, settings_.port, socket.error().message)));
     }
-    OwnedFd fd(*socket);
+    OwnedFd& fd = *socket;
     OwnedFd copy(fcntl(fd.get(), F_DUPFD_CLOEXEC, 3));
     if (copy.get() < 0) return fail({LinkFailure::Kind::setup, "too many open files", "Raise `ulimit -Hn`."});
     session_ = ssh_new();
     if (session_ == nullptr || !configure(fd.get())) {
       return fail({LinkFailure::Kind::protocol, "libssh supports none of the configured algorithms", kUseOpenssh});
     }
-    given_fd_ = fd.release();
-    socket_.emplace(loop_, copy.release());
+    libssh_fd_ = fd.release();
+    socket_.emplace(loop_, std::move(copy));
     ssh_set_blocking(session_, 0);
+    events_.on_progress("TCP is connected; exchanging keys");
     stage_ = Stage::handshake;
     pump();
   }
@@ -100,11 +105,12 @@ class LibsshLink final : public Link {
            set(SSH_OPTIONS_GLOBAL_KNOWNHOSTS, "/dev/null") && set(SSH_OPTIONS_CIPHERS_C_S, settings_.ciphers) &&
            set(SSH_OPTIONS_CIPHERS_S_C, settings_.ciphers) && set(SSH_OPTIONS_HMAC_C_S, settings_.macs) &&
            set(SSH_OPTIONS_HMAC_S_C, settings_.macs) && set(SSH_OPTIONS_KEY_EXCHANGE, settings_.key_exchanges) &&
-           set(SSH_OPTIONS_HOSTKEYS, preferring(known_keys_, settings_.host_key_algorithms)) &&
+           set(SSH_OPTIONS_HOSTKEYS, known_algorithms_first(known_keys_, settings_.host_key_algorithms)) &&
            set(SSH_OPTIONS_PUBLICKEY_ACCEPTED_TYPES, settings_.public_key_algorithms) &&
            ssh_options_set(session_, SSH_OPTIONS_FD, &fd) == SSH_OK;
   }
 
+  // Does all that can be done now, and waits for the socket.
   void pump() {
     while (advance()) continue;
     if (!received_.empty()) events_.on_data(std::exchange(received_, {}));
@@ -123,13 +129,13 @@ class LibsshLink final : public Link {
   bool advance() {
     switch (stage_) {
       case Stage::handshake:
-        return passed(ssh_connect(session_), Stage::login) && check_host_key();
+        return advance_if_ok(ssh_connect(session_), Stage::login) && check_host_key();
       case Stage::login:
         return log_in();
       case Stage::channel:
-        return passed(ssh_channel_open_session(channel_), Stage::shell);
+        return advance_if_ok(ssh_channel_open_session(channel_), Stage::shell);
       case Stage::shell:
-        return passed(ssh_channel_request_exec(channel_, kRemoteCommand), Stage::open);
+        return advance_if_ok(ssh_channel_request_exec(channel_, kRemoteCommand), Stage::open);
       case Stage::open:
         exchange();
         return false;
@@ -138,11 +144,11 @@ class LibsshLink final : public Link {
     }
   }
 
-  bool passed(int status, Stage next) {
+  bool advance_if_ok(int status, Stage next) {
     if (status == SSH_OK) {
       stage_ = next;
     } else if (status != SSH_AGAIN || !ssh_is_connected(session_)) {
-      fail_as_libssh_says();
+      fail_with_libssh_error();
     }
     return status == SSH_OK;
   }
@@ -156,6 +162,7 @@ class LibsshLink final : public Link {
     }
     ssh_string_free_char(base64);
     ssh_key_free(key);
+    events_.on_progress(fmt::format("keys are exchanged; the host's is of type {}", offered.type));
     if (has(known_keys_, offered)) return true;
     if (known_keys_.empty() && settings_.accepts_new_keys && !offered.base64.empty()) {
       if (!settings_.known_hosts_files.empty()) {
@@ -171,37 +178,42 @@ class LibsshLink final : public Link {
   // Tries each key file, then the agent.
   bool log_in() {
     const std::size_t files = settings_.identity_files.size();
+    const std::string credential = next_credential_ < files ? settings_.identity_files[next_credential_] : "the agent";
     int status = SSH_AUTH_DENIED;
-    if (credential_ < files) {
-      ssh_key key = keyring_.private_key(settings_.identity_files[credential_]);
+    if (next_credential_ < files) {
+      ssh_key key = keyring_.private_key(credential);
       if (key != nullptr) status = ssh_userauth_publickey(session_, nullptr, key);
-    } else if (credential_ == files && !settings_.agent.empty() && keyring_.agent_has_keys()) {
+    } else if (next_credential_ == files && !settings_.agent.empty() && keyring_.agent_has_keys()) {
       status = ssh_userauth_agent(session_, nullptr);
     } else {
       fail(refused_login(fmt::format("no key is accepted for {}@{}", settings_.user, settings_.hostname)));
       return false;
     }
-    if (status == SSH_AUTH_SUCCESS) return make_channel();
+    if (status == SSH_AUTH_SUCCESS) {
+      events_.on_progress(fmt::format("logged in with {}; starting the shell", credential));
+      return make_channel();
+    }
     if (status == SSH_AUTH_AGAIN && ssh_is_connected(session_)) return false;
     if (status == SSH_AUTH_AGAIN || status == SSH_AUTH_ERROR) {
       const std::string error = ssh_get_error(session_);
-      contains(error, "Socket error") ? fail_as_libssh_says() : fail(refused_login(error));
+      contains(error, "Socket error") ? fail_with_libssh_error() : fail(refused_login(error));
       return false;
     }
-    ++credential_;
+    events_.on_progress("could not log in with " + credential);
+    ++next_credential_;
     return true;
   }
 
   bool make_channel() {
     channel_ = ssh_channel_new(session_);
-    if (channel_ == nullptr) return passed(SSH_ERROR, Stage::closed);
+    if (channel_ == nullptr) return advance_if_ok(SSH_ERROR, Stage::closed);
     ssh_callbacks_init(&callbacks_);
     callbacks_.userdata = this;
     callbacks_.channel_data_function = [](ssh_session, ssh_channel, void* data, std::uint32_t size, int is_stderr,
                                           void* self) {
       auto& link = *static_cast<LibsshLink*>(self);
-      (is_stderr != 0 ? link.said_ : link.received_).append(static_cast<const char*>(data), size);
-      if (link.said_.size() > kErrorsKept) link.said_.erase(0, link.said_.size() - kErrorsKept);
+      (is_stderr != 0 ? link.errors_ : link.received_).append(static_cast<const char*>(data), size);
+      if (link.errors_.size() > kErrorsKept) link.errors_.erase(0, link.errors_.size() - kErrorsKept);
       return static_cast<int>(size);
     };
     ssh_set_channel_callbacks(channel_, &callbacks_);
@@ -210,6 +222,7 @@ class LibsshLink final : public Link {
   }
 
   void exchange() {
+    MIGRATE_ASSERT(channel_ != nullptr);
     int status = ssh_channel_poll(channel_, 0);
     const auto size = std::min<std::size_t>({unsent_.size(), kLargestWrite, ssh_channel_window_size(channel_)});
     if (status >= 0 && size > 0 && !is_flushing()) {
@@ -217,13 +230,13 @@ class LibsshLink final : public Link {
       if (status > 0) unsent_.erase(0, static_cast<std::size_t>(status));
     }
     if (ssh_channel_is_eof(channel_) != 0 || (ssh_is_connected(session_) && ssh_channel_is_closed(channel_) != 0)) {
-      fail(explain_closed_link(said_));
+      fail(explain_closed_link(errors_));
     } else if (status == SSH_ERROR || !ssh_is_connected(session_)) {
-      fail_as_libssh_says();
+      fail_with_libssh_error();
     }
   }
 
-  void fail_as_libssh_says() {
+  void fail_with_libssh_error() {
     const std::string error = ssh_get_error(session_);
     if (contains(error, "kex error")) return fail({LinkFailure::Kind::protocol, error, kUseOpenssh});
     LinkFailure failure = explain_closed_link("Connection closed");
@@ -247,15 +260,15 @@ class LibsshLink final : public Link {
   Timer closing_;
   TcpDial dial_;
   std::optional<Descriptor> socket_;  // a duplicate of libssh's, to wait on
-  int given_fd_ = -1;
+  int libssh_fd_ = -1;
   ssh_session session_ = nullptr;
   ssh_channel channel_ = nullptr;  // freed with the session
   ssh_channel_callbacks_struct callbacks_{};
   Stage stage_ = Stage::dialling;
-  std::size_t credential_ = 0;
+  std::size_t next_credential_ = 0;  // counts the key files, and then the agent
   std::string unsent_;
   std::string received_;
-  std::string said_;
+  std::string errors_;  // the end of what the shell has printed on stderr
 };
 
 }  // namespace

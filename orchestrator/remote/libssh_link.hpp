@@ -6,6 +6,7 @@
 #include <string>
 
 #include "orchestrator/remote/link.hpp"
+#include "orchestrator/remote/loop.hpp"
 #include "orchestrator/remote/settings.hpp"
 
 struct ssh_key_struct;

@@ -1,13 +1,9 @@
 #pragma once
 
 #include <functional>
-#include <memory>
-#include <string>
 #include <string_view>
 
 #include "orchestrator/remote/link_failure.hpp"
-#include "orchestrator/remote/loop.hpp"
-#include "orchestrator/remote/process.hpp"
 
 namespace migrate::remote {
 
@@ -15,8 +11,9 @@ namespace migrate::remote {
 class Link {
  public:
   struct Events {
-    std::function<void(std::string_view)> on_data;  // must not destroy the link
-    std::function<void(LinkFailure)> on_closed;     // the last event; may destroy the link
+    std::function<void(std::string_view)> on_data;      // must not destroy the link
+    std::function<void(std::string_view)> on_progress;  // words for the diagnostic log
+    std::function<void(LinkFailure)> on_closed;         // the last event; may destroy the link
   };
 
   virtual ~Link() = default;
@@ -25,8 +22,5 @@ class Link {
 
 // What a login shell is asked to run. Every shell, tcsh and fish included, reads it alike.
 inline constexpr const char* kRemoteCommand = "exec sh";
-
-// Runs the system `ssh`, or a local `sh`.
-Result<std::unique_ptr<Link>> open_process_link(Loop& loop, const Program& program, Link::Events events);
 
 }  // namespace migrate::remote

@@ -21,13 +21,17 @@ std::string_view line_with(std::string_view text, std::initializer_list<std::str
 
 }  // namespace
 
+bool LinkFailure::needs_a_person() const {
+  return is_about_host_key() || kind == Kind::protocol || kind == Kind::spool || kind == Kind::setup;
+}
+
 LinkFailure unknown_host_key(std::string_view detail) {
-  return {LinkFailure::Kind::host_key, fmt::format("{} ({})", kUnknownKey, detail),
+  return {LinkFailure::Kind::new_key, fmt::format("{} ({})", kUnknownKey, detail),
           "Check its fingerprint and enrol it: migrate doctor --enrol"};
 }
 
 LinkFailure changed_host_key(std::string_view detail) {
-  return {LinkFailure::Kind::host_key, fmt::format("{} ({})", kChangedKey, detail),
+  return {LinkFailure::Kind::new_key, fmt::format("{} ({})", kChangedKey, detail),
           "If the host was reimaged, check its fingerprint and enrol it: migrate doctor --enrol"};
 }
 
@@ -47,7 +51,7 @@ LinkFailure no_answer(std::string_view detail) {
 
 LinkFailure explain_closed_link(std::string_view errors) {
   if (const auto line = line_with(errors, {"revoked"}); !line.empty()) {
-    return {LinkFailure::Kind::host_key, fmt::format("the host key is revoked ({})", line),
+    return {LinkFailure::Kind::revoked_key, fmt::format("the host key is revoked ({})", line),
             "Give the host a new key; then: migrate doctor --enrol"};
   }
   if (const auto line = line_with(errors, {" has changed and you"}); !line.empty()) return changed_host_key(line);

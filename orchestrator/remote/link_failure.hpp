@@ -11,12 +11,17 @@ struct LinkFailure {
     dropped,      // something answered and hung up, as sshd does beyond MaxStartups
     login,        // no key was accepted
     protocol,     // libssh and the server have no algorithm in common
-    host_key,     // unknown, changed or revoked
-    setup,        // the settings or the spool are wrong
+    new_key,      // the host key is unknown, or has changed
+    revoked_key,
+    spool,  // unsafe or unwritable
+    setup,  // the settings are wrong, or the host lacks a program that the runner needs
   };
   Kind kind = Kind::unreachable;
   std::string reason;
   std::string remedy;
+
+  bool is_about_host_key() const { return kind == Kind::new_key || kind == Kind::revoked_key; }
+  bool needs_a_person() const;  // trying again cannot help
 };
 
 // Reads what ssh, or a login shell, printed before the link closed.

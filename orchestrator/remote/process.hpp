@@ -1,66 +1,31 @@
 #pragma once
 
-#include <memory>
 #include <string>
-#include <utility>
 #include <vector>
 
 #include "base/units.hpp"
+#include "orchestrator/remote/owned_fd.hpp"
 
+// Running a program on the controller, and waiting for it. The first argument is looked up in PATH.
 namespace migrate::remote {
 
-class OwnedFd {
- public:
-  explicit OwnedFd(int fd = -1) : fd_(fd) {}
-  OwnedFd(OwnedFd&& other) noexcept : fd_(other.release()) {}
-  OwnedFd& operator=(OwnedFd&& other) noexcept {
-    std::swap(fd_, other.fd_);
-    return *this;
-  }
-  ~OwnedFd();
-
-  int get() const { return fd_; }
-  int release() { return std::exchange(fd_, -1); }
-
- private:
-  int fd_;
-};
-
-struct Program {
-  std::vector<std::string> arguments;  // the first is looked up in PATH
-  std::string folder;                  // empty for this process's own
-  bool spare_descendants = false;      // when it is ended
-};
-
-// A process in a session of its own, out of the terminal's reach, that has inherited no descriptor.
-// It is killed when this object, or this process, goes.
-class Child {
- public:
-  static Result<std::unique_ptr<Child>> start(const Program& program);
-  ~Child();
-
-  int wait();
-
-  OwnedFd input;  // a socket, so that writing to a dead child raises no signal
-  OwnedFd output;
-  OwnedFd errors;
-
- private:
-  Child() = default;
-  int pid_ = 0;
-  bool spare_descendants_ = false;
+struct RunOptions {
+  std::string input;   // its standard input
+  std::string folder;  // empty for this process's own
 };
 
 struct ProgramResult {
-  int exit_code = 0;
+  int exit_code = 0;  // 128 + N for signal N
   std::string out;
   std::string err;
 };
 
-// Blocks. Not starting and not ending in time are errors.
-Result<ProgramResult> run_program(const std::vector<std::string>& arguments, Duration patience);
+// The program cannot reach the terminal. It is an error if it does not start, or if it does not end in time; then it
+// is killed with its process group.
+Result<ProgramResult> run_program(const std::vector<std::string>& arguments, Duration time_limit,
+                                  const RunOptions& options = {});
 
-// Each link takes two or three descriptors. Children get the old limit back.
-void raise_open_file_limit();
+// The program shares this process's terminal and streams, so it may ask for a passphrase. Gives its exit code.
+Result<int> run_on_terminal(const std::vector<std::string>& arguments);
 
 }  // namespace migrate::remote

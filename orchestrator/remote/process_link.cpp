@@ -1,86 +1,61 @@
-#include <sys/socket.h>
-#include <unistd.h>
+#include "orchestrator/remote/process_link.hpp"
 
-#include <array>
-#include <cerrno>
+#include <utility>
 
-#include "orchestrator/remote/link.hpp"
+#include "base/text.hpp"
 
 namespace migrate::remote {
 namespace {
 
-constexpr std::size_t kErrorsKept = 8192;
-
 class ProcessLink final : public Link {
  public:
-  ProcessLink(Loop& loop, std::unique_ptr<Child> child, Events events)
-      : child_(std::move(child)),
-        events_(std::move(events)),
-        input_(loop, child_->input.release()),
-        output_(loop, child_->output.release()),
-        errors_(loop, child_->errors.release()),
-        closing_(loop) {
-    read_from(output_);
-    read_from(errors_);
+  ProcessLink(Loop& loop, Events events) : events_(std::move(events)), closing_(loop) {}
+
+  std::optional<Error> start(Loop& loop, const Program& program) {
+    auto started = ChildProcess::start(loop, program,
+                                       {[this](Stream stream, std::string_view bytes) { on_data(stream, bytes); },
+                                        [this](Stream stream) { on_end(stream); }});
+    if (!started) return started.error();
+    child_ = std::move(*started);
+    return std::nullopt;
   }
 
-  void write(std::string_view bytes) override {
-    unsent_ += bytes;
-    flush();
-  }
+  void write(std::string_view bytes) override { child_->write(bytes); }
 
  private:
-  void flush() {
-    const ssize_t count = send(input_.fd(), unsent_.data(), unsent_.size(), MSG_NOSIGNAL);
-    if (count < 0 && errno != EAGAIN && errno != EINTR) return close_soon();
-    if (count > 0) unsent_.erase(0, static_cast<std::size_t>(count));
-    if (!unsent_.empty()) input_.when_writable([this] { flush(); });
+  using Stream = ChildProcess::Stream;
+  static constexpr std::size_t kErrorsKept = 8192;
+
+  void on_data(Stream stream, std::string_view bytes) {
+    if (stream == Stream::output) return events_.on_data(bytes);
+    events_.on_progress("on stderr: " + std::string(trim(bytes)));
+    errors_ += bytes;
+    if (errors_.size() > kErrorsKept) errors_.erase(0, errors_.size() - kErrorsKept);
   }
 
-  void read_from(Descriptor& stream) {
-    stream.when_readable([this, &stream] {
-      std::array<char, 65536> buffer;
-      const ssize_t count = read(stream.fd(), buffer.data(), buffer.size());
-      if (count == 0 || (count < 0 && errno != EAGAIN && errno != EINTR)) {
-        (&stream == &output_ ? output_ended_ : errors_ended_) = true;
-        if (output_ended_) close_soon();
-        return;
-      }
-      const std::string_view bytes(buffer.data(), count > 0 ? static_cast<std::size_t>(count) : 0);
-      if (&stream == &output_) {
-        events_.on_data(bytes);
-      } else {
-        said_ += bytes;
-        if (said_.size() > kErrorsKept) said_.erase(0, said_.size() - kErrorsKept);
-      }
-      read_from(stream);
-    });
-  }
-
-  // Waits a moment for the last words on stderr, which a proxy's process may hold open.
-  void close_soon() {
+  void on_end(Stream stream) {
+    if (stream == Stream::output) output_ended_ = true;
+    if (stream == Stream::errors) errors_ended_ = true;
+    if (stream == Stream::errors && !output_ended_) return;
+    // The reason may still be on its way, but a descendant can hold the other streams open for ever.
     closing_.after(Duration(output_ended_ && errors_ended_ ? 0 : 1000),
-                   [this] { std::exchange(events_.on_closed, nullptr)(explain_closed_link(said_)); });
+                   [this] { std::exchange(events_.on_closed, nullptr)(explain_closed_link(errors_)); });
   }
 
-  std::unique_ptr<Child> child_;
   Events events_;
-  Descriptor input_;
-  Descriptor output_;
-  Descriptor errors_;
   Timer closing_;
-  std::string unsent_;
-  std::string said_;
+  std::string errors_;  // the end of what it has printed on stderr
   bool output_ended_ = false;
   bool errors_ended_ = false;
+  std::unique_ptr<ChildProcess> child_;
 };
 
 }  // namespace
 
 Result<std::unique_ptr<Link>> open_process_link(Loop& loop, const Program& program, Link::Events events) {
-  auto child = Child::start(program);
-  if (!child) return child.error();
-  return std::unique_ptr<Link>(std::make_unique<ProcessLink>(loop, std::move(*child), std::move(events)));
+  auto link = std::make_unique<ProcessLink>(loop, std::move(events));
+  if (const auto error = link->start(loop, program)) return *error;
+  return std::unique_ptr<Link>(std::move(link));
 }
 
 }  // namespace migrate::remote

@@ -10,14 +10,15 @@
 #include "base/shell_words.hpp"
 #include "base/text.hpp"
 #include "orchestrator/remote/link.hpp"
+#include "orchestrator/remote/process.hpp"
 
 namespace migrate::remote {
 namespace {
 
 // Reads a host's variables, and remembers the first that cannot be used.
-class Variables {
+class HostVariables {
  public:
-  explicit Variables(const Host& host) : host_(host) {}
+  explicit HostVariables(const Host& host) : host_(host) {}
 
   std::string text(std::initializer_list<std::string_view> spellings) {
     for (const std::string_view name : spellings) {
@@ -65,7 +66,7 @@ SettingsResolver::SettingsResolver(SshOptions options, std::string folder)
     : options_(std::move(options)), folder_(std::move(folder)) {}
 
 Result<Settings> SettingsResolver::resolve(const Host& host) {
-  Variables variables(host);
+  HostVariables variables(host);
   Settings settings;
   settings.spool = variables.text({"migrate_spool"});
   if (settings.spool.starts_with("~/")) settings.spool.erase(0, 2);
@@ -104,19 +105,20 @@ Result<Settings> SettingsResolver::resolve(const Host& host) {
   // Without Match, neither the port nor the user bears on any other setting.
   if (!index_) index_.emplace(options_.config);
   const bool may_share = index_->signature(settings.destination) && std::ranges::none_of(extra, depends_on_host);
-  auto dump = look_up(settings.destination, may_share ? common : settings.ssh_arguments, may_share);
+  auto dump = dump_for(settings.destination, may_share ? common : settings.ssh_arguments, may_share);
   if (!dump) return dump.error();
   if (!port.empty()) dump->find("port")->second = std::to_string(port_number);
   if (!user.empty()) dump->find("user")->second = user;
-  adopt(*dump, settings);
+  apply_dump(*dump, settings);
   return settings;
 }
 
-Result<SettingsResolver::Dump> SettingsResolver::look_up(const std::string& destination,
-                                                         const std::vector<std::string>& arguments, bool may_share) {
+Result<SettingsResolver::SshDump> SettingsResolver::dump_for(const std::string& destination,
+                                                             const std::vector<std::string>& arguments,
+                                                             bool may_share) {
   const std::string signature = may_share ? *index_->signature(destination) + "\n" + join(arguments, "\n") : "";
-  if (const auto found = shared_.find(signature); may_share && found != shared_.end()) {
-    Dump dump = found->second.dump;
+  if (const auto found = shared_dumps_.find(signature); may_share && found != shared_dumps_.end()) {
+    SshDump dump = found->second.dump;
     dump.find("hostname")->second = SshConfigIndex::apply_hostname_rule(found->second.hostname_rule, destination);
     return dump;
   }
@@ -127,7 +129,7 @@ Result<SettingsResolver::Dump> SettingsResolver::look_up(const std::string& dest
   ++lookups_;
   const auto result = run_program(command, std::max<Duration>(options_.connect_timeout, std::chrono::seconds(20)));
   if (!result) return result.error();
-  Dump dump;
+  SshDump dump;
   for (const std::string_view line : split_lines(result->out)) {
     const std::size_t gap = line.find(' ');
     if (gap != std::string::npos) dump.emplace(to_lower(line.substr(0, gap)), line.substr(gap + 1));
@@ -137,13 +139,13 @@ Result<SettingsResolver::Dump> SettingsResolver::look_up(const std::string& dest
   }
   if (may_share) {
     if (const auto rule = index_->hostname_rule(destination, dump.find("hostname")->second)) {
-      shared_.emplace(signature, Shared{dump, *rule});
+      shared_dumps_.emplace(signature, SharedDump{dump, *rule});
     }
   }
   return dump;
 }
 
-void SettingsResolver::adopt(const Dump& dump, Settings& settings) {
+void SettingsResolver::apply_dump(const SshDump& dump, Settings& settings) {
   const auto value = [&](std::string_view name) {
     const auto found = dump.find(name);
     return found == dump.end() || found->second == "none" ? std::string() : found->second;

@@ -50,18 +50,19 @@ class SettingsResolver {
   int lookups() const { return lookups_; }  // how often `ssh -G` has run
 
  private:
-  using Dump = std::multimap<std::string, std::string, std::less<>>;
-  struct Shared {
-    Dump dump;
+  using SshDump = std::multimap<std::string, std::string, std::less<>>;  // what `ssh -G` prints
+  // One dump that serves all the hosts with the same signature in the SshConfigIndex.
+  struct SharedDump {
+    SshDump dump;
     std::string hostname_rule;
   };
-  Result<Dump> look_up(const std::string& destination, const std::vector<std::string>& arguments, bool may_share);
-  void adopt(const Dump& dump, Settings& settings);
+  Result<SshDump> dump_for(const std::string& destination, const std::vector<std::string>& arguments, bool may_share);
+  void apply_dump(const SshDump& dump, Settings& settings);
 
   SshOptions options_;
   std::string folder_;
   std::optional<SshConfigIndex> index_;
-  std::map<std::string, Shared> shared_;
+  std::map<std::string, SharedDump> shared_dumps_;
   KnownHosts known_hosts_;
   int lookups_ = 0;
 };

@@ -27,7 +27,7 @@ class SshConfigIndex {
 
   std::vector<std::vector<std::string>> blocks_;  // the patterns of each Host line
   std::set<std::string> hostname_rules_{"%h"};
-  bool opaque_ = false;
+  bool opaque_ = false;  // it holds something, such as Match, that this class cannot reason about
 };
 
 }  // namespace migrate::remote

@@ -1,10 +1,11 @@
 #include "orchestrator/remote/wire.hpp"
 
 #include <fmt/core.h>
+#include <openssl/evp.h>
 
 #include <algorithm>
-#include <array>
 
+#include "base/assert.hpp"
 #include "base/lists.hpp"
 #include "base/text.hpp"
 #include "orchestrator/remote/runner/as_root.sh.hpp"
@@ -22,11 +23,14 @@ namespace {
 
 constexpr std::uint64_t kDefaultMaxOutput = 1 << 20;
 constexpr std::size_t kLargestVariable = 120'000;  // Linux allows 128 KiB
-constexpr std::string_view kWordCharacters = "abcdefghijklmnopqrstuvwxyz0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ_-";
+constexpr RequestId kUnanswered = -1;              // for requests whose answer, if any, nobody waits for
 
-bool is_made_of(std::string_view text, std::size_t first_characters, std::size_t longest) {
-  return !text.empty() && text.size() <= longest &&
-         text.find_first_not_of(kWordCharacters.substr(0, first_characters)) == std::string::npos;
+constexpr std::string_view kWordCharacters = "abcdefghijklmnopqrstuvwxyz0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ_-";
+constexpr std::string_view kTokenCharacters = kWordCharacters.substr(0, kWordCharacters.find('A'));
+constexpr std::string_view kVariableCharacters = kWordCharacters.substr(0, kWordCharacters.find('-'));
+
+bool is_made_of(std::string_view text, std::string_view characters, std::size_t longest) {
+  return !text.empty() && text.size() <= longest && text.find_first_not_of(characters) == std::string::npos;
 }
 
 bool has_nul(std::string_view text) { return text.find('\0') != std::string::npos; }
@@ -62,9 +66,11 @@ std::string folder_name(std::string_view name) {
   return folder.empty() ? "%" : folder;
 }
 
-std::string about(RequestId id, const Claim& claim, std::string_view call) {
-  return fmt::format("{{ _about {} {} {}.{}; {}; }} & _server{}=$!\n", id, claim.slot, claim.attempt, claim.token, call,
-                     std::max<RequestId>(id, 0));
+// Serves a request in a background job, whose process id the runner keeps for check().
+std::string in_background(RequestId id, const Claim& claim, std::string_view call) {
+  MIGRATE_ASSERT(!flaw_in(claim));  // its parts become shell text unquoted
+  return fmt::format("{{ _begin_request {} {} {}.{}; {}; }} & _server{}=$!\n", id, claim.slot, claim.attempt,
+                     claim.token, call, std::max<RequestId>(id, 0));
 }
 
 // The streams that must be pipes: opening /dev/stderr anew would truncate a file.
@@ -79,7 +85,8 @@ std::string relayed_streams(const Launch& launch, bool masked) {
 
 // The script, if it is one program and its arguments, which needs no shell to run it; else empty.
 std::string_view plain_command(const Launch& launch) {
-  // Those that a shell treats itself, though a program may have the name, and one that minds leading a session.
+  // Words that the shell handles itself, though a program may have the same name; and `setsid`, which would fork if
+  // it led the session.
   static const auto special = split_words(
       "alias bg case cd command do done echo elif else esac eval exec exit export false fc fg fi for getopts hash if "
       "jobs kill local printf pwd read readonly return set setsid shift test then time times trap true type ulimit "
@@ -89,8 +96,7 @@ std::string_view plain_command(const Launch& launch) {
   const std::string_view program = text.substr(0, text.find(' '));
   const bool plain = launch.interpreter == Launch::Interpreter::sh && text.size() < 1000 &&
                      text.find_first_not_of(characters) == std::string::npos && !contains(launch.script, "\r") &&
-                     is_made_of(program, kWordCharacters.size(), 64) && !program.starts_with('-') &&
-                     !has(special, program) &&
+                     is_made_of(program, kWordCharacters, 64) && !program.starts_with('-') && !has(special, program) &&
                      std::ranges::none_of(launch.env, [](const auto& entry) { return entry.first == "PATH"; });
   return plain ? text : "";
 }
@@ -103,10 +109,41 @@ std::string shebang_program(std::string_view script) {
   return shell_quote(line.substr(0, gap)) + (argument.empty() ? "" : " " + shell_quote(argument));
 }
 
+// How the runner starts a script.
+struct Invocation {
+  std::string exports;           // an `export` command
+  std::string program;           // the interpreter and its arguments, as shell words
+  std::string_view script_file;  // the script, if it cannot travel in the environment
+};
+
+Invocation invocation_of(const Launch& launch) {
+  std::string exports = "export MIGRATE_HOST=" + shell_quote(launch.claim.host);
+  for (const auto& [name, value] : launch.env) exports += fmt::format(" {}={}", name, shell_quote(value));
+  if (launch.interpreter == Launch::Interpreter::shebang && launch.script.starts_with("#!")) {
+    return {exports, shebang_program(launch.script), launch.script};
+  }
+  const bool bash = launch.interpreter == Launch::Interpreter::bash;
+  const std::string shell = bash ? "bash -e -o pipefail" : "\"$_sh\" -e";
+  if (launch.script.size() > kLargestVariable) return {exports, shell, launch.script};
+  // Not an argument, where `ps` would show it and the script's own `pkill -f` would match it.
+  return {exports + " MIGRATE_SCRIPT=" + shell_quote(launch.script),
+          fmt::format(R"({} -c 'eval "unset MIGRATE_SCRIPT; $MIGRATE_SCRIPT"' {})", shell, bash ? "bash" : "sh")};
+}
+
+// What the runner's line-by-line filter must look for, as shell words.
+std::string as_words(const Names& secrets) {
+  std::string words;
+  for (const std::string& line : Masker(secrets).lines()) {
+    if (!has_nul(line)) words += shell_quote(line) + " ";
+  }
+  return words;
+}
+
 }  // namespace
 
 std::optional<std::string> flaw_in(const Claim& claim) {
-  if (is_made_of(claim.slot, kWordCharacters.size(), 120) && is_made_of(claim.token, 36, 40) && claim.attempt > 0) {
+  if (is_made_of(claim.slot, kWordCharacters, 120) && is_made_of(claim.token, kTokenCharacters, 40) &&
+      claim.attempt > 0) {
     return std::nullopt;
   }
   return fmt::format("'{}.{}.{}' is not a valid claim", claim.slot, claim.attempt, claim.token);
@@ -115,7 +152,7 @@ std::optional<std::string> flaw_in(const Claim& claim) {
 std::optional<std::string> flaw_in(const Launch& launch) {
   if (has_nul(launch.script)) return "the script holds a NUL byte";
   for (const auto& [name, value] : launch.env) {
-    if (!is_made_of(name, kWordCharacters.size() - 1, 255) || (name[0] >= '0' && name[0] <= '9')) {
+    if (!is_made_of(name, kVariableCharacters, 255) || (name[0] >= '0' && name[0] <= '9')) {
       return fmt::format("'{}' cannot be the name of an environment variable", name);
     }
     if (has_nul(value)) return fmt::format("the value of {} holds a NUL byte", name);
@@ -133,48 +170,38 @@ std::string hello(std::string_view spool, std::string_view migration, std::strin
 }
 
 std::string launch(RequestId id, const Launch& launch, const Names& secrets) {
-  std::string exports = "export MIGRATE_HOST=" + shell_quote(launch.claim.host);
-  for (const auto& [name, value] : launch.env) exports += fmt::format(" {}={}", name, shell_quote(value));
-
-  const bool shebang = launch.interpreter == Launch::Interpreter::shebang && launch.script.starts_with("#!");
-  const bool bash = launch.interpreter == Launch::Interpreter::bash;
-  std::string program = shebang ? shebang_program(launch.script) : bash ? "bash -e -o pipefail" : "\"$_sh\" -e";
-  std::string_view file = launch.script;
-  if (!shebang && launch.script.size() <= kLargestVariable) {
-    // Not an argument, where `ps` would show it and the script's own `pkill -f` would match it.
-    exports += " MIGRATE_SCRIPT=" + shell_quote(launch.script);
-    program += fmt::format(R"( -c 'eval "unset MIGRATE_SCRIPT; $MIGRATE_SCRIPT"' {})", bash ? "bash" : "sh");
-    file = {};
-  }
-
-  std::string needles;
-  for (const std::string& line : Masker(secrets).lines()) {
-    if (!has_nul(line)) needles += shell_quote(line) + " ";
-  }
+  MIGRATE_ASSERT(!flaw_in(launch));
+  const Invocation invocation = invocation_of(launch);
   const auto milliseconds = std::max<std::int64_t>(launch.timeout.count(), 0);
   const auto centiseconds = milliseconds == 0 ? 0 : std::max<std::int64_t>(milliseconds / 10, 1);
   const std::uint64_t cap = launch.max_output == 0 ? kDefaultMaxOutput : launch.max_output;
-  return "_open_window; " +
-         about(id, launch.claim,
-               fmt::format("_launch {:d} {:d} {:d} {:d} {}.{:03} {} {} '{}' {} {} {} '{}' {}", launch.claim.exclusive,
-                           launch.report_start, launch.sudo, launch.reboot, milliseconds / 1000, milliseconds % 1000,
-                           centiseconds, std::min<std::uint64_t>(cap - cap / 2, 1ULL << 40),
-                           relayed_streams(launch, !secrets.empty()), shell_quote(needles), shell_quote(exports),
-                           shell_quote(file), secrets.empty() ? plain_command(launch) : "", program));
+
+  // runner/supervisor.sh says what each of these means.
+  std::string call = fmt::format("_exclusive={:d} _announce={:d} _sudo={:d} _durable={:d}", launch.claim.exclusive,
+                                 launch.report_start, launch.sudo, launch.reboot);
+  call += fmt::format(" _limit={} _limit_seconds={}.{:03}", centiseconds, milliseconds / 1000, milliseconds % 1000);
+  call += fmt::format(" _keep={}", std::min<std::uint64_t>(cap - cap / 2, 1ULL << 40));
+  call += " _relayed=" + relayed_streams(launch, !secrets.empty());
+  call += " _secrets=" + shell_quote(as_words(secrets));
+  call += " _exports=" + shell_quote(invocation.exports);
+  call += " _script=" + shell_quote(invocation.script_file);
+  call += " _plain=" + shell_quote(secrets.empty() ? plain_command(launch) : "");
+  call += "; _launch " + invocation.program;
+  return "_open_window; " + in_background(id, launch.claim, call);
 }
 
 std::string collect(RequestId id, const Launch& launch) {
-  return about(id, launch.claim, fmt::format("_collect {:d}", launch.report_start));
+  return in_background(id, launch.claim, fmt::format("_collect {:d}", launch.report_start));
 }
 
-std::string stop(const Claim& claim) { return about(-1, claim, "_stop"); }
+std::string stop(const Claim& claim) { return in_background(kUnanswered, claim, "_stop"); }
 
 std::string check(RequestId id, const Claim& claim) {
-  return fmt::format("{{ _check {0} \"$_server{0}\"; }}\n", id) + about(-1, claim, "_trim");
+  return fmt::format("{{ _check_server {0} \"$_server{0}\"; }}\n", id) + in_background(kUnanswered, claim, "_trim");
 }
 
 std::string watch(RequestId id, const Claim& claim, std::uint64_t out_offset, std::uint64_t err_offset) {
-  return about(id, claim, fmt::format("_watch {} {}", out_offset, err_offset));
+  return in_background(id, claim, fmt::format("_watch {} {}", out_offset, err_offset));
 }
 
 std::string clean(RequestId id) { return fmt::format("{{ _clean {}; }} &\n", id); }
@@ -191,27 +218,16 @@ std::optional<Answer> parse_answer(std::string_view line) {
 }
 
 std::string decode_base64(std::string_view text) {
-  static constexpr auto kValues = [] {
-    constexpr std::string_view digits = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-    std::array<int, 256> values{};
-    values.fill(-1);
-    for (std::size_t at = 0; at < digits.size(); ++at) values[static_cast<unsigned char>(digits[at])] = int(at);
-    return values;
-  }();
-  std::string bytes;
-  unsigned pending = 0;
-  int bits = 0;
-  for (const char c : text) {
-    const int value = kValues[static_cast<unsigned char>(c)];
-    if (value < 0) break;
-    pending = pending << 6 | static_cast<unsigned>(value);
-    bits += 6;
-    if (bits >= 8) bytes += static_cast<char>(pending >> (bits -= 8));
-  }
+  std::string bytes(text.size(), '\0');
+  const int size = EVP_DecodeBlock(reinterpret_cast<unsigned char*>(bytes.data()),
+                                   reinterpret_cast<const unsigned char*>(text.data()), static_cast<int>(text.size()));
+  // OpenSSL 3 counts a zero byte for each `=` of padding.
+  const int padding = text.ends_with("==") ? 2 : text.ends_with('=') ? 1 : 0;
+  bytes.resize(static_cast<std::size_t>(std::max(size - padding, 0)));
   return bytes;
 }
 
-void Capture::take(std::string_view part, std::string_view body) {
+void Capture::add(std::string_view part, std::string_view body) {
   if (part != "text") {
     (part == "head" ? head_ : tail_) += decode_base64(body);
     return;

@@ -12,7 +12,8 @@
 // The text that travels between the controller and the runner. No I/O.
 namespace migrate::remote::wire {
 
-using RequestId = std::int64_t;  // 0 is the link itself
+using RequestId = std::int64_t;
+inline constexpr RequestId kLinkItself = 0;  // the greeting and pings
 
 inline constexpr std::string_view kSpoolHeader = "#spool\n";  // starts each output file
 inline constexpr std::string_view kPing = "_ping\n";
@@ -22,6 +23,7 @@ std::optional<std::string> flaw_in(const Claim& claim);
 std::optional<std::string> flaw_in(const Launch& launch);
 
 // Each request is one compound command, so a shell that gets only part of it runs nothing.
+// The runner's function of the same name says what each does.
 std::string hello(std::string_view spool, std::string_view migration, std::string_view host);
 std::string launch(RequestId id, const Launch& launch, const Names& secrets);
 std::string collect(RequestId id, const Launch& launch);
@@ -37,12 +39,12 @@ struct Answer {
 };
 std::optional<Answer> parse_answer(std::string_view line);  // absent for what a login script printed
 
-std::string decode_base64(std::string_view text);
+std::string decode_base64(std::string_view text);  // empty for what is not base64
 
 // Puts one stream of a command's output together from the runner's answers.
 class Capture {
  public:
-  void take(std::string_view part, std::string_view body);  // `part` is text, head or tail
+  void add(std::string_view part, std::string_view body);  // `part` is text, head or tail
 
   struct Output {
     std::string text;

@@ -1,30 +1,32 @@
 #!/bin/sh
 # The part of the runner that serves requests about a command which another process supervises.
+# link.sh lists the common variables, and journal.sh those that _read_claim sets.
 # shellcheck disable=SC2154,SC2034 # shares its variables with the other parts
-# shellcheck disable=SC2086 # records are split into words on purpose, with globbing off
 
-# Sleeps a little longer each time, and ends the request once the link has gone.
+# Sleeps: briefly for the first second, then longer. Ends the request once the link's shell has gone.
+# Sets _pauses, their count.
 _pause() {
   kill -0 $$ || exit
   _pauses=$((${_pauses:-0} + 1))
   if [ "$_pauses" -le 20 ]; then sleep 0.05; else sleep 0.25; fi
 }
 
-# _collect ANNOUNCE
+# _collect ANNOUNCE: the request for a command's outcome. Seals an attempt that nobody has claimed, so it never starts.
 _collect() {
   _announce=$1
   _read_claim "$_key"
-  [ -n "$_owner" ] || _note seal "$_key" "$_boot"
+  [ -n "$_owner" ] || _append_record seal "$_key" "$_boot"
   _attach
 }
 
+# Waits for the attempt to end, and answers as its supervisor would. Reads _announce. Sets _keep.
 _attach() {
   _read_claim "$_key"
-  case $_owner in
+  case $_owner_kind in
     '') _say unwritable && return ;;
-    seal*) _say sealed "${_owner#* }" && return ;;
+    seal) _say sealed "$_owner_boot" && return ;;
   esac
-  while [ -z "$_exit" ] && _alive "$_key"; do
+  while [ -z "$_exit" ] && _may_be_running "$_key"; do
     if [ "$_announce" = 1 ] && [ -n "$_run" ]; then _say started && _announce=0; fi
     _pause
   done
@@ -32,58 +34,56 @@ _attach() {
   if [ -n "$_void" ]; then
     _say "$_void"
   elif [ -n "$_exit" ]; then
-    _keep=${_run:-0}
-    _keep=${_keep##* }
-    set -- $_exit $_owner
-    _now
-    _age=$((_clock - $3))
-    [ "$7" = "$_boot" ] || _age=$((($(date +%s) - $(stat -c %Y "$_journal")) * 100))
-    _deliver "$1" "$2" "$_age" "$4" "$5"
+    _keep=${_run_keep:-0}
+    _read_clock
+    _age=$((_clock - _exit_clock))
+    # The clock begins again at each boot.
+    [ "$_owner_boot" = "$_boot" ] || _age=$((($(date +%s) - $(stat -c %Y "$_journal")) * 100))
+    _deliver "$_exit_how" "$_exit_code" "$_age" "$_exit_out" "$_exit_err"
   else
     _say lost "${_run:+ran}"
   fi
 }
 
+# The request to end a command. The request that launched it, or attached to it, gives the answer.
 _stop() {
   _read_claim "$_key"
   # The launch may be just ahead of this request, and not have got as far as its command.
-  while [ -z "$_run$_void$_exit" ] && [ "${_owner%% *}" != seal ] && [ "${_pauses:-0}" -lt 200 ]; do
+  while [ -z "$_run$_void$_exit" ] && [ "$_owner_kind" != seal ] && [ "${_pauses:-0}" -lt 200 ]; do
     _pause
     _read_claim "$_key"
   done
-  _alive "$_key" || return
+  _may_be_running "$_key" || return
   true >"$_files.stop"
-  _session end
+  _act_on_session end
 }
 
-# _watch OUT_OFFSET ERR_OFFSET
+# _watch OUT_OFFSET ERR_OFFSET: the request for a command's output as it grows, from those offsets in the spool's files.
 _watch() {
-  _out_at=$1 _err_at=$2
+  _out_sent=$1 _err_sent=$2
   while :; do
     _living=yes
-    _alive "$_key" || _living=''
-    set -- "$(stat -c %s "$_files.out")" "$(stat -c %s "$_files.err")"
+    _may_be_running "$_key" || _living=''
+    _out_size=$(stat -c %s "$_files.out") _err_size=$(stat -c %s "$_files.err")
     _read_claim "$_key"
     if [ -n "$_exit" ]; then
-      set -- $_exit
-      set -- "${4%:*}" "${5%:*}"
-      _living=''
+      _out_size=${_exit_out%:*} _err_size=${_exit_err%:*} _living=''
     elif [ -n "$_living" ] && _is_ending; then
-      set -- 0 0
+      _out_size=0 _err_size=0
     fi
-    _follow out "$_out_at" "${1:-0}" && _out_at=$1
-    _follow err "$_err_at" "${2:-0}" && _err_at=$2
-    # An intent is on the controller's disk a moment before its claim is here.
+    _send_growth out "$_out_sent" "${_out_size:-0}" && _out_sent=$_out_size
+    _send_growth err "$_err_sent" "${_err_size:-0}" && _err_sent=$_err_size
+    # The controller records a command a moment before its claim is here, so an absent claim is waited for.
     [ -n "$_living" ] || { [ -z "$_owner" ] && [ "${_pauses:-0}" -lt 40 ]; } || break
     _pause
   done
   _say watched "${_exit:+ended}"
 }
 
-# Whether the byte that _measure appends may already be there.
+# Whether the files may already hold the byte that _measure_stream appends, which is no part of the output.
 _is_ending() {
-  while read -r _kind _of _rest; do
-    [ "$_kind:$_of" != "ending:$_key" ] || return 0
+  while read -r _kind _record_key _fields; do
+    [ "$_kind:$_record_key" != "ending:$_key" ] || return 0
   done <"$_journal"
   return 1
 }

@@ -1,124 +1,161 @@
 #!/bin/sh
 # The runner: functions that the controller defines in one `sh` on each host, and then calls. docs/ssh.md explains it.
 # This part greets the controller, opens the spool and begins each request.
-# An answer is one line, short enough that writes from several supervisors cannot interleave.
+#
+# POSIX sh has no local variables, so the comment above a function says which variables it reads and sets. It leaves
+# out the function's own arguments and scratch variables, and these, which any function may read:
+#
+# Set once for the link, by _hello:
+#   _spool _folder           the spool, and this migration's and host's folder in it
+#   _spool_id _boot          the spool's random id, and the kernel's boot id
+#   _sh _setsid _timeout     where those programs are
+#   _session_script          the text of session.sh
+#   _as_root_script          the text of as_root.sh
+# Set once for each request, by _begin_request:
+#   _request                 its number, which starts each line of its answer; 0 is the link itself
+#   _journal _key            the slot's journal, and the attempt as ATTEMPT.TOKEN
+#   _files                   how the names of the attempt's files start
+#
 # Names start with _, since assigning to a name that the login exported would change the commands' environment.
+# Times are in centiseconds since boot, which is also how the kernel gives a process's start.
 # shellcheck disable=SC2154,SC2034 # shares its variables with the other parts
 # shellcheck disable=SC2086 # records are split into words on purpose, with globbing off
 
+# _say WORD...: sends one line of an answer. Lines are short, so that those of several supervisors cannot interleave.
 _say() { printf '@@%s %s\n' "$_request" "$*"; }
 
-_find() {
-  _rest=$PATH:/usr/bin:/bin:
-  while [ -n "$_rest" ]; do
-    _found=${_rest%%:*}/$1
-    _rest=${_rest#*:}
+# _find_program NAME: looks in PATH without a fork, and fails if NAME is not there.
+# Sets _found: its path, or else NAME.
+_find_program() {
+  _program_name=$1 _unsearched=$PATH:/usr/bin:/bin:
+  while [ -n "$_unsearched" ]; do
+    _found=${_unsearched%%:*}/$_program_name
+    _unsearched=${_unsearched#*:}
     [ -f "$_found" ] && [ -x "$_found" ] && return
   done
-  _found=$1
+  _found=$_program_name
   return 1
 }
 
-_unfit() {
+# _refuse_host PROBLEM SUBJECT: says why this host cannot run commands, and ends the link.
+_refuse_host() {
   _say unfit "$*"
   exit 1
 }
 
-# _hello SPOOL FOLDER SESSION_SCRIPT AS_ROOT_SCRIPT
+# _hello SPOOL FOLDER SESSION_SCRIPT AS_ROOT_SCRIPT: the first request on a link. An empty SPOOL is the default one.
+# Sets the link's variables, and:
+#   _umask _locale           the login's, for commands to get back; _locale is =VALUE, or empty when LC_ALL was unset
+#   _skew                    what to add to _clock to get a time that is no earlier than a new process's start
+#   _signal_reset            see _describe_shell
+#   _window_end _keeper      see timekeeper.sh
 _hello() {
-  _request=0 _spool=$1 _session_script=$3 _as_root_script=$4 _locale=${LC_ALL+"=$LC_ALL"} _tab='	'
+  _spool=$1 _folder_name=$2 _session_script=$3 _as_root_script=$4
+  _request=0 _locale=${LC_ALL+"=$LC_ALL"} _tab='	' _window_end=0 _keeper=''
   LC_ALL=C
   set -f
-  # A container's uptime may begin later than the clock by which its processes start.
-  _now
+  _read_clock
   # shellcheck disable=SC2046 # three words
-  set -- "$@" $(_probe &)
-  _umask=$5 _skew=$((${6:-0} - _clock + 2)) _signal_reset=${7-} _window_end=0 _keeper=''
+  set -- $(_describe_shell &)
+  _umask=$1 _job_start=${2:-0} _signal_reset=${3-}
+  # In a container, /proc/uptime may count from a later moment than the start times of processes do.
+  _skew=$((_job_start - _clock + 2))
   umask 077
+  # Ends any line that a login script left unfinished.
   echo
-  _find setsid || _unfit tool setsid
+  _find_program setsid || _refuse_host tool setsid
   _setsid=$_found
-  _find timeout || _unfit tool timeout
+  _find_program timeout || _refuse_host tool timeout
   _timeout=$_found
-  _find sh
+  _find_program sh
   _sh=$_found
-  read -r _boot </proc/sys/kernel/random/boot_id || _unfit tool /proc
+  read -r _boot </proc/sys/kernel/random/boot_id || _refuse_host tool /proc
   case $_spool in
     '') _spool=/var/tmp/migrate-$(id -u) ;;
     /*) ;;
     *) _spool=$PWD/$_spool ;;
   esac
-  _open_spool "$_spool/$2"
+  _folder=$_spool/$_folder_name
+  _open_spool
   exec 2>/dev/null
   _say hello "$_spool_id" "$_boot"
 }
 
-# Prints the umask, its own start, and what can make a background job heed INT and QUIT again: `trap` in bash, a recent
-# `env` in dash. Where neither can, every command runs under `timeout`, which does it too.
-_probe() {
+# Runs as a background job, as supervisors do. Prints the umask, its own start time, and how to make such a job heed
+# INT and QUIT again: `trap` in bash, the path of a recent `env` in dash. Where neither works it prints no third word,
+# and every command runs under `timeout`, which resets those signals too.
+_describe_shell() {
   trap - INT QUIT
   umask
-  _inspect self
+  _read_process self
   echo "$_start"
-  set -- ${_line##*) }
-  if [ $((${31} & 6)) -eq 0 ]; then
+  set -- $_process_fields
+  _ignored_signals=${31} _int_and_quit=6
+  if [ $((_ignored_signals & _int_and_quit)) -eq 0 ]; then
     echo trap
-  elif _find env && "$_found" --default-signal=INT >/dev/null 2>&1; then
+  elif _find_program env && "$_found" --default-signal=INT >/dev/null 2>&1; then
     echo "$_found"
   fi
 }
 
+# Makes the spool if need be, and refuses one that others could tamper with.
+# Sets _spool_id, and _forced_relays: the streams that every command must send through a relay.
 _open_spool() {
-  _folder=$1
-  [ -e "$_spool" ] || [ -L "$_spool" ] || mkdir -p "$_spool" || _unfit unwritable "$_spool"
-  [ ! -L "$_spool" ] || _unfit symlink "$_spool"
+  [ -e "$_spool" ] || [ -L "$_spool" ] || mkdir -p "$_spool" || _refuse_host unwritable "$_spool"
+  [ ! -L "$_spool" ] || _refuse_host symlink "$_spool"
   # shellcheck disable=SC3067 # dash, bash and busybox all have -O
-  [ -O "$_spool" ] || _unfit owner "$_spool"
+  [ -O "$_spool" ] || _refuse_host owner "$_spool"
   case $(stat -c %A "$_spool") in
     d????-??-?) ;;
-    *) _unfit shared "$_spool" ;;
+    *) _refuse_host shared "$_spool" ;;
   esac
-  [ -d "$_folder" ] || mkdir -p "$_folder" || _unfit unwritable "$_spool"
-  # The id lies among the claims, so that whatever removes them changes it.
-  if ! _read_id; then
-    read -r _found </proc/sys/kernel/random/uuid
-    printf '\n%s\n' "$_found" >>"$_folder/.id"
-    _read_id || _unfit unwritable "$_spool"
+  [ -d "$_folder" ] || mkdir -p "$_folder" || _refuse_host unwritable "$_spool"
+  # The id is kept in the same folder as the claims, so that whatever removes them removes it too.
+  if ! _read_spool_id; then
+    read -r _new_id </proc/sys/kernel/random/uuid
+    printf '\n%s\n' "$_new_id" >>"$_folder/.id"
+    _read_spool_id || _refuse_host unwritable "$_spool"
   fi
-  _spool_id=$_found
-  _same_host || true >"$_folder/.is-$_spool_id" || _unfit unwritable "$_spool"
+  _spool_is_same || true >"$_folder/.is-$_spool_id" || _refuse_host unwritable "$_spool"
   # Only a relay notices a disk that fills up and empties again while a command runs.
-  _cramped=''
-  [ $(($(stat -f -c '%a / 1024 * %S' "$_folder") + 0)) -ge 262144 ] || _cramped=oe
+  _free_kib=$(($(stat -f -c '%a / 1024 * %S' "$_folder") + 0)) _forced_relays=''
+  [ "$_free_kib" -ge 262144 ] || _forced_relays=oe
 }
 
-_read_id() {
+# Sets _spool_id to the first whole UUID in .id, so that links which wrote one each at the same moment still agree.
+_read_spool_id() {
   [ -f "$_folder/.id" ] || return
-  while read -r _found; do
-    [ ${#_found} -ne 36 ] || return 0
+  while read -r _spool_id; do
+    [ ${#_spool_id} -ne 36 ] || return 0
   done <"$_folder/.id"
   return 1
 }
 
-_same_host() { [ -e "$_folder/.is-$_spool_id" ]; }
+# Whether the spool is still the one that this link opened.
+_spool_is_same() { [ -e "$_folder/.is-$_spool_id" ]; }
 
+# The keep-alive request. Answers `moved` if the boot id has changed.
 _ping() {
-  jobs >/dev/null # forgets finished supervisors
-  read -r _line </proc/sys/kernel/random/boot_id
-  if [ "$_line" = "$_boot" ]; then _say pong; else _say moved; fi
-}
-
-# _check REQUEST PID: nothing else would tell that the process serving a request has been killed.
-_check() {
+  # Makes the shell forget the supervisors that have finished.
   jobs >/dev/null
-  kill -0 "$2" || echo "@@$1 abandoned"
+  read -r _boot_now </proc/sys/kernel/random/boot_id
+  if [ "$_boot_now" = "$_boot" ]; then _say pong; else _say moved; fi
 }
 
-# _about REQUEST SLOT KEY: begins every request about a claim.
-_about() {
-  _request=$1 _journal=$_folder/$2 _key=$3 _files=$_folder/$2.$3
+# _check_server REQUEST PID: answers `abandoned` if the process that serves a request has been killed.
+_check_server() {
+  _checked_request=$1 _checked_pid=$2
+  jobs >/dev/null
+  kill -0 "$_checked_pid" || echo "@@$_checked_request abandoned"
+}
+
+# _begin_request REQUEST SLOT KEY: the first call in each background job that serves a request about a claim.
+# Sets the request's variables. Answers `moved`, and ends the job, if the spool has gone.
+_begin_request() {
+  _request=$1 _slot=$2 _key=$3
+  _journal=$_folder/$_slot _files=$_folder/$_slot.$_key
   trap : HUP PIPE
-  _same_host && return
+  _spool_is_same && return
   _say moved
   exit
 }

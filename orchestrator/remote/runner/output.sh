@@ -1,64 +1,76 @@
 #!/bin/sh
-# The part of the runner that sends what a command wrote into the spool.
+# The part of the runner that sends what a command wrote into the spool. link.sh lists the common variables.
+# Sizes and offsets count the 7 bytes of the header that starts each file.
 # shellcheck disable=SC2154,SC2034 # shares its variables with the other parts
 
-# _deliver HOW CODE AGE OUT ERR
+# _deliver HOW CODE AGE OUT ERR: sends both streams, and then the `end` line with these words. OUT and ERR are SIZE:FLAW.
+# Reads _keep.
 _deliver() {
-  _answer=''
-  _send_stream out "${4%:*}"
-  _send_stream err "${5%:*}"
-  printf '%s@@%s end %s\n' "$_answer" "$_request" "$*"
+  _ending=$* _out_size=${4%:*} _err_size=${5%:*} _inline_lines=''
+  _send_stream out "$_out_size"
+  _send_stream err "$_err_size"
+  printf '%s@@%s end %s\n' "$_inline_lines" "$_request" "$_ending"
 }
 
-# _send_stream SUFFIX SIZE: all of it, or its first and last _keep bytes.
+# _send_stream out|err SIZE: sends all of it, or its first and last _keep bytes.
 _send_stream() {
-  if [ "$2" -le $((2 * _keep + 7)) ]; then
-    [ "$2" -le 900 ] && _inline "$1" "$2" <"$_files.$1" && return
-    _send_bytes "$1" "$1-head" 0 "$2"
+  _stream=$1 _size=$2
+  if [ "$_size" -le $((2 * _keep + 7)) ]; then
+    [ "$_size" -le 900 ] && _inline_text <"$_files.$_stream" && return
+    _send_bytes head 0 "$_size"
   else
-    _send_bytes "$1" "$1-head" 0 $((_keep + 7))
-    _send_bytes "$1" "$1-tail" $(($2 - _keep)) "$_keep"
-    _punch "$1" "$2"
+    _send_bytes head 0 $((_keep + 7))
+    _send_bytes tail $((_size - _keep)) "$_keep"
+    _free_middle
   fi
 }
 
-# Short plain text travels as LENGTH:LINE pairs. `read` drops NULs, which the count then shows.
-_inline() {
-  _text='' _count=0
-  while [ "$_count" -le "$2" ] && IFS= read -r _line; do
+# Spares short plain text the processes that base64 costs: it travels as LENGTH:LINE pairs. Fails for anything else.
+# Reads the stream from standard input, and _stream and _size. Adds a line to _inline_lines.
+_inline_text() {
+  _pairs='' _bytes_read=0
+  while [ "$_bytes_read" -le "$_size" ] && IFS= read -r _line; do
     case $_line in *[!"$_tab"\ -~]*) return 1 ;; esac
-    _text=$_text${#_line}:$_line
-    _count=$((_count + ${#_line} + 1))
+    _pairs=$_pairs${#_line}:$_line
+    _bytes_read=$((_bytes_read + ${#_line} + 1))
   done
-  [ "$_count" -eq $(($2 + 1)) ] && [ ${#_text} -le 950 ] || return
-  _answer="$_answer@@$_request $1-text $_text
+  # `read` drops NUL bytes, which leaves the count short. The one byte more is the newline from _measure_stream.
+  [ "$_bytes_read" -eq $((_size + 1)) ] && [ ${#_pairs} -le 950 ] || return
+  _inline_lines="$_inline_lines@@$_request $_stream-text $_pairs
 "
 }
 
-# _send_bytes SUFFIX LABEL OFFSET COUNT
+# _send_bytes head|tail OFFSET COUNT: sends part of a file in base64. Reads _stream.
 _send_bytes() {
-  dd if="$_files.$1" bs=64K iflag=skip_bytes,count_bytes skip="$3" count="$4" | base64 -w 3000 |
-    stdbuf -oL nl -ba -w1 -s "@@$_request $2 "
+  _part=$1 _offset=$2 _byte_count=$3
+  dd if="$_files.$_stream" bs=64K iflag=skip_bytes,count_bytes skip="$_offset" count="$_byte_count" | base64 -w 3000 |
+    stdbuf -oL nl -ba -w1 -s "@@$_request $_stream-$_part "
 }
 
-# _punch SUFFIX SIZE: gives back the disk space of what will never be sent.
-_punch() {
-  [ "$2" -le $((2 * _keep + 4194304)) ] ||
-    fallocate -p -o $((_keep + 7)) -l $(($2 - 2 * _keep - 2097152)) "$_files.$1"
+# Gives back the disk space of what will never be sent, once that is over 4 MiB. The last 2 MiB of it stay, for _watch.
+# Reads _stream, _size and _keep.
+_free_middle() {
+  [ "$_size" -le $((2 * _keep + 4194304)) ] ||
+    fallocate -p -o $((_keep + 7)) -l $((_size - 2 * _keep - 2097152)) "$_files.$_stream"
 }
 
+# The request to free the middle of a running command's output.
 _trim() {
   _read_claim "$_key"
   [ -n "$_run" ] && [ -z "$_exit" ] || return
-  _keep=${_run##* }
-  for _stream in out err; do _punch "$_stream" "$(stat -c %s "$_files.$_stream")"; done
+  _keep=$_run_keep
+  for _stream in out err; do
+    _size=$(stat -c %s "$_files.$_stream")
+    _free_middle
+  done
 }
 
-# _follow SUFFIX FROM TO: skips ahead when it has fallen more than 1 MiB behind.
-_follow() {
-  [ "$3" -gt "$2" ] || return
-  [ $(($3 - $2)) -le 1048576 ] || set -- "$1" $(($3 - 1048576)) "$3"
-  _say "$1-at" "$2"
-  _send_bytes "$1" "$1-head" "$2" $(($3 - $2))
+# _send_growth out|err FROM TO: sends those bytes, or only their last MiB. Fails if there are none.
+_send_growth() {
+  _stream=$1 _from=$2 _to=$3
+  [ "$_to" -gt "$_from" ] || return
+  [ $((_to - _from)) -le 1048576 ] || _from=$((_to - 1048576))
+  _say "$_stream-at" "$_from"
+  _send_bytes head "$_from" $((_to - _from))
   return 0
 }

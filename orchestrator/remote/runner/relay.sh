@@ -1,13 +1,15 @@
 #!/bin/sh
 # The part of the runner that stands between a command and its spool files, where output cannot go straight there:
 # it holds secrets, the command reopens /dev/stdout or /dev/stderr, or the disk is nearly full.
-# Descriptors 3 and 4 are the files; 5 and 6 are what the command will write to.
+# link.sh and supervisor.sh list the common variables and the descriptors.
 # shellcheck disable=SC2154,SC2034 # shares its variables with the other parts
 
+# Points descriptors 5 and 6 at relays. Reads _relayed.
+# Sets _mark, a text that no command prints, and _out_relay and _err_relay: process ids, or empty.
 _start_relays() {
   read -r _mark </proc/sys/kernel/random/uuid
   _out_relay='' _err_relay=''
-  mkfifo "$_files.1" "$_files.2" "$_files.3" "$_files.4" || _refuse full
+  mkfifo "$_files.1" "$_files.2" "$_files.3" "$_files.4" || _refuse_claim full
   case $_relayed in *o*)
     _start_relay "$_files.1" "$_files.2" 3
     _out_relay=$!
@@ -22,17 +24,20 @@ _start_relays() {
   esac
 }
 
-# A shell variable cannot hold NUL, so `cut` turns each into the mark and a line break.
+# _start_relay RAW_FIFO MARKED_FIFO DESCRIPTOR: leaves the relay's process id in $!. Reads _mark.
+# A shell variable cannot hold NUL, so `cut` first turns each into the mark and a line break.
 _start_relay() {
+  _raw_fifo=$1 _marked_fifo=$2 _descriptor=$3
   stdbuf -oL cut -d '' -f 1- --output-delimiter="$_mark
-" <"$1" >"$2" 3>&- 4>&- 5>&- 6>&- &
+" <"$_raw_fifo" >"$_marked_fifo" 3>&- 4>&- 5>&- 6>&- &
   (
-    exec <"$2" >&"$3" 3>&- 4>&- 5>&- 6>&-
+    exec <"$_marked_fifo" >&"$_descriptor" 3>&- 4>&- 5>&- 6>&-
     _relay
   ) &
 }
 
-# The end is a marked line, not end of file, because a daemon may hold the pipe for ever.
+# Ends each relay with a marked line. End of file would not do, because a daemon may hold the pipe for ever.
+# Reads what _start_relays sets. Sets _out_flaw or _err_flaw if a relay could not write.
 _end_relays() {
   if [ -n "$_out_relay" ]; then
     echo "$_mark." >&5
@@ -46,6 +51,7 @@ _end_relays() {
   rm -f "$_files.1" "$_files.2" "$_files.3" "$_files.4"
 }
 
+# Copies input to output up to the marked line, masking secrets. Fails if any of it is lost. Reads _mark and _secrets.
 _relay() {
   trap : HUP
   _status=0
@@ -62,23 +68,26 @@ _relay() {
     # shellcheck disable=SC2059 # one of the three formats above
     printf "$_format" "$_line" || _status=1
     if [ "$_format" = %s ]; then
+      # Goes on draining the pipe, so that a daemon which still writes to it is not killed.
       exec 7<&0 >/dev/null
-      cat <&7 & # keeps a daemon from dying of a broken pipe
+      cat <&7 &
       return "$_status"
     fi
   done
   return 1
 }
 
+# Replaces each _secret in _line by ***.
 _mask() {
   _masked=''
   while :; do
     case $_line in *"$_secret"*) ;; *) break ;; esac
     _before=${_line%%"$_secret"*}
     _masked=$_masked$_before'***'
+    # Removing a prefix takes the shell quadratic time, so `tail` removes a long one.
     if [ ${#_before} -lt 2000 ]; then
       _line=${_line#*"$_secret"}
-    else # removing a prefix takes the shell quadratic time
+    else
       _line=$(printf %s "$_line" | tail -c +$((${#_before} + ${#_secret} + 1)))
     fi
   done

@@ -1,88 +1,111 @@
 #!/bin/sh
 # The part of the runner that claims an attempt, runs its command and records how it ended.
 # A command that goes well costs two forks here, and but for `setsid` and `env` uses only the shell's built-ins.
+#
+# link.sh lists the common variables. The controller sets these too before it calls _launch:
+#   _exclusive               1 for a change, which is refused if another log has made this attempt or a later one
+#   _announce                1 to answer `started` before the command ends
+#   _sudo                    1 to run it as root
+#   _durable                 1 to put the claim on disk first, as a reboot needs
+#   _limit _limit_seconds    the time-out in centiseconds, and as `timeout` takes it; 0 for none
+#   _keep                    how many bytes to keep of each end of a long stream
+#   _relayed                 the streams that go through a relay: o, e, both or neither
+#   _secrets                 the texts to mask, as quoted words
+#   _exports                 an `export` command with the command's variables
+#   _script                  a script that must be a file, whose name becomes the last argument; or empty
+#   _plain                   the words of a script that needs no shell; or empty
+# Descriptors 3 and 4 are the spool's output files, and 5 and 6 are what the command writes to.
 # shellcheck disable=SC2154,SC2034 # shares its variables with the other parts
 # shellcheck disable=SC2086 # records are split into words on purpose, with globbing off
 
-# _launch EXCLUSIVE ANNOUNCE SUDO DURABLE SECONDS CENTISECONDS KEEP RELAYED SECRETS EXPORTS FILE PLAIN PROGRAM ARG...
+# _launch PROGRAM ARG...: the request to run a command, or to attach to it if it has been claimed already.
+# Reads _forced_relays. Sets _supervisor, the id of this process.
 _launch() {
-  _exclusive=$1 _announce=$2 _sudo=$3 _durable=$4 _seconds=$5 _limit=$6 _keep=$7 _relayed=$8$_cramped _secrets=$9
-  _exports=${10} _file=${11} _plain=${12}
-  shift 12
-  _identify
-  _me="claim $_boot $_pid $_start" _supervisor=$_pid
-  _note claim "$_key" "$_boot" "$_pid" "$_start"
+  _relayed=$_relayed$_forced_relays
+  _identify_self
+  _own_claim="claim $_boot $_pid $_start" _supervisor=$_pid
+  _append_record claim "$_key" "$_boot" "$_pid" "$_start"
   _read_claim "$_key"
-  if [ "$_owner" != "$_me" ]; then
+  if [ "$_owner" != "$_own_claim" ]; then
     _attach
     return
   fi
   _check_rivals
-  command exec 3>>"$_files.out" 4>>"$_files.err" || _refuse full
+  command exec 3>>"$_files.out" 4>>"$_files.err" || _refuse_claim full
   # A command that reopens its output truncates the file; the missing header shows that.
-  { echo '#spool' >&3 && echo '#spool' >&4; } || _refuse full
-  if [ -n "$_file" ]; then
-    printf %s "$_file" >"$_files.script" || _refuse full
+  { echo '#spool' >&3 && echo '#spool' >&4; } || _refuse_claim full
+  if [ -n "$_script" ]; then
+    printf %s "$_script" >"$_files.script" || _refuse_claim full
     set -- "$@" "$_files.script"
   fi
   [ "$_durable" = 0 ] || sync "$_journal" "$_folder/.id" "$_folder" "${_folder%/*}" "$_spool"
   _supervise "$@"
 }
 
+# _supervise PROGRAM ARG...: runs the command, waits for it, and answers.
+# Sets _code, its exit code; _how, one of exited, stopped and timed_out; and _out_flaw and _err_flaw, empty or full.
 _supervise() {
   _out_flaw='' _err_flaw='' _how=exited
   exec 5>&3 6>&4
   [ -z "$_relayed" ] || _start_relays
   [ "$_announce" = 0 ] || _say started
-  _now
+  _read_clock
   _began=$_clock
   if [ "$_sudo" = 0 ]; then
     (_execute "$@")
   else
-    # sudo clears the environment and logs its arguments, so the variables go through a pipe.
+    # sudo clears the environment and logs its arguments, so the variables reach as_root.sh through a pipe.
     printf '{ %s\nexec "$@" </dev/null; }' "$_exports" | (_execute "$@")
   fi
   _code=$?
-  _now
+  _read_clock
   if [ -e "$_files.stop" ]; then
     _how=stopped
   elif [ -e "$_files.late" ]; then
     _how=timed_out
   elif [ "$_limit" -gt 0 ] && [ $((_clock - _began)) -ge "$_limit" ]; then
+    # The exit codes of `timeout`, after TERM and after KILL.
     case $_code in 124 | 137) _how=timed_out ;; esac
   fi
-  if [ "$_how$_code" != exited0 ]; then
+  if [ "$_how" != exited ] || [ "$_code" != 0 ]; then
     _read_claim "$_key"
-    [ "$_how" = exited ] || _session end
+    [ "$_how" = exited ] || _act_on_session end
   fi
   [ -z "$_relayed" ] || _end_relays
-  [ -z "$_file" ] || rm -f "$_files.script"
-  if [ "$_how" = exited ] && [ "$_code" != 0 ] && _same_host; then
-    [ -n "$_run" ] || _refuse full
-    [ "$_sudo" = 0 ] || [ -n "$_root" ] || _refuse sudo "$(tail -c +8 "$_files.err" | head -c 300 | tr '\n' ' ')"
+  [ -z "$_script" ] || rm -f "$_files.script"
+  # Without its `run` record, or its `root` record under sudo, the command itself never began.
+  if [ "$_how" = exited ] && [ "$_code" != 0 ] && _spool_is_same; then
+    [ -n "$_run" ] || _refuse_claim full
+    if [ "$_sudo" = 1 ] && [ -z "$_root" ]; then
+      _refuse_claim sudo "$(tail -c +8 "$_files.err" | head -c 300 | tr '\n' ' ')"
+    fi
   fi
-  _record
+  _record_exit
 }
 
-# Becomes the command. `timeout` runs inside sudo, so it needs nobody's help to end what it started.
+# _execute PROGRAM ARG...: becomes the command, in a session of its own.
+# Reads _supervisor, _signal_reset, _umask and _locale.
 _execute() {
-  _identify
-  _note run "$_key" "$_pid" "$_start" "$_sudo" "$_keep" || exit
+  _identify_self
+  _append_record run "$_key" "$_pid" "$_start" "$_sudo" "$_keep" || exit
+  # If the supervisor was killed before that record, the attempt may already have been reported as not running.
   kill -0 "$_supervisor" || exit
-  case $1 in /*) ;; *) _find "$1" && shift && set -- "$_found" "$@" ;; esac
+  _program=$1
+  case $_program in /*) ;; *) _find_program "$_program" && shift && set -- "$_found" "$@" ;; esac
   if _defer_timeout; then
     trap - INT QUIT
-    if [ -n "$_plain" ] && _find "${_plain%% *}"; then
+    if [ -n "$_plain" ] && _find_program "${_plain%% *}"; then
       set -- $_plain
       _exports="$_exports; unset MIGRATE_SCRIPT"
     fi
     set -- "$_setsid" "$@"
     [ "$_signal_reset" = trap ] || set -- "$_signal_reset" --default-signal=INT,QUIT "$@"
   elif [ "$_sudo" = 0 ]; then
-    set -- "$_setsid" "$_timeout" -k 5 "$_seconds" "$@"
+    set -- "$_setsid" "$_timeout" -k 5 "$_limit_seconds" "$@"
   else
+    # `timeout` runs inside sudo, so that it has the right to end what it started.
     # The SLURM_ variables tell Slurm's programs which cluster to talk to.
-    set -- "$_setsid" sudo -n "$_timeout" -k 5 "$_seconds" \
+    set -- "$_setsid" sudo -n "$_timeout" -k 5 "$_limit_seconds" \
       "$_sh" -c "$_as_root_script" sh "$_journal" "$_key" "$PATH" \
       ${SLURM_CONF+"SLURM_CONF=$SLURM_CONF"} ${SLURM_CONF_SERVER+"SLURM_CONF_SERVER=$SLURM_CONF_SERVER"} \
       ${SLURM_CLUSTERS+"SLURM_CLUSTERS=$SLURM_CLUSTERS"} -- "$@"
@@ -95,23 +118,27 @@ _execute() {
   exec "$@"
 }
 
-# _measure DESCRIPTOR SUFFIX FLAW: appending one byte proves that the disk has room, and tells the size without a fork.
-_measure() {
-  if echo >&"$1"; then
-    read -r _line _size <"/proc/self/fdinfo/$1"
-    _size=$((_size - 1)):$3
+# _measure_stream DESCRIPTOR out|err FLAW. Sets _measured, as SIZE:FLAW.
+# Appending one byte proves that the disk has room, and tells the size without a fork.
+_measure_stream() {
+  _descriptor=$1 _stream=$2 _flaw=$3
+  if echo >&"$_descriptor"; then
+    read -r _label _position <"/proc/self/fdinfo/$_descriptor"
+    _measured=$((_position - 1)):$_flaw
   else
-    _size=$(stat -c %s "$_files.$2"):full
+    _measured=$(stat -c %s "$_files.$_stream"):full
   fi
 }
 
-_record() {
-  _note ending "$_key" now
-  _measure 3 out "$_out_flaw"
-  _out=$_size
-  _measure 4 err "$_err_flaw"
-  if _same_host && _note exit "$_key" "$_how" "$_code" "$_clock" "$_out" "$_size"; then
-    _deliver "$_how" "$_code" 0 "$_out" "$_size"
+# Writes the exit record, and then answers. Reads _clock, and what _supervise sets.
+_record_exit() {
+  _append_record ending "$_key" now
+  _measure_stream 3 out "$_out_flaw"
+  _out_measured=$_measured
+  _measure_stream 4 err "$_err_flaw"
+  _err_measured=$_measured
+  if _spool_is_same && _append_record exit "$_key" "$_how" "$_code" "$_clock" "$_out_measured" "$_err_measured"; then
+    _deliver "$_how" "$_code" 0 "$_out_measured" "$_err_measured"
   else
     _say lost unrecorded
   fi

@@ -338,6 +338,40 @@ TEST_P(Runner, TheControllerMasksWhatTheHostWasNotTold) {
   EXPECT_EQ(run(launch).out, "0123456***\n[... 33 bytes left out ...]\n***3456789");
 }
 
+// A controller may be upgraded in mid-migration, while the hosts hold what the old runner wrote.
+TEST_P(Runner, ReadsAndWritesTheReleasedJournal) {
+  const Launch old = command("echo x >>count");
+  const std::string files = claims() + "/" + old.claim.slot;
+  write_file(files, "\nclaim 1.t1 " + old.identity.boot + " 9 9 .\n\nrun 1.t1 10 9 1 524288 .\n\nroot 1.t1 yes .\n" +
+                        "\nending 1.t1 now .\n\nexit 1.t1 exited 3 12 11: 7: .\n");
+  write_file(files + ".1.t1.out", "#spool\nold\n\n");
+  write_file(files + ".1.t1.err", "#spool\n\n");
+  const Finished result = run(again(old));
+  EXPECT_EQ(std::tie(result.how, result.exit_code, result.out), std::tuple(How::exited, 3, "old\n"));
+  EXPECT_FALSE(exists(path("count")));
+
+  Launch launch = command("echo new; exit 3");
+  launch.sudo = true;
+  run(launch);
+  EXPECT_THAT(
+      read_file(claims() + "/" + launch.claim.slot),
+      testing::MatchesRegex("\nclaim 1.t1 [-0-9a-f]{36} [0-9]+ [0-9]+ [.]\n\nrun 1.t1 [0-9]+ [0-9]+ 1 524288 [.]\n"
+                            "\nroot 1.t1 yes [.]\n\nending 1.t1 now [.]\n\nexit 1.t1 exited 3 [0-9]+ 11: 7: [.]\n"));
+  EXPECT_EQ(read_file(claims() + "/" + launch.claim.slot + ".1.t1.out"), "#spool\nnew\n\n");
+}
+
+TEST(Wire, DecodesBase64OfEveryLength) {
+  for (const auto& [text, bytes] : {std::pair<std::string, std::string>{"", ""},
+                                    {"AA==", std::string(1, 0)},
+                                    {"YQA=", std::string("a\0", 2)},
+                                    {"YWJj", "abc"},
+                                    {"/+8AYQ==", std::string("\377\357\000a", 4)},
+                                    {"YW*j", ""},
+                                    {"=", ""}}) {
+    EXPECT_EQ(wire::decode_base64(text), bytes) << text;
+  }
+}
+
 TEST_P(Runner, ARequestCutOffRunsNothing) {
   Launch launch = command("echo x >>count");
   const std::string hello = wire::hello(path("spool"), "move", "a");
@@ -359,7 +393,8 @@ TEST_P(Runner, RefusesASpoolThatIsNotPrivate) {
                                       {others, "another user"},
                                       {path("file/x"), "cannot be written"}}) {
     add_host("b", {{"ansible_connection", "local"}, {"migrate_spool", spool}});
-    EXPECT_THAT(std::get<Unreachable>(connect("b")).reason, HasSubstr(reason));
+    const auto refusal = std::get<Unreachable>(connect("b"));
+    EXPECT_THAT(refusal.reason, HasSubstr(reason));
   }
 }
 

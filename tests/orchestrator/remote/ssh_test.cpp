@@ -2,6 +2,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/lists.hpp"
 #include "base/text.hpp"
 #include "orchestrator/remote/settings.hpp"
 #include "tests/orchestrator/remote/support.hpp"
@@ -36,7 +37,7 @@ class Ssh : public FleetTest {
     write_file(name, fmt::format("{}\nListenAddress 127.0.0.1:{}\nHostKey {}\nAuthorizedKeysFile {}\nPidFile none\n"
                                  "StrictModes no\nUsePAM no\nAuthenticationMethods publickey\nSetEnv HOME={}\n",
                                  lines, port, path("host"), path("authorized"), options.folder));
-    servers_.push_back(std::move(*Child::start({{"env", "/usr/sbin/sshd", "-D", "-E", name + ".log", "-f", name}})));
+    servers_.emplace_back(Names{"env", "/usr/sbin/sshd", "-D", "-E", name + ".log", "-f", name});
     serve_until([&] { return contains(read_file(name + ".log"), "listening"); });
     return port;
   }
@@ -52,7 +53,7 @@ class Ssh : public FleetTest {
 
  private:
   ScopedVariable no_agent_;
-  std::vector<std::unique_ptr<Child>> servers_;
+  std::deque<Daemon> servers_;
   int started_ = 0;
 };
 
@@ -142,7 +143,7 @@ TEST_P(EitherClient, TakesUserAndKeyFromTheInventory) {
 }
 
 TEST_P(EitherClient, LogsInWithTheAgent) {
-  const auto agent = Child::start({{"ssh-agent", "-D", "-a", path("agent")}});
+  const Daemon agent({"ssh-agent", "-D", "-a", path("agent")});
   await_file("agent");
   shell("ssh-add ca id; rm id");
   configure("", "other");

@@ -35,6 +35,9 @@ int free_port() {
   return ntohs(address.sin_port);
 }
 
+Daemon::Daemon(const std::vector<std::string>& arguments)
+    : process_(std::move(*ChildProcess::start(loop_, {arguments}, {[](auto, auto) {}, [](auto) {}}))) {}
+
 FleetTest::FleetTest() : folder_("/tmp/migrate-remote-XXXXXX") {
   if (mkdtemp(folder_.data()) == nullptr) throw std::runtime_error("cannot make a folder");
   options.migration = "move";

@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "orchestrator/remote/child_process.hpp"
 #include "orchestrator/remote/fleet.hpp"
 #include "orchestrator/remote/process.hpp"
 
@@ -23,6 +24,16 @@ void write_file(const std::string& path, const std::string& text);
 bool exists(const std::string& path);
 bool is_running(const std::string& pid);
 int free_port();
+
+// A server that runs for as long as this object lives.
+class Daemon {
+ public:
+  explicit Daemon(const std::vector<std::string>& arguments);
+
+ private:
+  Loop loop_;
+  std::unique_ptr<ChildProcess> process_;
+};
 
 // A fleet of real shells, with a folder that holds their spool.
 class FleetTest : public testing::Test {

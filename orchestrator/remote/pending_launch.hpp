@@ -1,0 +1,63 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <variant>
+
+#include "base/lists.hpp"
+#include "orchestrator/remote/instant.hpp"
+#include "orchestrator/remote/wire.hpp"
+
+namespace migrate::remote {
+
+// One Launch, from when it is asked for until its Finished: what to send on each new link, and what the runner's
+// answers prove. No I/O.
+class PendingLaunch {
+ public:
+  PendingLaunch(wire::RequestId id, Launch launch, const std::vector<std::string>& secrets, Instant now);
+
+  const Claim& claim() const { return launch_.claim; }
+  Instant asked_at() const { return asked_at_; }
+  bool never_sent() const { return launch_.mode == Launch::Mode::fresh && times_sent_ == 0; }  // by any controller
+
+  // The request for a link to a host with this identity, or the end when nothing may be sent.
+  std::variant<std::string, Finished> next_request(const HostIdentity& host, Instant now);
+
+  // These give the Finished once it is known.
+  std::optional<Finished> read_answer(const wire::Answer& answer, const HostIdentity& host, Instant now);
+  std::optional<Finished> stop();
+  Finished give_up(const std::string& reason) const;
+
+  bool take_start_report();              // true once, when Started is due
+  bool take_check_turn(Instant now);     // true every few seconds, to see that the host still serves the request
+  bool take_reminder_turn(Instant now);  // true each time the wait has doubled, for the diagnostic log
+  void mask_on_host(const std::vector<std::string>& secrets);
+
+  // For a reboot: until when the host may stay away, and whether its command is over.
+  std::optional<Instant> reboot_deadline() const { return reboot_deadline_; }
+  bool awaits_reboot() const { return outcome_before_reboot_.has_value(); }
+
+ private:
+  Finished finished_as(Finished::How how, const std::string& reason = {}) const;
+  std::optional<Finished> read_outcome(const wire::Answer& answer, const HostIdentity& host);
+  Finished read_exit(std::string_view body);
+  std::optional<Finished> judge_reboot(Finished finished, bool ran, const HostIdentity& host, Instant now);
+
+  wire::RequestId id_;
+  Launch launch_;
+  Masker masker_;
+  Names masked_on_host_;  // the secrets that the command knows, which must not reach the spool
+  Instant asked_at_;
+  Instant last_check_;
+  Instant next_reminder_;
+  int times_sent_ = 0;
+  bool stopping_ = false;
+  bool started_ = false;  // known to have begun, so no later request may start it
+  bool start_reported_ = false;
+  wire::Capture out_;
+  wire::Capture err_;
+  std::optional<Instant> reboot_deadline_;
+  std::optional<Finished> outcome_before_reboot_;
+};
+
+}  // namespace migrate::remote
