@@ -102,7 +102,7 @@ class Survey:
         if any(matches(child, patterns) and os.path.isdir(child) for child in children(path)):
             return True
         path = os.path.realpath(path)
-        if matches(path, patterns) or path in map(os.path.realpath, self.others_beside(path)):
+        if matches(path, patterns) or path in (os.path.realpath(other) for other in self.others_beside(path)):
             return False
         if self.tracker_beside(path).get("names") == path:
             return False
