@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/lists.hpp"
 #include "base/text.hpp"
 #include "steps/checkpoint/host_program.hpp"
 
@@ -23,7 +24,11 @@ std::vector<const Candidate*> asked_for(const Survey& survey, std::vector<const 
 }  // namespace
 
 Watch::Watch(Procedure& procedure, std::string path, const trainers::Profile& profile)
-    : procedure_(procedure), path_(std::move(path)), layout_(profile.checkpoint), reader_(procedure, layout_.keys) {
+    : procedure_(procedure),
+      path_(std::move(path)),
+      layout_(profile.checkpoint),
+      saves_unasked_(!profile.signal),
+      reader_(procedure, layout_.keys) {
   // The key and `newest` are the first release's, so that an attempt which it began goes on from its own listing.
   Command command = survey_command(path_, layout_);
   command.key = "list";
@@ -42,6 +47,18 @@ std::optional<std::string> Watch::hazard() const {
   return fmt::format("the trainer loads the highest number, and {} is older than {}", highest.path, newest.path);
 }
 
+// A job that saves unasked is suspended as soon as a save looks complete, which may be between two of its files.
+std::optional<std::string> Watch::part_still_to_come(const Survey& survey, const Candidate& candidate,
+                                                     const Contents& contents) {
+  if (!saves_unasked_) return std::nullopt;
+  const auto order = survey.by_date();
+  const auto before = std::ranges::find_if(order, [&](const Candidate* one) { return one->newest < candidate.oldest; });
+  if (before == order.end()) return std::nullopt;
+  for (const auto& part : layout_.required)
+    if (!has(contents.parts, part) && has(reader_.of(**before).parts, part)) return part;
+  return std::nullopt;
+}
+
 Sighting Watch::judge(const Survey& survey, const Candidate& candidate) {
   const auto incomplete = [&](const std::string& why) {
     return Sighting{.lack = fmt::format("{} is incomplete: {}", candidate.path, why)};
@@ -53,6 +70,8 @@ Sighting Watch::judge(const Survey& survey, const Candidate& candidate) {
   const Contents contents = reader_.of(candidate);
   if (!contents.problems.empty()) return incomplete(first_few(contents.problems));
   if (contents.stamp != candidate.stamp) return incomplete("it is still being written");
+  if (const auto part = part_still_to_come(survey, candidate, contents))
+    return incomplete(fmt::format("it has no {} yet, as the one before it has", in_words(*part)));
   return {.complete = Complete{.path = candidate.path,
                                .step = contents.step(),
                                .stamp = candidate.stamp,

@@ -41,11 +41,14 @@ class Watch {
   Sighting new_complete();
 
  private:
+  std::optional<std::string> part_still_to_come(const Survey& survey, const Candidate& candidate,
+                                                const Contents& contents);
   Sighting judge(const Survey& survey, const Candidate& candidate);
 
   Procedure& procedure_;
   std::string path_;
   trainers::CheckpointLayout layout_;
+  bool saves_unasked_;
   ContentsReader reader_;
   Survey first_;
   FileTime latest_before_ = 0;  // the latest change that the first listing showed

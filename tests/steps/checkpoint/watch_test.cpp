@@ -82,6 +82,12 @@ TEST_F(CheckpointWatch, AnOverwrittenCheckpointIsNewOnlyWhenAllOfItIs) {
               ElementsAre(HasSubstr("some that are from before the signal"), "step 20"));
 }
 
+TEST_F(CheckpointWatch, APeriodicSaveIsNotCompleteBetweenItsFiles) {
+  copy_job("huggingface", "mv checkpoint-10 step-10");
+  EXPECT_THAT(looks("periodic", {"mkdir step-20; cp checkpoint-20/model* step-20", "cp checkpoint-20/* step-20"}),
+              ElementsAre(HasSubstr("it has no optimiser state yet"), "step 20"));
+}
+
 TEST_F(CheckpointWatch, ADateInTheFutureHidesNoSave) {
   copy_job("custom", "touch -d '1 year' step-10.pt");
   EXPECT_THAT(looks("custom", {"", "touch step-20.pt"}), ElementsAre(HasSubstr("before the signal"), "step 20"));
