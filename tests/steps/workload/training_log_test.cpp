@@ -229,6 +229,7 @@ TEST(ProgressBars, ReadWhatTheRealTrainersDraw) {
     steps_of_losses.push_back(loss.step.value_or(0));
   ASSERT_EQ(steps_of_losses.size(), 20);
   for (std::size_t i = 0; i < steps_of_losses.size(); ++i) EXPECT_EQ(steps_of_losses[i], 22 + 2 * i);
+  expect_run(captured("huggingface-torchrun"), 1, 7, 0.165);
   expect_run(captured("lightning-resumed"), 49, 65, 0.158);
   EXPECT_EQ(error_in(captured("huggingface-diverged")), "the gradient norm at step 4 is not a number");
   EXPECT_EQ(error_in(captured("lightning-diverged")), "the loss at step 4 is not a number");
