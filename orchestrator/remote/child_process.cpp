@@ -200,13 +200,20 @@ std::optional<int> ChildProcess::exit_code() {
   return exit_code_of(impl_->child);
 }
 
-Result<int> run_in_foreground(const std::vector<std::string>& arguments) {
+Result<int> start_in_foreground(const std::vector<std::string>& arguments) {
   auto child = spawn({arguments}, Session::shared);
   if (!child) return child.error();
+  child->detach();
+  return child->id();
+}
+
+Result<int> reap(int pid) {
+  MIGRATE_ASSERT(pid > 0);
+  bp::child child(pid);
   std::error_code error;
-  child->wait(error);
-  if (error) return Error{fmt::format("cannot wait for '{}': {}", arguments.front(), error.message())};
-  return exit_code_of(*child);
+  child.wait(error);
+  if (error) return Error{fmt::format("cannot wait for process {}: {}", pid, error.message())};
+  return exit_code_of(child);
 }
 
 void raise_open_file_limit() {

@@ -41,8 +41,11 @@ class ChildProcess {
   std::unique_ptr<Impl> impl_;
 };
 
-// Runs a program with this process's terminal and streams, and waits for its exit code.
-Result<int> run_in_foreground(const std::vector<std::string>& arguments);
+// Starts a program with this process's terminal and streams, and gives its process id.
+Result<int> start_in_foreground(const std::vector<std::string>& arguments);
+
+// Waits for a child to end, and gives its exit code.
+Result<int> reap(int pid);
 
 // Each link takes two or three descriptors. Children get the old limit back.
 void raise_open_file_limit();

@@ -213,6 +213,7 @@ class LibsshLink final : public Link {
                                           void* self) {
       auto& link = *static_cast<LibsshLink*>(self);
       (is_stderr != 0 ? link.errors_ : link.received_).append(static_cast<const char*>(data), size);
+      if (is_stderr != 0) link.events_.on_progress("on stderr: " + std::string(static_cast<const char*>(data), size));
       if (link.errors_.size() > kErrorsKept) link.errors_.erase(0, link.errors_.size() - kErrorsKept);
       return static_cast<int>(size);
     };

@@ -36,6 +36,11 @@ Result<ProgramResult> run_program(const std::vector<std::string>& arguments, Dur
   return result;
 }
 
-Result<int> run_on_terminal(const std::vector<std::string>& arguments) { return run_in_foreground(arguments); }
+Result<int> run_on_terminal(const std::vector<std::string>& arguments) {
+  const auto pid = start_in_foreground(arguments);
+  return pid ? reap(*pid) : pid;
+}
+
+Result<int> wait_for_child(int pid) { return reap(pid); }
 
 }  // namespace migrate::remote

@@ -28,4 +28,7 @@ Result<ProgramResult> run_program(const std::vector<std::string>& arguments, Dur
 // The program shares this process's terminal and streams, so it may ask for a passphrase. Gives its exit code.
 Result<int> run_on_terminal(const std::vector<std::string>& arguments);
 
+// Waits for a process that this one has forked, and gives its exit code.
+Result<int> wait_for_child(int pid);
+
 }  // namespace migrate::remote

@@ -1,6 +1,10 @@
 #include <fmt/core.h>
+#include <spdlog/sinks/ostream_sink.h>
+#include <spdlog/spdlog.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+#include <sstream>
 
 #include "base/lists.hpp"
 #include "base/text.hpp"
@@ -9,6 +13,22 @@
 
 namespace migrate::remote {
 namespace {
+
+// What is written to the diagnostic log while this object lives.
+class CapturedLog {
+ public:
+  CapturedLog() {
+    spdlog::set_default_logger(
+        std::make_shared<spdlog::logger>("test", std::make_shared<spdlog::sinks::ostream_sink_st>(text_)));
+    spdlog::set_level(spdlog::level::debug);
+  }
+  ~CapturedLog() { spdlog::set_default_logger(std::make_shared<spdlog::logger>("silent")); }
+
+  std::string text() const { return text_.str(); }
+
+ private:
+  std::ostringstream text_;
+};
 
 // Real sshd processes on loopback.
 class Ssh : public FleetTest {
@@ -195,6 +215,28 @@ TEST_P(EitherClient, RetriesWhatMaxStartupsDrops) {
   serve_until([&] { return news.size() == 8; });
   for (const Notice& notice : news) EXPECT_TRUE(std::holds_alternative<Connected>(notice));
   EXPECT_THAT(read_file(path("sshd0.log")), HasSubstr("MaxStartups"));
+}
+
+TEST_P(EitherClient, TheDiagnosticLogFollowsALinkAndHidesSecrets) {
+  const CapturedLog log;
+  options.secrets = {"hunter2"};
+  options.ssh.max_handshakes = 1;
+  options.ssh.keepalive_timeout = 5s;
+  const int port = serve("ForceCommand echo motd hunter2 >&2; echo $PPID >$HOME/sshd; exec sh");
+  for (const char* host : {"a", "b"}) add_server(host, port);
+  for (const char* host : {"b", "a"}) fleet().send(Connect{host});
+  serve_until([&] { return news.size() == 2; });
+  const Launch launch = begin(command(kHeld));
+  serve_until([&] { return contains(log.text(), "a: command slot1 (attempt 1) is still running after"); });
+  shell("kill -KILL $(cat sshd)");
+  serve_until([&] { return contains(log.text(), "a: link down"); });
+  shell(": >go");
+  finished(launch.claim);
+  for (const char* words : {"a: waiting for its turn at 127.0.0.1", "a: connecting with", "a: on stderr: motd ***",
+                            "a: connected after", "(attempt 1) is sent", "a: trying again in", "exited 0 after"}) {
+    EXPECT_THAT(log.text(), HasSubstr(words));
+  }
+  EXPECT_THAT(log.text(), Not(HasSubstr("hunter2")));
 }
 
 TEST_F(Ssh, JumpsThroughOneAndTwoHosts) {
