@@ -55,6 +55,10 @@ Options options_of(const JobDetails& part, Options asked, const Options& directi
     drop_option(shown, "gres");
     if (has_option(written, "gres")) shown.push_back({"gres", value_of(written, "gres")});
   }
+  // The scheduler raises the lower end of a queued job's range to what it expects to give.
+  const std::string range = value_of(shown, "nodes");
+  if (contains(range, "-") && value_of(written, "nodes").ends_with(range.substr(range.find('-'))))
+    drop_option(shown, "nodes");
   if (has_option(written, "tres-per-task")) drop_option(shown, "gpus-per-task");
   if (has_option(written, "oversubscribe")) drop_option(shown, "exclusive");
   for (auto& option : shown) set_option(asked, std::move(option));
@@ -173,6 +177,8 @@ void read_submission(const Value& report, const std::vector<JobDetails>& compone
     return;
   }
   read_streams(report, components.front(), record.components.front());
+  record.all_tasks =
+      value_of(has_option(line.components.front(), "array") ? line.components.front() : directives.front(), "array");
   read_arguments(report, components.front(), line, record);
   read_environment(report["environment"], record);
   if (report["submit_line"].is_null())

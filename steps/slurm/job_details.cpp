@@ -29,8 +29,7 @@ const std::vector<std::pair<const char*, const char*>> kPlainOptions{{"JobName",
                                                                      {"Comment", "comment"},
                                                                      {"Container", "container"},
                                                                      {"MailUser", "mail-user"},
-                                                                     {"MailType", "mail-type"},
-                                                                     {"NumNodes", "nodes"}};
+                                                                     {"MailType", "mail-type"}};
 
 // "gres:gpu:a100:8", which later versions write "gres/gpu:a100=8", as `kind` "gpu" and `amount` "a100:8".
 struct Resource {
@@ -72,7 +71,7 @@ void add_gpu_options(const JobDetails& details, Options& options) {
 void add_task_options(const JobDetails& details, Options& options) {
   const auto per_node = details.number("NtasksPerN:B:S:C");
   const auto tasks = details.number("NumTasks");
-  const auto nodes = details.number("NumNodes");
+  const auto nodes = has_option(options, "nodes") ? details.number("NumNodes") : 1;
   if (per_node > 0) options.push_back({"ntasks-per-node", std::to_string(per_node)});
   if (per_node == 0 && tasks > 0 && (tasks > nodes || has_option(options, "gpus-per-task")))
     options.push_back({"ntasks", std::to_string(tasks)});
@@ -169,6 +168,10 @@ Options options_for(const JobDetails& details, std::int64_t now) {
   Options options;
   for (const auto& [key, name] : kPlainOptions)
     if (!details[key].empty()) options.push_back({name, details[key]});
+  // A queued job shows the range that it asked for, or else only Slurm's guess: 1 node for --gpus=64.
+  const bool is_guess =
+      details["JobState"] == "PENDING" && details.number("Restarts") == 0 && !contains(details["NumNodes"], "-");
+  if (details.number("NumNodes") > 0 && !is_guess) options.push_back({"nodes", details["NumNodes"]});
   for (const auto& [key, name] :
        {std::pair{"MinMemoryNode", "mem"}, {"MinMemoryCPU", "mem-per-cpu"}, {"MinTmpDiskNode", "tmp"}})
     if (details.number(key) > 0) options.push_back({name, whole_size(details[key])});

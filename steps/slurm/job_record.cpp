@@ -16,6 +16,7 @@ const std::vector<std::pair<const char*, std::string JobRecord::*>> kTexts{{"clu
                                                                            {"workdir", &JobRecord::workdir},
                                                                            {"script_path", &JobRecord::script_path},
                                                                            {"submit_folder", &JobRecord::submit_folder},
+                                                                           {"all_tasks", &JobRecord::all_tasks},
                                                                            {"script", &JobRecord::script}};
 const std::vector<std::pair<const char*, Names JobRecord::*>> kLists{
     {"arguments", &JobRecord::arguments},     {"running_tasks", &JobRecord::running_tasks},

@@ -38,7 +38,8 @@ struct JobRecord {
   bool running = false;
   bool dependent = false;  // not selected itself: it comes along with a job that it waits for
   Dependency dependency;
-  Names running_tasks;  // of an array
+  Names running_tasks;    // of an array
+  std::string all_tasks;  // as it was first submitted, where that is known; --array has those that are left
 
   // sbatch's options for each component, never none. They win over the script's #SBATCH lines.
   std::vector<Options> components{Options{}};

@@ -5,24 +5,12 @@
 #include <set>
 
 #include "base/text.hpp"
+#include "steps/slurm/array_tasks.hpp"
 
 namespace migrate::steps::slurm {
 namespace {
 
 bool allows(const Names& wanted, std::string_view value) { return wanted.empty() || has(wanted, value); }
-
-// "[1-7:2,9%4]" holds 1, 3, 5, 7 and 9.
-bool holds_task(std::string_view tasks, std::int64_t task) {
-  if (tasks.starts_with('[')) tasks = tasks.substr(1, tasks.find_first_of("%]") - 1);
-  return std::ranges::any_of(split(tasks, ','), [&](std::string_view part) {
-    const auto range_and_step = split(part, ':');
-    const auto ends = split(range_and_step.front(), '-');
-    const auto first = parse_integer(ends.front());
-    const auto last = parse_integer(ends.back());
-    const auto step = range_and_step.size() > 1 ? parse_integer(range_and_step.back()).value_or(0) : 1;
-    return first && last && step > 0 && task >= *first && task <= *last && (task - *first) % step == 0;
-  });
-}
 
 // The ids under which the entry is selected.
 Names ids_for(const QueueEntry& entry, const Names& wanted) {

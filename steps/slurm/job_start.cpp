@@ -75,21 +75,19 @@ struct Started {
   std::optional<std::int64_t> first_step;
 };
 
-Started await_task(Procedure& procedure, const NewJob& job, const std::string& task, Time deadline) {
-  while (true) {
-    const Queue entries = living_entries(procedure, job);
-    const QueueEntry& entry = entry_for(entries, task);
-    const bool is_over = has_ended(entry.state);
-    const bool has_started = (entry.state == "RUNNING" || is_over) && (task.empty() || entry.task == task);
-    Started started{log_files(job.record, {job.id, entry.own_id, entry.task})};
-    if (has_started && !procedure.params().has("resumes_from")) return started;
-    if (has_started) started.first_step = judge_log(procedure, job, entry.label(), started.logs);
-    if (started.first_step) return started;
-    if (!is_over && procedure.wait_until(deadline)) continue;
-    if (has_started) fail_without_steps(procedure, entry.label(), entry.state, started.logs);
-    procedure.fail(fmt::format("{} is still {} ({})", entry.label(), entry.state, entry.reason),
-                   "It stays queued. Clear the reason, then retry the step, which takes it up again.");
-  }
+// Nothing while there is reason to look again.
+std::optional<Started> look_at_task(Procedure& procedure, const NewJob& job, const QueueEntry& entry,
+                                    const std::string& task, bool is_last_look) {
+  const bool is_over = has_ended(entry.state);
+  const bool has_started = (entry.state == "RUNNING" || is_over) && (task.empty() || entry.task == task);
+  Started started{log_files(job.record, {job.id, entry.own_id, entry.task})};
+  if (has_started && !procedure.params().has("resumes_from")) return started;
+  if (has_started) started.first_step = judge_log(procedure, job, entry.label(), started.logs);
+  if (started.first_step) return started;
+  if (!is_over && !is_last_look) return std::nullopt;
+  if (has_started) fail_without_steps(procedure, entry.label(), entry.state, started.logs);
+  procedure.fail(fmt::format("{} is still {} ({})", entry.label(), entry.state, entry.reason),
+                 "It stays queued. Clear the reason, then retry the step, which takes it up again.");
 }
 
 }  // namespace
@@ -111,9 +109,18 @@ bool is_held_by_owner(const Queue& queue, const std::string& id) {
 
 void await_start(Procedure& procedure, const NewJob& job) {
   const Time deadline = procedure.now() + procedure.params().duration("wait");
+  const Names awaited = job.record.running_tasks.empty() ? Names{""} : job.record.running_tasks;
   std::vector<Started> tasks;
-  for (const auto& task : job.record.running_tasks.empty() ? Names{""} : job.record.running_tasks)
-    tasks.push_back(await_task(procedure, job, task, deadline));
+  while (tasks.size() < awaited.size()) {
+    const bool is_last_look = procedure.now() >= deadline;
+    const Queue entries = living_entries(procedure, job);
+    for (std::size_t next = tasks.size(); next < awaited.size(); ++next) {
+      auto started = look_at_task(procedure, job, entry_for(entries, awaited[next]), awaited[next], is_last_look);
+      if (!started) break;
+      tasks.push_back(std::move(*started));
+    }
+    if (tasks.size() < awaited.size()) procedure.wait_until(deadline);
+  }
   measure_log_files(procedure, job, tasks.front().logs);
   if (const auto earliest = std::ranges::min(tasks, {}, &Started::first_step).first_step)
     procedure.measure("first_step", static_cast<double>(*earliest), job.subject);

@@ -7,6 +7,7 @@
 
 #include "base/pattern.hpp"
 #include "base/text.hpp"
+#include "steps/slurm/array_tasks.hpp"
 #include "steps/slurm/submission.hpp"
 
 namespace migrate::steps::slurm {
@@ -199,7 +200,8 @@ Names cautions(const MovedJob& job, const SiteMapping& mapping) {
   Names lines = job.after.caveats;
   if (id_in_checkpoint_path.found_in(job.after.script))
     lines.emplace_back("its script seems to name its checkpoints by the job's id, which will be another");
-  if (job.after.is_array() && array_size.found_in(job.after.script))
+  if (job.after.is_array() && array_size.found_in(job.after.script) &&
+      !with_array_size(job.after.script, job.after.all_tasks))
     lines.emplace_back("its script uses the size of its array, and only the tasks that have not ended are submitted");
   const std::string named = job.before.script + quoted_words(job.before.arguments);
   for (const auto& [from, to] : mapping.copied) {

@@ -7,6 +7,7 @@
 #include "base/assert.hpp"
 #include "base/pattern.hpp"
 #include "base/text.hpp"
+#include "steps/slurm/array_tasks.hpp"
 #include "steps/slurm/as_owner.hpp"
 #include "steps/slurm/cluster.hpp"
 #include "steps/slurm/in_login_environment.py.hpp"
@@ -32,6 +33,13 @@ void drop_spent_directives(Options& options) {
   if (value_of(options, "dependency") != "singleton") drop_option(options, "dependency");
 }
 
+std::string script_to_submit(const JobRecord& record) {
+  std::string script = edit_directives(record.script, drop_spent_directives);
+  const bool lacks_tasks =
+      record.is_array() && task_count(value_of(record.options(), "array")) < task_count(record.all_tasks);
+  return lacks_tasks ? with_array_size(script, record.all_tasks).value_or(script) : script;
+}
+
 Words sbatch_options(const JobRecord& record, const Mark& mark) {
   static const Pattern earlier_marks(R"( ?\bmigrate-(from-\S+|again-\S+|\d+)\b)");
   Words words;
@@ -51,7 +59,7 @@ Value::Map submission_request(const JobRecord& record, const Mark& mark) {
           {"workdir", record.workdir},
           {"submit_folder", record.submit_folder},
           {"options", Value::list_of(sbatch_options(record, mark))},
-          {"script", edit_directives(record.script, drop_spent_directives)},
+          {"script", script_to_submit(record)},
           {"script_path", record.script_path},
           {"arguments", Value::list_of(record.arguments)},
           {"environment", Value::Map(record.environment.begin(), record.environment.end())},
@@ -132,11 +140,14 @@ std::optional<Submission> find_submission(const Queue& queue, const Mark& mark, 
 
 Submission submit_once(Procedure& procedure, const JobRecord& record, const Mark& mark, const Queue& queue) {
   require_script(procedure, record);
-  if (const auto earlier = find_submission(queue, mark, record.owner.name)) return *earlier;
+  const auto marked = find_submission(queue, mark, record.owner.name);
+  if (marked && marked->origin == Submission::Origin::earlier) return *marked;
   const auto submit = [&] {
     return ask(procedure, record, "submit", Effect::change, submission_request(record, mark));
   };
   Value answer = submit();
+  // A completed job counts only while it has its receipt, which a rollback removes.
+  if (marked && answer.find("receipt") != nullptr) return *marked;
   const auto states_of_earlier = [&] {
     Names states;
     for (const auto& entry : entries_of(queue, answer["id"].text())) states.push_back(entry.state);

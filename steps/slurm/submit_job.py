@@ -79,7 +79,7 @@ def submit(request: Request) -> Request:
             job = sbatch(request, script, "--parsable").strip().split("\n")[-1].split(";")[0]
         except OSError:
             # sbatch also fails when only the answer was lost.
-            comments = run(["squeue", "--noheader", "--all", "--states=all", "--me", "--format=%k"])
+            comments = run(["squeue", "--noheader", "--all", "--me", "--format=%k"])
             if request["mark"] not in comments.split():
                 os.unlink(receipt)
             raise

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text.hpp"
+#include "steps/slurm/array_tasks.hpp"
 #include "steps/slurm/job_description.hpp"
 #include "steps/slurm/job_selection.hpp"
 #include "steps/slurm/log_pattern.hpp"
@@ -53,6 +54,7 @@ const Target script("batch-script", [](std::string_view input) {
   const auto edited = edit_directives(input, [](Options& options) { drop_option(options, "partition"); });
   require(std::ranges::count(edited, '\n') == std::ranges::count(input, '\n'), "an edit keeps the lines");
   require(SiteMapping{.paths = {{"/a", "/b"}}}.rewritten(input).size() == input.size(), "only paths are replaced");
+  require(with_array_size("#!/bin/sh\n", input).has_value() == (task_count(input) > 0), "tasks are read or refused");
   read_submit_line(input, "/my job.sh");
   log_file(input, "/", {"7", "7"});
 });

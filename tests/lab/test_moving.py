@@ -26,6 +26,8 @@ train() {
 class Moving(unittest.TestCase):
     """Each test has a folder of its own in each owner's home, on both sides."""
 
+    maxDiff = None
+
     @classmethod
     def setUpClass(cls):
         cls.lab = Lab(gpus=2, cloud=2, rails=2, parts=["slurm"], operator=True).up()
@@ -190,6 +192,26 @@ class Moving(unittest.TestCase):
         self.assertEqual(self.squeue(COLO, "%i"), [])
         self.assertEqual(list(colo.glob(".migrate-*")), [])
 
+    def test_slurm_shows_the_same_request_on_both_sides(self):
+        requests = ["-n6 -c2 --no-requeue -t 1-2", "-N2 --ntasks-per-node=2 --gpus-per-task=1",
+                    "--gpus=2 --cpus-per-gpu=1 --nice=5 --mail-type=ALL", "-N1-2 --contiguous --begin=now+3hours",
+                    "--gpus=12 --begin=now+3hours",
+                    "-n2 --ntasks-per-gpu=2 --time-min=5 -t 10 --deadline=now+9days -m cyclic --kill-on-invalid-dep=yes"]
+        for index, request in enumerate(requests):
+            self.sbatch(f"{request} -J {self.name}-{index}", wait="begin" not in request)
+        self.assertNotIn("warning:", self.run_steps(self.find(user="ana"), self.identity(), self.submit()))
+        differs = re.compile(r"JobId|(Submit|Accrue|Start|End|Run)Time|Priority|LastSchedEval|Scheduler|AllocNode|"
+                             r"NodeList|SchedNodeList|BatchHost|Command|WorkDir|Comment|Std|migrate|Reason|TimeLimit=[U3]")
+
+        def shown(host, index):
+            job = self.squeue(host, "%i", f"-n {self.name}-{index}")[0]
+            words = self.lab.on(host, f"scontrol show job {job}").stdout.split()
+            # What Slurm shows of a queued job's size is the scheduler's latest guess.
+            varies = ("Num", "TRES", "OverSubscribe") if "begin" in requests[index] else "Eligible"
+            return [word for word in words if not differs.match(word) and not word.startswith(varies)]
+        for index, request in enumerate(requests):
+            self.assertEqual(shown(CLOUD, index), shown(COLO, index), request)
+
     def test_a_running_job_gives_its_environment_where_the_controller_is_another_host(self):
         job = self.sbatch("", 'echo "$RATE" >seen; sleep 3000', before="RATE=0.1")
         self.read_when_written(self.workdir("cloud") / "seen")
@@ -198,11 +220,14 @@ class Moving(unittest.TestCase):
         self.assertEqual(self.read_when_written(self.workdir("colo") / "seen"), "0.1\n")
 
     def test_an_array_moves_without_the_tasks_that_have_ended(self):
-        job = self.sbatch("--array=0-6:2,9%2 -o task-%a.log", "[ $SLURM_ARRAY_TASK_ID = 0 ] || train 7")
+        job = self.sbatch("--array=0-6:2,9%2 -o task-%a.log",
+                          "env | grep -E '^SLURM_ARRAY_TASK_(COUNT|M|S)' | sort >size-$SLURM_ARRAY_TASK_ID\n"
+                          "[ $SLURM_ARRAY_TASK_ID = 0 ] || train 7")
         self.wait_until("two tasks run", lambda: self.squeue(CLOUD, "%K", f"-j {job} -t R") == ["2", "4"])
         self.run_steps(self.find(job=self.name, single=True), self.submit(resumes_from=7))
         self.assertEqual((self.value("find", "job_id"), self.value("submit", "first_step")), (job, 8))
         self.assertEqual(sorted(self.squeue(COLO, "%K %T")), ["2 RUNNING", "4 RUNNING", "6,9%2 PENDING"])
+        self.assertEqual(*((self.workdir(side) / "size-2").read_text() for side in ("cloud", "colo")))
         self.roll_back()
         self.assertEqual(self.squeue(COLO, "%i"), [])
 

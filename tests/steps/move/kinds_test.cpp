@@ -140,7 +140,8 @@ TEST(SubmitRecord, SubmitsAnewOnlyWhatIsKnownToHaveFailed) {
   const std::vector<std::pair<Answers, std::string>> cases{
       {arriving({fresh}), "submit-7-1 start-7-1"},
       {arriving({fresh}, in_queue("RUNNING")), ""},
-      {arriving({fresh}, in_queue("COMPLETED")), ""},
+      {arriving({receipt("")}, in_queue("COMPLETED")), "submit-7-1"},
+      {arriving({fresh}, in_queue("COMPLETED")), "submit-7-1 start-7-1"},
       {arriving({fresh}, in_queue("PENDING", "JobHeldUser")), "start-7-1"},
       {arriving({fresh}, in_queue("RUNNING", "None", "ben")), "submit-7-1 start-7-1"},
       {arriving({receipt(R"("COMPLETED")")}), "submit-7-1"},

@@ -2,6 +2,7 @@
 #include <gmock/gmock.h>
 
 #include "base/text.hpp"
+#include "steps/slurm/array_tasks.hpp"
 #include "steps/slurm/job_description.hpp"
 #include "steps/slurm/job_selection.hpp"
 #include "steps/slurm/log_pattern.hpp"
@@ -69,6 +70,15 @@ TEST(JobSelection, AChainOfSingletonsIsOneJobAndItsDependents) {
   EXPECT_THAT(jobs.dependents, ElementsAre("2", "4"));
 }
 
+TEST(ArrayTasks, AShellScriptIsToldTheSizeOfItsWholeArray) {
+  EXPECT_EQ(with_array_size("#!/usr/bin/env bash\n\n#SBATCH -N1\ntrue\n", "1-8:3%2"),
+            "#!/usr/bin/env bash\n\n#SBATCH -N1\nexport SLURM_ARRAY_TASK_COUNT=3 SLURM_ARRAY_TASK_MIN=1 "
+            "SLURM_ARRAY_TASK_MAX=7 SLURM_ARRAY_TASK_STEP=3\ntrue\n");
+  EXPECT_FALSE(with_array_size("#!/usr/bin/python3\n", "1-8"));
+  EXPECT_FALSE(with_array_size("#!/bin/tcsh\n", "1-8"));
+  EXPECT_FALSE(with_array_size("#!/bin/sh\n", ""));
+}
+
 TEST(LogPattern, FillsInWhatIsKnown) {
   EXPECT_EQ(log_file("%x/%u-%5j.%a.%N%%", "/w", {"7", "9", "", "llm", "ana"}), "/w/llm/ana-00009.*.*%");
   EXPECT_EQ(log_file("/l/\\%j", "/w", {"7", "7"}), "/l/%j");
@@ -88,8 +98,11 @@ JobRecord record_of(const std::string& fields, const std::string& line = "sbatch
 TEST(JobDescription, AsksForWhatTheJobHasNow) {
   const std::vector<std::pair<JobRecord, std::string>> cases{
       {record_of("NumNodes=2-4 NumTasks=2 TimeLimit=UNLIMITED Requeue=0"), "--nodes=2-4 --no-requeue"},
-      {record_of("NumNodes=2 NumTasks=16 TresPerNode=gres/gpu:h100:8,gres/nvme=1"),
+      {record_of("Restarts=1 NumNodes=2 NumTasks=16 TresPerNode=gres/gpu:h100:8,gres/nvme=1"),
        "--nodes=2 --gres=gpu:h100:8,nvme:1 --ntasks=16 --requeue"},
+      {record_of("NumNodes=1 NumTasks=1 TresPerJob=gres:gpu:64"), "--gpus=64 --requeue"},
+      {record_of("NumNodes=2 NumTasks=2"), "--ntasks=2 --requeue"},
+      {record_of("NumNodes=2-2 NumTasks=2", "sbatch -N1-2 job.sh"), "--nodes=1-2 --requeue"},
       {record_of("NumTasks=1 CPUs/Task=4 TresPerTask=cpu=4,gres/gpu=2"),
        "--gpus-per-task=2 --ntasks=1 --cpus-per-task=4 --requeue"},
       {record_of("MinMemoryCPU=1.50G OverSubscribe=NO TimeLimit=1-00:00:00",
