@@ -186,12 +186,6 @@ Jobs list_jobs(Procedure& procedure, const std::string& owner) {
   return procedure.need(parse_jobs(list(procedure, {{"JOB_OWNER", owner}})), kCheckSlurm);
 }
 
-Jobs read_jobs(Procedure& procedure) {
-  Jobs jobs = list_jobs(procedure);
-  std::erase_if(jobs, [&](const Job& job) { return job.name != procedure.params().text("job"); });
-  return jobs;
-}
-
 const CommandResult* first_listing(const Procedure& procedure, const Results& attempt) {
   return attempt.find(procedure.host(), "state-1");
 }
@@ -282,8 +276,6 @@ void restore_partitions(Procedure& procedure, const Cluster& now, const std::str
 ParamSpec partitions_param() {
   return {.name = "partitions", .type = ParamType::list, .help = "Slurm partitions; all of them unless given"};
 }
-
-ParamSpec job_param() { return {.name = "job", .help = "the job's name in Slurm", .required = true}; }
 
 ParamSpec wait_param(std::string help, const char* fallback) {
   return {.name = "wait", .type = ParamType::duration, .help = std::move(help), .fallback = fallback};

@@ -54,7 +54,6 @@ struct Cluster {
 // Every listing has ended jobs too, for as long as Slurm remembers them.
 Cluster read_cluster(Procedure& procedure);
 Jobs list_jobs(Procedure& procedure, const std::string& owner = "");  // everyone's jobs, or one user's
-Jobs read_jobs(Procedure& procedure);                                 // those with the name in the step's `job`
 
 Result<Jobs> parse_jobs(const CommandResult& result);
 Result<Cluster> parse_cluster(const CommandResult& result, const Words& partitions);
@@ -84,7 +83,6 @@ void set_reservation(Procedure& procedure, const Cluster& now, const Reservation
 void restore_partitions(Procedure& procedure, const Cluster& now, const std::string& state);
 
 ParamSpec partitions_param();
-ParamSpec job_param();
 ParamSpec wait_param(std::string help, const char* fallback);
 
 }  // namespace migrate::steps::slurm

@@ -50,6 +50,10 @@ def field(details: str, name: str, value: str = r"\S*") -> str:
     return found[1] if found and found[1] != "(null)" else ""
 
 
+def is_secret(name: str, value: str) -> bool:
+    return bool(SECRET_NAME.fullmatch(name) or URL_WITH_LOGIN.search(value))
+
+
 def leading_part(details: str) -> str:
     """The first component, or the first task that runs. Else one that is queued."""
     def rank(part: str) -> List[int]:
@@ -90,13 +94,16 @@ def accounted_line(job: str, submitted: int) -> str:
         time.sleep(0.5)
 
 
+def without_secrets(exported: "re.Match[str]") -> str:
+    """`--export=HF_TOKEN` takes its value from the environment, where the step can put it."""
+    settings = exported[0].split(",")
+    names = [setting.partition("=")[0] for setting in settings]
+    return ",".join(name if is_secret(name, setting) else setting for name, setting in zip(names, settings))
+
+
 def submit_line(part: str, job: str) -> Optional[str]:
     line = field(part, "SubmitLine", ".*") or accounted_line(job, int(field(part, "SubmitTime", r"\d*") or 0))
-
-    def without_secret(setting: "re.Match[str]") -> str:
-        return setting[1] if SECRET_NAME.fullmatch(setting[1]) else setting[0]
-    return re.sub(r"(?<=--export[= ])\S+", lambda exported: re.sub(r"(\w+)=[^,]*", without_secret, exported[0]),
-                  line) or None
+    return re.sub(r"(?<=--export[= ])\S+", without_secrets, line) or None
 
 
 def look_inside(part: str, program: str) -> Report:
@@ -114,7 +121,7 @@ def look_inside(part: str, program: str) -> Report:
 def beyond_the_login(settings: Iterable[str]) -> Report:
     job = {name: value for name, equals, value in (setting.partition("=") for setting in settings) if name and equals}
     own = {name: value for name, value in job.items() if not TRANSIENT.fullmatch(name) and os.getenv(name) != value}
-    secret = [name for name, value in own.items() if SECRET_NAME.fullmatch(name) or URL_WITH_LOGIN.search(value)]
+    secret = [name for name, value in own.items() if is_secret(name, value)]
     if job.get("SLURM_UMASK", "0022") != "0022":
         own["SLURM_UMASK"] = job["SLURM_UMASK"]
     usual = os.environ["PATH"].split(":")

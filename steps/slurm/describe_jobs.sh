@@ -1,6 +1,6 @@
 # shellcheck shell=sh
 # Runs describe_job.py ($DESCRIBE) for each job in $JOB_IDS, as its owner. It sends $LOOK_INSIDE into a running job.
-ids=$JOB_IDS in_login=$IN_LOGIN describe=$DESCRIBE look_inside=$LOOK_INSIDE
+ids=$JOB_IDS in_login=${IN_LOGIN:?} describe=${DESCRIBE:?} look_inside=${LOOK_INSIDE:?}
 unset JOB_IDS IN_LOGIN DESCRIBE LOOK_INSIDE
 unset SQUEUE_ACCOUNT SQUEUE_NAMES SQUEUE_PARTITION SQUEUE_QOS SQUEUE_USERS SQUEUE_LICENSES SQUEUE_FORMAT2
 state_folder=$(scontrol show config 2>/dev/null | sed -n 's/^StateSaveLocation *= //p')

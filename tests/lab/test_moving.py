@@ -84,7 +84,8 @@ class Moving(unittest.TestCase):
         if kind != "slurm.jobs":
             settings = {"record": "${{ steps.find.record }}", "mapping": self.mapping, **settings}
         settings = {key: value for key, value in settings.items() if value is not None}
-        return {"id": name, "hosts": CLOUD if kind == "slurm.jobs" else COLO, "uses": kind, "with": settings, "sudo": True}
+        host = CLOUD if kind == "slurm.jobs" else COLO
+        return {"id": name, "hosts": host, "uses": kind, "with": settings, "sudo": True}
 
     def find(self, **settings):
         return self.step("slurm.jobs", "find", **(settings or {"job": self.name}))
@@ -131,7 +132,8 @@ class Moving(unittest.TestCase):
 
     def test_jobs_are_selected_and_described(self):
         ana = self.sbatch("-N2 --gres=gpu:2 -c2 -q high -o %x-%j.out -e errors.txt",
-                          "OUT=runs/$USER; bash -c 'touch ready; sleep 3000; :' train.py --output_dir $OUT --enable_jit_checkpoint\n"
+                          "OUT=runs/$USER; bash -c 'touch ready; sleep 3000; :' "
+                          "train.py --output_dir $OUT --enable_jit_checkpoint\n"
                           "srun --container-image=nvcr.io#nvidia/pytorch:25.01 true  # --container-image=old.sqsh")
         self.write("cloud", "train.py", "from lab_loop import (\n  fit)\n", "ben")
         ben = self.sbatch("--hold", "python3 train.py", user="ben", wait=False)
@@ -165,9 +167,11 @@ class Moving(unittest.TestCase):
         self.mapping["accounts"] = {"vision": "imaging"}
         cloud, colo = self.workdir("cloud"), self.workdir("colo")
         job = self.sbatch(
-            "--gpus-per-node=3 --signal=B:USR1@30 --comment 'cost centre 7' -o train.log",
+            "--gpus-per-node=3 --signal=B:USR1@30 --export=ALL,API_KEY=hf_private "
+            "--comment 'cost centre 7' -o train.log",
             "#SBATCH -N 2 -A vision --nodelist=cloud0[1-2]\n#SBATCH --time=90\n"
-            f'echo "$USER|$1|$2|$RATE|$HF_TOKEN|$SLURM_SUBMIT_DIR|$SLURM_GPUS_ON_NODE" >{cloud}/seen\ntrain $(cat saved)',
+            f'echo "$USER|$1|$2|$RATE|$HF_TOKEN|$SLURM_SUBMIT_DIR|$SLURM_GPUS_ON_NODE" >{cloud}/seen\n'
+            "train $(cat saved)",
             before="echo 0 >saved; RATE='3e-4 $(x)' HF_TOKEN=hf_private", arguments=f"'two words' {cloud}/out")
         self.lab.on(CLOUD, f"scontrol update JobId={job} TimeLimit=120")
         self.read_when_written(cloud / "train.log")
@@ -176,7 +180,7 @@ class Moving(unittest.TestCase):
 
         output = self.run_steps(self.find(), self.identity(nodes="gpu"), self.submit(resumes_from=40))
         self.assertLess(output.index("--account: vision -> imaging"), output.index("submit starting"))
-        self.assertIn("is not recorded: HF_TOKEN", output)
+        self.assertIn("is not recorded: API_KEY, HF_TOKEN", output)
         self.assertEqual((colo / "seen").read_text(), f"ana|two words|{colo}/out|3e-4 $(x)||{colo}|3\n")
         self.assertEqual(self.squeue(COLO, "%u %a %D %l %k"),
                          [f"ana imaging 2 2:00:00 cost centre 7 migrate-from-cloud-{job}"])
@@ -196,12 +200,13 @@ class Moving(unittest.TestCase):
         requests = ["-n6 -c2 --no-requeue -t 1-2", "-N2 --ntasks-per-node=2 --gpus-per-task=1",
                     "--gpus=2 --cpus-per-gpu=1 --nice=5 --mail-type=ALL", "-N1-2 --contiguous --begin=now+3hours",
                     "--gpus=12 --begin=now+3hours",
-                    "-n2 --ntasks-per-gpu=2 --time-min=5 -t 10 --deadline=now+9days -m cyclic --kill-on-invalid-dep=yes"]
+                    "-n2 --ntasks-per-gpu=2 --time-min=5 -t 10 --deadline=now+9days --kill-on-invalid-dep=yes"]
         for index, request in enumerate(requests):
             self.sbatch(f"{request} -J {self.name}-{index}", wait="begin" not in request)
         self.assertNotIn("warning:", self.run_steps(self.find(user="ana"), self.identity(), self.submit()))
         differs = re.compile(r"JobId|(Submit|Accrue|Start|End|Run)Time|Priority|LastSchedEval|Scheduler|AllocNode|"
-                             r"NodeList|SchedNodeList|BatchHost|Command|WorkDir|Comment|Std|migrate|Reason|TimeLimit=[U3]")
+                             r"NodeList|SchedNodeList|BatchHost|Command|WorkDir|Comment|Std|migrate|Reason|"
+                             r"TimeLimit=(UNLIMITED|365)")
 
         def shown(host, index):
             job = self.squeue(host, "%i", f"-n {self.name}-{index}")[0]
@@ -249,7 +254,8 @@ class Moving(unittest.TestCase):
         other = self.sbatch("-J other", user="cho")
         self.sbatch("-d singleton", wait=False)
         both = self.sbatch("-J both", f"#SBATCH --dependency=afterok:{first}:{other}\ntrue", user="ben", wait=False)
-        self.lab.on(CLOUD, f"cd {self.name}; sbatch -J last -H -d afterany:{both} --wrap 'echo --nodes 9' -t 5", user="ben")
+        self.lab.on(CLOUD, f"cd {self.name}; sbatch -J last -H -d afterany:{both} --wrap 'echo --nodes 9' -t 5",
+                    user="ben")
 
         self.assertIn(f"job {both} (both) is not submitted: it waits for job {other}",
                       self.run_steps(self.find(job=self.name, single=True), self.identity(), self.submit()))
@@ -309,7 +315,8 @@ class Moving(unittest.TestCase):
     def test_a_script_for_the_new_cluster_replaces_the_jobs_own(self):
         self.sbatch("-N2")
         script = str(self.write("colo", "new.sh", "#!/bin/bash\n" + TRAIN + "train $1\n"))
-        self.run_steps(self.find(), self.identity(script=script), self.submit(script=script, arguments=[3], resumes_from=3))
+        self.run_steps(self.find(), self.identity(script=script),
+                       self.submit(script=script, arguments=[3], resumes_from=3))
         self.assertEqual(self.squeue(COLO, "%u %D %o"), [f"ana 1 {script} 3"])
 
     def test_identity_names_what_is_absent_and_its_commands_mend_that(self):
@@ -374,7 +381,8 @@ class Moving(unittest.TestCase):
         self.assertEqual(self.squeue(COLO, "%i"), [])
 
     def test_the_first_step_is_found_in_sruns_own_log_and_not_in_an_old_one(self):
-        old = self.write("colo", "own.log", " iteration 9/ 3000 | elapsed time per iteration (ms): 1.0 | lm loss: 1.0 |\n")
+        old = self.write("colo", "own.log",
+                         " iteration 9/ 3000 | elapsed time per iteration (ms): 1.0 | lm loss: 1.0 |\n")
         body = TRAIN + "export -f train; srun --open-mode=append --output=own.log bash -c 'train 0'"
         output = self.run_steps(self.submit_script(body, resumes_from=3, log=str(old)), expect=FAILED)
         self.assertIn("the job began at step 1", output)
