@@ -165,7 +165,7 @@ void ask_for_checkpoint(Procedure& procedure) {
                                        "suspended job first; a job that is not running has nothing to save.");
   refuse_what_could_be_lost(procedure, plan, chosen);
 
-  // An attempt that version 1.0 began has a shorter listing, and may have sent its signal already.
+  // An attempt that the first release began has a shorter listing, and may have sent its signal already.
   const bool begun_by_release = chosen.running.front().listed_id.empty();
   const bool sent = begun_by_release && ran(procedure, procedure.context().results, {"srun-1", "scancel-1"});
   std::optional<SignalPlan> signal;

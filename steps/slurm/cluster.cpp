@@ -18,7 +18,7 @@ namespace {
 
 using Rows = std::vector<Words>;
 
-// The fields of a job's line: now, and in a store of version 1.0.
+// The fields of a job's line: now, and in a store of the first release.
 constexpr std::size_t kJobFields = 19;
 constexpr std::size_t kReleasedJobFields = 8;
 
@@ -101,7 +101,7 @@ Result<std::vector<Node>> nodes_in(const Sections& sections, const std::vector<P
 
 Result<std::vector<Reservation>> our_reservations(const Sections& sections) {
   std::vector<Reservation> reservations;
-  if (sections.find("reservations") == nullptr) return reservations;  // a store of version 1.0
+  if (sections.find("reservations") == nullptr) return reservations;  // a store of the first release
   const auto text = sections.output("reservations", "scontrol");
   if (!text) return text.error();
   static const Pattern line(R"(^ReservationName=(\S+) .*? Nodes=(\S*) )");
@@ -139,11 +139,14 @@ const Reservation* Cluster::reservation(const std::string& name) const {
   return found == reservations.end() ? nullptr : &*found;
 }
 
-bool Cluster::closed_by_drain(const std::string& node) const {
-  if (std::ranges::any_of(reservations, [&](const Reservation& one) { return one.nodes.contains(node); })) return true;
-  // Version 1.0 drained the nodes.
-  const auto found = std::ranges::find(nodes, node, &Node::name);
-  return found != nodes.end() && found->drained() && found->reason == kDrainReason;
+bool Cluster::closed_by_drain(const NodeNames& names) const {
+  return std::ranges::any_of(names, [&](const std::string& name) {
+    if (std::ranges::any_of(reservations, [&](const Reservation& one) { return one.nodes.contains(name); }))
+      return true;
+    // The first release drained the nodes.
+    const auto node = std::ranges::find(nodes, name, &Node::name);
+    return node != nodes.end() && node->drained() && node->reason == kDrainReason;
+  });
 }
 
 bool Cluster::partitions_are_closed_to(const Job& job) const {

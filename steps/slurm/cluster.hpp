@@ -47,7 +47,7 @@ struct Cluster {
   std::vector<Reservation> reservations;  // only those that slurm.drain made
 
   const Reservation* reservation(const std::string& name) const;
-  bool closed_by_drain(const std::string& node) const;
+  bool closed_by_drain(const NodeNames& names) const;  // at least one of them
   bool partitions_are_closed_to(const Job& job) const;
 };
 

@@ -111,7 +111,7 @@ Occupancy occupancy_of(Procedure& procedure, const Cluster& cluster, const NodeN
     if (partition.starts_jobs() && !is_narrowed(params)) occupancy.open.push_back(partition.name);
   for (const Node& node : cluster.nodes) {
     if (!closing.contains(node.name)) continue;
-    if (!cluster.closed_by_drain(node.name) && !node.out_of_service()) occupancy.open.push_back(node.name);
+    if (!cluster.closed_by_drain({node.name}) && !node.out_of_service()) occupancy.open.push_back(node.name);
     // PrivateData hides other people's jobs from squeue, but not their effect on a node.
     if (node.busy() && !explained.contains(node.name) && !params.has("jobs")) occupancy.hidden.insert(node.name);
   }
@@ -222,7 +222,7 @@ void put_first_in_the_queue(Procedure& procedure, const std::vector<ExpectedTrai
                                {"update", "JobId=" + addresses_of(returning), fmt::format("Priority={}", highest + 1)});
 }
 
-// Version 1.0 drained the nodes. Those that were out of service before, or have since been for another reason, stay so.
+// The first release drained the nodes. Those that were out of service before, or have since been for another reason, stay so.
 void resume_drained_nodes(Procedure& procedure, const std::vector<Cluster>& seen, const Cluster& now) {
   NodeNames were_open;
   for (const Cluster& cluster : seen)
@@ -232,6 +232,21 @@ void resume_drained_nodes(Procedure& procedure, const std::vector<Cluster>& seen
   for (const Node& node : now.nodes)
     if (node.drained() && node.reason == kDrainReason && were_open.contains(node.name)) closed.push_back(node.name);
   resume_nodes(procedure, closed);
+}
+
+// An earlier drain may still keep a job's nodes closed, and its undo comes later.
+void set_aside_jobs_still_closed_out(Procedure& procedure, const Cluster& first,
+                                     std::vector<ExpectedTraining>& expected) {
+  if (expected.empty()) return;
+  const Cluster now = read_cluster(procedure);
+  for (const Job& before : kept_jobs(first, procedure.params())) {
+    const Job* job = job_or_successor(now.jobs, before);
+    if (job == nullptr || !job->queued() || !now.closed_by_drain(nodes_of(procedure, before))) continue;
+    if (std::erase_if(expected, [&](const auto& one) { return one.job.address() == job->address(); }) > 0)
+      procedure.report(Severity::warning,
+                       fmt::format("{} is queued, but another slurm.drain keeps its nodes closed", job->label()),
+                       "It starts once that step is undone too.");
+  }
 }
 
 void reopen(Procedure& procedure) {
@@ -252,16 +267,7 @@ void reopen(Procedure& procedure) {
     restore_partitions(procedure, now, "DOWN");
   }
 
-  // A drain before this one may still keep the nodes closed, and its undo comes next.
-  if (!expected.empty()) {
-    const Cluster reopened = read_cluster(procedure);
-    const bool still_closed = std::ranges::any_of(nodes_of_kept_jobs(procedure, seen.front()),
-                                                  [&](const auto& node) { return reopened.closed_by_drain(node); });
-    if (still_closed) {
-      procedure.report(Severity::note, "another slurm.drain keeps the jobs' nodes closed until it is undone");
-      expected.clear();
-    }
-  }
+  set_aside_jobs_still_closed_out(procedure, seen.front(), expected);
   report_not_training(procedure, await_training(procedure, std::move(expected)));
   procedure.stop_if_failed();
   for (const Results& attempt : *procedure.context().forward)

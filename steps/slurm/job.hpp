@@ -18,7 +18,7 @@ struct Job {
   std::string comment;
   std::string name;
 
-  // A store of version 1.0 recorded none of these.
+  // A store of the first release recorded none of these.
   std::string listed_id;  // as squeue shows it: 12, 12_3 or 12+1
   std::string partition;
   std::optional<std::int64_t> priority;

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <filesystem>
 #include <map>
 #include <set>
 #include <utility>
@@ -20,6 +21,13 @@ bool catches_all(const Process& process, std::initializer_list<Signal> signals) 
   return std::ranges::all_of(signals, [&](Signal signal) { return process.catches(signal); });
 }
 
+// Many programs catch these in order to end, whereas a handler for any other signal was put there on purpose.
+bool asks_to_end(Signal signal) {
+  return signal == Signal::term || signal == Signal::hup || signal == Signal::interrupt;
+}
+
+std::string base_name(const std::string& path) { return std::filesystem::path(path).filename(); }
+
 bool is_python(const Process& process) { return contains(process.executable, "/python"); }
 
 // Threads are not inherited by a fork, so a process that has these is itself training.
@@ -35,9 +43,8 @@ bool is_known_launcher(const Process& process) {
       "conda|micromamba|starter(-suid)?|apptainer|singularity|enroot.*|torchrun|pt_elastic|ft_launcher|deepspeed|"
       "accelerate(-launch)?|composer|horovodrun|mpirun|mpiexec.*|orted|orterun|prted|prterun|hydra_pmi_proxy)$");
   static const Pattern module(R"(torch[./]distributed[./](run|launch)\b|deepspeed[./]launcher|accelerate[./]commands)");
-  const std::string_view program = process.program;
   return shell.found_in(process.executable) || name.found_in(process.name) ||
-         name.found_in(program.substr(program.rfind('/') + 1)) || module.found_in(program);
+         name.found_in(base_name(process.program)) || module.found_in(process.program);
 }
 
 bool is_known_helper(const Process& process) {
@@ -111,8 +118,7 @@ class ProcessTree {
   std::string program_of(const Process& process) const {
     const Process* starter = starter_of(process);
     if (is_spawned(process) && starter != nullptr) return program_of(*starter);
-    const bool is_path = !contains(process.program, " ");
-    return is_path ? process.program.substr(process.program.rfind('/') + 1) : process.program;
+    return contains(process.program, " ") ? process.program : base_name(process.program);
   }
 
  private:
@@ -161,8 +167,14 @@ class RankSearch {
     if (is_known_launcher(process)) return true;
     const ProcessList workers = workers_of(process);
     if (workers.empty()) return false;
-    if (std::ranges::any_of(workers, [&](const Process* child) { return is_fellow_rank(*child, process); }))
-      return false;
+    const auto starts_fellow = [&](bool first_rank) {
+      return std::ranges::any_of(workers, [&](const Process* child) {
+        return is_fellow_rank(*child, process) && (child->rank == "0/" || child->rank.ends_with("/0")) == first_rank;
+      });
+    };
+    // A script that starts copies of itself is rank 0, unless one of them is.
+    if (starts_fellow(true)) return true;
+    if (starts_fellow(false)) return false;
     const bool hands_out_ranks = std::ranges::any_of(
         workers, [&](const Process* child) { return !child->rank.empty() && child->rank != process.rank; });
     const bool waits_for_them = contains(process.blocked_in, "do_wait") || contains(process.blocked_in, "poll");
@@ -182,13 +194,21 @@ class RankSearch {
     if (!proven && process.step == "extern" && process.rank.empty()) return;
     candidates_.push_back(&process);
     for (const Process* child : workers_of(process)) {
-      if (is_fellow_rank(*child, process)) {
+      if (is_fellow_rank(*child, process) || (!proven && !process.catches(targeting_.signal))) {
         visit(*child);
-      } else if (!proven && ProcessTree::is_spawned(*child) && child->catches(targeting_.signal)) {
-        doubt_ = fmt::format("either {} (pid {} on {}) or the processes that it spawned may be the ranks",
+      } else if (!proven && may_be_rank_of_launcher(*child)) {
+        doubt_ = fmt::format("either {} (pid {} on {}) or the processes that it started may be the ranks",
                              tree_.program_of(process), process.pid, process.node);
       }
     }
+  }
+
+  // Of the child of a process that is busy and catches the signal. A fork is taken for a helper of its parent's.
+  bool may_be_rank_of_launcher(const Process& child) const {
+    if (ProcessTree::is_spawned(child)) return child.catches(targeting_.signal);
+    if (tree_.is_forked(child)) return false;
+    return asks_to_end(targeting_.signal) &&
+           (is_python(child) || child.catches(targeting_.signal) || is_known_launcher(child));
   }
 
   void visit_named(const Process& process) {
@@ -228,11 +248,8 @@ std::variant<std::set<std::string>, Refusal> trainer_programs(const ProcessTree&
     return proven;
   if (search.doubt()) return Refusal{Refusal::Cause::ambiguous, *search.doubt()};
   auto catching = among(catches);
-  // Many programs catch these in order to end, whereas a handler for any other signal was put there on purpose.
-  const bool asks_to_end =
-      targeting.signal == Signal::term || targeting.signal == Signal::hup || targeting.signal == Signal::interrupt;
   const auto possible = among([&](const Process& process) { return catches(process) || is_python(process); });
-  if (asks_to_end && !catching.empty() && possible.size() > 1)
+  if (asks_to_end(targeting.signal) && !catching.empty() && possible.size() > 1)
     return Refusal{Refusal::Cause::ambiguous, fmt::format("any of {} may be the trainer", listed(possible))};
   return catching.empty() ? among([](const Process&) { return true; }) : catching;
 }

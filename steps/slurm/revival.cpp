@@ -221,10 +221,10 @@ class Revival {
     for (const Job& before : stopped_.jobs) {
       const Job* now = job_or_successor(cluster.jobs, before);
       if (now == nullptr || !now->queued() || !was_on_its_nodes(before)) continue;
-      if (std::ranges::any_of(nodes_of(procedure_, before),
-                              [&](const auto& node) { return cluster.closed_by_drain(node); })) {
-        procedure_.report(Severity::note,
-                          fmt::format("{} is queued again, and starts when slurm.drain has been undone", now->label()));
+      if (cluster.closed_by_drain(nodes_of(procedure_, before))) {
+        procedure_.report(Severity::warning,
+                          fmt::format("{} is queued again, but slurm.drain keeps its nodes closed", now->label()),
+                          "The undo of that step lets it start, and proves that it trains.");
       } else if (cluster.partitions_are_closed_to(*now)) {
         procedure_.report(Severity::error,
                           fmt::format("{} of {} is queued again, but its partition {} starts no jobs", now->label(),

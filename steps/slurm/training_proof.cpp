@@ -48,6 +48,17 @@ class TrainingJudge {
   }
 
  private:
+  // A batch script that does not ask its trainer to resume starts from nothing when it is requeued.
+  void warn_of_a_fresh_start(const ExpectedTraining& expected, const Job& now, const training::TrainingLog& log) {
+    if (!expected.reached || log.steps.empty()) return;
+    const auto first = log.steps.front().number;
+    if (first > expected.reached->interval || first >= expected.reached->step) return;
+    procedure_.report(Severity::warning,
+                      fmt::format("{} has begun again at step {}, though it had reached {}", now.label(), first,
+                                  expected.reached->step),
+                      "If it has a checkpoint, stop it before it saves over that, and have its script resume from it.");
+  }
+
   Verdict judge_log(const ExpectedTraining& expected, const Job& now) {
     if (expected.log_trouble) return NotTraining{now, "it runs, but " + *expected.log_trouble};
     const auto place = expected.log.place_for(now);
@@ -57,6 +68,7 @@ class TrainingJudge {
     if (std::max(log->steps.size(), log->losses.size()) >= expected.steps_needed) {
       const std::string at = log->steps.empty() ? "" : fmt::format(", at step {}", log->steps.back().number);
       procedure_.report(Severity::note, fmt::format("{} trains again{}", now.label(), at));
+      warn_of_a_fresh_start(expected, now, *log);
       return Proven{};
     }
     const std::string logs = printable(join(place.paths, " and "));
@@ -92,7 +104,10 @@ ExpectedTraining expect_training(Procedure& procedure, const Job& job, const Job
   const auto end = training::excerpt_of_end(procedure, place, expected.log.reader);
   const auto mark = training::mark_log(procedure, place);
   if (end && mark) {
-    expected.logs_steps = training::read_training_log(end->text, expected.log.reader).shows_training();
+    const auto so_far = training::read_training_log(end->text, expected.log.reader);
+    expected.logs_steps = so_far.shows_training();
+    if (const auto& steps = so_far.steps; steps.size() >= 2 && !so_far.epochs)
+      expected.reached = Reached{steps.back().number, steps.back().number - steps[steps.size() - 2].number};
     expected.mark = *mark;
   } else {
     expected.log_trouble = end ? mark.error().message : end.error().message;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <vector>
@@ -23,11 +24,18 @@ struct LogSource {
 // From the step's `trainer` and `log`, and the logs of srun in the job's record.
 LogSource log_source(Procedure& procedure, const std::vector<JobRecord>& records);
 
+// How far a job had come before it was stopped.
+struct Reached {
+  std::int64_t step = 0;
+  std::int64_t interval = 1;  // between two logged steps
+};
+
 struct ExpectedTraining {
   Job job;
   LogSource log;
   training::LogMark mark;
   bool logs_steps = false;
+  std::optional<Reached> reached;
   std::size_t steps_needed = 1;
   std::optional<std::string> log_trouble;  // reported later, so that it does not keep the job from starting
 };

@@ -20,10 +20,21 @@ def setUpModule():
     global lab
     lab = Lab(gpus=2, cloud=2, rails=2, parts=["slurm"], operator=SITE).up()
     unittest.addModuleCleanup(lab.down)
+    # Only the backfill scheduler starts a heterogeneous job, by default every 30 seconds.
+    configure("slurm.conf", lambda text: text.replace("sched_interval=1", "sched_interval=1,bf_interval=1"))
 
 
 def slurm(command):
     return lab.on("cloudlogin", command).stdout.strip()
+
+
+def configure(file, change):
+    """Changes one of Slurm's files, and gives its earlier text."""
+    path = Path(slurm("printenv SLURM_CONF")).with_name(file)
+    earlier = path.read_text()
+    path.write_text(change(earlier))
+    slurm("scontrol reconfigure")
+    return earlier
 
 
 def wait_until(what, holds):
@@ -121,16 +132,32 @@ class Migration:
                 raise AssertionError(f"the rollback has no proof that {job.name} trains: {said}")
 
 
+def alone(test):
+    """Marks a test that closes or reconfigures the cluster. The others run side by side, after those."""
+    test.alone = True
+    return test
+
+
+class SideBySide(unittest.TestSuite):
+    def run(self, result):
+        for test in self:
+            test.shares_the_cluster = True
+        side_by_side(lambda test: test(result), [[test] for test in self])
+        return result
+
+
+def load_tests(_loader, classes, _pattern):
+    tests = [test for one_class in classes for test in one_class]
+    first = [test for test in tests if hasattr(getattr(test, test.id().split(".")[-1]), "alone")]
+    return unittest.TestSuite([*first, SideBySide(test for test in tests if test not in first)] if first else tests)
+
+
 class InLab(unittest.TestCase):
-    def configure(self, file, change):
-        path = Path(slurm("printenv SLURM_CONF")).with_name(file)
-        usual = path.read_text()
-        self.addCleanup(slurm, "scontrol reconfigure")
-        self.addCleanup(path.write_text, usual)
-        path.write_text(change(usual))
-        slurm("scontrol reconfigure")
+    shares_the_cluster = False
 
     def tearDown(self):
+        if self.shares_the_cluster:
+            return
         slurm("squeue --noheader --format=%F | sort -u | xargs -r scancel")
         slurm("scontrol --oneliner show reservation | grep -o '^ReservationName=[^ ]*' | xargs -r -n 1 scontrol delete")
         slurm("scontrol update PartitionName=train State=UP")
@@ -157,6 +184,7 @@ class SlurmTraps(InLab):
         Migration(job.checkpoint(deliver="batch")).run()
         self.assertEqual(job.states(), ["RUNNING"])
 
+    @alone
     def test_a_suspended_job_is_not_signalled_and_keeps_its_nodes_from_being_empty(self):
         job = Job("asleep", f"srun {TRAIN}").await_training()
         slurm(f"scontrol suspend {job.id}")
@@ -213,6 +241,7 @@ class Rollback(InLab):
                              ("requeues", "PENDING")])
 
     @needs_site
+    @alone
     def test_a_job_that_slurm_has_forgotten_is_submitted_again_once_and_its_dependent_waits_for_it(self):
         job = Job("forgotten", f"srun {TRAIN} --after quits --linger go").await_training()
         dependent = Job("evaluation", "touch ran", f"--dependency=afterok:{job.id}")
@@ -229,6 +258,7 @@ class Rollback(InLab):
         self.assertNotEqual(dependent.show("PriorityLong"), ["0"])
         self.assertFalse((dependent.folder / "ran").exists())
 
+    @alone
     def test_a_rollback_fails_and_names_a_job_that_does_not_train(self):
         job = Job("broken", f"srun {TRAIN} --after quits").await_training()
         migration = Migration(drain(keep=[job.name]), job.checkpoint(after="quits"), job.hold())
@@ -257,6 +287,10 @@ class Rollback(InLab):
         migration.bring_back(job)
 
 
+def two_components(train):
+    return f"srun --het-group=0 env RANK=0 {train} &\nsrun --het-group=1 env RANK=1 {train} &\nwait"
+
+
 class WholeJobs(InLab):
     def test_an_array_stops_and_starts_whole(self):
         job = Job("sweep", f"srun {TRAIN} --after quits --folder $SLURM_ARRAY_TASK_ID", "--array=0-2%2")
@@ -270,6 +304,25 @@ class WholeJobs(InLab):
         self.assertEqual(job.states(), ["RUNNING", "RUNNING", "PENDING"])
         self.assertNotIn("0", job.show("PriorityLong"))
 
+    @needs_site
+    def test_an_array_and_a_heterogeneous_job_that_slurm_has_forgotten_come_back_whole(self):
+        def check(name, script, options, pattern, progress_files):
+            job = Job(name, script, options).await_training(*progress_files)
+            migration = Migration(job.checkpoint(pattern))
+            migration.run()
+            (job.folder / "go").touch()
+            job.await_forgotten()
+            migration.roll_back()
+            self.assertEqual(job.states(), ["RUNNING"] * 2, name)
+            job.await_training(*progress_files)
+
+        train = f"{TRAIN} --after quits --linger go"
+        side_by_side(check, [
+            ("lost-sweep", f"srun {train} --folder $SLURM_ARRAY_TASK_ID", "--array=0-1", "%a/step-*.safetensors",
+             ["0/step-of-0", "1/step-of-0"]),
+            ("lost-mixed", two_components(train), ": --job-name=lost-mixed", "step-*.safetensors",
+             ["step-of-0", "step-of-1"])])
+
     def test_one_task_stops_without_the_others(self):
         job = Job("pair", f"srun {TRAIN} --folder $SLURM_ARRAY_TASK_ID", "--array=0-1")
         job.await_training("0/step-of-0", "1/step-of-0")
@@ -277,11 +330,9 @@ class WholeJobs(InLab):
         self.assertEqual(job.states(), ["RUNNING", "PENDING"])
         self.assertFalse((job.folder / "0/saved-by-0").exists())
 
+    @alone
     def test_a_heterogeneous_job_stops_and_starts_whole(self):
-        # Only the backfill scheduler starts such a job.
-        self.configure("slurm.conf", lambda text: text.replace("sched_interval=1", "sched_interval=1,bf_interval=1"))
-        script = f"srun --het-group=0 env RANK=0 {TRAIN} &\nsrun --het-group=1 env RANK=1 {TRAIN} &\nwait"
-        job = Job("mixed", script, "--no-requeue --nodelist=cloud01 : --job-name=mixed --nodelist=cloud02")
+        job = Job("mixed", two_components(TRAIN), "--no-requeue -w cloud01 : --job-name=mixed -w cloud02")
         job.await_training("step-of-0", "step-of-1")
         migration = Migration(drain(keep=[{"id": job.id}]), job.checkpoint(), job.hold())
         migration.run()
@@ -292,6 +343,11 @@ class WholeJobs(InLab):
 
 
 class Closing(InLab):
+    def configure(self, file, change):
+        earlier = configure(file, change)
+        self.addCleanup(configure, file, lambda _: earlier)
+
+    @alone
     def test_no_node_is_drained_and_a_stopped_job_gets_its_nodes_back_first(self):
         job = Job("big", f"srun {TRAIN}", "--nodes=2 --gres=gpu:8 --nice=1000").await_training()
         migration = Migration(drain(keep=[job.name]), job.checkpoint(), job.hold(),
@@ -302,6 +358,7 @@ class Closing(InLab):
         migration.bring_back(job)
         self.assertEqual(job.states() + rival.states(), ["RUNNING", "PENDING"])
 
+    @alone
     def test_closing_can_be_narrowed_to_some_jobs_or_nodes_and_slurm_ready_opens_them(self):
         moving = Job("moving", f"srun {TRAIN}", "--nodelist=cloud01").await_training()
         staying = Job("staying", f"srun {TRAIN}", "--nodelist=cloud02", user="ben").await_training()
@@ -319,6 +376,7 @@ class Closing(InLab):
         by_job.roll_back()
         self.assertEqual(slurm("scontrol show reservation").count("ReservationName=migrate-"), 1)
 
+    @alone
     def test_a_cluster_that_would_power_the_nodes_down_is_not_closed(self):
         job = Job("elastic", f"srun {TRAIN}").await_training()
         self.configure("slurm.conf", lambda text: text + "SuspendProgram=/bin/true\nResumeProgram=/bin/true\n"
@@ -328,6 +386,7 @@ class Closing(InLab):
         self.configure("slurm.conf", lambda text: text + "SuspendExcNodes=cloud[01-02]\n")
         Migration(drain(keep=[job.name])).run()
 
+    @alone
     def test_a_node_with_a_gpu_missing_does_not_stop_the_drain_and_stays_out_of_service(self):
         self.addCleanup(slurm, "scontrol update NodeName=cloud[01-02] State=RESUME || true")
         self.configure("gres.conf", lambda text: text.replace("0-7", "0-6"))

@@ -73,6 +73,15 @@ TEST(Ranks, AnUnknownLauncherIsToldByWhatItDoes) {
   EXPECT_THAT(chosen({python(3, 1, "launch.py", agent), python(4, 3, kSpawned, 0)}), HasSubstr("has a handler"));
 }
 
+TEST(Ranks, AWrapperThatPollsIsPassedByOrRefused) {
+  const Process trainer = python(4, 3, "train.py", kTerm | bit(Signal::usr1));
+  const Process wrapper = python(3, 1, "launch.py", kTerm);
+  EXPECT_EQ(chosen({wrapper, trainer}, {.signal = Signal::usr1}), "4");
+  EXPECT_THAT(chosen({wrapper, trainer}), HasSubstr("or the processes that it started"));
+  EXPECT_THAT(chosen({wrapper, python(4, 3, "train.py", 0)}), HasSubstr("or the processes that it started"));
+  EXPECT_EQ(chosen({python(3, 1, "train.py", kTerm), python(4, 3, "train.py", kTerm, {.rank = "0/0"})}), "4");
+}
+
 TEST(Ranks, ADataLoaderIsNeverSignalled) {
   for (const std::uint32_t both : {0U, kFaultHandler}) {
     const auto trainer = [&](std::uint32_t caught) {
@@ -101,7 +110,7 @@ TEST(Ranks, SpawnedRanksAreReachedAndTheirParentIsNot) {
   // A parent that polls is told from its ranks by their loaders or threads.
   const Process polling = python(2, 1, "train.py", kTerm);
   EXPECT_EQ(chosen({polling, python(4, 2, kSpawned, kTerm), python(5, 4, kSpawned, kLoader)}), "4");
-  EXPECT_THAT(chosen({polling, python(4, 2, kSpawned, kTerm)}), HasSubstr("or the processes that it spawned"));
+  EXPECT_THAT(chosen({polling, python(4, 2, kSpawned, kTerm)}), HasSubstr("or the processes that it started"));
 }
 
 TEST(Ranks, ARankThatStartsTheOthersIsOneToo) {

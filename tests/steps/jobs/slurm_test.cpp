@@ -47,7 +47,7 @@ std::string job(const Row& row = {}) {
 const std::string kHeld = job({.state = "PENDING", .priority = 0, .restarts = 1});
 const std::string kRequeued = job({.state = "PENDING", .restarts = 1});
 const std::string kRestarted = job({.restarts = 1});
-const std::string kReleasedRow = "7|RUNNING|None|ana|n[1-2]|2|(null)|llm";  // as version 1.0 listed a job
+const std::string kReleasedRow = "7|RUNNING|None|ana|n[1-2]|2|(null)|llm";  // as the first release listed a job
 
 struct Site {
   std::string partition = "up";
@@ -69,9 +69,11 @@ CommandResult cluster(std::string_view jobs, const Site& site = {}) {
 
 CommandResult tool(std::string out) { return printed_sections({{"tool", printed(std::move(out))}}); }
 
-CommandResult log_at(int step) {
-  const auto line = fmt::format(" iteration {}/ 900 | elapsed time per iteration (ms): 10.0 | lm loss: 2.5 |\\n", step);
-  return printed(fmt::format(R"({{"files": ["/w/out"], "text": "{}"}})", step == 0 ? "" : line));
+CommandResult log_of(const std::vector<int>& steps) {
+  std::string text;
+  for (const int step : steps)
+    text += fmt::format(" iteration {}/ 900 | elapsed time per iteration (ms): 10.0 | lm loss: 2.5 |\\n", step);
+  return printed(fmt::format(R"({{"files": ["/w/out"], "text": "{}"}})", text));
 }
 
 std::string rank_on(std::string_view node, std::string_view caught = "00020200") {
@@ -105,7 +107,7 @@ Responder answering(Answers answers) {
       {"list", {kOld}},
       {"survey", {kNew}},
       {"structure", {printed(R"({"path": "/c/200", "stamp": "s", "files": 1, "steps": [200], "problems": []})")}},
-      {"log", {log_at(230)}},
+      {"log", {log_of({230})}},
       {"config", {tool(kNoPowerSaving)}},
       {"partitions", {tool("PartitionName=train AllocNodes=ALL Nodes=n[1-2] State=UP\n")}}});
   return [answers = std::move(answers)](const Command& command) {
@@ -196,7 +198,8 @@ TEST(SlurmDrain, ItsUndoNamesAKeptJobThatDoesNotTrain) {
   EXPECT_THAT(errors({""}), HasSubstr("job 7 (llm) of ana ran when the cluster was closed, and is now gone"));
   EXPECT_THAT(errors({kHeld}), HasSubstr("is not training again: it is held"));
   EXPECT_THAT(errors({kRequeued}), HasSubstr("after 5s it is still PENDING"));
-  EXPECT_THAT(errors({kRequeued, kRestarted}, {{"log", {log_at(9), log_at(0)}}}), HasSubstr("has logged no new step"));
+  EXPECT_THAT(errors({kRequeued, kRestarted}, {{"log", {log_of({9}), log_of({})}}}),
+              HasSubstr("has logged no new step"));
   EXPECT_THAT(errors({kRequeued, kRestarted}, {{"log", {printed("", 1, "Permission denied")}}}),
               HasSubstr("cannot read"));
 }
@@ -340,16 +343,16 @@ TEST(SlurmCheckpoint, SuspendsAJobThatTrainsOnOnlyBetweenSaves) {
 }
 
 TEST(SlurmCheckpoint, TakesTheNewestOnlyWithinTheAcceptedLoss) {
-  const auto errors = [](std::string_view accepted, int logged) {
+  const auto errors = [](std::string_view accepted, const std::vector<int>& logged) {
     return run(checkpoint(fmt::format(R"(, "save": "newest", "accept_lost_steps": {})", accepted)),
-               states({job()}, {{"list", {kNew}}, {"log", {log_at(logged)}}}))
+               states({job()}, {{"list", {kNew}}, {"log", {log_of(logged)}}}))
         .errors();
   };
-  EXPECT_THAT(errors("null", 230), HasSubstr("would lose 30 steps since /c/200"));
-  EXPECT_THAT(errors("29", 230), HasSubstr("would lose 30 steps"));
-  EXPECT_EQ(errors("30", 230), "");
-  EXPECT_THAT(errors("30", 0), HasSubstr("an unknown number of steps (/w/out numbers no step)"));
-  EXPECT_EQ(errors("\"any\"", 0), "");
+  EXPECT_THAT(errors("null", {230}), HasSubstr("would lose 30 steps since /c/200"));
+  EXPECT_THAT(errors("29", {230}), HasSubstr("would lose 30 steps"));
+  EXPECT_EQ(errors("30", {230}), "");
+  EXPECT_THAT(errors("30", {}), HasSubstr("an unknown number of steps (/w/out numbers no step)"));
+  EXPECT_EQ(errors("\"any\"", {}), "");
 }
 
 TEST(SlurmCheckpoint, RefusesParametersThatCannotWork) {
@@ -393,6 +396,19 @@ TEST(SlurmHold, HoldsAnArraysQueuedTasksFirstAndLeavesFinishedOnesAlone) {
   EXPECT_EQ(outcome.errors() + changes(outcome), "scontrol hold 7_2\nscontrol requeuehold 7_1\n");
 }
 
+TEST(SlurmHold, ItsUndoWarnsOfAJobThatBeginsAgainOrShowsNoSteps) {
+  const auto held = run(kHold, states({job(), kHeld}));
+  const auto warnings = [&](const CommandResult& before, const CommandResult& after) {
+    const auto outcome = undo(kHold, {held.results}, states({kHeld, kRestarted}, {{"log", {before, before, after}}}));
+    EXPECT_EQ(outcome.errors(), "");
+    return outcome.findings(Severity::warning);
+  };
+  EXPECT_EQ(warnings(log_of({80, 90}), log_of({60})), "");
+  EXPECT_THAT(warnings(log_of({80, 90}), log_of({10})),
+              HasSubstr("has begun again at step 10, though it had reached 90"));
+  EXPECT_THAT(warnings(log_of({}), log_of({})), HasSubstr("has never shown a step"));
+}
+
 TEST(SlurmHold, ItsUndoLeavesTheProofOnlyToADrain) {
   const auto held = run(kHold, states({job(), kHeld}));
   const auto behind = [&](const Site& site) {
@@ -402,7 +418,7 @@ TEST(SlurmHold, ItsUndoLeavesTheProofOnlyToADrain) {
   EXPECT_THAT(behind({.partition = "down"}), HasSubstr("its partition train starts no jobs"));
 }
 
-// Version 1.0 listed fewer fields and no reservations, drained the nodes, and kept no record of a job.
+// The first release listed fewer fields and no reservations, drained the nodes, and kept no record of a job.
 TEST(SlurmKinds, ResumeAndUndoWhatTheFirstReleaseDid) {
   const auto old_listing = printed_sections({{"jobs", table(kReleasedRow)},
                                              {"partitions", table("train|up|n[1-2]")},
