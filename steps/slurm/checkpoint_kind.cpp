@@ -82,24 +82,22 @@ void refuse_what_could_be_lost(Procedure& procedure, const SavePlan& plan, const
                    "Ask its owner to submit it with sbatch.");
 }
 
+std::string remedy_for(Refusal::Cause cause, const trainers::Profile& profile) {
+  if (cause == Refusal::Cause::ambiguous)
+    return "Name the ranks' script or program in `processes`, or use `save: periodic`.";
+  if (cause == Refusal::Cause::ranks_missing)
+    return "If it is still starting, retry the step. If only some ranks need the signal, set `deaf_ranks: skip`.";
+  return profile.needs +
+         " If its batch script traps the signal, use `deliver: batch`. Without a handler, use `save: periodic`.";
+}
+
 SignalPlan plan_or_refuse(Procedure& procedure, const SavePlan& plan, const Jobs& jobs, const Jobs& queue) {
   auto planned = plan_signal(procedure, jobs, queue, plan.signal);
   if (auto* signal = std::get_if<SignalPlan>(&planned)) return std::move(*signal);
   const auto& [job, refusal] = std::get<RefusedJob>(planned);
-  const auto refuse = [&, &job = job, &refusal = refusal](std::string_view verb, const std::string& remedy) {
-    procedure.fail(fmt::format("{} {} SIG{}, and is left running: {}", job.label(), verb, plan.signal, refusal.why),
-                   remedy);
-  };
-  if (refusal.cause == Refusal::Cause::ambiguous)
-    refuse("was not sent", "Name the ranks' script or program in `processes`, or use `save: periodic`.");
-  if (refusal.cause == Refusal::Cause::ranks_missing)
-    refuse("was not sent",
-           "If it is still starting, retry the step. If only some ranks need the signal, set "
-           "`deaf_ranks: skip`.");
-  procedure.fail(fmt::format("{} ignores SIG{}, and is left running: {}", job.label(), plan.signal, refusal.why),
-                 plan.profile.needs +
-                     " If its batch script traps the signal, use `deliver: batch`. Without a handler, "
-                     "use `save: periodic`.");
+  const char* what = refusal.cause == Refusal::Cause::no_handler ? "ignores" : "was not sent";
+  procedure.fail(fmt::format("{} {} SIG{}, and is left running: {}", job.label(), what, plan.signal, refusal.why),
+                 remedy_for(refusal.cause, plan.profile));
 }
 
 // The steps that the job has logged since the checkpoint.

@@ -222,7 +222,8 @@ void put_first_in_the_queue(Procedure& procedure, const std::vector<ExpectedTrai
                                {"update", "JobId=" + addresses_of(returning), fmt::format("Priority={}", highest + 1)});
 }
 
-// The first release drained the nodes. Those that were out of service before, or have since been for another reason, stay so.
+// The first release drained the nodes. Those that were out of service before, or have since been for another reason,
+// stay so.
 void resume_drained_nodes(Procedure& procedure, const std::vector<Cluster>& seen, const Cluster& now) {
   NodeNames were_open;
   for (const Cluster& cluster : seen)

@@ -179,8 +179,8 @@ class SaveWatch {
 Result<SavePlan> save_plan_of(const Params& params) {
   auto profile = trainers::profile_of(params);
   if (!profile) return profile.error();
-  const auto given_or = [&](const char* name, std::string fallback) {
-    return params.has(name) ? params.text(name) : std::move(fallback);
+  const auto given_or = [&](const char* name, const std::string& fallback) {
+    return params.has(name) ? params.text(name) : fallback;
   };
   SavePlan plan{.profile = *profile,
                 .signal = given_or("signal", profile->signal.value_or("")),
