@@ -4,8 +4,8 @@
 
 namespace migrate {
 
-// A fault in migrate itself. Only main() and the tests catch it, so whatever was being decided is neither
-// committed nor sent.
+// A fault in migrate itself. It ends the command, so whatever was being decided is neither committed nor sent. Inside
+// a step kind it fails only that step, since a controller that stopped there could never roll the step back.
 class BrokenInvariant : public std::logic_error {
  public:
   using std::logic_error::logic_error;

@@ -28,9 +28,12 @@ Result<std::string> read_all(const File& file, std::size_t most_bytes) {
 std::string path_beside(std::string_view file, std::string_view path) {
   const char* const home = std::getenv("HOME");
   if (home && path.starts_with("~/")) return home + std::string(path.substr(1));
-  if (path.starts_with('/')) return std::string(path);
-  return std::string(file.substr(0, file.rfind('/') + 1)).append(path);
+  return fs::path(file).replace_filename(path);
 }
+
+std::string file_name(std::string_view path) { return fs::path(path).filename(); }
+
+std::string folder_of(std::string_view path) { return fs::path(path).parent_path(); }
 
 std::string absolute_path(const std::string& path) {
   std::error_code error;

@@ -21,6 +21,8 @@ Result<std::string> read_all(const File& file, std::size_t most_bytes = std::num
 
 // What `path` means when `file` names it. "~/" is the home folder.
 std::string path_beside(std::string_view file, std::string_view path);
+std::string file_name(std::string_view path);  // "b.txt" of "a/b.txt"
+std::string folder_of(std::string_view path);  // "a"; empty for a bare name
 std::string absolute_path(const std::string& path);
 bool path_exists(const std::string& path);
 bool is_folder(const std::string& path);

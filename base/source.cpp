@@ -8,34 +8,10 @@
 #include "base/files.hpp"
 #include "base/sha256.hpp"
 #include "base/text.hpp"
+#include "base/utf8.hpp"
 
 namespace migrate {
 namespace {
-
-void append_utf8(unsigned code, std::string& out) {
-  const unsigned trailing = code < 0x80 ? 0 : code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
-  out += static_cast<char>(trailing ? (0xff80U >> trailing) | (code >> (6 * trailing)) : code);
-  for (unsigned i = trailing; i-- > 0;) out += static_cast<char>(0x80 | ((code >> (6 * i)) & 0x3f));
-}
-
-Result<std::string> from_utf16(std::string_view bytes, bool big_endian) {
-  if (bytes.size() % 2) return Error{"it looks like UTF-16 but is cut short; save it as UTF-8"};
-  const auto unit = [&](std::size_t at) {
-    const unsigned first = static_cast<unsigned char>(bytes[at]);
-    const unsigned second = static_cast<unsigned char>(bytes[at + 1]);
-    return big_endian ? first << 8 | second : second << 8 | first;
-  };
-  std::string text;
-  for (std::size_t at = 0; at < bytes.size(); at += 2) {
-    unsigned code = unit(at);
-    if ((code & 0xfc00) == 0xd800 && at + 2 < bytes.size() && (unit(at + 2) & 0xfc00) == 0xdc00) {
-      at += 2;
-      code = 0x10000 + ((code & 0x3ff) << 10 | (unit(at) & 0x3ff));
-    }
-    append_utf8(code, text);
-  }
-  return text;
-}
 
 // A lone CR ends a line only in a file that has no LF; elsewhere someone may have meant it.
 std::string with_lf(std::string_view text) {
@@ -53,20 +29,17 @@ std::string with_lf(std::string_view text) {
 }  // namespace
 
 Result<std::string> decode_text(std::string_view bytes) {
-  const bool big_endian = bytes.starts_with("\xfe\xff") || (bytes.size() > 1 && bytes[0] == '\0');
-  const bool little_endian = bytes.starts_with("\xff\xfe") || (bytes.size() > 1 && bytes[1] == '\0');
-  Result<std::string> decoded = big_endian || little_endian ? from_utf16(bytes, big_endian) : std::string(bytes);
-  if (!decoded) return decoded;
-  std::string_view unmarked = *decoded;
-  while (unmarked.starts_with("\uFEFF")) unmarked.remove_prefix(3);
+  using Stop = Transcoded::Stop;
+  const Transcoded decoded = to_utf8(bytes);
+  std::string_view unmarked = decoded.text;
+  while (unmarked.starts_with("\uFEFF")) unmarked.remove_prefix(3);  // some tools add a mark at each save
   if (unmarked.starts_with("PK\3\4")) return Error{"it is a workbook or an archive; save the sheet as CSV (UTF-8)"};
-  if (unmarked.find('\0') != std::string_view::npos) return Error{"it is not text (it holds NUL bytes)"};
   std::string text = with_lf(unmarked);
-  if (is_utf8(text)) return text;
-  const std::vector<std::string_view> lines = split_lines(text);
-  const auto bad = std::find_if_not(lines.begin(), lines.end(), is_utf8);
+  if (decoded.stop == Stop::end) return text;
+  if (decoded.stop == Stop::cut_short) return Error{"it looks like UTF-16 but is cut short; save it as UTF-8"};
+  if (decoded.stop == Stop::nul) return Error{"it is not text (it holds NUL bytes)"};
   return Error{fmt::format("line {} is not UTF-8, and its encoding cannot be known; save the file as UTF-8",
-                           bad - lines.begin() + 1)};
+                           std::ranges::count(text, '\n') + 1)};
 }
 
 Result<Source> read_source(const std::string& path) {
@@ -79,9 +52,8 @@ Result<Source> read_source(const std::string& path) {
 Source read_source(const std::string& path, const Place& named_at, Diagnostics& diagnostics) {
   Result<Source> source = read_source(path);
   if (source) return std::move(*source);
-  const std::string name = path.substr(path.rfind('/') + 1);
   diagnostics.error(named_at, source.error().message,
-                    path_exists(path) ? "" : did_you_mean(name, names_in_folder(path_beside(path, "."))));
+                    path_exists(path) ? "" : did_you_mean(file_name(path), names_in_folder(path_beside(path, "."))));
   return nullptr;
 }
 

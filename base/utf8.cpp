@@ -1,27 +1,39 @@
 #include "base/utf8.hpp"
 
+#include <rapidjson/encodedstream.h>
+#include <rapidjson/memorystream.h>
+#include <rapidjson/stringbuffer.h>
+
 namespace migrate {
 
 std::size_t utf8_length(std::string_view text) {
-  if (text.empty()) return 0;
-  const auto lead = static_cast<unsigned char>(text[0]);
-  if (lead < 0x80) return 1;
-  if (lead < 0xc2 || lead > 0xf4) return 0;
-  const std::size_t length = lead < 0xe0 ? 2 : lead < 0xf0 ? 3 : 4;
-  if (text.size() < length) return 0;
-  unsigned code = lead & (0x7fU >> length);
-  for (std::size_t i = 1; i < length; ++i) {
-    const auto byte = static_cast<unsigned char>(text[i]);
-    if ((byte & 0xc0) != 0x80) return 0;
-    code = code << 6 | (byte & 0x3fU);
-  }
-  const bool overlong = (length == 3 && code < 0x800) || (length == 4 && code < 0x10000);
-  return overlong || code > 0x10ffff || (code >= 0xd800 && code < 0xe000) ? 0 : length;
+  rapidjson::MemoryStream stream(text.data(), text.size());
+  unsigned code_point = 0;
+  return rapidjson::UTF8<>::Decode(stream, &code_point) ? stream.Tell() : 0;
 }
 
 bool is_control(std::string_view character) {
   const auto lead = static_cast<unsigned char>(character[0]);
   return lead < 0x20 || lead == 0x7f || (lead == 0xc2 && static_cast<unsigned char>(character[1]) < 0xa0);
+}
+
+Transcoded to_utf8(std::string_view bytes) {
+  using namespace rapidjson;
+  // The library reads up to a NUL, which takes four bytes in the widest encoding.
+  const std::string terminated = std::string(bytes).append(4, '\0');
+  MemoryStream memory(terminated.data(), terminated.size());
+  AutoUTFInputStream<unsigned, MemoryStream> input(memory);
+  StringBuffer output;
+  bool valid = true;
+  while (valid && input.Peek() != 0) valid = Transcoder<AutoUTF<unsigned>, UTF8<>>::Transcode(input, output);
+
+  using Stop = Transcoded::Stop;
+  const bool is_utf16 = input.GetType() == kUTF16LE || input.GetType() == kUTF16BE;
+  Transcoded result{{output.GetString(), output.GetSize()}};
+  if (memory.Tell() <= bytes.size()) result.stop = Stop::nul;
+  if (!valid) result.stop = Stop::invalid_character;
+  if (is_utf16 && bytes.size() % 2 != 0) result.stop = Stop::cut_short;
+  return result;
 }
 
 }  // namespace migrate

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <string>
 #include <string_view>
 
 namespace migrate {
@@ -10,5 +11,14 @@ std::size_t utf8_length(std::string_view text);
 
 // Whether a valid character is one that a terminal would act on: C0, DEL or C1.
 bool is_control(std::string_view character);
+
+struct Transcoded {
+  enum class Stop { end, nul, invalid_character, cut_short };
+  std::string text;  // as far as it got
+  Stop stop = Stop::end;
+};
+
+// From UTF-8, UTF-16 or UTF-32 of either byte order, with or without a byte order mark.
+Transcoded to_utf8(std::string_view bytes);
 
 }  // namespace migrate

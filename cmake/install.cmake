@@ -14,9 +14,9 @@ add_custom_target(manuals ALL DEPENDS ${manuals}/migrate.1.gz ${manuals}/migrati
 install(TARGETS migrate)
 install(FILES ${manuals}/migrate.1.gz DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
 install(FILES ${manuals}/migration.schema.json DESTINATION ${CMAKE_INSTALL_DATADIR}/migrate)
-install(FILES orchestrator/cli/completion_bash.sh RENAME migrate
+install(FILES orchestrator/cli/manual/completion_bash.sh RENAME migrate
         DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)
-install(FILES orchestrator/cli/completion_zsh.sh RENAME _migrate
+install(FILES orchestrator/cli/manual/completion_zsh.sh RENAME _migrate
         DESTINATION ${CMAKE_INSTALL_DATADIR}/zsh/vendor-completions)
 install(FILES README.md TYPE DOC)
 install(FILES LICENSE RENAME copyright TYPE DOC)

@@ -16,7 +16,9 @@ function(migrate_profile name)
   target_link_libraries(profile_${name} PRIVATE fmt::fmt)
   target_compile_options(profile_${name} PRIVATE ${ARG_OPTIONS})
   target_precompile_headers(profile_${name} PRIVATE ${MIGRATE_COMMON_HEADERS} ${ARG_HEADERS})
-  set_target_properties(profile_${name} PROPERTIES MIGRATE_OPTIONS "${ARG_OPTIONS}")
+  set(launcher sh ${PROJECT_SOURCE_DIR}/cmake/fresh_header.sh
+      ${CMAKE_CURRENT_BINARY_DIR}/CMakeFiles/profile_${name}.dir/cmake_pch.hxx.gch ${CMAKE_CXX_COMPILER_LAUNCHER})
+  set_target_properties(profile_${name} PROPERTIES MIGRATE_OPTIONS "${ARG_OPTIONS}" CXX_COMPILER_LAUNCHER "${launcher}")
 endfunction()
 
 function(migrate_use_profile target name)

@@ -1,6 +1,7 @@
 #include "inventory/load.hpp"
 
 #include <algorithm>
+#include <filesystem>
 #include <set>
 
 #include "base/files.hpp"
@@ -14,11 +15,7 @@ namespace {
 
 constexpr int kMaxFolderDepth = 8;
 
-std::string extension_of(std::string_view path) {
-  const std::string_view name = path.substr(path.rfind('/') + 1);
-  const std::size_t dot = name.rfind('.');
-  return dot == std::string_view::npos ? "" : to_lower(name.substr(dot));
-}
+std::string extension_of(std::string_view path) { return to_lower(std::filesystem::path(path).extension().string()); }
 
 bool is_tree_extension(const std::string& extension) {
   return extension == ".yml" || extension == ".yaml" || extension == ".json";

@@ -7,7 +7,7 @@
 namespace migrate::state {
 
 // One link of the chain. `body` is a line of JSON that holds all that is known of the event, its own `seq` included.
-struct Event {
+struct StoredEvent {
   std::int64_t seq = 0;
   std::string body;
   std::string hash;

@@ -144,10 +144,10 @@ void Store::Transaction::commit() {
 
 Head Store::head() const { return head_of(*database_); }
 
-void Store::scan(std::int64_t seq, const std::function<void(const Event&)>& visit) const {
+void Store::scan(std::int64_t seq, const std::function<void(const StoredEvent&)>& visit) const {
   constexpr std::size_t kPageBytes = std::size_t{1} << 20;
   for (bool more = true; more;) {
-    std::vector<Event> page;
+    std::vector<StoredEvent> page;
     std::exception_ptr damage;
     try {
       Query query = database_->query("SELECT seq, body, hash FROM events WHERE seq > ? ORDER BY seq");
@@ -158,20 +158,20 @@ void Store::scan(std::int64_t seq, const std::function<void(const Event&)>& visi
     } catch (const StoreError&) {
       damage = std::current_exception();  // what came before it is still worth having
     }
-    for (const Event& event : page) visit(event);
+    for (const StoredEvent& event : page) visit(event);
     if (damage) std::rethrow_exception(damage);
     if (!page.empty()) seq = page.back().seq;
   }
 }
 
-void Store::follow(Head from, const std::function<void(const Event&)>& visit) const {
+void Store::follow(Head from, const std::function<void(const StoredEvent&)>& visit) const {
   const auto refuse = [&](const std::optional<std::string>& fault) {
     if (!fault) return;
     throw StoreError(fmt::format("the audit log in {} is damaged: {}", database_->path(), *fault), kInspectDamage);
   };
   const Head target = head();
   Head at_target = from;
-  scan(from.seq, [&](const Event& event) {
+  scan(from.seq, [&](const StoredEvent& event) {
     refuse(chain_fault(from, event));
     from = {event.seq, event.hash};
     if (event.seq <= target.seq) at_target = from;
@@ -184,10 +184,10 @@ void Store::follow(Head from, const std::function<void(const Event&)>& visit) co
   }
 }
 
-std::optional<Event> Store::event(std::int64_t seq) const {
+std::optional<StoredEvent> Store::event(std::int64_t seq) const {
   Query query = database_->query("SELECT body, hash FROM events WHERE seq = ?");
   if (!query.bind(seq).next()) return std::nullopt;
-  return Event{seq, query.bytes(0), query.bytes(1)};
+  return StoredEvent{seq, query.bytes(0), query.bytes(1)};
 }
 
 std::optional<std::string> Store::evidence(const std::string& hash) const {
@@ -206,7 +206,7 @@ std::vector<std::string> Store::file_problems() const {
   return problems;
 }
 
-std::optional<std::string> chain_fault(const Head& previous, const Event& event) {
+std::optional<std::string> chain_fault(const Head& previous, const StoredEvent& event) {
   if (event.seq == previous.seq + 2) return fmt::format("event {} was removed", previous.seq + 1);
   if (event.seq > previous.seq + 2) return fmt::format("events {} to {} were removed", previous.seq + 1, event.seq - 1);
   constexpr std::string_view kOpening = R"({"seq":)";

@@ -62,12 +62,12 @@ class Store {
 
   // Visits the events after `seq` as they are stored, sound or not. It reads a page at a time and holds no lock
   // during a visit, so a slow visitor never stalls a writer.
-  void scan(std::int64_t seq, const std::function<void(const Event&)>& visit) const;
+  void scan(std::int64_t seq, const std::function<void(const StoredEvent&)>& visit) const;
 
   // The same, from `from` to the head, but it stops with an error at the first event that breaks the chain.
-  void follow(Head from, const std::function<void(const Event&)>& visit) const;
+  void follow(Head from, const std::function<void(const StoredEvent&)>& visit) const;
 
-  std::optional<Event> event(std::int64_t seq) const;
+  std::optional<StoredEvent> event(std::int64_t seq) const;
   std::optional<std::string> evidence(const std::string& hash) const;  // as stored; the caller may check the hash
   std::optional<std::string> cache(const std::string& key) const;
   std::vector<std::string> file_problems() const;  // SQLite's own check of its pages
@@ -78,7 +78,7 @@ class Store {
 };
 
 // What is wrong with `event` as the link after `previous`, if anything.
-std::optional<std::string> chain_fault(const Head& previous, const Event& event);
+std::optional<std::string> chain_fault(const Head& previous, const StoredEvent& event);
 
 // What is wrong with a log whose events end at `last` and whose recorded head is `head`, if anything.
 std::optional<std::string> tail_fault(const Head& last, const Head& head);

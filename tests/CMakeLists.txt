@@ -23,6 +23,7 @@ migrate_unit_tests(inventory inventory migrate_inventory)
 migrate_unit_tests(state state migrate_state SQLite::SQLite3)
 migrate_unit_tests(engine orchestrator/engine migrate_engine)
 migrate_unit_tests(remote orchestrator/remote migrate_remote spdlog::spdlog)
+migrate_unit_tests(app orchestrator/app migrate_app)
 
 file(GLOB step_support CONFIGURE_DEPENDS steps/support/*.cpp steps/support/*.hpp)
 if(step_support)

@@ -8,7 +8,7 @@
 
 #include "base/lists.hpp"
 #include "base/text.hpp"
-#include "orchestrator/cli/console.hpp"
+#include "orchestrator/cli/terminal/console.hpp"
 #include "version.hpp"
 
 namespace migrate::cli {
@@ -100,7 +100,7 @@ const Command* parse_arguments(const std::vector<std::string>& words, Invocation
     invocation.json = has(words, "--json");
     const auto extras = app.remaining(true);
     throw Failure(Exit::usage, extras.empty() ? error.what() : describe_extra(extras.front(), chosen()),
-                  fmt::format("migrate {}--help", chosen() == nullptr ? "" : chosen()->name + " "));
+                  advice::command(fmt::format("migrate {}--help", chosen() == nullptr ? "" : chosen()->name + " ")));
   }
   invocation.json = invocation.has("--json");
   invocation.verbose = invocation.has("--verbose");
@@ -108,7 +108,7 @@ const Command* parse_arguments(const std::vector<std::string>& words, Invocation
   if (invocation.has("-C")) invocation.folder = invocation.text("-C");
   if (chosen() == nullptr) {
     if (!invocation.json) print(app.help());
-    throw Failure(Exit::usage, "no command was given", "migrate status");
+    throw Failure(Exit::usage, "no command was given", advice::status());
   }
   return chosen();
 }

@@ -20,12 +20,16 @@ std::string Invocation::text(std::string_view name) const {
   return values.empty() ? "" : values.back();
 }
 
+std::optional<std::string> Invocation::optional_text(std::string_view name) const {
+  return has(name) ? std::optional(text(name)) : std::nullopt;
+}
+
 int Invocation::count(std::string_view name, int fallback) const {
   if (!has(name)) return fallback;
   const auto number = parse_integer(text(name));
   if (!number || *number < 1 || *number > std::numeric_limits<int>::max()) {
     throw Failure(Exit::usage, fmt::format("{} takes a whole number of at least 1, not '{}'", name, text(name)),
-                  "migrate --help");
+                  advice::command("migrate --help"));
   }
   return static_cast<int>(*number);
 }

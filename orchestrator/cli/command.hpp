@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -31,12 +32,12 @@ struct Invocation {
 
   bool has(std::string_view name) const;
   std::string text(std::string_view name) const;  // empty when absent
+  std::optional<std::string> optional_text(std::string_view name) const;
   std::vector<std::string> all(std::string_view name) const;
   int count(std::string_view name, int fallback) const;  // a whole number of at least 1
 };
 
-// commands/NAME_command.cpp defines `Command NAME_command()`, and commands/NAME_commands.cpp defines
-// `std::vector<Command> NAME_commands()`. The file's name is enough to put them in all_commands().
+// commands/NAME_command.cpp defines `Command NAME_command()`. The file's name is enough to put it in all_commands().
 struct Command {
   std::string name;  // "audit verify" is a subcommand
   std::string summary;

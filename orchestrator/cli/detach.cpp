@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include <array>
@@ -11,12 +10,14 @@
 #include <cstring>
 #include <tuple>
 
-#include "orchestrator/cli/answer.hpp"
-#include "orchestrator/cli/views.hpp"
+#include "orchestrator/cli/terminal/answer.hpp"
+#include "orchestrator/cli/terminal/console.hpp"
 #include "orchestrator/remote/process.hpp"
 
 namespace migrate::cli {
 namespace {
+
+constexpr int kKilledBySignal = 128;  // and above
 
 void redirect(int descriptor, const std::string& path, int flags) {
   remote::OwnedFd file(open(path.c_str(), flags | O_CLOEXEC, 0666));
@@ -31,7 +32,9 @@ Exit run_detached(const Invocation& invocation,
   std::array<int, 2> ends{-1, -1};
   std::fflush(nullptr);
   const pid_t child = pipe2(ends.data(), O_CLOEXEC) == 0 ? fork() : -1;
-  if (child < 0) throw Failure(Exit::state, fmt::format("cannot detach: {}", std::strerror(errno)), "migrate resume");
+  if (child < 0)
+    throw Failure(Exit::state, fmt::format("cannot detach: {}", std::strerror(errno)),
+                  advice::command("migrate resume"));
   const remote::OwnedFd from_child(ends[0]);
   remote::OwnedFd to_parent(ends[1]);
   if (child == 0) {
@@ -49,15 +52,14 @@ Exit run_detached(const Invocation& invocation,
   to_parent = remote::OwnedFd();
   std::array<char, PATH_MAX> log{};
   if (read(from_child.get(), log.data(), log.size() - 1) <= 0) {
-    int status = 0;
-    waitpid(child, &status, 0);
-    return WIFEXITED(status) ? static_cast<Exit>(WEXITSTATUS(status)) : Exit::interrupted;
+    const Result<int> exit_code = remote::wait_for_child(child);
+    return exit_code && *exit_code < kKilledBySignal ? static_cast<Exit>(*exit_code) : Exit::interrupted;
   }
   return answer(
       invocation, Value::Map{{"detached", true}, {"pid", child}, {"log", log.data()}},
       {{Exit::ok,
         fmt::format("the run goes on in process {}, and writes to {}; its gate has not passed yet", child, log.data()),
-        "migrate status --watch"}});
+        {advice::watch_status()}}});
 }
 
 }  // namespace migrate::cli

@@ -169,7 +169,7 @@ void HostSession::give_up(const LinkFailure& failure, Instant now) {
   log("giving up after " + time_since(*trying_since_));
   const std::string reason = printable(context_.masker.mask(failure.reason));
   if (std::exchange(connect_wanted_, false)) {
-    news_.emplace_back(Unreachable{name_, reason, failure.remedy});
+    news_.emplace_back(Unreachable{name_, reason, failure.remedy, failure.cause()});
   }
   const std::string explained = fmt::format("{}. {}", reason, failure.remedy);
   for (const wire::RequestId id : ids_of(launches_)) {

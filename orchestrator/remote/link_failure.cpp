@@ -25,6 +25,19 @@ bool LinkFailure::needs_a_person() const {
   return is_about_host_key() || kind == Kind::protocol || kind == Kind::spool || kind == Kind::setup;
 }
 
+Unreachable::Cause LinkFailure::cause() const {
+  switch (kind) {
+    case Kind::new_key:
+      return Unreachable::Cause::new_key;
+    case Kind::revoked_key:
+      return Unreachable::Cause::revoked_key;
+    case Kind::spool:
+      return Unreachable::Cause::spool;
+    default:
+      return Unreachable::Cause::link;
+  }
+}
+
 LinkFailure unknown_host_key(std::string_view detail) {
   return {LinkFailure::Kind::new_key, fmt::format("{} ({})", kUnknownKey, detail),
           "Check its fingerprint and enrol it: migrate doctor --enrol"};

@@ -3,6 +3,8 @@
 #include <string>
 #include <string_view>
 
+#include "orchestrator/remote/protocol.hpp"
+
 namespace migrate::remote {
 
 struct LinkFailure {
@@ -22,6 +24,7 @@ struct LinkFailure {
 
   bool is_about_host_key() const { return kind == Kind::new_key || kind == Kind::revoked_key; }
   bool needs_a_person() const;  // trying again cannot help
+  Unreachable::Cause cause() const;
 };
 
 // Reads what ssh, or a login shell, printed before the link closed.

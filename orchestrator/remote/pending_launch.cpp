@@ -12,6 +12,7 @@ namespace migrate::remote {
 namespace {
 
 using How = Finished::How;
+using Fault = Finished::Fault;
 
 constexpr auto kCheckInterval = std::chrono::seconds(2);
 constexpr auto kFirstReminder = std::chrono::seconds(5);
@@ -42,8 +43,8 @@ PendingLaunch::PendingLaunch(wire::RequestId id, Launch launch, const std::vecto
   if (launch_.reboot && launch_.mode != Launch::Mode::fresh) reboot_deadline_ = now + launch_.timeout;
 }
 
-Finished PendingLaunch::finished_as(How how, const std::string& reason) const {
-  return {.claim = launch_.claim, .how = how, .reason = printable(masker_.mask(reason))};
+Finished PendingLaunch::finished_as(How how, const std::string& reason, Fault fault) const {
+  return {.claim = launch_.claim, .how = how, .reason = printable(masker_.mask(reason)), .fault = fault};
 }
 
 std::variant<std::string, Finished> PendingLaunch::next_request(const HostIdentity& host, Instant now) {
@@ -90,7 +91,7 @@ std::optional<Finished> PendingLaunch::read_outcome(const wire::Answer& answer, 
   }
   if (type == "lost") {
     if (body == "unrecorded")
-      return finished_as(How::lost, "the command ended, but the spool could not record how");
+      return finished_as(How::lost, "the command ended, but the spool could not record how", Fault::spool);
     return finished_as(How::lost,
                        (launch_.identity.boot != host.boot ? "the host rebooted" : "its supervisor was killed") +
                            std::string(" before the command's exit was recorded"));
@@ -104,12 +105,12 @@ std::optional<Finished> PendingLaunch::read_outcome(const wire::Answer& answer, 
   if (type == "busy")
     return finished_as(How::not_started, fmt::format("attempt {} is still running on the host", body));
   if (type == "sudo")
-    return finished_as(How::not_started, fmt::format("sudo -n was refused: {}", trim(body)));
+    return finished_as(How::not_started, fmt::format("sudo -n was refused: {}", trim(body)), Fault::sudo);
   if (type == "full" || type == "unwritable") {
     return finished_as(type == "full" || only_request ? How::not_started : How::out_of_reach,
-                       "the spool on the host cannot be written; is its disk full?");
+                       "the spool on the host cannot be written; is its disk full?", Fault::spool);
   }
-  if (type == "moved" && only_request) return finished_as(How::not_started, kSpoolReplaced);
+  if (type == "moved" && only_request) return finished_as(How::not_started, kSpoolReplaced, Fault::spool);
   return std::nullopt;
 }
 
@@ -142,6 +143,7 @@ std::optional<Finished> PendingLaunch::judge_reboot(Finished finished, bool ran,
   if (!(ran || started_) || failed || cut_short || finished.how == How::out_of_reach) return finished;
   started_ = true;
   finished.reason.clear();
+  finished.fault = Fault::none;
   if (host.boot != launch_.identity.boot) {
     finished.how = How::exited;
     finished.exit_code = 0;

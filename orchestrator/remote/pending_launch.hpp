@@ -38,7 +38,8 @@ class PendingLaunch {
   bool awaits_reboot() const { return outcome_before_reboot_.has_value(); }
 
  private:
-  Finished finished_as(Finished::How how, const std::string& reason = {}) const;
+  Finished finished_as(Finished::How how, const std::string& reason = {},
+                       Finished::Fault fault = Finished::Fault::none) const;
   std::optional<Finished> read_outcome(const wire::Answer& answer, const HostIdentity& host);
   Finished read_exit(std::string_view body);
   std::optional<Finished> judge_reboot(Finished finished, bool ran, const HostIdentity& host, Instant now);

@@ -11,7 +11,7 @@
 // What the engine asks of hosts and what it hears back: plain data, shared by the real fleet and the simulated one.
 namespace migrate::remote {
 
-// Tells whether a host still has the memory that it had when a command was sent.
+// A host's spool id and boot id. While both stay the same, a command that has no claim there never started.
 struct HostIdentity {
   std::string spool;
   std::string boot;
@@ -71,6 +71,13 @@ struct Unreachable {
   std::string host;
   std::string reason;
   std::string remedy;
+  enum class Cause {
+    link,     // anything but the following
+    new_key,  // its host key is unknown or has changed, and can be enrolled
+    revoked_key,
+    spool,
+  };
+  Cause cause = Cause::link;
 };
 
 struct Started {
@@ -95,9 +102,11 @@ struct Finished {
   std::string err;
   bool out_cut = false;
   bool err_cut = false;
-  Duration age{0};          // how long ago it ended, when it was found already ended
-  int foreign_attempt = 0;  // the slot's highest attempt
-  std::string reason;       // for the last four
+  Duration age{0};                         // how long ago it ended, when it was found already ended
+  int foreign_attempt = 0;                 // the slot's highest attempt
+  std::string reason;                      // for the last four
+  enum class Fault { none, sudo, spool };  // what on the host is to blame, where that is known
+  Fault fault = Fault::none;
 };
 
 using Notice = std::variant<Connected, Unreachable, Started, Finished>;

@@ -5,8 +5,7 @@
 #include <algorithm>
 
 #include "base/text.hpp"
-#include "orchestrator/engine/log/advice.hpp"
-#include "orchestrator/engine/log/codec.hpp"
+#include "orchestrator/engine/readiness/start_check.hpp"
 #include "orchestrator/report/overview.hpp"
 
 namespace migrate::report {
@@ -32,16 +31,16 @@ void add_blockers(std::vector<Obstacle>& blockers, const std::vector<Obstacle>& 
 
 }  // namespace
 
-void History::note(const Entry& entry) {
-  if (std::holds_alternative<Refused>(entry.record)) ++refusals;
-  if (decision_in(entry.record) != nullptr && !std::holds_alternative<RunStarted>(entry.record))
-    decisions.push_back(entry);
+void History::note(const Event& event) {
+  if (std::holds_alternative<Refused>(event.payload)) ++refusals;
+  if (decision_in(event.payload) != nullptr && !std::holds_alternative<RunStarted>(event.payload))
+    decisions.push_back(event);
 }
 
 Assessment assess(const Situation& situation, const History& history, bool run_alive) {
   const State& state = situation.state;
   const Overview overview = overview_of(situation, run_alive);
-  Assessment result{.blockers = history.forgeries, .standings = overview.standings};
+  Assessment result{.blockers = history.forgeries, .statuses = overview.statuses};
   add_blockers(result.blockers, amendment_needed(review_edits(situation)));
   add_blockers(result.blockers, overview.obstacles);
   Names next;
@@ -49,16 +48,17 @@ Assessment assess(const Situation& situation, const History& history, bool run_a
   std::size_t passed = 0;
   for (const PhasePlan& phase : situation.plan.phases()) {
     const PhaseRecord& record = state.phase(phase.id());
-    const Standing& standing = result.standings.at(result.gates.size());
-    result.gates.push_back(record.passed ? GateDecision(record.pass.act) : summarize(judge_gate(situation, phase)));
-    passed += record.passed ? 1 : 0;
-    if (standing.state == PhaseState::running) running.push_back(phase.id());
-    if (record.passed || !is_reached(state, phase)) continue;
+    const PhaseStatus& status = result.statuses.at(result.gates.size());
+    result.gates.push_back(record.passed() ? GateDecision(record.sign_off.pass.act)
+                                           : summarize(judge_gate(situation, phase)));
+    passed += record.passed() ? 1 : 0;
+    if (status.state == PhaseState::running) running.push_back(phase.id());
+    if (record.passed() || !is_reached(state, phase)) continue;
     next.push_back(phase.id());
-    if (gravest(standing.obstacles) == Exit::ok && waits_for_window(situation, phase))
+    if (gravest(status.obstacles) == Exit::ok && waits_for_window(situation, phase))
       result.blockers.push_back({Exit::blocked, phase.id() + " has changes to make, and its window is not open"});
-    if (standing.state == PhaseState::rolled_back)
-      result.blockers.push_back({Exit::blocked, phase.id() + " was rolled back", run_again(phase.id())});
+    if (status.state == PhaseState::rolled_back)
+      result.blockers.push_back({Exit::blocked, phase.id() + " was rolled back", {advice::run(phase.id())}});
   }
   const std::string tally = fmt::format("{} of {} passed.", passed, count_of(result.gates.size(), "gate"));
   if (state.migration.rehearsal) {

@@ -3,7 +3,8 @@
 #include <string>
 #include <vector>
 
-#include "orchestrator/engine/readiness/blockers.hpp"
+#include "orchestrator/engine/gate/gate.hpp"
+#include "orchestrator/engine/readiness/status.hpp"
 
 namespace migrate::report {
 
@@ -12,26 +13,36 @@ namespace migrate::report {
 // What the log holds beyond the state that it amounts to.
 struct History {
   std::string head;                      // its hash
-  std::vector<engine::Entry> decisions;  // people's, lapsed ones too
+  std::vector<engine::Event> decisions;  // people's, lapsed ones too
   std::size_t refusals = 0;
-  std::vector<Obstacle> forgeries;  // decisions whose signatures do not hold
+  std::vector<Obstacle> forgeries;  // decisions whose signatures do not verify
 
-  void note(const engine::Entry& entry);
+  void note(const engine::Event& event);
 };
 
 enum class Call { go, no_go, running, rehearsal };
-
-constexpr auto words_for(Call) { return engine::words("go", "no-go", "running", "rehearsal"); }
 
 struct Assessment {
   Call call = Call::no_go;
   std::string summary;
   std::vector<Obstacle> blockers;
-  std::vector<engine::Standing> standings;  // by phase
-  std::vector<engine::GateDecision> gates;  // by phase: as recorded where it has passed, else as it stands now
+  std::vector<engine::PhaseStatus> statuses;  // by phase
+  std::vector<engine::GateDecision> gates;    // by phase: as recorded where it has passed, else as it stands now
 };
 
 // It is a go only when every phase has passed, or nothing at all stands in the way of those that are up next.
 Assessment assess(const engine::Situation& situation, const History& history, bool run_alive);
 
 }  // namespace migrate::report
+
+namespace migrate {
+
+template <>
+inline constexpr auto kEnumNames<report::Call> = std::to_array<Named<report::Call>>({
+    {report::Call::go, "go"},
+    {report::Call::no_go, "no-go"},
+    {report::Call::running, "running"},
+    {report::Call::rehearsal, "rehearsal"},
+});
+
+}  // namespace migrate

@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 
 #include "base/text.hpp"
-#include "orchestrator/engine/log/codec.hpp"
+#include "orchestrator/engine/log/enum_names.hpp"
 #include "orchestrator/engine/readiness/explain.hpp"
 #include "orchestrator/report/figures.hpp"
 #include "orchestrator/report/narrate.hpp"
@@ -18,14 +18,14 @@ using namespace engine;
 template <typename Act>
 std::size_t count_acts(const History& history) {
   return static_cast<std::size_t>(std::ranges::count_if(
-      history.decisions, [](const Entry& entry) { return std::holds_alternative<Act>(entry.record); }));
+      history.decisions, [](const Event& event) { return std::holds_alternative<Act>(event.payload); }));
 }
 
 // The terminal's account shortens an amendment's values, which a page has room for.
-std::string narrate_in_full(Entry entry) {
+std::string narrate_in_full(Event event) {
   constexpr std::size_t kLongest = 2000;
-  auto* amended = std::get_if<Amended>(&entry.record);
-  if (amended == nullptr) return narrate(entry);
+  auto* amended = std::get_if<Amended>(&event.payload);
+  if (amended == nullptr) return narrate(event);
   std::string changes;
   for (const Change& change : std::exchange(amended->changes, {})) {
     const bool fits = change.before.size() + change.after.size() <= kLongest;
@@ -34,7 +34,21 @@ std::string narrate_in_full(Entry entry) {
                            change.after.empty() ? "nothing" : change.after)
              : "\n" + describe(change);
   }
-  return narrate(entry) + changes;
+  return narrate(event) + changes;
+}
+
+Cell banner_of(Call call) {
+  switch (call) {
+    case Call::go:
+      return {"GO", Style::good};
+    case Call::running:
+      return {"RUNNING", Style::warning};
+    case Call::rehearsal:
+      return {"REHEARSAL", Style::warning};
+    case Call::no_go:
+      break;
+  }
+  return {"NO-GO", Style::bad};
 }
 
 class Composer {
@@ -49,7 +63,7 @@ class Composer {
     add_facts();
     add_exceptions();
     add(Heading{"Timeline"});
-    add(timeline_of(situation_, assessment_.standings));
+    add(timeline_of(situation_, assessment_.statuses));
     add_due_dates();
     if (auto plot = bandwidth_plot(situation_)) {
       add(Heading{"All-reduce bus bandwidth by message size"});
@@ -73,9 +87,7 @@ class Composer {
   }
 
   void add_banner() {
-    static const std::array<Cell, 4> verdicts{
-        {{"GO", Style::good}, {"NO-GO", Style::bad}, {"RUNNING", Style::warning}, {"REHEARSAL", Style::warning}}};
-    Banner banner{verdicts.at(static_cast<std::size_t>(assessment_.call)), assessment_.summary};
+    Banner banner{banner_of(assessment_.call), assessment_.summary};
     for (const Obstacle& blocker : assessment_.blockers) banner.points.push_back(blocker.message);
     add(std::move(banner));
   }
@@ -85,7 +97,7 @@ class Composer {
     if (const auto clock = downtime(situation_)) facts.rows.push_back({"Downtime", cell_of(*clock)});
     if (!state_.excluded.empty()) facts.rows.push_back({"Excluded now", Cell(excluded_hosts(state_), Style::warning)});
     const auto without = static_cast<std::size_t>(std::ranges::count_if(
-        history_.decisions, [](const Entry& entry) { return decision_in(entry.record)->signature.empty(); }));
+        history_.decisions, [](const Event& event) { return decision_in(event.payload)->signature.empty(); }));
     facts.rows.push_back({"Decisions", fmt::format("{} signed, {} unsigned; {}", history_.decisions.size() - without,
                                                    without, count_of(history_.refusals, "refusal"))});
     facts.rows.push_back(
@@ -97,21 +109,21 @@ class Composer {
   }
 
   // Sign-offs are shown with their gate. So that no decision goes unshown, all the rest are exceptions.
-  bool is_sign_off(const Entry& entry) const {
-    return (std::holds_alternative<Attested>(entry.record) || std::holds_alternative<Approved>(entry.record)) &&
-           situation_.plan.find_phase(entry.phase) != nullptr;
+  bool is_sign_off(const Event& event) const {
+    return (std::holds_alternative<Attested>(event.payload) || std::holds_alternative<Approved>(event.payload)) &&
+           situation_.plan.find_phase(event.phase) != nullptr;
   }
 
-  static Row row_of(const Entry& entry, Cell label) {
-    return {std::to_string(entry.seq), format_time(entry.time), std::move(label), narrate_in_full(entry)};
+  static Row row_of(const Event& event, Cell label) {
+    return {std::to_string(event.seq), format_time(event.time), std::move(label), narrate_in_full(event)};
   }
 
   void add_exceptions() {
     Table table{{"Event", "Time", "Exception", "Who, what and why"}};
-    for (const Entry& entry : history_.decisions) {
-      if (is_sign_off(entry)) continue;
-      const std::string where = entry.phase.empty() ? "" : " in " + entry.phase;
-      table.rows.push_back(row_of(entry, {std::string(type_of(entry.record)) + where, Style::warning}));
+    for (const Event& event : history_.decisions) {
+      if (is_sign_off(event)) continue;
+      const std::string where = event.phase.empty() ? "" : " in " + event.phase;
+      table.rows.push_back(row_of(event, {std::string(type_of(event.payload)) + where, Style::warning}));
     }
     if (table.rows.empty()) {
       std::get<Facts>(document_.blocks.back()).rows.push_back({"Exceptions", "no waiver, exclusion or amendment"});
@@ -137,17 +149,17 @@ class Composer {
     const PhaseRecord& record = state_.phase(phase.id());
     const GateDecision& gate = assessment_.gates.at(index);
     add(Heading{phase.id() + (phase.phase.title.empty() ? "" : ": " + phase.phase.title), 3,
-                cell_of(assessment_.standings.at(index).state)});
+                cell_of(assessment_.statuses.at(index).state)});
     Names notes{phase.phase.owner.empty() ? "No owner" : "Owned by " + phase.phase.owner};
     for (const ApprovalRule& rule : phase.approval_rules()) {
       notes.push_back(fmt::format("needs {} from {}", describe(rule), rule.by));
     }
-    if (record.passed) notes.push_back("passed at " + format_time(record.pass.time));
-    if (record.begun) notes.push_back("digest " + gate.digest.substr(0, 12));
+    if (record.passed()) notes.push_back("passed at " + format_time(record.sign_off.pass.time));
+    if (record.begun()) notes.push_back("digest " + gate.digest.substr(0, 12));
     add(Paragraph{{join(notes, "; ") + ".", Style::faint}});
-    add_table(criteria_of(gate, record.begun));
+    add_table(criteria_of(gate, record.begun()));
     add_table(sign_offs_of(phase, gate));
-    if (!record.begun || phase.steps.empty()) return;
+    if (!record.begun() || phase.steps.empty()) return;
     add(grid_of(situation_, phase));
     add_table(troubles_of(situation_, phase));
   }
@@ -158,39 +170,40 @@ class Composer {
     for (const JudgedCriterion& criterion : gate.criteria) {
       Names odd;
       for (const JudgedValue& value : begun ? criterion.values : std::vector<JudgedValue>{}) {
-        if (value.verdict != Verdict::pass) odd.push_back(word(value.verdict) + " " + describe(value));
+        if (value.verdict != Verdict::pass) odd.push_back(name_of(value.verdict) + " " + describe(value));
         if (value.verdict == Verdict::pass && criterion.values.size() == 1) odd.push_back(value.note);
       }
       const std::string measured = criterion.measured + lines_below(abridged(std::move(odd), kShown));
       const bool early = !begun && criterion.verdict == Verdict::missing;
       table.rows.push_back({criterion.id,
-                            Cell(word(criterion.verdict), early ? Style::faint : style_of(criterion.verdict)),
+                            Cell(name_of(criterion.verdict), early ? Style::faint : style_of(criterion.verdict)),
                             std::string(trim(measured)), std::string(trim(criterion.required))});
     }
     return table;
   }
 
-  bool counts(const Entry& entry, const GateDecision& gate) const {
-    const PhaseRecord& record = state_.phase(entry.phase);
-    const StepPlan* step = situation_.plan.find_step(entry.step);
-    if (const auto* attested = std::get_if<Attested>(&entry.record)) {
-      const auto latest = record.attestations.find(attested->id);
-      if (latest == record.attestations.end() || latest->second.seq != entry.seq) return false;
+  bool counts(const Event& event, const GateDecision& gate) const {
+    const PhaseRecord& record = state_.phase(event.phase);
+    const StepPlan* step = situation_.plan.find_step(event.step);
+    if (const auto* attested = std::get_if<Attested>(&event.payload)) {
+      const auto latest = record.sign_off.attestations.find(attested->id);
+      if (latest == record.sign_off.attestations.end() || latest->second.seq != event.seq) return false;
       if (step != nullptr) return StepView(situation_, *step).complete();
       const auto criterion = std::ranges::find(gate.criteria, attested->id, &JudgedCriterion::id);
       return criterion != gate.criteria.end() && criterion->verdict == Verdict::pass;
     }
-    if (step == nullptr) return has(gate.approvals, entry.seq);
-    return entry.seq > record.last_void && (state_.step(entry.step).last_change > entry.seq ||
-                                            std::get<Approved>(entry.record).digest == step_digest(situation_, *step));
+    if (step == nullptr) return has(gate.approvals, event.seq);
+    return event.seq > record.last_rollback &&
+           (state_.step(event.step).last_change > event.seq ||
+            std::get<Approved>(event.payload).digest == step_digest(situation_, *step));
   }
 
   Table sign_offs_of(const PhasePlan& phase, const GateDecision& gate) const {
     Table table{{"Event", "Time", "Sign-off", "Who, what and why"}};
-    for (const Entry& entry : history_.decisions) {
-      if (entry.phase != phase.id() || !is_sign_off(entry)) continue;
+    for (const Event& event : history_.decisions) {
+      if (event.phase != phase.id() || !is_sign_off(event)) continue;
       table.rows.push_back(
-          row_of(entry, counts(entry, gate) ? Cell("counts", Style::good) : Cell("does not count", Style::faint)));
+          row_of(event, counts(event, gate) ? Cell("counts", Style::good) : Cell("does not count", Style::faint)));
     }
     return table;
   }

@@ -1,5 +1,6 @@
+#include "orchestrator/report/csv.hpp"
+
 #include "base/text.hpp"
-#include "orchestrator/report/document.hpp"
 
 namespace migrate::report {
 namespace {

@@ -9,7 +9,8 @@
 #include "base/units.hpp"
 #include "orchestrator/report/table.hpp"
 
-// A document in plain text, for any medium. Only the writers below know of markup, and they escape all that they get.
+// A document in plain text, for any medium. Only html.cpp and markdown.cpp know of markup, and they escape all they
+// get.
 namespace migrate::report {
 
 struct Heading {
@@ -70,9 +71,5 @@ struct Document {
   std::string title;
   std::vector<Block> blocks;
 };
-
-std::string to_html(const Document& document);  // one file, with no script and nothing to fetch
-std::string to_markdown(const Document& document);
-std::string to_csv(const Table& table);  // no cell is a formula to a spreadsheet
 
 }  // namespace migrate::report

@@ -50,7 +50,7 @@ class Gauge {
 
 Accepted accepted_values(const Situation& situation, const PhasePlan& phase) {
   Accepted accepted;
-  if (!situation.state.phase(phase.id()).passed) return accepted;
+  if (!situation.state.phase(phase.id()).passed()) return accepted;
   for (const Criterion& criterion : phase.criteria()) accepted[criterion.id] = values_behind(situation, criterion);
   return accepted;
 }
@@ -91,7 +91,7 @@ std::string prometheus_text(const Situation& checked, const PhasePlan& phase, co
            static_cast<double>(std::chrono::floor<std::chrono::seconds>(checked.now).time_since_epoch().count()));
   Gauge held("migrate_criterion_holds", "1 when the criterion held in the last check.");
   for (const JudgedCriterion& criterion : gate.criteria)
-    held.set(where + "," + label("criterion", criterion.id), holds(criterion.verdict) ? 1 : 0);
+    held.set(where + "," + label("criterion", criterion.id), is_met(criterion.verdict) ? 1 : 0);
   Gauge value("migrate_criterion_value", "What the last check measured.");
   Gauge accepted("migrate_criterion_accepted_value", "What was measured when the gate passed.");
   Gauge ratio("migrate_criterion_drift_ratio", "The change from the accepted value, as a fraction of it.");

@@ -4,6 +4,8 @@
 
 #include "base/text.hpp"
 #include "inventory/node_set.hpp"
+#include "orchestrator/engine/gate/samples.hpp"
+#include "orchestrator/engine/log/enum_names.hpp"
 #include "orchestrator/report/narrate.hpp"
 #include "orchestrator/report/overview.hpp"
 
@@ -24,7 +26,7 @@ std::optional<Span> actual_span(const Situation& situation, const PhasePlan& pha
     reach(done.began);
     reach(done.ended);
   }
-  if (record.passed) reach(record.pass.time);
+  if (record.passed()) reach(record.sign_off.pass.time);
   if (state == PhaseState::running) reach(situation.now);
   return span;
 }
@@ -79,11 +81,11 @@ void add_series(Plot& plot, const Samples& samples, const std::string& name, boo
 
 }  // namespace
 
-Timeline timeline_of(const Situation& situation, const std::vector<Standing>& standings) {
+Timeline timeline_of(const Situation& situation, const std::vector<PhaseStatus>& statuses) {
   Timeline timeline{{{"Phase", "State", "Planned", "Began", "Took"}}};
   std::map<const PhasePlan*, Time> ends;
   for (const PhasePlan& phase : situation.plan.phases()) {
-    const PhaseState state = standings.at(timeline.bars.size()).state;
+    const PhaseState state = statuses.at(timeline.bars.size()).state;
     const Window window = phase.phase.window.value_or(Window{});
     const Estimate estimate = estimate_of(phase);
     const auto actual = actual_span(situation, phase, state);
@@ -96,14 +98,14 @@ Timeline timeline_of(const Situation& situation, const std::vector<Standing>& st
     ends[&phase] = state == PhaseState::passed ? situation.now : planned.end;
 
     const bool late = actual && window.end && actual->end > *window.end;
-    const Cell standing = cell_of(state);
+    const Cell status = cell_of(state);
     timeline.table.rows.push_back(
-        {phase.id() + (phase.phase.name.empty() ? "" : " " + phase.phase.name), standing,
-         describe_plan(window, estimate), actual ? format_time(actual->start) : "",
+        {phase.id() + (phase.phase.name.empty() ? "" : " " + phase.phase.name), status, describe_plan(window, estimate),
+         actual ? format_time(actual->start) : "",
          Cell(actual ? format_duration(actual->end - actual->start) + (late ? ", past its window" : "") : "",
               late ? Style::bad : Style::plain)});
     timeline.bars.push_back(
-        {planned.end > planned.start ? std::optional(planned) : std::nullopt, actual, standing.style});
+        {planned.end > planned.start ? std::optional(planned) : std::nullopt, actual, status.style});
   }
   return timeline;
 }
@@ -128,7 +130,7 @@ Grid grid_of(const Situation& situation, const PhasePlan& phase) {
     const bool bad = std::ranges::any_of(fate, [](const auto& state) { return state && is_bad(*state); });
     Row& row = rows[{!bad, hosts.front()}];
     row = {Cell(fold_nodes(hosts), bad ? Style::bad : Style::plain), std::to_string(hosts.size())};
-    for (const auto& state : fate) row.push_back(state ? Cell(word(*state), style_of(*state)) : Cell(""));
+    for (const auto& state : fate) row.push_back(state ? Cell(name_of(*state), style_of(*state)) : Cell(""));
   }
   for (auto& [order, row] : rows) grid.table.rows.push_back(std::move(row));
   return grid;
@@ -142,15 +144,15 @@ Table troubles_of(const Situation& situation, const PhasePlan& phase) {
     std::map<std::pair<std::string, std::string>, std::set<std::string>> troubles;  // "warning" sorts last
     for (const auto& host : view.hosts()) {
       for (const Item& item : step.items) {
-        const Unit& unit = view.unit(host, item.key);
-        const HostState state = view.state_of(unit);
-        const std::string& reason = reason_of(view.record(), unit);
-        if (is_bad(state) && !reason.empty()) troubles[{word(state), reason}].insert(host);
+        const HostProgress& progress = view.progress(host, item.key);
+        const HostState state = view.state_of(progress);
+        const std::string& reason = reason_of(view.record(), progress);
+        if (is_bad(state) && !reason.empty()) troubles[{name_of(state), reason}].insert(host);
       }
     }
     for (const steps::Finding& finding : view.findings()) {
       if (finding.severity != steps::Severity::note)
-        troubles[{word(finding.severity), finding.message}].insert(finding.host);
+        troubles[{name_of(finding.severity), finding.message}].insert(finding.host);
     }
     std::size_t shown = 0;
     for (auto& [what, hosts] : troubles) {

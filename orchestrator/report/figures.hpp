@@ -3,14 +3,14 @@
 #include <optional>
 #include <vector>
 
-#include "orchestrator/engine/readiness/blockers.hpp"
+#include "orchestrator/engine/readiness/status.hpp"
 #include "orchestrator/report/document.hpp"
 
 // The report's pictures, as data.
 namespace migrate::report {
 
-// `standings` has one for each phase.
-Timeline timeline_of(const engine::Situation& situation, const std::vector<engine::Standing>& standings);
+// `statuses` has one for each phase.
+Timeline timeline_of(const engine::Situation& situation, const std::vector<engine::PhaseStatus>& statuses);
 
 // Hosts that fared alike in every step share a row, and those that fared worst come first.
 Grid grid_of(const engine::Situation& situation, const engine::PhasePlan& phase);

@@ -1,3 +1,5 @@
+#include "orchestrator/report/html.hpp"
+
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -6,7 +8,6 @@
 #include <set>
 
 #include "base/text.hpp"
-#include "orchestrator/report/document.hpp"
 #include "orchestrator/report/report.css.hpp"
 
 namespace migrate::report {

@@ -1,10 +1,11 @@
+#include "orchestrator/report/markdown.hpp"
+
 #include <fmt/core.h>
 
 #include <cctype>
 #include <map>
 
 #include "base/text.hpp"
-#include "orchestrator/report/document.hpp"
 
 namespace migrate::report {
 namespace {

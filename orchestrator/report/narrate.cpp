@@ -36,7 +36,7 @@ std::string gate_text(const GateDecision& gate, const std::string& phase, std::s
 
 class Narrator {
  public:
-  explicit Narrator(const Entry& entry) : phase_(entry.phase), step_(entry.step) {}
+  explicit Narrator(const Event& event) : phase_(event.phase), step_(event.step) {}
 
   std::string operator()(const MigrationOpened& opened) const {
     return fmt::format("{} {} opened", opened.rehearsal ? "rehearsal of" : "migration", opened.name);
@@ -52,11 +52,11 @@ class Narrator {
                        lines_below(describe(defined.changes)));
   }
   std::string operator()(const RunStarted& run) const {
-    return fmt::format("{} {}{}{}", word(run.mode), phase_, run.retry_failed ? " --retry-failed" : "",
+    return fmt::format("{} {}{}{}", name_of(run.mode), phase_, run.retry_failed ? " --retry-failed" : "",
                        run.by.person.empty() ? "" : ", by " + describe_signer(run.by));
   }
   std::string operator()(const RunEnded& run) const {
-    return fmt::format("{} ended with exit {}{}", word(run.mode), run.exit, lines_below(run.reasons));
+    return fmt::format("{} ended with exit {}{}", name_of(run.mode), run.exit, lines_below(run.reasons));
   }
   std::string operator()(const Refused& refused) const {
     return fmt::format("{} was refused{}", refused.action, lines_below(refused.reasons));
@@ -69,13 +69,13 @@ class Narrator {
     return fmt::format("attached again to {}, started by event {}", step_, resumed.attempt);
   }
   std::string operator()(const CommandStarted& command) const {
-    return fmt::format("{}: {} '{}' is to run on {}, script {}", step_, word(command.effect), command.key,
+    return fmt::format("{}: {} '{}' is to run on {}, script {}", step_, name_of(command.effect), command.key,
                        command.claim.host, short_hash(command.script));
   }
   std::string operator()(const CommandEnded& command) const {
     if (command.host.empty()) return fmt::format("{}: waited for '{}'", step_, command.key);
     const bool exited = command.how == remote::Finished::How::exited;
-    return fmt::format("{}: '{}' on {}: {} {}", step_, command.key, command.host, word(command.how),
+    return fmt::format("{}: '{}' on {}: {} {}", step_, command.key, command.host, name_of(command.how),
                        exited ? std::to_string(command.exit_code) : command.reason);
   }
   std::string operator()(const ContactLost& lost) const {
@@ -88,12 +88,12 @@ class Narrator {
   std::string operator()(const AttemptEnded& ended) const {
     Names parts;
     for (const HostsEnded& group : ended.outcomes) {
-      parts.push_back(fmt::format("{} on {}{}", word(group.state), on(group.hosts),
+      parts.push_back(fmt::format("{} on {}{}", name_of(group.state), on(group.hosts),
                                   group.reason.empty() ? "" : ": " + group.reason));
     }
     std::string text = fmt::format("{}{} {}", ended.undo ? "undo of " : "", step_, join(parts, "; "));
     for (const steps::Finding& finding : ended.findings) {
-      text += fmt::format("\n{}: {}{}", word(finding.severity), finding.host.empty() ? "" : finding.host + ": ",
+      text += fmt::format("\n{}: {}{}", name_of(finding.severity), finding.host.empty() ? "" : finding.host + ": ",
                           finding.message);
     }
     return text;
@@ -129,13 +129,13 @@ class Narrator {
     Names subjects;
     for (const WaivedValue& value : waived.values) {
       subjects.push_back(fmt::format("{} ({})", value.subject,
-                                     value.value.empty() ? word(value.verdict) : excerpt_of(value.value, 80)));
+                                     value.value.empty() ? name_of(value.verdict) : excerpt_of(value.value, 80)));
     }
     return decided(waived.by, fmt::format("waived {} for {}", waived.id, trim(join(abridged(subjects, 20), ", "))));
   }
   std::string operator()(const Resolved& resolved) const {
     return decided(resolved.by,
-                   fmt::format("resolved {} on {} as {}", step_, on(resolved.hosts), word(resolved.outcome)));
+                   fmt::format("resolved {} on {} as {}", step_, on(resolved.hosts), name_of(resolved.outcome)));
   }
   std::string operator()(const Redone& redone) const {
     return decided(redone.by, fmt::format("asked to redo {} on {}", step_, on(redone.hosts)));
@@ -166,21 +166,21 @@ class Narrator {
 
 }  // namespace
 
-std::string narrate(const Entry& entry) { return std::visit(Narrator(entry), entry.record); }
+std::string narrate(const Event& event) { return std::visit(Narrator(event), event.payload); }
 
 std::string narrate(const JudgedCriterion& criterion) {
   std::string text =
-      fmt::format("{} {}: {}; required: {}", word(criterion.verdict), criterion.id,
+      fmt::format("{} {}: {}; required: {}", name_of(criterion.verdict), criterion.id,
                   criterion.measured.empty() ? "no value" : criterion.measured, trim(criterion.required));
   Names odd;
   for (const JudgedValue& value : criterion.values) {
-    if (value.verdict != Verdict::pass) odd.push_back(word(value.verdict) + " " + describe(value));
+    if (value.verdict != Verdict::pass) odd.push_back(name_of(value.verdict) + " " + describe(value));
   }
   for (const auto& line : abridged(std::move(odd), 8)) text += "\n  " + line;
   return text;
 }
 
-Names hosts_in(const Entry& entry) {
+Names hosts_in(const Event& event) {
   return std::visit(
       [](const auto& record) {
         Names hosts;
@@ -192,7 +192,7 @@ Names hosts_in(const Entry& entry) {
         }
         return hosts;
       },
-      entry.record);
+      event.payload);
 }
 
 Style style_of(HostState state) {
@@ -204,7 +204,7 @@ Style style_of(HostState state) {
 Style style_of(Verdict verdict) {
   if (verdict == Verdict::pass) return Style::good;
   if (verdict == Verdict::not_applicable) return Style::faint;
-  return holds(verdict) ? Style::warning : Style::bad;
+  return is_met(verdict) ? Style::warning : Style::bad;
 }
 
 }  // namespace migrate::report

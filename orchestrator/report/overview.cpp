@@ -9,22 +9,23 @@ namespace migrate::report {
 using namespace engine;
 
 bool is_reached(const State& state, const PhasePlan& phase) {
-  return std::ranges::all_of(phase.before, [&](const auto* one) { return state.phase(one->id()).passed; });
+  return std::ranges::all_of(phase.before, [&](const auto* one) { return state.phase(one->id()).passed(); });
 }
 
 Overview overview_of(const Situation& situation, bool run_alive) {
   const Review review = review_edits(situation);
   Overview overview;
   for (const PhasePlan& phase : situation.plan.phases()) {
-    const Standing& standing = overview.standings.emplace_back(standing_of(situation, phase, review, run_alive));
+    const PhaseStatus& status = overview.statuses.emplace_back(status_of(situation, phase, review, run_alive));
     const bool up_next = is_reached(situation.state, phase);
-    for (const Obstacle& obstacle : standing.obstacles) {
+    for (const Obstacle& obstacle : status.obstacles) {
       const bool said = !obstacle.message.empty() && std::ranges::find(overview.obstacles, obstacle.message,
                                                                        &Obstacle::message) != overview.obstacles.end();
       if (up_next && !said) overview.obstacles.push_back(obstacle);
     }
   }
-  if (overview.obstacles.empty()) overview.obstacles.push_back({Exit::ok, "every phase has passed", "migrate report"});
+  if (overview.obstacles.empty())
+    overview.obstacles.push_back({Exit::ok, "every phase has passed", {advice::report()}});
   return overview;
 }
 
@@ -44,9 +45,9 @@ Cell cell_of(const DowntimeClock& clock) {
 }
 
 Cell cell_of(PhaseState state) {
-  if (state == PhaseState::pending) return word(state);
-  if (state == PhaseState::passed) return {word(state), Style::good};
-  return {word(state), state == PhaseState::failed ? Style::bad : Style::warning};
+  if (state == PhaseState::pending) return name_of(state);
+  if (state == PhaseState::passed) return {name_of(state), Style::good};
+  return {name_of(state), state == PhaseState::failed ? Style::bad : Style::warning};
 }
 
 }  // namespace migrate::report

@@ -3,16 +3,16 @@
 #include <string>
 #include <vector>
 
-#include "orchestrator/engine/readiness/blockers.hpp"
 #include "orchestrator/engine/readiness/forecast.hpp"
+#include "orchestrator/engine/readiness/status.hpp"
 #include "orchestrator/report/table.hpp"
 
 // Where the whole migration stands, for `status` and the report alike.
 namespace migrate::report {
 
 struct Overview {
-  std::vector<engine::Standing> standings;  // by phase
-  std::vector<Obstacle> obstacles;          // of the phases that are up next
+  std::vector<engine::PhaseStatus> statuses;  // by phase
+  std::vector<Obstacle> obstacles;            // of the phases that are up next
 };
 
 Overview overview_of(const engine::Situation& situation, bool run_alive);

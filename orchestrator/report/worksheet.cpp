@@ -13,10 +13,10 @@ using namespace engine;
 
 Verdict verdict_of(const Situation& situation, const PhasePlan& phase, const Criterion& criterion) {
   const PhaseRecord& record = situation.state.phase(phase.id());
-  const auto& recorded = record.pass.act.criteria;
+  const auto& recorded = record.sign_off.pass.act.criteria;
   const auto found = std::ranges::find(recorded, criterion.id, &JudgedCriterion::id);
-  return record.passed && found != recorded.end() ? found->verdict
-                                                  : judge_criterion(situation, phase, criterion).verdict;
+  return record.passed() && found != recorded.end() ? found->verdict
+                                                    : judge_criterion(situation, phase, criterion).verdict;
 }
 
 void add_attestations(const Situation& situation, const PhasePlan& phase, Responsibility& entry) {

@@ -91,9 +91,7 @@ class StepBinder {
                                 nearest_or_all(uses.kind, names_of(all_kinds()), "The kinds"));
     }
     if (notes_.effect && step_.effect != kind->effect) {
-      diagnostics_.error(*notes_.effect,
-                         fmt::format("the effect of {} is '{}'", kind->name,
-                                     words_for(kind->effect).at(static_cast<std::size_t>(kind->effect))),
+      diagnostics_.error(*notes_.effect, fmt::format("the effect of {} is '{}'", kind->name, name_of(kind->effect)),
                          "A built-in kind declares its own. Leave 'effect' out.");
     }
     step_.effect = kind->effect;

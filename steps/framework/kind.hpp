@@ -119,6 +119,8 @@ struct Kind {
   std::optional<Error> (*check)(const Params& params) = nullptr;
   // The programs that the step runs on its hosts, for `doctor` to look for.
   Names (*programs)(const Params& params) = nullptr;
+  // The same for the hosts that one of its `hosts` parameters names. "a|b" means that either program will do.
+  Names (*programs_at)(const Params& params, std::string_view parameter) = nullptr;
 };
 
 // Why a command's output cannot be trusted ("sminfo is not installed", "timed out"), or nothing when it is ok().

@@ -1,9 +1,11 @@
 # kinds.cpp defines the catalog of step kinds, so the linker never takes the product's own from its library.
 add_library(simulated_runbooks OBJECT book.cpp kinds.cpp)
 target_link_libraries(simulated_runbooks PUBLIC migrate_engine)
+migrate_use_profile(simulated_runbooks hot)
 
 add_executable(simulate checkers.cpp controller.cpp hosts.cpp operator.cpp proof.cpp simulate.cpp)
 target_link_libraries(simulate PRIVATE simulated_runbooks)
+migrate_use_profile(simulate hot)
 set(seeds 2000)
 if(MIGRATE_SANITIZE)
   set(seeds 300)  # a seed takes some twenty times as long
@@ -19,4 +21,5 @@ set_tests_properties(rare_turns PROPERTIES LABELS unit)
 add_dependencies(unit_tests simulate rare_turns_test)
 
 add_executable(engine_bench engine_bench.cpp)
-target_link_libraries(engine_bench PRIVATE migrate_cli)
+target_link_libraries(engine_bench PRIVATE migrate_app)
+migrate_use_profile(engine_bench above_engine)

@@ -26,22 +26,22 @@ class Break(NamedTuple):
 
 BREAKS = [
     Break("The next run repeats a change whose outcome is unknown", "at most once", "run/step_runner.cpp",
-          "needs_asking(step_, unit) && !(failed && run_.retry_failed)",
-          "needs_asking(step_, unit) && failed && !run_.retry_failed"),
-    Break("Claims are not exclusive, so a restored log is not stopped", "at most once", "run/attempts_remote.cpp",
-          ".exclusive = command.effect == Effect::change && settings.lane == Lane::live", ".exclusive = false"),
-    Break("A service is sent without its intent", "intent first", "run/attempts_remote.cpp",
-          "record(active, intent);", "if (!intent.service) record(active, intent);"),
+          "needs_asking(step_, progress) && !(failed && run_.retry_failed)",
+          "needs_asking(step_, progress) && failed && !run_.retry_failed"),
+    Break("Claims are not exclusive, so a restored log is not stopped", "at most once", "run/claims.cpp",
+          ".exclusive = command.effect == Effect::change && lane == Lane::live", ".exclusive = false"),
+    Break("A service is sent without its intent", "intent first", "run/attempt.cpp",
+          "record(intent);", "if (!intent.service) record(intent);"),
     Break("A missing value passes", "proof", "gate/compare.cpp",
           "worsen(judgement, Verdict::missing, missing->reason)", "void()"),
     Break("An attestation never goes stale", "proof", "gate/gate.cpp",
           "current ? Verdict::pass : Verdict::stale", "Verdict::pass"),
     Break("A rejection does not hold the gate", "proof", "replay/apply_phases.cpp",
-          "phase().rejections.insert_or_assign(rejected.by.person, dated(rejected));", ""),
+          "sign_off().rejections.insert_or_assign(rejected.by.person, dated(rejected));", ""),
     Break("`max_failures` and a failed batch stop nothing", "order", "run/step_runner.cpp",
-          "if (!begun && too_many_failures()) return true;", ""),
-    Break("A rollback takes the first step first", "rollback", "run/rollback.cpp",
-          "std::ranges::reverse(undoings);", ""),
+          "if (!begun && too_many_failures()) return Turn::halted;", ""),
+    Break("A rollback takes the first step first", "rollback", "run/rollback_scope.cpp",
+          "std::ranges::reverse(changes);", ""),
 ]
 
 

@@ -216,19 +216,19 @@ bool has_begun_to_change(const Facts& facts, const Execution& execution) {
 void check_start(const Facts& facts, Execution& execution) {
   const StepSpec* step = facts.book.step(execution.job);
   if (step == nullptr || execution.serves()) return;
-  if (execution.aside && execution.effect != Effect::read) {
+  if (execution.ad_hoc && execution.effect != Effect::read) {
     throw Violation{"at most once", execution.name() + " is a change, and a check started it"};
   }
   if (execution.effect == Effect::change) check_at_most_once(facts, *step, execution);
   // A request may arrive late, when its host was already out of reach or a person had resolved it.
   const bool given_up = execution.told == How::out_of_reach ||
                         facts.history.last_on("resolve", execution.job, execution.host) > execution.tick;
-  if (!execution.aside && !given_up) check_no_overlap(facts, *step, execution);
+  if (!execution.ad_hoc && !given_up) check_no_overlap(facts, *step, execution);
 }
 
 void check_request(const Facts& facts, const Execution& execution) {
   const StepSpec* step = facts.book.step(execution.job);
-  if (execution.started || execution.aside || execution.serves()) return;
+  if (execution.started || execution.ad_hoc || execution.serves()) return;
   if (step == nullptr) throw Violation{"order", execution.name() + " though it has left the runbook"};
   const PhaseSpec& phase = *facts.book.phase_of(execution.job);
   if (!step->reads()) check_no_overlap(facts, *step, execution);

@@ -28,7 +28,7 @@ std::optional<std::string> open_gate_before(const Facts& facts, const PhaseSpec&
 Tick last_rollback(const Facts& facts, const PhaseSpec& phase);
 
 inline bool counts(const Execution& execution) {
-  return execution.started && !execution.forgotten && !execution.aside && !execution.serves();
+  return execution.started && !execution.forgotten && !execution.ad_hoc && !execution.serves();
 }
 
 }  // namespace migrate::simulation

@@ -1,8 +1,14 @@
 #include "tests/simulation/controller.hpp"
 
 #include "base/text.hpp"
-#include "orchestrator/engine/decisions/decisions.hpp"
+#include "orchestrator/engine/decisions/amend.hpp"
+#include "orchestrator/engine/decisions/recovery.hpp"
+#include "orchestrator/engine/decisions/sign_off.hpp"
 #include "orchestrator/engine/log/codec.hpp"
+#include "orchestrator/engine/log/enum_names.hpp"
+#include "orchestrator/engine/readiness/status.hpp"
+#include "orchestrator/engine/replay/invariants.hpp"
+#include "orchestrator/engine/run/ad_hoc_program.hpp"
 
 namespace migrate::simulation {
 namespace {
@@ -12,31 +18,31 @@ using Mode = remote::Launch::Mode;
 
 constexpr int kMostTurns = 5000;
 
-void call(const engine::Desk& desk, const Command& command) {
-  const engine::PhasePlan* phase = desk.plan().find_phase(command.phase);
-  const engine::StepPlan* step = desk.plan().find_step(command.step);
+void call(const engine::Authority& authority, const Command& command) {
+  const engine::PhasePlan* phase = authority.plan().find_phase(command.phase);
+  const engine::StepPlan* step = authority.plan().find_step(command.step);
   const auto hosts = command.hosts.empty() ? std::nullopt : std::optional(command.hosts);
   const std::string& verb = command.verb;
-  if (verb == "attest") return attest(desk, *phase, step != nullptr ? command.step : command.criterion);
-  if (verb == "approve") return approve(desk, *phase, step, "");
-  if (verb == "reject") return reject(desk, *phase);
-  if (verb == "waive") return waive(desk, *phase, command.criterion, hosts);
-  if (verb == "redo") return redo(desk, *step, hosts);
-  if (verb == "exclude") return exclude(desk, current_phase(desk.situation()), command.hosts);
-  if (verb == "include") return include(desk, current_phase(desk.situation()), command.hosts);
-  if (verb == "abort") return request_abort(desk);
-  if (verb == "rollback") return begin_rollback(desk, *phase);
+  if (verb == "attest") return attest(authority, *phase, step != nullptr ? command.step : command.criterion);
+  if (verb == "approve") return approve(authority, *phase, step, "");
+  if (verb == "reject") return reject(authority, *phase);
+  if (verb == "waive") return waive(authority, *phase, command.criterion, hosts);
+  if (verb == "redo") return redo(authority, *step, hosts);
+  if (verb == "exclude") return exclude(authority, current_phase(authority.situation()), command.hosts);
+  if (verb == "include") return include(authority, current_phase(authority.situation()), command.hosts);
+  if (verb == "abort") return request_abort(authority);
+  if (verb == "rollback") return begin_rollback(authority, *phase);
   if (verb == "amend") {
-    return amend(desk, command.step.empty() ? engine::Texts{} : engine::Texts{{command.step, command.renamed_to}});
+    return amend(authority, command.step.empty() ? engine::Texts{} : engine::Texts{{command.step, command.renamed_to}});
   }
   using engine::Resolution;
-  resolve(desk, *step, command.hosts,
+  resolve(authority, *step, command.hosts,
           command.outcome == "ok"       ? Resolution::ok
           : command.outcome == "failed" ? Resolution::failed
                                         : Resolution::retry);
 }
 
-std::string describe(const engine::Entry& entry) {
+std::string describe(const engine::Event& event) {
   using namespace engine;
   const std::string details =
       std::visit(Overloaded{[](const AttemptStarted& start) {
@@ -50,12 +56,12 @@ std::string describe(const engine::Entry& entry) {
                             },
                             [](const CommandEnded& ended) {
                               return fmt::format("#{} {} {} {} {}", ended.attempt, ended.host, ended.key,
-                                                 word(ended.how), ended.exit_code);
+                                                 name_of(ended.how), ended.exit_code);
                             },
                             [](const AttemptEnded& ended) {
                               std::string text = fmt::format("#{}", ended.attempt);
                               for (const auto& group : ended.outcomes)
-                                text += " " + join(group.hosts, ",") + "=" + word(group.state);
+                                text += " " + join(group.hosts, ",") + "=" + name_of(group.state);
                               return text;
                             },
                             [](const ContactLost& lost) { return fmt::format("#{} {}", lost.attempt, lost.host); },
@@ -66,12 +72,18 @@ std::string describe(const engine::Entry& entry) {
                             [](const ExpectationMissed& missed) { return join(missed.hosts, ","); },
                             [](const Remeasured& again) { return join(again.steps, ","); },
                             [](const auto&) { return std::string(); }},
-                 entry.record);
-  return fmt::format("#{} {} {} {}", entry.seq, type_of(entry.record), entry.step.empty() ? entry.phase : entry.step,
+                 event.payload);
+  return fmt::format("#{} {} {} {}", event.seq, type_of(event.payload), event.step.empty() ? event.phase : event.step,
                      details);
 }
 
 }  // namespace
+
+Names command_lines(const Obstacle& obstacle) {
+  Names lines;
+  for (const Advice& advice : obstacle.next) lines.push_back(migrate::command_line(advice));
+  return lines;
+}
 
 std::string command_line(const Command& command) {
   Names words{command.login + "$", "migrate",
@@ -86,8 +98,8 @@ std::string command_line(const Command& command) {
 Controller::Process::Process(const Controller& controller, const std::string& login, engine::Lane lane)
     : files(controller.files_),
       state(controller.stored_),
-      journal(state, login, [&controller](const std::string& hash) { return controller.evidence_.at(hash); }, lane) {
-  journal.set_time(controller.world_.now);
+      recorder(state, login, [&controller](const std::string& hash) { return controller.evidence_.at(hash); }, lane) {
+  recorder.set_time(controller.world_.now);
 }
 
 Controller::Controller(World& world, Book book)
@@ -100,7 +112,7 @@ Controller::Controller(World& world, Book book)
       encodes_(world.dice.chance(10)) {
   edit(std::move(book));
   Process first(*this, "ops", engine::Lane::live);
-  first.journal.record({"", "", engine::MigrationOpened{"simulated", "id"}});
+  first.recorder.record({"", "", engine::MigrationOpened{"simulated", "id"}});
   commit(first);
 }
 
@@ -117,21 +129,22 @@ std::vector<Obstacle> Controller::perform(const Command& command, const std::fun
   const bool runs = has(Names{"run", "check", "rollback", "abort"}, command.verb) && running_ == nullptr;
   if (runs && outcome.empty()) outcome = run(command, meanwhile);
   for (const Obstacle& obstacle : outcome) {
-    world_.trace("  exit {}: {}\n{}", static_cast<int>(obstacle.exit), obstacle.message, obstacle.next);
+    world_.trace("  exit {}: {}\n{}", static_cast<int>(obstacle.exit), obstacle.message,
+                 join(command_lines(obstacle), "\n"));
   }
   return outcome;
 }
 
 std::vector<Obstacle> Controller::status(const std::string& phase) const {
   const engine::Situation situation{*files_->plan, stored_, world_.now};
-  return standing_of(situation, *situation.plan.find_phase(phase), review_edits(situation), false).obstacles;
+  return status_of(situation, *situation.plan.find_phase(phase), review_edits(situation), false).obstacles;
 }
 
 std::vector<Obstacle> Controller::decide(const Command& command) {
   Process process(*this, command.login, engine::Lane::live);
   const engine::Caller caller{.login = command.login, .reason = "why", .beside_a_run = running_ != nullptr};
   try {
-    call({*process.files->plan, process.journal, caller}, command);
+    call({*process.files->plan, process.recorder, caller}, command);
   } catch (const Failure& failure) {
     return failure.obstacles();
   }
@@ -162,13 +175,13 @@ std::vector<Obstacle> Controller::run(const Command& command, const std::functio
                        : command.verb == "check"    ? RunMode::check
                        : command.verb == "rollback" ? RunMode::rollback
                                                     : RunMode::abort;
-  const engine::Lane lane = mode == RunMode::check ? engine::Lane::aside : engine::Lane::live;
+  const engine::Lane lane = mode == RunMode::check ? engine::Lane::ad_hoc : engine::Lane::live;
   Process process(*this, command.login, lane);
   const engine::Plan& plan = *process.files->plan;
-  if (mode == RunMode::check) set_aside(process.state, *plan.find_phase(command.phase));
+  if (mode == RunMode::check) forget_reads(process.state, *plan.find_phase(command.phase));
   const engine::RunSettings settings{
       .token = fmt::format("t{}", ++tokens_), .fanout = world_.dice.pick<std::size_t>({1, 2, 64, 64}), .lane = lane};
-  engine::Engine engine(plan, process.journal, {mode, command.phase, command.retry_failed, {}, settings});
+  engine::Engine engine(plan, process.recorder, {mode, command.phase, command.retry_failed, {}, settings});
   running_ = &process;
   order_ = command;
   std::vector<Obstacle> outcome = drive(engine, meanwhile);
@@ -197,7 +210,7 @@ std::vector<Obstacle> Controller::drive(engine::Engine& engine, const std::funct
       if (!event && !wake) throw Violation{"liveness", "the run waits, and nothing is left to happen"};
       news = hosts_.advance_to(std::max(world_.now, std::min(event.value_or(Time::max()), wake.value_or(Time::max()))));
     }
-    running_->journal.set_time(world_.now);
+    running_->recorder.set_time(world_.now);
     if (world_.dice.chance(10) && crashes("Ctrl-C")) {
       engine.interrupt();
     } else {
@@ -230,59 +243,61 @@ bool Controller::end_turn(engine::Engine& engine) {
 }
 
 void Controller::commit(Process& process) {
-  engine::Journal::Unwritten unwritten = process.journal.take();
-  evidence_.merge(unwritten.evidence);
-  for (engine::Entry& entry : unwritten.entries) {
-    if (entry.seq != stored_.seq + 1) throw Violation{"store", describe(entry) + " does not follow the head"};
+  engine::Recorder::Uncommitted uncommitted = process.recorder.take();
+  evidence_.merge(uncommitted.evidence);
+  for (engine::Event& event : uncommitted.events) {
+    if (event.seq != stored_.seq + 1) throw Violation{"store", describe(event) + " does not follow the head"};
     if (encodes_) {
-      const std::string body = encode(entry);
-      Result<engine::Entry> decoded = engine::decode(body);
+      const std::string body = encode(event);
+      Result<engine::Event> decoded = engine::decode(body);
       if (!decoded || encode(*decoded) != body) throw Violation{"store", "this does not read back: " + body};
-      entry = std::move(*decoded);
+      event = std::move(*decoded);
     }
-    if (world_.tracing) world_.trace("    {}", describe(entry));
-    stored_.apply(entry);
-    if (running_ != nullptr && running_ != &process) running_->state.apply(entry);
-    witness(log_.emplace_back(std::move(entry)));
+    if (world_.tracing) world_.trace("    {}", describe(event));
+    stored_.apply(event);
+    check_invariants(stored_);
+    if (running_ != nullptr && running_ != &process) running_->state.apply(event);
+    witness(log_.emplace_back(std::move(event)));
   }
-  if (!unwritten.entries.empty()) backups_.push_back(log_.size());
+  if (!uncommitted.events.empty()) backups_.push_back(log_.size());
 }
 
 // The few things that the checkers take from the log: the engine's claims, which they then put to the test.
-void Controller::witness(const engine::Entry& entry) {
-  std::visit(Overloaded{[&](const engine::CommandStarted& intent) { intents_[key_of(intent.claim)] = entry.seq; },
-                        [&](const engine::AttemptStarted&) { attempts_began_[entry.seq] = ++history_.clock; },
-                        [&](const engine::CommandEnded& ended) { ++world_.tally["ended " + engine::word(ended.how)]; },
-                        [&](const engine::HostsReleased&) { ++world_.tally["released hosts"]; },
-                        [&](const engine::RunStarted& started) {
-                          if (started.mode == RunMode::run || started.mode == RunMode::check) note(order_);
-                          run_began_ = history_.clock;
-                        },
-                        [&](const engine::GatePassed&) {
-                          check_gate(facts(), facts().book.phase(entry.phase));
-                          note({.verb = "passed", .phase = entry.phase});
-                        },
-                        [&](const engine::RollbackEnded& ended) {
-                          if (ended.left.empty()) check_full_rollback(facts(), facts().book.phase(entry.phase));
-                          note({.verb = "rolled back", .phase = entry.phase});
-                        },
-                        [](const auto&) {}},
-             entry.record);
+void Controller::witness(const engine::Event& event) {
+  std::visit(
+      Overloaded{[&](const engine::CommandStarted& intent) { intents_[key_of(intent.claim)] = event.seq; },
+                 [&](const engine::AttemptStarted&) { attempts_began_[event.seq] = ++history_.clock; },
+                 [&](const engine::CommandEnded& ended) { ++world_.tally["ended " + name_of(ended.how)]; },
+                 [&](const engine::HostsReleased&) { ++world_.tally["released hosts"]; },
+                 [&](const engine::RunStarted& started) {
+                   if (started.mode == RunMode::run || started.mode == RunMode::check) note(order_);
+                   run_began_ = history_.clock;
+                 },
+                 [&](const engine::GatePassed&) {
+                   check_gate(facts(), facts().book.phase(event.phase));
+                   note({.verb = "passed", .phase = event.phase});
+                 },
+                 [&](const engine::RollbackEnded& ended) {
+                   if (ended.left.empty()) check_full_rollback(facts(), facts().book.phase(event.phase));
+                   note({.verb = "rolled back", .phase = event.phase});
+                 },
+                 [](const auto&) {}},
+      event.payload);
 }
 
 void Controller::note_intent(const remote::Launch& launch) {
   const std::string key = key_of(launch.claim);
   if (!intents_.contains(key)) throw Violation{"intent first", key + " is to be sent, and its intent is not stored"};
   if (history_.by_claim.contains(key)) throw Violation{"intent first", key + " is called fresh a second time"};
-  const engine::Entry& entry = log_.at(static_cast<std::size_t>(intents_.at(key) - 1));
-  Execution execution{{++history_.clock, entry.seq}};
+  const engine::Event& event = log_.at(static_cast<std::size_t>(intents_.at(key) - 1));
+  Execution execution{{++history_.clock, event.seq}};
   identify(execution, launch);
   const StepSpec* step = facts().book.step(execution.job);
   execution.effect = has(Names{"do", "undo", "apply"}, execution.verb) && step != nullptr ? step->effect : Effect::read;
-  execution.attempt = std::get<engine::CommandStarted>(entry.record).attempt;
+  execution.attempt = std::get<engine::CommandStarted>(event.payload).attempt;
   execution.run = execution.attempt > stored_.run.started ? run_began_ : 0;
   execution.attempt_began = attempts_began_.at(execution.attempt);
-  execution.aside = order_.verb == "check";
+  execution.ad_hoc = order_.verb == "check";
   history_.by_claim[key] = &history_.executions[execution.job].emplace_back(execution);
 }
 
@@ -290,7 +305,7 @@ void Controller::send(const remote::Request& request) {
   const auto* launch = std::get_if<remote::Launch>(&request);
   if (launch != nullptr && launch->mode != Mode::collect) {
     const Execution& execution = *history_.by_claim.at(key_of(launch->claim));
-    const auto& intent = std::get<engine::CommandStarted>(log_.at(static_cast<std::size_t>(execution.seq - 1)).record);
+    const auto& intent = std::get<engine::CommandStarted>(log_.at(static_cast<std::size_t>(execution.seq - 1)).payload);
     if (evidence_.at(intent.script) != launch->script || intent.identity != launch->identity) {
       throw Violation{"intent first", execution.name() + " is not what its intent says"};
     }
@@ -312,7 +327,7 @@ void Controller::restore_older_log() {
   log_.resize(backups_.back());
   world_.trace("       fault: the log is restored from a copy that ends at #{}", log_.size());
   stored_ = {};
-  for (const engine::Entry& entry : log_) stored_.apply(entry);
+  for (const engine::Event& event : log_) stored_.apply(event);
   history_.forget_after(stored_.seq);
   std::erase_if(intents_, [&](const auto& intent) { return intent.second > stored_.seq; });
   note({.verb = "restore"});

@@ -22,7 +22,7 @@ class Controller {
   // Gives what the command printed; nothing after a crash. A run calls `meanwhile` between its turns.
   std::vector<Obstacle> perform(const Command& command, const std::function<void()>& meanwhile = {});
   std::vector<Obstacle> status(const std::string& phase) const;
-  bool has_passed(const std::string& phase) const { return stored_.phase(phase).passed; }
+  bool has_passed(const std::string& phase) const { return stored_.phase(phase).passed(); }
 
   void wait(Duration duration);
   void restore_older_log();
@@ -39,7 +39,7 @@ class Controller {
 
     std::shared_ptr<const Files> files;
     engine::State state;
-    engine::Journal journal;
+    engine::Recorder recorder;
   };
 
   Facts facts() const { return {(running_ != nullptr ? running_->files : files_)->book, history_, world_.now}; }
@@ -49,7 +49,7 @@ class Controller {
   bool end_turn(engine::Engine& engine);  // false when the process has crashed
   bool crashes(const char* when);
   void commit(Process& process);
-  void witness(const engine::Entry& entry);
+  void witness(const engine::Event& event);
   void note_intent(const remote::Launch& launch);
   void send(const remote::Request& request);
   void note(const Command& command);
@@ -58,9 +58,9 @@ class Controller {
   History history_;
   std::shared_ptr<const Files> files_;
   Hosts hosts_;
-  bool encodes_;  // every entry goes through its stored form
+  bool encodes_;  // every event goes through its stored form
 
-  std::vector<engine::Entry> log_;
+  std::vector<engine::Event> log_;
   std::map<std::string, std::string> evidence_;
   std::map<std::string, engine::Seq> intents_;  // by claim
   std::vector<std::size_t> backups_;            // lengths that the log has had
@@ -74,5 +74,6 @@ class Controller {
 };
 
 std::string command_line(const Command& command);
+Names command_lines(const Obstacle& obstacle);  // its advice, as the terminal prints it
 
 }  // namespace migrate::simulation

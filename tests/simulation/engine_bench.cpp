@@ -8,8 +8,8 @@
 #include <stdexcept>
 
 #include "base/text.hpp"
-#include "orchestrator/cli/ledger.hpp"
-#include "orchestrator/cli/system.hpp"
+#include "orchestrator/app/event_log.hpp"
+#include "orchestrator/app/system.hpp"
 #include "orchestrator/engine/run/engine.hpp"
 
 namespace migrate::simulation {
@@ -34,7 +34,7 @@ void write_migration(const std::string& folder, std::int64_t hosts) {
                     "owners: {{platform: {{people: [owner]}}}}\nphases:\n- id: bench\n  owner: platform\n  steps:\n{}"
                     "  gate:\n    criteria: [{{id: one-kernel, value: s{}.stdout, same: true}}]\n"
                     "    approval: {{by: platform}}\n",
-                    cli::os_login(), steps, kSteps));
+                    app::os_login(), steps, kSteps));
 }
 
 std::vector<remote::Notice> answer(const std::vector<remote::Request>& requests, std::int64_t& launches) {
@@ -70,25 +70,25 @@ void bench(const std::string& folder, std::int64_t hosts) {
   std::optional<Migration> migration = load_migration(folder, diagnostics);
   if (!migration) throw std::runtime_error(render(diagnostics.errors().front()));
   const engine::Plan plan(std::move(*migration));
-  cli::Ledger ledger(folder + "/.migrate", true);
-  ledger.begin().record({"", "", engine::MigrationOpened{plan.runbook().name, state::random_hex(8)}});
-  engine::Engine engine(plan, ledger.journal(), {.phase = "bench", .settings = {.token = state::random_hex(8)}});
+  app::EventLog log(folder + "/.migrate", true);
+  log.begin().record({"", "", engine::MigrationOpened{plan.runbook().name, state::random_hex(8)}});
+  engine::Engine engine(plan, log.recorder(), {.phase = "bench", .settings = {.token = state::random_hex(8)}});
   engine.start();
-  ledger.commit();
+  log.commit();
   std::int64_t launches = 0;
   std::int64_t commits = 1;
   for (; !engine.finished(); ++commits) {
     std::vector<remote::Notice> news = answer(engine.take_requests(), launches);
     if (news.empty()) throw std::runtime_error("the run waits, and has asked for nothing");
-    ledger.begin();
+    log.begin();
     engine.advance(std::move(news));
-    ledger.commit();
+    log.commit();
   }
-  ledger.save_snapshot();
+  log.save_snapshot();
   if (launches != hosts * kSteps || gravest(engine.outcome()) != Exit::waiting) {
     throw std::runtime_error(fmt::format("the run did not reach its approval, and ran {} commands", launches));
   }
-  fmt::print("hosts={} steps={} events={} commits={} ", hosts, kSteps, ledger.state().seq, commits);
+  fmt::print("hosts={} steps={} events={} commits={} ", hosts, kSteps, log.state().seq, commits);
   print_usage_since(began);
 }
 

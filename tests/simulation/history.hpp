@@ -33,8 +33,8 @@ struct Execution : Logged {
   Effect effect = Effect::read;
   std::int64_t attempt = 0;
   Tick attempt_began = 0;
-  Tick run = 0;        // when the run that began its attempt began; 0 if another has taken it over
-  bool aside = false;  // of a `check`
+  Tick run = 0;         // when the run that began its attempt began; 0 if another has taken it over
+  bool ad_hoc = false;  // of a `check`
 
   bool started = false;
   bool alive = false;

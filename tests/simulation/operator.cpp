@@ -172,7 +172,7 @@ class Operator {
 
   // What only a person can see: that a window must be moved, that a host is wanted back, or that the majority is wrong.
   void use_judgement(const Obstacle& obstacle, std::vector<Command>& choices) {
-    if (contains(obstacle.message, "edit `window`")) widen_closed_windows();
+    if (obstacle.cause == Cause::window_closed) widen_closed_windows();
     if (contains(obstacle.message, "needs two subjects") || contains(obstacle.message, "no values")) {
       choices.push_back({.verb = "include", .login = "ben", .hosts = book().hosts});
     }
@@ -182,7 +182,7 @@ class Operator {
           {.verb = "redo", .login = "ben", .phase = std::string(words[0]), .step = std::string(words[2])});
     }
     // A removed step and a new one of the same kind look like a rename, so the new one is written another way.
-    if (contains(obstacle.message, "under a new id")) {
+    if (obstacle.cause == Cause::looks_renamed) {
       choices.clear();
       Book edited = book();
       for (PhaseSpec& phase : edited.phases) {
@@ -199,7 +199,7 @@ class Operator {
     if (advice_.empty() && dice_.chance(30)) advice_ = controller_.status(due);
     std::vector<Command> choices;
     for (const Obstacle& obstacle : advice_) {
-      for (const std::string_view line : split_lines(obstacle.next)) {
+      for (const std::string& line : command_lines(obstacle)) {
         if (auto command = read_line(line)) choices.push_back(std::move(*command));
       }
       use_judgement(obstacle, choices);

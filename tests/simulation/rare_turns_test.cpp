@@ -2,7 +2,7 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
-#include "orchestrator/engine/decisions/decisions.hpp"
+#include "orchestrator/engine/decisions/recovery.hpp"
 #include "orchestrator/engine/run/engine.hpp"
 #include "tests/simulation/book.hpp"
 
@@ -24,25 +24,25 @@ class RareTurn : public testing::Test {
  protected:
   explicit RareTurn(const std::vector<StepSpec>& steps)
       : plan_(load_plan({kHosts, {{.id = "p1", .steps = steps, .criteria = {{.id = "c1"}}}}})) {
-    journal_.record({"", "", engine::MigrationOpened{"simulated", "id"}});
+    recorder_.record({"", "", engine::MigrationOpened{"simulated", "id"}});
   }
 
   std::vector<Obstacle> run(RunMode mode, bool retry_failed = false) {
     started.clear();
-    if (mode == RunMode::rollback) begin_rollback(desk(), phase());
-    engine::Engine engine(*plan_, journal_, {mode, "p1", retry_failed, {}, {.token = std::to_string(state_.seq)}});
+    if (mode == RunMode::rollback) begin_rollback(authority(), phase());
+    engine::Engine engine(*plan_, recorder_, {mode, "p1", retry_failed, {}, {.token = std::to_string(state_.seq)}});
     for (engine.start(); !engine.finished();) {
       std::vector<remote::Notice> news;
       for (const remote::Request& request : engine.take_requests()) {
         news.push_back(std::visit([this](const auto& asked) { return answer(asked); }, request));
       }
-      if (news.empty()) journal_.set_time(engine.wake_at().value());
+      if (news.empty()) recorder_.set_time(engine.wake_at().value());
       engine.advance(std::move(news));
     }
     return engine.outcome();
   }
 
-  engine::Desk desk() { return {*plan_, journal_, ana_}; }
+  engine::Authority authority() { return {*plan_, recorder_, ana_}; }
   const engine::PhasePlan& phase() const { return plan_->phases().front(); }
   const engine::StepPlan& step(const std::string& id) const { return plan_->step(id); }
   std::vector<HostState> states() const {
@@ -78,7 +78,7 @@ class RareTurn : public testing::Test {
 
   std::shared_ptr<const engine::Plan> plan_;
   engine::State state_;
-  engine::Journal journal_{state_, "ops", {}};
+  engine::Recorder recorder_{state_, "ops", {}};
   engine::Caller ana_{.login = "ana", .reason = "why"};
 };
 
@@ -95,7 +95,7 @@ class JointAttempt : public RareTurn {
 TEST_F(JointAttempt, ResolvingOneHostKeepsTheOutcomesOfTheOthers) {
   out_of_reach = {"verify h2"};
   EXPECT_EQ(gravest(run(RunMode::run)), Exit::unknown);
-  resolve(desk(), step("drain"), {"h2"}, Resolution::failed);
+  resolve(authority(), step("drain"), {"h2"}, Resolution::failed);
   run(RunMode::run);
   EXPECT_THAT(started, IsEmpty());
   EXPECT_THAT(states(), ElementsAre(HostState::ok, HostState::failed, HostState::ok));
@@ -111,9 +111,10 @@ TEST_F(JointAttempt, AnUndoThatEndedIsNotRepeatedForAnotherHostsSake) {
   const std::vector<Obstacle> left = run(RunMode::rollback);
   ASSERT_EQ(left.size(), 1);
   EXPECT_THAT(left[0].message, HasSubstr("unknown: contact with h2 was lost: no route"));
-  EXPECT_EQ(left[0].next, "migrate rollback p1 --reason WHY");
+  ASSERT_EQ(left[0].next.size(), 1);
+  EXPECT_EQ(command_line(left[0].next[0]), "migrate rollback p1 --reason WHY");
 
-  resolve(desk(), step("drain"), {"h2"}, Resolution::retry);
+  resolve(authority(), step("drain"), {"h2"}, Resolution::retry);
   EXPECT_THAT(run(RunMode::rollback, true), IsEmpty());
   EXPECT_THAT(started, IsEmpty());
   EXPECT_THAT(states(), ElementsAre(HostState::undone, HostState::pending, HostState::undone));
@@ -121,7 +122,7 @@ TEST_F(JointAttempt, AnUndoThatEndedIsNotRepeatedForAnotherHostsSake) {
 
 TEST_F(JointAttempt, AnUndoSeesWhatEachHostSawThoughItsSourceHasChanged) {
   run(RunMode::run);
-  redo(desk(), step("read"), std::nullopt);
+  redo(authority(), step("read"), std::nullopt);
   reads_nothing = true;
   run(RunMode::run);
   EXPECT_THAT(run(RunMode::rollback), IsEmpty());

@@ -5,6 +5,7 @@
 #include <exception>
 #include <optional>
 
+#include "base/assert.hpp"
 #include "base/lists.hpp"
 #include "base/text.hpp"
 #include "tests/simulation/operator.hpp"
@@ -56,6 +57,8 @@ std::optional<Violation> try_seed(std::int64_t seed, Tally& tally, bool tracing)
     return std::nullopt;
   } catch (const Violation& violation) {
     return violation;
+  } catch (const BrokenInvariant& broken) {
+    return Violation{"invariant", broken.what()};
   } catch (const std::exception& error) {
     return Violation{"exception", error.what()};
   }

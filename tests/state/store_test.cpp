@@ -34,7 +34,7 @@ class StoreTest : public testing::Test {
 
   static std::int64_t events_in(const Store& store) {
     std::int64_t count = 0;
-    store.follow({}, [&](const Event& event) { EXPECT_EQ(event.body, body(++count)); });
+    store.follow({}, [&](const StoredEvent& event) { EXPECT_EQ(event.body, body(++count)); });
     return count;
   }
 
@@ -96,7 +96,7 @@ TEST_F(StoreTest, AReaderInTheMiddleOfTheLogDoesNotStallAWriter) {
   Store writer = Store::create_or_open(path());
   append(writer, 1000);
   std::int64_t last = 0;
-  Store::open_existing(path())->follow({}, [&](const Event& event) {
+  Store::open_existing(path())->follow({}, [&](const StoredEvent& event) {
     if (event.seq == 10) append(writer, 1);
     last = event.seq;
   });
@@ -113,8 +113,8 @@ TEST_F(StoreTest, ACutFileNeverReadsAsAShorterSoundLog) {
     std::filesystem::resize_file(path(), size);
     EXPECT_THROW(events_in(*Store::open_existing(path())), StoreError) << size;
     try {
-      Store::open_damaged(path()).scan(0,
-                                       [&](const Event& event) { most_salvaged = std::max(most_salvaged, event.seq); });
+      Store::open_damaged(path()).scan(
+          0, [&](const StoredEvent& event) { most_salvaged = std::max(most_salvaged, event.seq); });
     } catch (const StoreError& error) {
       EXPECT_FALSE(error.next().empty());
     }

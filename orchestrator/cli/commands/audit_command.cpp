@@ -2,100 +2,71 @@
 
 #include "base/text.hpp"
 #include "inventory/node_set.hpp"
-#include "orchestrator/cli/load.hpp"
-#include "orchestrator/cli/session.hpp"
-#include "orchestrator/cli/system.hpp"
-#include "orchestrator/cli/views.hpp"
-#include "orchestrator/engine/log/codec.hpp"
+#include "orchestrator/app/event_filter.hpp"
+#include "orchestrator/app/load.hpp"
+#include "orchestrator/cli/requests.hpp"
+#include "orchestrator/cli/terminal/console.hpp"
 #include "orchestrator/report/narrate.hpp"
 
-// It needs no runbook, so that the log can be read whatever has become of the files.
 namespace migrate::cli {
 namespace {
 
+using namespace app;
 using namespace engine;
 
-class EventFilter {
- public:
-  explicit EventFilter(const Invocation& invocation)
-      : phase_(invocation.text("--gate")),
-        step_(invocation.text("--step")),
-        actor_(invocation.text("--actor")),
-        type_(invocation.text("--type")),
-        since_(time_in(invocation, "--since")),
-        until_(time_in(invocation, "--until")) {
-    if (!invocation.has("--gate") && !invocation.has("--host")) return;
-    Diagnostics ignored;
-    const auto migration = load_migration(invocation.folder, ignored);
-    for (const Phase& phase : migration ? migration->runbook.phases : std::vector<Phase>{}) {
-      if (!phase.name.empty() && phase.name == phase_) phase_ = phase.id;
+// A time, or how long ago.
+std::optional<Time> time_in(const Invocation& invocation, std::string_view option) {
+  if (!invocation.has(option)) return std::nullopt;
+  const auto time = parse_time(invocation.text(option));
+  if (time) return *time;
+  if (const auto ago = parse_duration(invocation.text(option))) return now() - *ago;
+  throw Failure(Exit::usage, fmt::format("{}: {}", option, time.error().message),
+                advice::command("migrate audit --help"));
+}
+
+// It does without the runbook where it must, so that the log can be read whatever has become of the files.
+EventFilter filter_of(const Invocation& invocation) {
+  EventFilter filter{invocation.text("--gate"), invocation.text("--step"),      invocation.text("--actor"),
+                     invocation.text("--type"), time_in(invocation, "--since"), time_in(invocation, "--until")};
+  if (!invocation.has("--gate") && !invocation.has("--host")) return filter;
+  Diagnostics ignored;
+  const auto migration = load_migration(invocation.folder, ignored);
+  if (migration) {
+    for (const Phase& phase : migration->runbook.phases) {
+      if (!phase.name.empty() && phase.name == filter.phase) filter.phase = phase.id;
     }
-    if (!invocation.has("--host")) return;
+  }
+  if (!invocation.has("--host")) return filter;
+  const std::string selector = invocation.text("--host");
+  if (migration && migration->inventory.select(selector)) {
+    filter.hosts = select_hosts(migration->inventory, selector);
+  } else {
     // A host that has left the inventory is still in the log.
-    const std::string selector = invocation.text("--host");
     const auto named = expand_nodes(selector);
-    hosts_ = migration && migration->inventory.select(selector) ? select_hosts(migration->inventory, selector)
-             : named                                            ? *named
-                                                                : Names{selector};
+    filter.hosts = named ? *named : Names{selector};
   }
-
-  bool accepts(const Entry& entry) const {
-    const Decision* by = decision_in(entry.record);
-    return (phase_.empty() || bears_on_phase(entry)) && (step_.empty() || entry.step == step_) &&
-           (actor_.empty() || entry.actor == actor_ || (by != nullptr && by->person == actor_)) &&
-           type_of(entry.record).starts_with(type_) && (!since_ || entry.time >= *since_) &&
-           (!until_ || entry.time <= *until_) &&
-           (hosts_.empty() ||
-            std::ranges::any_of(report::hosts_in(entry), [&](const auto& host) { return has(hosts_, host); }));
-  }
-
- private:
-  // A time, or how long ago.
-  static std::optional<Time> time_in(const Invocation& invocation, std::string_view option) {
-    if (!invocation.has(option)) return std::nullopt;
-    const auto time = parse_time(invocation.text(option));
-    if (time) return *time;
-    if (const auto ago = parse_duration(invocation.text(option))) return now() - *ago;
-    throw Failure(Exit::usage, fmt::format("{}: {}", option, time.error().message), "migrate audit --help");
-  }
-
-  bool bears_on_phase(const Entry& entry) const {
-    return entry.phase == phase_ || std::visit(
-                                        [&](const auto& record) {
-                                          if constexpr (requires { record.phases; }) return has(record.phases, phase_);
-                                          return false;
-                                        },
-                                        entry.record);
-  }
-
-  std::string phase_;
-  std::string step_;
-  std::string actor_;
-  std::string type_;
-  std::optional<Time> since_;
-  std::optional<Time> until_;
-  Names hosts_;
-};
+  return filter;
+}
 
 // Prints events in words. Hosts that ended a step alike, one after the other, share a line.
 class EventPrinter {
  public:
   explicit EventPrinter(bool everything) : everything_(everything) {}
 
-  void add(const Entry& entry) {
-    const Record& record = entry.record;
-    const bool routine = std::holds_alternative<AttemptStarted>(record) ||
-                         std::holds_alternative<CommandStarted>(record) ||
-                         std::holds_alternative<CommandEnded>(record) || std::holds_alternative<AttemptResumed>(record);
+  void add(const Event& event) {
+    const Payload& payload = event.payload;
+    const bool routine =
+        std::holds_alternative<AttemptStarted>(payload) || std::holds_alternative<CommandStarted>(payload) ||
+        std::holds_alternative<CommandEnded>(payload) || std::holds_alternative<AttemptResumed>(payload);
     if (routine && !everything_) return;
-    const auto* ended = std::get_if<AttemptEnded>(&record);
+    const auto* ended = std::get_if<AttemptEnded>(&payload);
     if (everything_ || ended == nullptr || ended->outcomes.size() != 1) {
       flush();
-      return print_entry(entry);
+      return print_event(event);
     }
-    if (!held_.empty() && held_.front().step != entry.step) flush();
-    for (Entry& earlier : held_) {
-      auto& other = std::get<AttemptEnded>(earlier.record);
+    if (!folding_.empty() && folding_.front().step != event.step) flush();
+    for (Event& earlier : folding_) {
+      auto& other = std::get<AttemptEnded>(earlier.payload);
       HostsEnded& group = other.outcomes.front();
       const HostsEnded& own = ended->outcomes.front();
       if (group.state != own.state || group.reason != own.reason || other.findings != ended->findings ||
@@ -104,39 +75,39 @@ class EventPrinter {
       append(group.hosts, own.hosts);
       return;
     }
-    held_.push_back(entry);
+    folding_.push_back(event);
   }
 
   void flush() {
-    for (const Entry& entry : std::exchange(held_, {})) print_entry(entry);
+    for (const Event& event : std::exchange(folding_, {})) print_event(event);
   }
 
  private:
-  static void print_entry(const Entry& entry) {
-    const std::string text = report::narrate(entry);
-    print(fmt::format("{:>4}  {}  {}  ", entry.seq, format_time(std::chrono::floor<std::chrono::seconds>(entry.time)),
-                      entry.actor),
+  static void print_event(const Event& event) {
+    const std::string text = report::narrate(event);
+    print(fmt::format("{:>4}  {}  {}  ", event.seq, format_time(std::chrono::floor<std::chrono::seconds>(event.time)),
+                      event.actor),
           Style::faint);
-    print_line(fmt::format("{}{}", type_of(entry.record), entry.lane == Lane::live ? "" : " (aside)"), Style::strong);
+    print_line(fmt::format("{}{}", type_of(event.payload), event.lane == Lane::live ? "" : " (aside)"), Style::strong);
     print_wrapped(text, 6);
   }
 
   bool everything_;
-  std::vector<Entry> held_;
+  std::vector<Event> folding_;
 };
 
 Exit audit(const Invocation& invocation) {
-  const EventFilter filter(invocation);
-  const auto store = state::Store::open_existing(store_path(invocation));
-  if (!store) load(invocation);  // to tell an empty log from a wrong folder
+  const EventFilter filter = filter_of(invocation);
+  const auto store = state::Store::open_existing(migration_folder(invocation).store_path());
+  if (!store) load_files(invocation.folder);  // to tell an empty log from a wrong folder
   EventPrinter printer(invocation.has("--all") || invocation.has("--type"));
   std::size_t matches = 0;
-  const auto show = [&](const state::Event& event) {
-    const Entry entry = decode_event(event);
-    if (!filter.accepts(entry)) return;
+  const auto show = [&](const state::StoredEvent& stored) {
+    const Event event = decode_event(stored);
+    if (!filter.accepts(event)) return;
     ++matches;
-    if (invocation.json) print_json(parse_json(event.body)->set("hash", event.hash));
-    if (!invocation.json) printer.add(entry);
+    if (invocation.json) print_json(parse_json(stored.body)->set("hash", stored.hash));
+    if (!invocation.json) printer.add(event);
   };
   try {
     if (store) store->follow({}, show);
@@ -145,7 +116,8 @@ Exit audit(const Invocation& invocation) {
     throw;
   }
   printer.flush();
-  if (matches == 0 && invocation.has("--gate")) find_phase(load(invocation).runbook, invocation.text("--gate"));
+  if (matches == 0 && invocation.has("--gate"))
+    find_phase(load_files(invocation.folder).runbook, invocation.text("--gate"));
   if (matches == 0 && !invocation.json) print_line("no events");
   return Exit::ok;
 }

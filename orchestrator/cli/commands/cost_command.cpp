@@ -1,10 +1,10 @@
-#include <unistd.h>
-
+#include "base/files.hpp"
 #include "base/text.hpp"
-#include "orchestrator/cli/answer.hpp"
-#include "orchestrator/cli/console.hpp"
-#include "orchestrator/cli/load.hpp"
+#include "orchestrator/app/load.hpp"
+#include "orchestrator/cli/terminal/answer.hpp"
+#include "orchestrator/cli/terminal/console.hpp"
 #include "orchestrator/report/cost_sheet.hpp"
+#include "orchestrator/report/markdown.hpp"
 
 namespace migrate::cli {
 namespace {
@@ -22,16 +22,16 @@ void print_sheet(const report::Document& sheet) {
 Exit compare_costs(const Invocation& invocation) {
   std::string path = invocation.has("file") ? invocation.text("file") : "cost.yaml";
   const std::string in_folder = invocation.folder + "/" + path;
-  if (invocation.folder != "." && !path.starts_with('/') && access(in_folder.c_str(), F_OK) == 0) path = in_folder;
-  const std::string again = "migrate cost " + shell_quote(path);
+  if (invocation.folder != "." && !path.starts_with('/') && path_exists(in_folder)) path = in_folder;
+  const Advice again = advice::command("migrate cost " + shell_quote(path));
   Diagnostics diagnostics;
   const auto study = cost::load_study(path, diagnostics);
-  if (!study) reject_files(invocation, diagnostics, again);
+  if (!study) throw app::InvalidFiles(diagnostics, again);
 
   const cost::Comparison comparison = cost::compare(*study);
   std::vector<Obstacle> obstacles;
   obstacles.reserve(comparison.unknowns.size());
-  for (const auto& unknown : comparison.unknowns) obstacles.push_back({Exit::blocked, unknown, again});
+  for (const auto& unknown : comparison.unknowns) obstacles.push_back({Exit::blocked, unknown, {again}});
   if (invocation.json) {
     print_json(with_obstacles(report::cost_json(*study, comparison), obstacles));
     return gravest(obstacles);

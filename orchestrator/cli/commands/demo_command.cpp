@@ -5,8 +5,8 @@
 #include <cstdlib>
 #include <filesystem>
 
+#include "orchestrator/app/unpack.hpp"
 #include "orchestrator/cli/command.hpp"
-#include "orchestrator/cli/unpack.hpp"
 
 namespace migrate::cli {
 namespace {
@@ -14,7 +14,8 @@ namespace {
 namespace fs = std::filesystem;
 
 [[noreturn]] void refuse_folder(const fs::path& folder, std::string_view why) {
-  throw Failure(Exit::usage, fmt::format("the demo cannot use {}: {}", folder.string(), why), "migrate demo");
+  throw Failure(Exit::usage, fmt::format("the demo cannot use {}: {}", folder.string(), why),
+                advice::command("migrate demo"));
 }
 
 // Not $TMPDIR: the lab's daemons keep sockets there, whose paths must be short.
@@ -22,7 +23,7 @@ fs::path make_temporary_folder() {
   std::string name = "/tmp/migrate-demo-XXXXXX";
   if (mkdtemp(name.data()) != nullptr) return name;
   throw Failure(Exit::usage, "the demo cannot make a folder in /tmp: " + std::generic_category().message(errno),
-                "migrate demo --dir FOLDER");
+                advice::command("migrate demo --dir FOLDER"));
 }
 
 fs::path make_named_folder(const fs::path& given) {
@@ -39,7 +40,7 @@ Exit run_demo(const Invocation& invocation) {
   const bool named = invocation.has("--dir");
   const auto folder =
       named ? make_named_folder(fs::path(invocation.folder) / invocation.text("--dir")) : make_temporary_folder();
-  if (const auto lab = unpack_shipped("lab/", folder / "lab"); !lab) refuse_folder(folder, lab.error().message);
+  if (const auto lab = app::unpack_shipped("lab/", folder / "lab"); !lab) refuse_folder(folder, lab.error().message);
   std::vector<std::string> words{"bash", folder / "lab/demo.sh", fs::read_symlink("/proc/self/exe")};
   if (!named) words.emplace_back("--temporary");
   if (invocation.json) words.emplace_back("--json");
@@ -51,7 +52,7 @@ Exit run_demo(const Invocation& invocation) {
   arguments.push_back(nullptr);
   execvp(arguments.front(), arguments.data());
   throw Failure(Exit::usage, "the demo cannot start bash: " + std::generic_category().message(errno),
-                "sudo apt-get install bash");
+                advice::command("sudo apt-get install bash"));
 }
 
 }  // namespace

@@ -8,15 +8,17 @@
 
 #include "base/text.hpp"
 #include "inventory/node_set.hpp"
-#include "orchestrator/cli/answer.hpp"
-#include "orchestrator/cli/console.hpp"
-#include "orchestrator/cli/host_choice.hpp"
-#include "orchestrator/engine/log/advice.hpp"
+#include "orchestrator/app/host_choice.hpp"
+#include "orchestrator/cli/requests.hpp"
+#include "orchestrator/cli/terminal/answer.hpp"
+#include "orchestrator/cli/terminal/console.hpp"
 #include "orchestrator/remote/enrolment.hpp"
 #include "orchestrator/remote/libssh_link.hpp"
 
 namespace migrate::cli {
 namespace {
+
+using namespace app;
 
 struct Diagnosis {
   std::string problem;  // link, host_key, spool or sudo; empty when there is none
@@ -46,12 +48,12 @@ Diagnosis diagnose(const remote::Finished& probe, bool with_sudo) {
 }
 
 // Runs a real command through the runner, so that a host that passes here can run steps.
-Diagnoses examine(const Session& session, const Names& hosts) {
-  const std::set<std::string> sudoers = hosts_of_steps(session.plan(), true);
+Diagnoses examine(const Workspace& workspace, const Names& hosts) {
+  const std::set<std::string> sudoers = hosts_of_steps(workspace.plan(), true);
   const std::string token = std::to_string(std::random_device{}());
-  remote::FleetOptions options = session.fleet_options({});
+  remote::FleetOptions options = workspace.fleet_options({});
   options.ssh.reconnect_timeout = options.ssh.connect_timeout;
-  remote::Fleet fleet(session.plan().inventory(), options);
+  remote::Fleet fleet(workspace.plan().inventory(), options);
   for (const std::string& host : hosts) fleet.send(remote::Connect{host});
 
   Diagnoses found;
@@ -70,7 +72,7 @@ Diagnoses examine(const Session& session, const Names& hosts) {
                                   .sudo = sudoers.contains(link->host)});
       }
     }
-    if (fleet.interrupted()) throw Failure(Exit::interrupted, "interrupted", "migrate doctor");
+    if (fleet.interrupted()) throw Failure(Exit::interrupted, "interrupted", advice::doctor());
   }
   return found;
 }
@@ -85,12 +87,12 @@ bool operator_agrees(std::size_t keys) {
 }
 
 // The keys that may be enrolled, by host. Says in `found` why the others may not.
-std::map<std::string, remote::Offer> gather_offers(const Session& session, Diagnoses& found, bool may_replace) {
+std::map<std::string, remote::Offer> gather_offers(const Workspace& workspace, Diagnoses& found, bool may_replace) {
   std::vector<const Host*> hosts;
   for (const auto& [name, diagnosis] : found) {
-    if (remote::can_be_enrolled(diagnosis.reason)) hosts.push_back(session.plan().inventory().find(name));
+    if (remote::can_be_enrolled(diagnosis.reason)) hosts.push_back(workspace.plan().inventory().find(name));
   }
-  const auto fetched = remote::fetch_host_keys(hosts, session.plan().runbook().ssh);
+  const auto fetched = remote::fetch_host_keys(hosts, workspace.plan().runbook().ssh);
   std::map<std::string, remote::Offer> offers;
   for (std::size_t index = 0; index < hosts.size(); ++index) {
     Diagnosis& diagnosis = found.at(hosts[index]->name);
@@ -106,10 +108,9 @@ std::map<std::string, remote::Offer> gather_offers(const Session& session, Diagn
 }
 
 // Gives the fingerprint of each key that it enrolled, by host.
-Value::Map enrol_keys(const Session& session, Diagnoses& found) {
-  const Invocation& invocation = session.invocation();
+Value::Map enrol_keys(const Invocation& invocation, const Workspace& workspace, Diagnoses& found) {
   const bool can_ask = isatty(STDIN_FILENO) != 0 && on_terminal() && !invocation.json;
-  const auto offers = gather_offers(session, found, can_ask || invocation.has("--hosts"));
+  const auto offers = gather_offers(workspace, found, can_ask || invocation.has("--hosts"));
   if (offers.empty()) return {};
   Table table{{"Host", "Type", "Fingerprint", "Replaces"}};
   for (const auto& [host, offer] : offers) {
@@ -130,7 +131,7 @@ Value::Map enrol_keys(const Session& session, Diagnoses& found) {
     hosts.push_back(host);
   }
   if (!invocation.json && !hosts.empty()) print_line("Enrolled " + fold_nodes(hosts));
-  for (auto& [host, diagnosis] : examine(session, hosts)) found.at(host) = std::move(diagnosis);
+  for (auto& [host, diagnosis] : examine(workspace, hosts)) found.at(host) = std::move(diagnosis);
   return enrolled;
 }
 
@@ -156,17 +157,19 @@ std::vector<Obstacle> obstacles_in(const Diagnoses& found) {
     const std::string advice =
         kind.second.substr(0, std::min(kind.second.find("; then"), kind.second.find(": migrate")));
     if (!advice.empty()) lines.push_back(advice.ends_with('.') ? advice : advice + ".");
-    obstacles.push_back({Exit::failed, join(lines, "\n"),
-                         fmt::format("migrate doctor {}--hosts {}", kind.first == "host_key" ? "--enrol " : "",
-                                     engine::hosts_word(all))});
+    obstacles.push_back(
+        {Exit::failed,
+         join(lines, "\n"),
+         {advice::command(fmt::format("migrate doctor {}--hosts {}", kind.first == "host_key" ? "--enrol " : "",
+                                      shell_quote(fold_nodes(all))))}});
   }
   return obstacles;
 }
 
 Exit run_doctor(const Invocation& invocation) {
-  const Session session(invocation, Session::Access::read);
-  Diagnoses found = examine(session, chosen_hosts(session));
-  const Value::Map enrolled = invocation.has("--enrol") ? enrol_keys(session, found) : Value::Map{};
+  const Workspace workspace = open_workspace(invocation, Access::read);
+  Diagnoses found = examine(workspace, chosen_hosts(workspace, invocation.optional_text("--hosts")));
+  const Value::Map enrolled = invocation.has("--enrol") ? enrol_keys(invocation, workspace, found) : Value::Map{};
   const std::vector<Obstacle> obstacles = obstacles_in(found);
 
   Names ready;

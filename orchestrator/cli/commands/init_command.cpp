@@ -3,9 +3,9 @@
 #include <filesystem>
 
 #include "base/text.hpp"
+#include "orchestrator/app/unpack.hpp"
 #include "orchestrator/cli/command.hpp"
-#include "orchestrator/cli/console.hpp"
-#include "orchestrator/cli/unpack.hpp"
+#include "orchestrator/cli/terminal/console.hpp"
 
 namespace migrate::cli {
 namespace {
@@ -14,8 +14,8 @@ namespace fs = std::filesystem;
 
 Exit init(const Invocation& invocation) {
   const fs::path folder = (fs::path(invocation.folder) / invocation.text("folder") / "").lexically_normal();
-  const auto written = unpack_shipped("gpu-colo/", folder);
-  if (!written) throw Failure(Exit::usage, written.error().message, "migrate init NEW-FOLDER");
+  const auto written = app::unpack_shipped("gpu-colo/", folder);
+  if (!written) throw Failure(Exit::usage, written.error().message, advice::command("migrate init NEW-FOLDER"));
   const std::string next = folder == "./" || folder == "."
                                ? "migrate validate"
                                : fmt::format("migrate -C {} validate", shell_quote(folder.string()));

@@ -1,8 +1,11 @@
+#include <algorithm>
+
 #include "base/text.hpp"
-#include "orchestrator/cli/answer.hpp"
-#include "orchestrator/cli/session.hpp"
-#include "orchestrator/cli/views.hpp"
-#include "orchestrator/report/document.hpp"
+#include "orchestrator/cli/requests.hpp"
+#include "orchestrator/cli/terminal/answer.hpp"
+#include "orchestrator/cli/terminal/console.hpp"
+#include "orchestrator/report/csv.hpp"
+#include "orchestrator/report/markdown.hpp"
 #include "orchestrator/report/worksheet.hpp"
 
 namespace migrate::cli {
@@ -35,15 +38,15 @@ void print_worksheet(const std::vector<report::Responsibility>& worksheet) {
 
 // Showing the gaps is this command's job done, so it exits 0.
 Exit owners(const Invocation& invocation) {
-  const Session session(invocation, Session::Access::read);
-  const auto worksheet = report::worksheet(session.situation());
+  const app::Workspace workspace = open_workspace(invocation, Access::read);
+  const auto worksheet = report::worksheet(workspace.situation());
   const std::string format = invocation.json ? "json" : invocation.text("--format");
   if (format == "json") {
     print_json(with_obstacles(Value::Map{{"owners", report::to_value(worksheet)}}, {}));
   } else if (format == "csv") {
     print(report::to_csv(report::full_table(worksheet)));
   } else if (format == "markdown" || format == "md") {
-    print(report::to_markdown({"Ownership: " + session.plan().runbook().name, {report::full_table(worksheet)}}));
+    print(report::to_markdown({"Ownership: " + workspace.plan().runbook().name, {report::full_table(worksheet)}}));
   } else {
     print_worksheet(worksheet);
   }

@@ -5,10 +5,9 @@
 #include "base/lists.hpp"
 #include "base/source.hpp"
 #include "base/text.hpp"
+#include "orchestrator/app/system.hpp"
 #include "orchestrator/cli/command.hpp"
-#include "orchestrator/cli/console.hpp"
-#include "orchestrator/cli/load.hpp"
-#include "orchestrator/cli/system.hpp"
+#include "orchestrator/cli/terminal/console.hpp"
 #include "steps/framework/catalog.hpp"
 #include "steps/framework/format.hpp"
 
@@ -22,7 +21,7 @@ const Format& format_named(const std::string& name) {
   if (const auto* format = steps::find_format(name)) return *format;
   const Names names = names_of(steps::all_formats());
   throw Failure(Exit::usage, fmt::format("there is no format '{}'.{}", name, did_you_mean(name, names)),
-                "migrate steps");
+                advice::command("migrate steps"));
 }
 
 Value options_for(const Format& format, const std::vector<std::string>& settings) {
@@ -31,7 +30,7 @@ Value options_for(const Format& format, const std::vector<std::string>& settings
     const auto equals = setting.find('=');
     const auto key = setting.substr(0, equals);
     const auto refuse = [&](const std::string& why) {
-      throw Failure(Exit::usage, why, "migrate steps " + format.name);
+      throw Failure(Exit::usage, why, advice::command("migrate steps " + format.name));
     };
     if (equals == std::string::npos) refuse(fmt::format("--set takes KEY=VALUE, not '{}'", setting));
     if (!has(format.options, key))
@@ -98,11 +97,11 @@ Exit parse(const Invocation& invocation) {
   const auto& format = format_named(invocation.text("format"));
   const auto options = options_for(format, invocation.all("--set"));
   const auto path = invocation.text("file");
-  auto measurements = measure(format, read_file(path), options);
+  auto measurements = measure(format, app::read_file(path), options);
   if (!measurements)
     throw Failure(Exit::failed,
                   fmt::format("{}: {}", path == "-" ? "standard input" : path, measurements.error().message),
-                  "migrate steps " + format.name);
+                  advice::command("migrate steps " + format.name));
   for (Measurement& measurement : *measurements) apply_declaration(format.metrics, measurement);
   if (invocation.json) {
     print_json(as_json(format, *measurements));

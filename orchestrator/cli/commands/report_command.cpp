@@ -1,75 +1,19 @@
 #include <fmt/core.h>
 
-#include "base/text.hpp"
-#include "orchestrator/cli/answer.hpp"
-#include "orchestrator/cli/load.hpp"
-#include "orchestrator/cli/session.hpp"
-#include "orchestrator/cli/system.hpp"
-#include "orchestrator/cli/views.hpp"
-#include "orchestrator/engine/log/codec.hpp"
+#include "orchestrator/app/history.hpp"
+#include "orchestrator/app/json_views.hpp"
+#include "orchestrator/cli/requests.hpp"
+#include "orchestrator/cli/terminal/answer.hpp"
+#include "orchestrator/cli/terminal/console.hpp"
 #include "orchestrator/report/compose.hpp"
-#include "orchestrator/report/narrate.hpp"
-#include "orchestrator/report/worksheet.hpp"
+#include "orchestrator/report/html.hpp"
+#include "orchestrator/report/markdown.hpp"
 
 namespace migrate::cli {
 namespace {
 
+using namespace app;
 using namespace engine;
-
-// From the first event and past any cache, so that "signed" in the report means that the signature was checked.
-report::History replay(const Ledger& ledger, State& state) {
-  report::History history{ledger.head().hash};
-  SignatureCheck signatures;
-  ledger.each_entry([&](const Entry& entry) {
-    if (const auto fault = signatures.fault_in(state, entry)) {
-      history.forgeries.push_back({Exit::state,
-                                   fmt::format("event {} of the audit log is not genuine: {}", entry.seq, *fault),
-                                   "migrate audit verify"});
-    }
-    history.note(entry);
-    state.apply(entry);
-  });
-  return history;
-}
-
-Value decision_json(const Entry& entry) {
-  const Decision& by = *decision_in(entry.record);
-  Value::List files;
-  for (const Attachment& file : by.files)
-    files.emplace_back(Value::Map{{"name", file.name}, {"sha256", file.evidence}});
-  return Value::Map{{"seq", entry.seq},
-                    {"time", format_time(entry.time)},
-                    {"type", type_of(entry.record)},
-                    {"phase", entry.phase},
-                    {"person", by.person},
-                    {"signed", !by.signature.empty()},
-                    {"reason", by.reason},
-                    {"files", files},
-                    {"text", report::narrate(entry)}};
-}
-
-Value report_json(const Situation& situation, const report::History& history, const report::Assessment& assessment) {
-  Value::List blockers;
-  for (const Obstacle& blocker : assessment.blockers) blockers.emplace_back(blocker.message);
-  Value::List phases;
-  for (const PhasePlan& phase : situation.plan.phases()) {
-    const GateDecision& gate = assessment.gates[phases.size()];
-    phases.push_back(phase_json(situation, phase, assessment.standings[phases.size()].state)
-                         .set("criteria", criteria_json(gate.criteria))
-                         .set("approved_by", Value::list_of(gate.approved_by)));
-  }
-  Value::List decisions;
-  for (const Entry& entry : history.decisions) decisions.push_back(decision_json(entry));
-  return Value::Map{{"name", situation.plan.runbook().name},
-                    {"verdict", word(assessment.call)},
-                    {"summary", assessment.summary},
-                    {"blockers", blockers},
-                    {"events", situation.state.seq},
-                    {"head", history.head},
-                    {"phases", phases},
-                    {"decisions", decisions},
-                    {"owners", report::to_value(report::worksheet(situation))}};
-}
 
 std::string destination(const Invocation& invocation, bool markdown) {
   if (invocation.has("--output")) return invocation.text("--output");
@@ -79,13 +23,13 @@ std::string destination(const Invocation& invocation, bool markdown) {
 
 // A no-go is a report like any other, so only a log that cannot be trusted makes this fail.
 Exit write_report(const Invocation& invocation) {
-  Session session(invocation, Session::Access::read);
-  const bool run_alive = session.run_alive();
-  session.ledger().refresh();
+  Workspace workspace = open_workspace(invocation, Access::read);
+  const bool run_alive = workspace.run_alive();
+  workspace.log().refresh();
   State state;
-  const report::History history = replay(session.ledger(), state);
+  const report::History history = replay_history(workspace.log(), state);
   state.migration.rehearsal = state.migration.rehearsal || invocation.rehearsal;
-  const Situation situation{session.plan(), state, now()};
+  const Situation situation{workspace.plan(), state, now()};
   const report::Assessment assessment = report::assess(situation, history, run_alive);
   const report::Document document = report::compose(situation, history, assessment);
 
@@ -100,7 +44,7 @@ Exit write_report(const Invocation& invocation) {
                   report_json(situation, history, assessment).set(to_file ? "file" : "text", to_file ? path : text),
                   history.forgeries);
   }
-  print(to_file ? fmt::format("wrote {}\n{}: {}\n", path, word(assessment.call), assessment.summary) : text);
+  print(to_file ? fmt::format("wrote {}\n{}: {}\n", path, name_of(assessment.call), assessment.summary) : text);
   return answer(invocation, {}, history.forgeries);
 }
 

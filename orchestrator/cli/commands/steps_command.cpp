@@ -2,7 +2,7 @@
 
 #include "base/text.hpp"
 #include "orchestrator/cli/command.hpp"
-#include "orchestrator/cli/console.hpp"
+#include "orchestrator/cli/terminal/console.hpp"
 #include "orchestrator/engine/log/enum_names.hpp"
 #include "steps/framework/catalog.hpp"
 #include "steps/framework/format.hpp"
@@ -17,7 +17,7 @@ using steps::MetricSpec;
 using steps::ParamSpec;
 using steps::ParamType;
 
-const char* name_of(ParamType type) {
+const char* type_name(ParamType type) {
   switch (type) {
     case ParamType::text:
       return "text";
@@ -54,11 +54,11 @@ Value json_list(const std::vector<Item>& items, Value (*as_json)(const Item&)) {
 
 Value metric_json(const MetricSpec& metric) {
   return Value::Map{
-      {"name", metric.name}, {"unit", metric.unit}, {"better", engine::word(metric.better)}, {"help", metric.help}};
+      {"name", metric.name}, {"unit", metric.unit}, {"better", name_of(metric.better)}, {"help", metric.help}};
 }
 
 Value param_json(const ParamSpec& param) {
-  return Value::Map{{"name", param.name},         {"type", name_of(param.type)},
+  return Value::Map{{"name", param.name},         {"type", type_name(param.type)},
                     {"required", param.required}, {"default", param.fallback},
                     {"unit", param.unit},         {"choices", Value::list_of(param.choices)},
                     {"help", param.help}};
@@ -67,7 +67,7 @@ Value param_json(const ParamSpec& param) {
 Value kind_json(const Kind& kind) {
   return Value::Map{{"name", kind.name},
                     {"summary", kind.summary},
-                    {"effect", engine::word(kind.effect)},
+                    {"effect", name_of(kind.effect)},
                     {"undo", kind.undo != nullptr},
                     {"parameters", json_list(kind.params, param_json)},
                     {"metrics", json_list(kind.metrics, metric_json)},
@@ -90,12 +90,12 @@ void print_titled(const Table& table) {
 void print_metrics(const std::vector<MetricSpec>& metrics) {
   Table table{.header = {"Metric", "Unit", "Better", "Meaning"}};
   for (const auto& metric : metrics)
-    table.rows.push_back({metric.name, metric.unit, engine::word(metric.better), metric.help});
+    table.rows.push_back({metric.name, metric.unit, name_of(metric.better), metric.help});
   print_titled(table);
 }
 
 report::Row param_row(const ParamSpec& param) {
-  const auto type = name_of(param.type) + (param.unit.empty() ? "" : ", " + param.unit);
+  const auto type = type_name(param.type) + (param.unit.empty() ? "" : ", " + param.unit);
   std::string fallback =
       param.fallback.is_list() || param.fallback.is_map() ? to_json(param.fallback) : param.fallback.text();
   if (param.required) fallback = "required";
@@ -107,7 +107,8 @@ void print_kind(const Kind& kind) {
   print_line(kind.name, Style::strong);
   print_wrapped(kind.summary, 2);
   print_wrapped(
-      fmt::format("Effect: {}{}", engine::word(kind.effect), kind.undo != nullptr ? "; rollback can undo it" : ""), 2);
+      fmt::format("Effect: {}{}", name_of(kind.effect), kind.undo != nullptr ? "; rollback can undo it" : ""),
+      2);
   print_wrapped("Tested against: " + kind.tested_against, 2);
   Table params{.header = {"Parameter", "Type", "Default", "Meaning"}};
   for (const auto& param : kind.params) params.rows.push_back(param_row(param));
@@ -125,7 +126,7 @@ void print_format(const Format& format) {
 void print_catalog() {
   Table kinds{.header = {"Kind (uses:)", "Effect", "Summary"}};
   for (const auto& kind : steps::all_kinds())
-    kinds.rows.push_back({kind.name, engine::word(kind.effect), kind.summary});
+    kinds.rows.push_back({kind.name, name_of(kind.effect), kind.summary});
   print_table(kinds);
   Table formats{.header = {"Format (parse:)", "Reads"}};
   for (const auto& format : steps::all_formats()) formats.rows.push_back({format.name, format.summary});
@@ -138,7 +139,7 @@ void print_catalog() {
   Names names = names_of(steps::all_kinds());
   append(names, names_of(steps::all_formats()));
   throw Failure(Exit::usage, fmt::format("there is no kind or format '{}'.{}", name, did_you_mean(name, names)),
-                "migrate steps");
+                advice::command("migrate steps"));
 }
 
 Exit describe(const Invocation& invocation) {

@@ -4,11 +4,10 @@
 
 #include <algorithm>
 
-#include "base/sha256.hpp"
+#include "base/assert.hpp"
 #include "base/text.hpp"
 #include "orchestrator/engine/gate/gate.hpp"
-#include "orchestrator/engine/log/codec.hpp"
-#include "state/event.hpp"
+#include "orchestrator/engine/plan/definition.hpp"
 
 namespace migrate::engine {
 namespace {
@@ -30,30 +29,30 @@ std::string person_behind(const Roster& roster, const Names& allowed, const Call
   if (matching.size() > 1) {
     refuse(fmt::format("the login {} stands for {}; say who you are with --as NAME", caller.login,
                        join(matching, " and ")),
-           "migrate owners");
+           {advice::owners()});
   }
   return matching.empty() ? "" : matching.front();
 }
 
 }  // namespace
 
-void refuse(std::string message, std::string next) {
-  throw Failure(Exit::blocked, std::move(message), std::move(next));
+void refuse(std::string message, std::vector<Advice> next, Cause cause) {
+  throw Failure(std::vector{Obstacle{Exit::blocked, std::move(message), std::move(next), cause}});
 }
 
-void Desk::catch_up() const {
+void Authority::record_free_edits() const {
   const Review review = review_edits(situation());
   if (review.needs_amend()) throw Failure(amendment_needed(review));
   // The run keeps the files as it read them, and would pass a gate that knows nothing of an edit recorded now.
   if (caller_.beside_a_run && !review.phases.empty()) {
     refuse(fmt::format("{} has been edited while a run is under way; wait for that run to end",
                        review.phases.front().phase->id()),
-           "migrate status --watch");
+           {advice::watch_status()});
   }
-  record_edits(plan_, journal_, review);
+  record_edits(plan_, recorder_, review);
 }
 
-Decision Desk::owner_of(const Names& layers, const std::string& to) const {
+Decision Authority::owner_of(const Names& layers, const std::string& to) const {
   const Roster& roster = state().roster;
   const Names allowed = people_of(roster, layers);
   const std::string person = person_behind(roster, allowed, caller_);
@@ -62,42 +61,55 @@ Decision Desk::owner_of(const Names& layers, const std::string& to) const {
     const std::string whose = layers.empty() || layers.front().empty() ? "" : " of " + join(layers, " or ");
     refuse(fmt::format("{} may not {}: that takes an owner on record{} ({})", who, to, whose,
                        allowed.empty() ? "nobody is assigned" : join(allowed, ", ")),
-           "migrate owners");
+           {advice::owners()});
   }
   const Identity& identity = roster.people.at(person);
   if (identity.key.empty() && identity.login != caller_.login) {
     refuse(fmt::format("{} has no key, so only the login {} can act as them, and this is {}", person, identity.login,
                        caller_.login),
-           "migrate owners");
+           {advice::owners()});
   }
   if (identity.key.empty() && roster.signatures_required) {
     refuse(fmt::format("this migration requires signatures, and {0} has no key; add it as people.{0}.key", person),
-           "migrate amend --reason WHY");
+           {advice::amend()});
   }
   return {person, caller_.login, caller_.reason, caller_.files, identity.key};
 }
 
-Decision Desk::any_owner(const std::string& to) const {
+Decision Authority::any_owner(const std::string& to) const {
   Names layers;
   for (const auto& [layer, people] : state().roster.layers) layers.push_back(layer);
   return owner_of(layers, to);
 }
 
-void Desk::record(Draft decision) const {
-  if (!decision_in(decision.record)->key.empty()) caller_.sign(decision);
-  journal_.record(std::move(decision));
+void Authority::record(EventDraft decision) const {
+  const Decision* by = decision_in(decision.payload);
+  MIGRATE_ASSERT(by != nullptr);
+  if (!by->key.empty()) caller_.sign(decision);
+  MIGRATE_ASSERT(by->key.empty() == by->signature.empty());
+  recorder_.record(std::move(decision));
 }
 
-std::string statement_of(const MigrationOpened& migration, const Draft& decision) {
-  Record unsigned_record = decision.record;
-  Decision& by = *decision_in(unsigned_record);
-  by.signature.clear();
-  const Value content = to_value(unsigned_record);
-  return fmt::format(
-      "migrate decision 1\nmigration: {} {}\naction: {}\nphase: {}\nstep: {}\ndigest: {}\nperson: {}\nhead: "
-      "{}\ncontent: {}\n",
-      migration.name, migration.id, type_of(decision.record), decision.phase, decision.step, content["digest"].text(),
-      by.person, by.head, sha256(to_json(content)));
+void require_seniority(const State& state, const std::string& person, const std::string& layer, Seq recorded) {
+  if (owns(state.roster, person, layer) || state.owner_since.at(person) <= recorded) return;
+  refuse(fmt::format("{} became an owner after this was put on record, so it takes an owner of {} or an earlier owner",
+                     person, layer),
+         {advice::owners()});
+}
+
+void require_seniority_over(const State& state, const std::string& person, const Names& phases) {
+  for (const auto& id : phases) {
+    const PhaseRecord& record = state.phase(id);
+    if (record.begun()) require_seniority(state, person, owner_in(record.definition), record.first_defined);
+  }
+}
+
+const StepDefinition* recorded_step(const State& state, const std::string& id) {
+  for (const auto& [phase, record] : state.phases) {
+    const auto found = std::ranges::find(record.definition.steps, id, &StepDefinition::id);
+    if (found != record.definition.steps.end()) return &*found;
+  }
+  return nullptr;
 }
 
 }  // namespace migrate::engine

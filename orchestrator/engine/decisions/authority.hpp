@@ -15,39 +15,46 @@ struct Caller {
   std::string reason;
   std::vector<Attachment> files;
   // Fills in the `head` and `signature` of a decision whose `key` is set.
-  std::function<void(Draft& draft)> sign;
+  std::function<void(EventDraft& draft)> sign;
   bool beside_a_run = false;  // another process holds the run lock
 };
 
-// Where a person's decision is checked and recorded. Whatever refuses throws a Failure.
-class Desk {
+// Rule 9: finds out who the caller is on record, checks that they may decide, and records their decision.
+// Whatever refuses throws a Failure.
+class Authority {
  public:
-  Desk(const Plan& plan, Journal& journal, const Caller& caller) : plan_(plan), journal_(journal), caller_(caller) {}
+  Authority(const Plan& plan, Recorder& recorder, const Caller& caller)
+      : plan_(plan), recorder_(recorder), caller_(caller) {}
 
   const Plan& plan() const { return plan_; }
-  Journal& journal() const { return journal_; }
-  const State& state() const { return journal_.state(); }
-  Situation situation() const { return {plan_, state(), journal_.now()}; }
+  Recorder& recorder() const { return recorder_; }
+  const State& state() const { return recorder_.state(); }
+  Situation situation() const { return {plan_, state(), recorder_.now()}; }
   const Caller& caller() const { return caller_; }
 
-  // Refuses while an amendment is due, and otherwise puts the files on record.
-  void catch_up() const;
+  // Records the edits that need no amendment, and refuses if any does.
+  void record_free_edits() const;
 
   // The caller, as an owner on record of one of `layers`. `to` says what they mean to do.
   Decision owner_of(const Names& layers, const std::string& to) const;
   Decision any_owner(const std::string& to) const;
 
-  void record(Draft decision) const;  // signed, if it has to be
+  void record(EventDraft decision) const;  // signed, if it has to be
 
  private:
   const Plan& plan_;
-  Journal& journal_;
+  Recorder& recorder_;
   const Caller& caller_;
 };
 
-[[noreturn]] void refuse(std::string message, std::string next);
+[[noreturn]] void refuse(std::string message, std::vector<Advice> next, Cause cause = Cause::other);
 
-// The text that a decision's signature covers.
-std::string statement_of(const MigrationOpened& migration, const Draft& decision);
+// Anyone can add a layer and own it, which must give them no power over what was on record before. Each refuses unless
+// `person` owns the layer concerned, or was an owner already when it went on record.
+void require_seniority(const State& state, const std::string& person, const std::string& layer, Seq recorded);
+void require_seniority_over(const State& state, const std::string& person, const Names& phases);
+
+// The step's definition on record; null when there is none.
+const StepDefinition* recorded_step(const State& state, const std::string& id);
 
 }  // namespace migrate::engine

@@ -206,9 +206,9 @@ void check_age(Judgement& judgement, const Comparison& comparison, Time now) {
     judgement.note = "a change has run since it was measured";
   } else if (comparison.max_age && age > *comparison.max_age) {
     worsen(judgement, Verdict::stale, fmt::format("measured {} ago", format_duration(age)));
-  } else if (comparison.min_age && age < *comparison.min_age && holds(judgement.verdict)) {
-    judgement.ripe_at = judgement.sample.measured + *comparison.min_age;
-    worsen(judgement, Verdict::missing, "old enough at " + format_time(*judgement.ripe_at));
+  } else if (comparison.min_age && age < *comparison.min_age && is_met(judgement.verdict)) {
+    judgement.old_enough_at = judgement.sample.measured + *comparison.min_age;
+    worsen(judgement, Verdict::missing, "old enough at " + format_time(*judgement.old_enough_at));
   }
 }
 

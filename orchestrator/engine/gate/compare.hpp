@@ -11,9 +11,9 @@ namespace migrate::engine {
 struct Judgement {
   Sample sample;
   Verdict verdict = Verdict::pass;
-  std::string note;             // why it is not a pass, or how it stands to its baseline
-  double shortfall = 0;         // how far a number missed
-  std::optional<Time> ripe_at;  // set when all that it lacks is `min_age`
+  std::string note;                   // why it is not a pass, or how it stands to its baseline
+  double shortfall = 0;               // how far a number missed
+  std::optional<Time> old_enough_at;  // set when all that it lacks is `min_age`
 };
 
 // One judgement for each sample, and one that is `missing` when there are none.
@@ -21,7 +21,8 @@ std::vector<Judgement> compare(const Comparison& comparison, const Samples& samp
 
 // The gravest of them: fail, missing, stale, waived, warn, pass.
 Verdict overall(const std::vector<Judgement>& judgements);
-inline bool holds(Verdict verdict) {
+// Whether the verdict lets the gate pass.
+inline bool is_met(Verdict verdict) {
   return verdict != Verdict::fail && verdict != Verdict::missing && verdict != Verdict::stale;
 }
 

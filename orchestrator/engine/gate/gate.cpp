@@ -8,15 +8,14 @@
 #include "base/text.hpp"
 #include "orchestrator/engine/gate/references.hpp"
 #include "orchestrator/engine/log/codec.hpp"
-#include "state/event.hpp"
 
 namespace migrate::engine {
 namespace {
 
-Result<bool> applies(const Situation& situation, const Criterion& criterion, const std::string& host,
-                     const Item& item) {
+OrMissing<bool> applies(const Situation& situation, const Criterion& criterion, const std::string& host,
+                        const Item& item) {
   static const Secrets none;
-  return criterion.when ? Inputs(situation, none).holds(*criterion.when, host, item) : Result<bool>(true);
+  return criterion.when ? References(situation, none).evaluate(*criterion.when, host, item) : OrMissing<bool>(true);
 }
 
 // A decision counts only while whoever made it is still on record as that layer's owner, with that key.
@@ -32,9 +31,9 @@ bool covers(const WaivedValue& waived, const Judgement& judgement) {
 }
 
 void apply_waivers(const Situation& situation, const PhasePlan& phase, CriterionResult& result) {
-  for (const auto& waiver : situation.state.phase(phase.id()).waivers) {
+  for (const auto& waiver : situation.state.phase(phase.id()).sign_off.waivers) {
     if (waiver.act.id != result.criterion->id || waiver.act.digest != sha256(result.criterion->definition) ||
-        outlived(situation, phase, waiver.seq)) {
+        is_decision_stale(situation, phase, waiver.seq)) {
       continue;
     }
     std::map<std::string, const WaivedValue*> by_subject;
@@ -42,10 +41,10 @@ void apply_waivers(const Situation& situation, const PhasePlan& phase, Criterion
     result.decisions.push_back(waiver.seq);
     for (Judgement& judgement : result.judgements) {
       const auto found = by_subject.find(judgement.sample.subject);
-      if (holds(judgement.verdict) || found == by_subject.end() || !covers(*found->second, judgement)) continue;
+      if (is_met(judgement.verdict) || found == by_subject.end() || !covers(*found->second, judgement)) continue;
       judgement.verdict = Verdict::waived;
       judgement.note = fmt::format("{}; waived by {}: {}", judgement.note, waiver.act.by.person, waiver.act.by.reason);
-      judgement.ripe_at.reset();
+      judgement.old_enough_at.reset();
     }
   }
 }
@@ -71,8 +70,8 @@ void judge_comparison(const Situation& situation, const PhasePlan& phase, const 
   apply_waivers(situation, phase, result);
   result.verdict = overall(result.judgements);
   result.measured = describe_values(samples);
-  result.waiting = !holds(result.verdict) && std::ranges::all_of(result.judgements, [](const Judgement& judgement) {
-    return holds(judgement.verdict) || judgement.ripe_at;
+  result.waiting = !is_met(result.verdict) && std::ranges::all_of(result.judgements, [](const Judgement& judgement) {
+    return is_met(judgement.verdict) || judgement.old_enough_at;
   });
 }
 
@@ -89,12 +88,12 @@ void judge_attestation(const Situation& situation, const PhasePlan& phase, const
     return;
   }
   result.waiting = true;
-  const auto& attestations = situation.state.phase(phase.id()).attestations;
+  const auto& attestations = situation.state.phase(phase.id()).sign_off.attestations;
   if (const auto found = attestations.find(result.criterion->id); found != attestations.end()) {
     const Dated<Attested>& given = found->second;
     result.measured = fmt::format("{}, {}", describe_signer(given.act.by), format_time(given.time));
     const bool current = given.act.digest == sha256(result.criterion->definition) &&
-                         !outlived(situation, phase, given.seq) &&
+                         !is_decision_stale(situation, phase, given.seq) &&
                          still_stands(situation.state.roster, given.act.by, wanted.by);
     result.verdict = current ? Verdict::pass : Verdict::stale;
     result.waiting = !current;
@@ -111,17 +110,17 @@ std::string results_of(const State& state, const std::string& step) {
   return fmt::format("step {} {} {}\n", step, record.last_result, record.last_time.time_since_epoch().count());
 }
 
-// Results are named by their place and time in the log, whose chain fixes what they say.
+// A digest names results by their place and time in the log. The hash chain fixes what they say.
 std::string digest_preamble(const Situation& situation, const PhasePlan& phase, const std::string& definition) {
   const State& state = situation.state;
   return fmt::format("{} {} {}\nexclusions {}\nvoid {}\n", situation.plan.runbook().name, phase.id(), definition,
-                     state.last_exclusion, state.phase(phase.id()).last_void);
+                     state.last_exclusion, state.phase(phase.id()).last_rollback);
 }
 
 ApprovalResult count_approvals(const State& state, const PhasePlan& phase, const ApprovalRule& rule,
                                const std::string& digest) {
   ApprovalResult result{&rule};
-  for (const auto& approval : state.phase(phase.id()).approvals) {
+  for (const auto& approval : state.phase(phase.id()).sign_off.approvals) {
     const Decision& by = approval.act.by;
     const bool counts =
         approval.step.empty() && approval.act.digest == digest && still_stands(state.roster, by, rule.by) &&
@@ -195,7 +194,7 @@ GateDecision summarize(const GateResult& gate) {
 std::string step_digest(const Situation& situation, const StepPlan& step) {
   std::string evidence = digest_preamble(situation, step.phase, digest_of(situation.plan.definition_of(step.phase)));
   for (const PhasePlan* earlier : step.phase.before) {
-    evidence += fmt::format("gate {}\n", situation.state.phase(earlier->id()).pass.seq);
+    evidence += fmt::format("gate {}\n", situation.state.phase(earlier->id()).sign_off.pass.seq);
   }
   for (const StepPlan& earlier : step.phase.steps) {
     if (&earlier == &step) break;
@@ -206,10 +205,11 @@ std::string step_digest(const Situation& situation, const StepPlan& step) {
 
 bool is_approved(const Situation& situation, const StepPlan& step) {
   const std::string digest = step_digest(situation, step);
-  return std::ranges::any_of(situation.state.phase(step.phase.id()).approvals, [&](const Dated<Approved>& approval) {
-    return approval.step == step.id() && approval.act.digest == digest &&
-           still_stands(situation.state.roster, approval.act.by, step.phase.phase.owner);
-  });
+  return std::ranges::any_of(situation.state.phase(step.phase.id()).sign_off.approvals,
+                             [&](const Dated<Approved>& approval) {
+                               return approval.step == step.id() && approval.act.digest == digest &&
+                                      still_stands(situation.state.roster, approval.act.by, step.phase.phase.owner);
+                             });
 }
 
 bool ran_steps(const State& state, const PhasePlan& phase, const Decision& who) {
@@ -220,9 +220,9 @@ bool ran_steps(const State& state, const PhasePlan& phase, const Decision& who) 
     return person == who.person ||
            (runner != state.roster.people.end() && !who.key.empty() && runner->second.key == who.key);
   };
-  return std::ranges::any_of(record.run_by_people, is_runner) ||
-         (identity != state.roster.people.end() && record.run_by_logins.contains(identity->second.login)) ||
-         record.run_by_logins.contains(who.login);
+  return std::ranges::any_of(record.sign_off.run_by_people, is_runner) ||
+         (identity != state.roster.people.end() && record.sign_off.run_by_logins.contains(identity->second.login)) ||
+         record.sign_off.run_by_logins.contains(who.login);
 }
 
 bool same_person(const Decision& one, const Decision& other) {

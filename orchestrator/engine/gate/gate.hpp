@@ -32,7 +32,7 @@ struct GateResult {
   std::string digest;      // of that, its hosts and its evidence: what an approval is given to
 };
 
-// The criteria and approvals as they stand now. Whether the steps are complete is a question for readiness.hpp.
+// The criteria and approvals as they stand now. Whether the steps are complete is a question for readiness/.
 GateResult judge_gate(const Situation& situation, const PhasePlan& phase);
 
 CriterionResult judge_criterion(const Situation& situation, const PhasePlan& phase, const Criterion& criterion);

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/assert.hpp"
 #include "base/text.hpp"
 #include "runbooks/load/variables.hpp"
 
@@ -14,9 +15,15 @@ Result<Value> descend(const Value& value, const Reference& reference, std::ptrdi
   return load::descend(value, Names(reference.path.begin() + from, reference.path.end()), reference.text());
 }
 
+std::string first_step_in(const Template& source) {
+  const auto references = references_in(source);
+  const auto found = std::ranges::find(references, Reference::Root::steps, &Reference::root);
+  return found == references.end() ? "" : found->path.at(0);
+}
+
 }  // namespace
 
-Samples Inputs::samples_for(const MetricName& name, const std::string& host, const std::string& item) {
+Samples References::samples_for(const MetricName& name, const std::string& host, const std::string& item) {
   const auto [found, is_new] = metrics_.try_emplace(name.text());
   Indexed& indexed = found->second;
   if (is_new) {
@@ -30,69 +37,79 @@ Samples Inputs::samples_for(const MetricName& name, const std::string& host, con
   return nearest(indexed.all, host, item);
 }
 
-Result<Value> Inputs::look_up(const Reference& reference, const std::string& host, const Item& item) {
-  switch (reference.root) {
-    case Reference::Root::item:
-      return descend(item.value, reference, 0);
-    case Reference::Root::secrets: {
-      const auto found = secrets_.find(reference.path.at(0));
-      if (found == secrets_.end()) return Error{fmt::format("the secret {} is not set", reference.path.at(0))};
-      return Value(found->second);
-    }
-    case Reference::Root::host: {
-      const Host* known = situation_.plan.inventory().find(host);
-      if (known == nullptr) return Error{fmt::format("{} has no one host to look in", reference.text())};
-      auto value = host_variable(*known, reference.path.at(0));
-      return value ? descend(*value, reference, 1) : value;
-    }
-    case Reference::Root::steps:
-      break;
+Result<Value> References::look_up_variable(const Reference& reference, const std::string& host,
+                                           const Item& item) const {
+  if (reference.root == Reference::Root::item) return descend(item.value, reference, 0);
+  if (reference.root == Reference::Root::secrets) {
+    const auto found = secrets_.find(reference.path.at(0));
+    if (found == secrets_.end()) return Error{fmt::format("the secret {} is not set", reference.path.at(0))};
+    return Value(found->second);
   }
-  const Samples samples = samples_for({reference.path.at(0), reference.path.at(1)}, host, item.key);
+  MIGRATE_ASSERT(reference.root == Reference::Root::host);
+  const Host* known = situation_.plan.inventory().find(host);
+  if (known == nullptr) return Error{fmt::format("{} has no one host to look in", reference.text())};
+  auto value = host_variable(*known, reference.path.at(0));
+  return value ? descend(*value, reference, 1) : value;
+}
+
+OrMissing<Value> References::look_up_metric(const Reference& reference, const std::string& host, const Item& item) {
+  const std::string& step = reference.path.at(0);
+  const Samples samples = samples_for({step, reference.path.at(1)}, host, item.key);
   for (const Sample& sample : samples) {
     if (const auto* missing = std::get_if<steps::Missing>(&sample.value)) {
-      return Error{fmt::format("{} is missing: {}", reference.text(), missing->reason)};
+      return MissingInput{fmt::format("{} is missing: {}", reference.text(), missing->reason), step};
     }
   }
   if (samples.size() != 1) {
-    return Error{fmt::format("{} has {} to choose from, and needs exactly one", reference.text(),
-                             count_of(samples.size(), "value"))};
+    return MissingInput{fmt::format("{} has {} to choose from, and needs exactly one", reference.text(),
+                                    count_of(samples.size(), "value"))};
   }
   const Sample& sample = samples.front();
-  if (sample.stale && purpose_ != Purpose::undoing) return Error{fmt::format("{} is stale", reference.text())};
-  if (text_of(sample.value).empty()) return Error{fmt::format("{} is empty", reference.text())};
+  if (sample.stale && purpose_ != Purpose::undoing) return MissingInput{reference.text() + " is stale", step};
+  if (text_of(sample.value).empty()) return MissingInput{reference.text() + " is empty", step};
   if (const auto* number = std::get_if<double>(&sample.value)) return Value(*number);
   return Value(text_of(sample.value));
 }
 
-Result<Value> Inputs::expand(const Template& source, const std::string& host, const Item& item) {
-  return migrate::expand(source, [&](const Reference& reference) { return look_up(reference, host, item); });
+OrMissing<Value> References::expand(const Template& source, const std::string& host, const Item& item) {
+  std::string lacking_step;
+  auto value = migrate::expand(source, [&](const Reference& reference) -> Result<Value> {
+    if (reference.root != Reference::Root::steps) return look_up_variable(reference, host, item);
+    auto metric = look_up_metric(reference, host, item);
+    if (metric) return std::move(*metric);
+    lacking_step = metric.error().source;
+    return Error{metric.error().message};
+  });
+  if (!value) return MissingInput{value.error().message, lacking_step};
+  return std::move(*value);
 }
 
-Result<bool> Inputs::holds(const Comparison& when, const std::string& host, const Item& item, bool* too_young) {
+OrMissing<bool> References::evaluate(const Comparison& when, const std::string& host, const Item& item) {
   Samples samples;
   std::string name;
+  std::string source;
   if (const auto* metric = std::get_if<MetricName>(&when.value)) {
     name = metric->text();
+    source = metric->step;
     samples = samples_for(*metric, when.same ? "" : host, item.key);
   } else {
-    name = describe(std::get<Template>(when.value));
-    const auto value = expand(std::get<Template>(when.value), host, item);
+    const auto& operand = std::get<Template>(when.value);
+    name = describe(operand);
+    source = first_step_in(operand);
+    const auto value = expand(operand, host, item);
     if (!value) return value.error();
-    // A variable that was set to nothing is a choice, not evidence that failed to come.
+    // An empty variable is the operator's choice, not missing evidence.
     if (value->text().empty()) return when.equals && when.equals->text().empty();
     samples.push_back({{"", name, value->text()}, "", situation_.now});
   }
   const Samples baseline = when.baseline ? samples_of(situation_, when.baseline->source, Purpose::baseline) : Samples{};
   const auto judgements = compare(when, samples, baseline, situation_.now);
   for (const Judgement& judgement : judgements) {
-    if (judgement.verdict == Verdict::missing || judgement.verdict == Verdict::stale) {
-      if (too_young != nullptr) *too_young = judgement.ripe_at.has_value();
-      if (judgement.ripe_at) return Error{fmt::format("{} is {}", name, judgement.note)};
-      return Error{fmt::format("`when` cannot be decided from {}: {}", name, judgement.note)};
-    }
+    if (judgement.verdict != Verdict::missing && judgement.verdict != Verdict::stale) continue;
+    if (judgement.old_enough_at) return MissingInput{fmt::format("{} is {}", name, judgement.note), source, true};
+    return MissingInput{fmt::format("`when` cannot be decided from {}: {}", name, judgement.note), source};
   }
-  return engine::holds(overall(judgements));
+  return is_met(overall(judgements));
 }
 
 }  // namespace migrate::engine

@@ -9,17 +9,28 @@ namespace migrate::engine {
 
 using Secrets = std::map<std::string, std::string>;
 
-// Answers `${{ ... }}` and `when` for the hosts of one step. Earlier results are indexed once, so make a new one
-// after any of them has changed.
-class Inputs {
+// Why a `${{ ... }}` or a `when` has no answer.
+struct MissingInput {
+  std::string message;
+  std::string source;      // the step whose result is lacking, if running that again could help
+  bool too_young = false;  // it only waits for `min_age`
+
+  MissingInput within(const std::string& place) const { return {place + ": " + message, source, too_young}; }
+};
+
+template <typename T>
+using OrMissing = Result<T, MissingInput>;
+
+// Answers `${{ ... }}` and `when` for the hosts of one step. It indexes earlier results once, so make a new one after
+// any of them has changed.
+class References {
  public:
-  Inputs(const Situation& situation, const Secrets& secrets, Purpose purpose = Purpose::judging)
+  References(const Situation& situation, const Secrets& secrets, Purpose purpose = Purpose::judging)
       : situation_(situation), secrets_(secrets), purpose_(purpose) {}
 
-  // `host` is empty where there is no one host to speak of.
-  Result<Value> expand(const Template& source, const std::string& host, const Item& item);
-  // An error when its input is missing, or is not yet as old as `min_age` asks; `too_young` tells which.
-  Result<bool> holds(const Comparison& when, const std::string& host, const Item& item, bool* too_young = nullptr);
+  // `host` is empty when the step does not concern a single host.
+  OrMissing<Value> expand(const Template& source, const std::string& host, const Item& item);
+  OrMissing<bool> evaluate(const Comparison& when, const std::string& host, const Item& item);
 
  private:
   struct Indexed {
@@ -28,7 +39,8 @@ class Inputs {
   };
 
   Samples samples_for(const MetricName& name, const std::string& host, const std::string& item);
-  Result<Value> look_up(const Reference& reference, const std::string& host, const Item& item);
+  OrMissing<Value> look_up_metric(const Reference& reference, const std::string& host, const Item& item);
+  Result<Value> look_up_variable(const Reference& reference, const std::string& host, const Item& item) const;
 
   Situation situation_;
   const Secrets& secrets_;

@@ -25,21 +25,22 @@ Sample lack_of(const std::string& metric, const Names& hosts, const std::string&
 
 std::string why_no_result(const StepPlan& step, HostState state) {
   if (state == HostState::pending || state == HostState::undone) return fmt::format("step {} has not run", step.id());
-  return fmt::format("step {} is {}", step.id(), word(state));
+  return fmt::format("step {} is {}", step.id(), name_of(state));
 }
 
 // The hosts that one attempt measured together.
 struct Together {
   Names hosts;
-  const Unit* unit = nullptr;
+  const HostProgress* progress = nullptr;
 };
 
-// A host that a person called ok has no values of its own, and the others' must not pass for it.
+// A host that a person resolved as ok measured nothing, so its value is missing, whatever the other hosts gave.
 void add_lacks_of_resolved(Samples& samples, const StepView& view, const std::string& metric, const Names& hosts,
                            const std::string& item) {
   if (std::ranges::all_of(samples, [](const Sample& sample) { return sample.host.empty(); })) return;
   for (const auto& host : hosts) {
-    if (!view.unit(host, item).resolved || std::ranges::find(samples, host, &Sample::host) != samples.end()) continue;
+    if (!view.progress(host, item).resolved() || std::ranges::find(samples, host, &Sample::host) != samples.end())
+      continue;
     samples.push_back(lack_of(metric, {host}, item, "it was resolved, not measured"));
   }
 }
@@ -67,24 +68,24 @@ Samples samples_of(const Situation& situation, const MetricName& name, Purpose p
   const StepView view(situation, step);
   const StepRecord& record = view.record();
   const bool keep_excluded =
-      !step.step.once &&
-      (purpose == Purpose::undoing || (purpose == Purpose::baseline && situation.state.phase(step.phase.id()).passed));
+      !step.step.once && (purpose == Purpose::undoing ||
+                          (purpose == Purpose::baseline && situation.state.phase(step.phase.id()).passed()));
   Samples samples;
   for (const Item& item : step.items) {
     std::map<Seq, Together> attempts;
     for (const auto& host : keep_excluded ? step.selection->hosts : view.hosts()) {
-      const Unit& unit = view.unit(host, item.key);
-      const bool usable = purpose == Purpose::undoing ? unit.outcome >= 0 : unit.state == HostState::ok;
-      if (usable && outcome_of(record, unit).together) {
-        attempts[unit.outcome].hosts.push_back(host);
-        attempts[unit.outcome].unit = &unit;
+      const HostProgress& progress = view.progress(host, item.key);
+      const bool usable = purpose == Purpose::undoing ? progress.outcome != kNone : progress.state() == HostState::ok;
+      if (usable && outcome_of(record, progress).together) {
+        attempts[progress.outcome].hosts.push_back(host);
+        attempts[progress.outcome].progress = &progress;
       } else if (usable) {
         const std::size_t first = samples.size();
-        add_samples(samples, outcome_of(record, unit), name.metric, {host}, item.key, unit.measured);
-        for (std::size_t index = first; index < samples.size(); ++index) samples[index].stale = view.is_stale(unit);
-      } else if (view.state_of(unit) != HostState::skipped &&
+        add_samples(samples, outcome_of(record, progress), name.metric, {host}, item.key, progress.measured);
+        for (std::size_t index = first; index < samples.size(); ++index) samples[index].stale = view.is_stale(progress);
+      } else if (view.state_of(progress) != HostState::skipped &&
                  !(keep_excluded && situation.state.excluded.contains(host))) {
-        samples.push_back(lack_of(name.metric, {host}, item.key, why_no_result(step, view.state_of(unit))));
+        samples.push_back(lack_of(name.metric, {host}, item.key, why_no_result(step, view.state_of(progress))));
       }
     }
     const std::set<std::string> selected = attempts.empty()
@@ -93,15 +94,15 @@ Samples samples_of(const Situation& situation, const MetricName& name, Purpose p
     for (const auto& [id, attempt] : attempts) {
       const std::set<std::string> current(attempt.hosts.begin(), attempt.hosts.end());
       Samples measured;
-      add_samples(measured, outcome_of(record, *attempt.unit), name.metric, attempt.hosts, item.key,
-                  attempt.unit->measured);
+      add_samples(measured, outcome_of(record, *attempt.progress), name.metric, attempt.hosts, item.key,
+                  attempt.progress->measured);
       add_lacks_of_resolved(measured, view, name.metric, attempt.hosts, item.key);
       for (Sample& sample : measured) {
-        // What it said of a host that has since been excluded, or tried again, no longer counts.
+        // Drop the values of hosts that have been excluded or tried again since this attempt.
         const bool gone = selected.contains(sample.host)
                               ? !current.contains(sample.host)
                               : !keep_excluded && situation.state.excluded.contains(sample.host);
-        sample.stale = view.is_stale(*attempt.unit);
+        sample.stale = view.is_stale(*attempt.progress);
         if (!gone) samples.push_back(std::move(sample));
       }
     }

@@ -9,13 +9,18 @@
 #include "base/text.hpp"
 #include "orchestrator/engine/log/enum_names.hpp"
 #include "orchestrator/engine/log/stored_fields.hpp"
-#include "state/event.hpp"
 
 namespace migrate::engine {
 namespace {
 
 constexpr int kEventVersion = 1;
 
+struct IgnoreField {
+  void operator()(std::string_view /*name*/, const auto& /*member*/) const {}
+};
+
+template <typename T>
+concept HasFields = requires(T& whole, IgnoreField visit) { each_field(whole, visit); };
 template <typename T>
 concept Listed = std::is_same_v<T, std::vector<typename T::value_type>>;
 template <typename T>
@@ -28,7 +33,7 @@ std::string precise_time(Time time) {
 }
 
 // Empty and false fields are left out, so that a field added later leaves old digests and signatures as they were.
-bool says_nothing(const Value& value) {
+bool is_blank(const Value& value) {
   if (value.type() == Value::Type::boolean) return value.text() == "false";
   return value.text().empty() && value.items().empty() && value.entries().empty();
 }
@@ -36,13 +41,28 @@ bool says_nothing(const Value& value) {
 template <typename T>
 Value write(const T& from);
 
+void add_field(Value::Map& fields, std::string_view name, Value value, bool even_if_blank) {
+  if (even_if_blank || !is_blank(value)) fields.emplace_back(name, std::move(value));
+}
+
+class FieldWriter {
+ public:
+  explicit FieldWriter(Value::Map& fields) : fields_(fields) {}
+
+  // A reading of empty text is not the same as no reading.
+  template <typename Member>
+  void operator()(std::string_view name, const Member& member) const {
+    add_field(fields_, name, write(member), std::is_same_v<Member, steps::Reading>);
+  }
+
+ private:
+  Value::Map& fields_;
+};
+
 template <HasFields T>
 void write_fields(const T& from, Value::Map& into) {
-  each_field(from, [&](std::string_view name, const auto& member) {
-    Value value = write(member);
-    constexpr bool kAlways = std::is_same_v<std::decay_t<decltype(member)>, steps::Reading>;
-    if (kAlways || !says_nothing(value)) into.emplace_back(name, std::move(value));
-  });
+  const FieldWriter writer(into);
+  each_field(const_cast<T&>(from), writer);  // each_field() serves reading too; the writer alters nothing
 }
 
 template <typename T>
@@ -52,7 +72,7 @@ Value write(const T& from) {
     write_fields(from, fields);
     return fields;
   } else if constexpr (std::is_enum_v<T>) {
-    return word(from);
+    return name_of(from);
   } else if constexpr (std::is_same_v<T, Time>) {
     return precise_time(from);
   } else if constexpr (std::is_same_v<T, Duration>) {
@@ -65,9 +85,9 @@ Value write(const T& from) {
     for (const auto& item : from) items.push_back(write(item));
     return items;
   } else if constexpr (Keyed<T>) {
-    Value::Map entries;
-    for (const auto& [key, item] : from) entries.emplace_back(key, write(item));
-    return entries;
+    Value::Map events;
+    for (const auto& [key, item] : from) events.emplace_back(key, write(item));
+    return events;
   } else {
     return from;
   }
@@ -82,12 +102,12 @@ void read(const Value& from, T& into) {
   } else if (from.is_null()) {
     return;
   } else if constexpr (HasFields<T>) {
-    each_field(into, [&](std::string_view name, auto& member) { read(from[name], member); });
+    const auto read_field = [&](std::string_view name, auto& member) { read(from[name], member); };
+    each_field(into, read_field);
   } else if constexpr (std::is_enum_v<T>) {
-    const auto known = words_for(T{});
-    const auto found = std::ranges::find(known, from.text());
-    if (found == known.end()) malformed(from);
-    into = static_cast<T>(found - known.begin());
+    const std::optional<T> value = enum_named<T>(from.text());
+    if (!value) malformed(from);
+    into = *value;
   } else if constexpr (std::is_same_v<T, Time>) {
     const auto time = parse_time(from.text());
     if (!time) malformed(from);
@@ -112,65 +132,68 @@ void read(const Value& from, T& into) {
   }
 }
 
+// Nothing for a type that this version does not know.
 template <std::size_t... Index>
-Record empty_record(std::size_t index, std::index_sequence<Index...> /*unused*/) {
-  Record record;
-  ((index == Index ? void(record.emplace<Index>()) : void()), ...);
-  return record;
+std::optional<Payload> blank_payload(std::string_view type, std::index_sequence<Index...> /*alternatives*/) {
+  static const std::map<std::string_view, Payload> by_type{{std::variant_alternative_t<Index, PayloadVariant>::kType,
+                                                            std::variant_alternative_t<Index, PayloadVariant>{}}...};
+  const auto found = by_type.find(type);
+  return found == by_type.end() ? std::nullopt : std::optional(found->second);
 }
 
-bool is_newer(const Value& event) {
-  return event["v"].number() > kEventVersion || (event["type"].is_scalar() && !has(kRecordTypes, event["type"].text()));
+std::optional<Payload> blank_payload(const Value& stored) {
+  return blank_payload(stored["type"].text(), std::make_index_sequence<std::variant_size_v<PayloadVariant>>());
+}
+
+bool is_newer(const Value& stored) {
+  return stored["v"].number() > kEventVersion || (stored["type"].is_scalar() && !blank_payload(stored));
 }
 
 }  // namespace
 
-std::string_view type_of(const Record& record) { return kRecordTypes.at(record.index()); }
-
-std::string encode(const Entry& entry) {
-  Value::Map event;
-  event.reserve(24);
-  event.emplace_back("seq", entry.seq);
-  event.emplace_back("time", precise_time(entry.time));
-  event.emplace_back("actor", entry.actor);
-  event.emplace_back("type", type_of(entry.record));
-  event.emplace_back("v", kEventVersion);
-  if (entry.lane != Lane::live) event.emplace_back("lane", word(entry.lane));
-  if (!entry.phase.empty()) event.emplace_back("phase", entry.phase);
-  if (!entry.step.empty()) event.emplace_back("step", entry.step);
-  std::visit([&](const auto& record) { write_fields(record, event); }, entry.record);
-  return to_json(std::move(event));
+std::string encode(const Event& event) {
+  Value::Map stored;
+  stored.reserve(24);
+  stored.emplace_back("seq", event.seq);
+  stored.emplace_back("time", precise_time(event.time));
+  stored.emplace_back("actor", event.actor);
+  stored.emplace_back("type", type_of(event.payload));
+  stored.emplace_back("v", kEventVersion);
+  if (event.lane != Lane::live) stored.emplace_back("lane", name_of(event.lane));
+  if (!event.phase.empty()) stored.emplace_back("phase", event.phase);
+  if (!event.step.empty()) stored.emplace_back("step", event.step);
+  std::visit([&](const auto& payload) { write_fields(payload, stored); }, event.payload);
+  return to_json(std::move(stored));
 }
 
-Result<Entry> decode(std::string_view body) {
-  const auto event = parse_json(body);
-  if (!event) return event.error();
-  if (is_newer(*event)) return Error{"it was written by a newer version of migrate"};
-  if (!(*event)["type"].is_scalar()) return Error{"it has no type"};
-  const auto index = std::ranges::find(kRecordTypes, (*event)["type"].text()) - kRecordTypes.begin();
-  Entry entry;
-  entry.record = empty_record(static_cast<std::size_t>(index), std::make_index_sequence<kRecordTypes.size()>());
+Result<Event> decode(std::string_view body) {
+  const auto stored = parse_json(body);
+  if (!stored) return stored.error();
+  if (is_newer(*stored)) return Error{"it was written by a newer version of migrate"};
+  if (!(*stored)["type"].is_scalar()) return Error{"it has no type"};
+  Event event;
+  event.payload = *blank_payload(*stored);
   try {
-    read((*event)["seq"], entry.seq);
-    read((*event)["time"], entry.time);
-    read((*event)["actor"], entry.actor);
-    read((*event)["lane"], entry.lane);
-    read((*event)["phase"], entry.phase);
-    read((*event)["step"], entry.step);
-    std::visit([&](auto& record) { read(*event, record); }, entry.record);
+    read((*stored)["seq"], event.seq);
+    read((*stored)["time"], event.time);
+    read((*stored)["actor"], event.actor);
+    read((*stored)["lane"], event.lane);
+    read((*stored)["phase"], event.phase);
+    read((*stored)["step"], event.step);
+    std::visit([&](auto& payload) { read(*stored, payload); }, event.payload);
   } catch (const std::invalid_argument& error) {
     return Error{error.what()};
   }
-  return entry;
+  return event;
 }
 
 bool is_from_newer_version(std::string_view body) {
-  const auto event = parse_json(body);
-  return event && is_newer(*event);
+  const auto stored = parse_json(body);
+  return stored && is_newer(*stored);
 }
 
-Value to_value(const Record& record) {
-  return std::visit([](const auto& held) { return write(held); }, record);
+Value to_value(const Payload& payload) {
+  return std::visit([](const auto& held) { return write(held); }, payload);
 }
 
 Value to_value(const JudgedCriterion& criterion) { return write(criterion); }
@@ -179,15 +202,17 @@ std::string digest_of(const PhaseDefinition& definition) { return sha256(to_json
 
 std::string digest_of(const StepDefinition& definition) { return sha256(to_json(write(definition.fields))); }
 
-Decision* decision_in(Record& record) {
-  return std::visit(
-      [](auto& held) -> Decision* {
-        if constexpr (requires { held.by; }) return &held.by;
-        return nullptr;
-      },
-      record);
+std::string statement_of(const MigrationOpened& migration, const EventDraft& decision) {
+  Payload unsigned_payload = decision.payload;
+  Decision* by = decision_in(unsigned_payload);
+  MIGRATE_ASSERT(by != nullptr);
+  by->signature.clear();
+  const Value content = to_value(unsigned_payload);
+  return fmt::format(
+      "migrate decision 1\nmigration: {} {}\naction: {}\nphase: {}\nstep: {}\ndigest: {}\nperson: {}\nhead: "
+      "{}\ncontent: {}\n",
+      migration.name, migration.id, type_of(decision.payload), decision.phase, decision.step, content["digest"].text(),
+      by->person, by->head, sha256(to_json(content)));
 }
-
-const Decision* decision_in(const Record& record) { return decision_in(const_cast<Record&>(record)); }
 
 }  // namespace migrate::engine

@@ -8,21 +8,19 @@
 
 namespace migrate::engine {
 
-// An entry as the log stores it: one line of JSON that starts with its seq.
-std::string encode(const Entry& entry);
-Result<Entry> decode(std::string_view body);
+// An event as the log stores it: one line of JSON that starts with its seq.
+std::string encode(const Event& event);
+Result<Event> decode(std::string_view body);
 
 // Whether decode() failed only because a later version wrote the event.
 bool is_from_newer_version(std::string_view body);
 
-std::string_view type_of(const Record& record);
-Value to_value(const Record& record);
+Value to_value(const Payload& payload);
 Value to_value(const JudgedCriterion& criterion);
 std::string digest_of(const PhaseDefinition& definition);
 std::string digest_of(const StepDefinition& definition);
 
-// The person's act in a record; null for the engine's own records.
-const Decision* decision_in(const Record& record);
-Decision* decision_in(Record& record);
+// The text that a decision's signature covers.
+std::string statement_of(const MigrationOpened& migration, const EventDraft& decision);
 
 }  // namespace migrate::engine

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <map>
 #include <string>
+#include <string_view>
 #include <variant>
 #include <vector>
 
@@ -12,10 +13,11 @@
 #include "runbooks/model/effect.hpp"
 #include "steps/framework/measurement.hpp"
 
-// What the audit log can say. These are a stored format; stored_fields.hpp gives their spelling.
+// The events of the audit log. They are a stored format: `kType` is an event's name there, and stored_fields.hpp gives
+// the names of its fields. docs/glossary.md explains the terms.
 namespace migrate::engine {
 
-using Seq = std::int64_t;
+using Seq = std::int64_t;  // an event's place in the log, from 1; 0 means "never"
 
 using Texts = std::map<std::string, std::string>;
 
@@ -24,8 +26,8 @@ enum class Verdict { pass, warn, fail, missing, stale, waived, not_applicable };
 enum class RunMode { run, check, rollback, abort, exec };
 enum class Resolution { ok, failed, retry };
 
-// Results in the `aside` lane (`check` and `exec`) are recorded, but count toward no gate.
-enum class Lane { live, aside };
+// What `check` and `exec` do is recorded in the ad hoc lane, and counts toward no gate.
+enum class Lane { live, ad_hoc };
 
 struct Identity {
   std::string login;
@@ -78,16 +80,19 @@ struct Decision {
 };
 
 struct MigrationOpened {
+  static constexpr std::string_view kType = "migration.opened";
   std::string name;
   std::string id;
   bool rehearsal = false;
 };
 
 struct RosterRecorded {
+  static constexpr std::string_view kType = "owners.recorded";
   Roster roster;
 };
 
 struct PhaseDefined {
+  static constexpr std::string_view kType = "phase.defined";
   std::string digest;
   PhaseDefinition definition;
   std::vector<Change> changes;
@@ -95,50 +100,56 @@ struct PhaseDefined {
 };
 
 struct RunStarted {
+  static constexpr std::string_view kType = "run.started";
   RunMode mode = RunMode::run;
   bool retry_failed = false;
   Decision by;  // names a person only when they signed for it
 };
 
 struct RunEnded {
+  static constexpr std::string_view kType = "run.ended";
   RunMode mode = RunMode::run;
   int exit = 0;
   Names reasons;
 };
 
 struct Refused {
+  static constexpr std::string_view kType = "refused";
   std::string action;
   Names reasons;
 };
 
 // One try at a step: on one host, or on all its hosts together. Its id is this event's seq.
 struct AttemptStarted {
+  static constexpr std::string_view kType = "attempt.started";
   Names hosts;
   std::string item;
-  int number = 1;  // of its claims
-  int tries = 1;   // since it was last asked for
+  int number = 1;  // the claim number that it uses on its hosts
+  int tries = 1;   // counts automatic retries; back to 1 when a person asks again
   Effect effect = Effect::change;
   bool undo = false;
-  bool repeat = false;        // of a change that had run before
-  bool together = false;      // a kind that sees all hosts at once
-  bool keep_results = false;  // for the kind's own undo
-  std::string definition;
+  bool repeat = false;        // the change had already run on one of its hosts
+  bool together = false;      // its kind sees all hosts at once
+  bool keep_results = false;  // the kind's own undo will need its commands' results
+  std::string definition;     // the step's digest
   Texts inputs;  // "with.NAME" and "env.NAME" (on several hosts "env.NAME@HOST"), less those that hold secrets
 };
 
 struct AttemptResumed {
+  static constexpr std::string_view kType = "attempt.resumed";
   Seq attempt = 0;
 };
 
 // The intent, on disk before anything is sent.
 struct CommandStarted {
+  static constexpr std::string_view kType = "command.started";
   Seq attempt = 0;
   std::string key;
   int round = 0;
   Effect effect = Effect::change;
   remote::Claim claim;
   remote::HostIdentity identity;
-  std::string script;  // evidence
+  std::string script;  // the hash of its text, which is kept as evidence
   Duration timeout{0};
   std::uint64_t max_output = 0;
   bool sudo = false;
@@ -148,6 +159,7 @@ struct CommandStarted {
 
 // Also the end of a kind's wait, which has no host.
 struct CommandEnded {
+  static constexpr std::string_view kType = "command.ended";
   Seq attempt = 0;
   std::string host;
   std::string key;
@@ -155,7 +167,7 @@ struct CommandEnded {
   Effect effect = Effect::read;
   remote::Finished::How how = remote::Finished::How::exited;
   int exit_code = 0;
-  std::string out;  // evidence; empty for no output
+  std::string out;  // the hash of the output, which is kept as evidence; empty for no output
   std::string err;
   bool out_cut = false;
   bool err_cut = false;
@@ -166,13 +178,16 @@ struct CommandEnded {
 
 // The attempt stays open, for a later run to attach to.
 struct ContactLost {
+  static constexpr std::string_view kType = "contact.lost";
   Seq attempt = 0;
   std::string host;
   std::string reason;
 };
 
-// A person has spoken for these hosts of an attempt. It stays open to collect what the others did, and starts no more.
+// A person has resolved some hosts of a shared attempt. It stays open to collect the others' results, and starts
+// nothing.
 struct HostsReleased {
+  static constexpr std::string_view kType = "attempt.released";
   Seq attempt = 0;
   Names hosts;
 };
@@ -183,8 +198,9 @@ struct HostsEnded {
   std::string reason;
 };
 
-// In an attempt on one host, a subject that is empty or starts with "/" continues that host's name.
+// In an attempt on one host, subjects leave out the host's name: "" is the host, and "/mlx5_0" is "gpu01/mlx5_0".
 struct AttemptEnded {
+  static constexpr std::string_view kType = "attempt.ended";
   Seq attempt = 0;
   bool undo = false;
   std::vector<HostsEnded> outcomes;
@@ -196,19 +212,22 @@ struct AttemptEnded {
 };
 
 struct Skipped {
+  static constexpr std::string_view kType = "step.skipped";
   Names hosts;
   std::string item;
   std::string reason;
 };
 
-// An `expect` across hosts that these, though they succeeded, do not meet.
+// These hosts succeeded, but fail an `expect` that compares hosts with each other.
 struct ExpectationMissed {
+  static constexpr std::string_view kType = "expect.missed";
   Names hosts;
   std::string item;
   std::string reason;
 };
 
 struct Remeasured {
+  static constexpr std::string_view kType = "steps.remeasured";
   Names steps;
   std::string reason;
 };
@@ -236,16 +255,26 @@ struct GateDecision {
   std::vector<Seq> approvals;
   Names approved_by;
 };
-struct GatePassed : GateDecision {};
-struct GateHeld : GateDecision {};
-struct GateChecked : GateDecision {};
+struct GatePassed : GateDecision {
+  static constexpr std::string_view kType = "gate.passed";
+};
+
+struct GateHeld : GateDecision {
+  static constexpr std::string_view kType = "gate.held";
+};
+
+struct GateChecked : GateDecision {
+  static constexpr std::string_view kType = "gate.checked";
+};
 
 struct GateReopened {
+  static constexpr std::string_view kType = "gate.reopened";
   std::string reason;
 };
 
-// Of a criterion, or of a manual step when the event names one.
+// An owner attests a criterion, or finishes a manual step when the event names a step.
 struct Attested {
+  static constexpr std::string_view kType = "attested";
   std::string id;
   std::string layer;
   std::string statement;
@@ -254,13 +283,15 @@ struct Attested {
   Decision by;
 };
 
-// Of the gate, or of an irreversible step when the event names one.
+// An owner approves the gate, or an irreversible step when the event names a step.
 struct Approved {
+  static constexpr std::string_view kType = "approved";
   std::string digest;
   Decision by;
 };
 
 struct Rejected {
+  static constexpr std::string_view kType = "rejected";
   std::string digest;
   Decision by;
 };
@@ -273,6 +304,7 @@ struct WaivedValue {
 };
 
 struct Waived {
+  static constexpr std::string_view kType = "waived";
   std::string id;
   std::string digest;  // of the criterion's definition
   std::vector<WaivedValue> values;
@@ -280,6 +312,7 @@ struct Waived {
 };
 
 struct Resolved {
+  static constexpr std::string_view kType = "resolved";
   Names hosts;
   Resolution outcome = Resolution::ok;
   Effect effect = Effect::change;
@@ -287,22 +320,26 @@ struct Resolved {
 };
 
 struct Redone {
+  static constexpr std::string_view kType = "redone";
   Names hosts;
   Effect effect = Effect::change;
   Decision by;
 };
 
 struct Excluded {
+  static constexpr std::string_view kType = "excluded";
   Names hosts;
   Decision by;
 };
 
 struct Included {
+  static constexpr std::string_view kType = "included";
   Names hosts;
   Decision by;
 };
 
 struct Amended {
+  static constexpr std::string_view kType = "amended";
   std::string digest;  // of all that is on record afterwards
   std::vector<Change> changes;
   Texts renames;
@@ -311,15 +348,18 @@ struct Amended {
 };
 
 struct AbortRequested {
+  static constexpr std::string_view kType = "abort.requested";
   Decision by;
 };
 
 struct RollbackStarted {
+  static constexpr std::string_view kType = "rollback.started";
   Names phases;
   Decision by;
 };
 
 struct RollbackEnded {
+  static constexpr std::string_view kType = "rollback.ended";
   Names phases;
   Names steps;
   Names left;  // in words, what was not undone
@@ -327,28 +367,52 @@ struct RollbackEnded {
 
 // Something done outside the runbook's steps, such as cleaning the spools.
 struct Noted {
+  static constexpr std::string_view kType = "noted";
   std::string action;
   std::string text;
 };
 
-using Record = std::variant<MigrationOpened, RosterRecorded, PhaseDefined, RunStarted, RunEnded, Refused,
-                            AttemptStarted, AttemptResumed, CommandStarted, CommandEnded, ContactLost, AttemptEnded,
-                            Skipped, ExpectationMissed, Remeasured, GatePassed, GateHeld, GateChecked, GateReopened,
-                            Attested, Approved, Rejected, Waived, Resolved, Redone, Excluded, Included, Amended,
-                            AbortRequested, RollbackStarted, RollbackEnded, Noted, HostsReleased>;
+using PayloadVariant =
+    std::variant<MigrationOpened, RosterRecorded, PhaseDefined, RunStarted, RunEnded, Refused, AttemptStarted,
+                 AttemptResumed, CommandStarted, CommandEnded, ContactLost, AttemptEnded, Skipped, ExpectationMissed,
+                 Remeasured, GatePassed, GateHeld, GateChecked, GateReopened, Attested, Approved, Rejected, Waived,
+                 Resolved, Redone, Excluded, Included, Amended, AbortRequested, RollbackStarted, RollbackEnded, Noted,
+                 HostsReleased>;
 
-// A record, and the phase and step that it is about.
-struct Draft {
-  std::string phase;
-  std::string step;
-  Record record;
+template <typename T>
+concept EventType = requires { T::kType; };
+
+// What an event says. Its constructors and destructor are in events.cpp: compiling them for so many alternatives
+// would cost every source file seconds.
+struct Payload : PayloadVariant {
+  template <EventType Alternative>
+  Payload(Alternative alternative);
+  Payload();
+  Payload(const Payload&);
+  Payload(Payload&&) noexcept;
+  Payload& operator=(const Payload&);
+  Payload& operator=(Payload&&) noexcept;
+  ~Payload();
 };
 
-struct Entry : Draft {
+// An event before it has a place in the log. `phase` and `step` are empty when it concerns none.
+struct EventDraft {
+  std::string phase;
+  std::string step;
+  Payload payload;
+};
+
+struct Event : EventDraft {
   Seq seq = 0;
   Time time;
   std::string actor;  // the operating-system login
   Lane lane = Lane::live;
 };
+
+std::string_view type_of(const Payload& payload);
+
+// The person's decision in an event; null for the engine's own events.
+const Decision* decision_in(const Payload& payload);
+Decision* decision_in(Payload& payload);
 
 }  // namespace migrate::engine

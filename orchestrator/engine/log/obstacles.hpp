@@ -2,11 +2,13 @@
 
 #include <exception>
 #include <string>
-#include <utility>
 #include <vector>
+
+#include "orchestrator/engine/log/advice.hpp"
 
 namespace migrate {
 
+// The process's exit code. The log stores these numbers.
 enum class Exit {
   ok = 0,
   failed = 1,
@@ -18,29 +20,53 @@ enum class Exit {
   interrupted = 130,
 };
 
-// One reason why things stop here, and the commands, one a line, that move them on.
+// What keeps a phase from passing, for code that must tell obstacles apart without reading their words.
+enum class Cause {
+  other,
+  // Before any host is contacted.
+  no_owner,
+  no_gate,
+  amendment_due,
+  looks_renamed,
+  rollback_unfinished,
+  earlier_gate_open,
+  excluded_by_others,
+  change_left_over,
+  // At the start of a step.
+  too_few_hosts,
+  missing_input,
+  window_not_open,
+  window_closed,
+  // Results.
+  step_failed,
+  host_unreachable,
+  outcome_unknown,
+  criterion_missed,
+  // People and time.
+  rejected,
+  awaits_approval,
+  awaits_attestation,
+  awaits_age,
+};
+
+// One reason why things stop here, and what would move them on.
 struct Obstacle {
   Exit exit = Exit::blocked;
-  std::string message;
-  std::string next;
+  std::string message;  // empty when it only says what to do next
+  std::vector<Advice> next;
+  Cause cause = Cause::other;
 };
 
 // The exit code that speaks for them all; ok when there are none.
-inline Exit gravest(const std::vector<Obstacle>& obstacles) {
-  for (const Exit exit :
-       {Exit::state, Exit::usage, Exit::interrupted, Exit::unknown, Exit::failed, Exit::blocked, Exit::waiting}) {
-    for (const Obstacle& obstacle : obstacles) {
-      if (obstacle.exit == exit) return exit;
-    }
-  }
-  return Exit::ok;
-}
+Exit gravest(const std::vector<Obstacle>& obstacles);
 
 // Ends a command. Its obstacles are shown, as text or as JSON, and the gravest gives the exit code.
 class Failure : public std::exception {
  public:
-  explicit Failure(std::vector<Obstacle> obstacles) : obstacles_(std::move(obstacles)) {}
-  Failure(Exit exit, std::string message, std::string next) : obstacles_{{exit, std::move(message), std::move(next)}} {}
+  explicit Failure(std::vector<Obstacle> obstacles);
+  Failure(Exit exit, std::string message, Advice next);
+  Failure(const Failure&);
+  ~Failure() override;
 
   const char* what() const noexcept override { return obstacles_.front().message.c_str(); }
   const std::vector<Obstacle>& obstacles() const { return obstacles_; }

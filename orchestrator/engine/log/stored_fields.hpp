@@ -1,105 +1,185 @@
 #pragma once
 
-#include <array>
 #include <string_view>
-#include <tuple>
+#include <utility>
 
 #include "orchestrator/engine/log/events.hpp"
 
-// The stored name of every field, in the order of its struct. A struct that gains a member stops compiling until it
-// is listed here. Stored names never change, and a field that old logs lack keeps its default.
+// Binds each member of an event to its stored name. Members may be renamed or reordered freely. The names and their
+// order here may not, because digests and signatures cover them. A field that an old log lacks keeps its default.
 namespace migrate::engine {
 
-template <typename T>
-struct StoredFields;
+template <typename Member>
+struct Field {
+  std::string_view name;
+  Member& member;
+};
+template <typename Member>
+Field(const char*, Member&) -> Field<Member>;
 
-template <typename T>
-concept HasFields = requires { StoredFields<T>::names; };
+struct AnyMember {
+  template <typename Member>
+  operator Member() const;
+};
 
-#define MIGRATE_FIELDS(Type, ...)                           \
-  template <>                                               \
-  struct StoredFields<Type> {                               \
-    static constexpr std::string_view names = #__VA_ARGS__; \
-    static auto tie(auto& whole_) {                         \
-      auto& [__VA_ARGS__] = whole_;                         \
-      return std::tie(__VA_ARGS__);                         \
-    }                                                       \
-  }
-
-// Calls visit(name, member) for each member.
-template <typename T, typename Visit>
-void each_field(T& whole, Visit visit) {
-  std::string_view rest = StoredFields<std::remove_const_t<T>>::names;
-  const auto next_name = [&rest] {
-    const std::string_view name = rest.substr(0, rest.find(','));
-    rest.remove_prefix(std::min(rest.size(), name.size() + 2));
-    return name;
-  };
-  std::apply([&](auto&... member) { (visit(next_name(), member), ...); },
-             StoredFields<std::remove_const_t<T>>::tie(whole));
+template <typename Struct, std::size_t... Index>
+constexpr bool has_room_for(std::index_sequence<Index...> /*members*/) {
+  return requires { Struct{(void(Index), AnyMember{})...}; };
 }
 
-MIGRATE_FIELDS(steps::Missing, missing);
-MIGRATE_FIELDS(steps::Measurement, metric, subject, value, unit, host, basis, better);
-MIGRATE_FIELDS(steps::Finding, severity, host, message, remedy);
-MIGRATE_FIELDS(remote::Claim, host, slot, attempt, token, exclusive);
-MIGRATE_FIELDS(remote::HostIdentity, spool, boot);
-MIGRATE_FIELDS(Identity, login, key);
-MIGRATE_FIELDS(Roster, people, layers, phase_owners, signatures_required);
-MIGRATE_FIELDS(StepDefinition, id, fields);
-MIGRATE_FIELDS(PhaseDefinition, fields, steps, addresses);
-MIGRATE_FIELDS(Change, what, before, after);
-MIGRATE_FIELDS(Attachment, name, evidence);
-MIGRATE_FIELDS(Decision, person, login, reason, files, key, head, signature);
-MIGRATE_FIELDS(HostsEnded, hosts, state, reason);
-MIGRATE_FIELDS(JudgedValue, subjects, value, verdict, note);
-MIGRATE_FIELDS(JudgedCriterion, id, verdict, measured, required, values);
-MIGRATE_FIELDS(WaivedValue, subject, verdict, value, shortfall);
+// Calls visit(name, member) for each field.
+template <typename Struct, typename Visit, typename... Members>
+void visit_all(Struct& /*whole*/, Visit& visit, Field<Members>... fields) {
+  static_assert(has_room_for<Struct>(std::make_index_sequence<sizeof...(Members)>()) &&
+                    !has_room_for<Struct>(std::make_index_sequence<sizeof...(Members) + 1>()),
+                "every member needs a stored name");
+  (visit(fields.name, fields.member), ...);
+}
 
-MIGRATE_FIELDS(MigrationOpened, name, id, rehearsal);
-MIGRATE_FIELDS(RosterRecorded, roster);
-MIGRATE_FIELDS(PhaseDefined, digest, definition, changes, reset);
-MIGRATE_FIELDS(RunStarted, mode, retry_failed, by);
-MIGRATE_FIELDS(RunEnded, mode, exit, reasons);
-MIGRATE_FIELDS(Refused, action, reasons);
-MIGRATE_FIELDS(AttemptStarted, hosts, item, number, tries, effect, undo, repeat, together, keep_results, definition,
-               inputs);
-MIGRATE_FIELDS(AttemptResumed, attempt);
-MIGRATE_FIELDS(CommandStarted, attempt, key, round, effect, claim, identity, script, timeout_ms, max_output, sudo,
-               reboot, service);
-MIGRATE_FIELDS(CommandEnded, attempt, host, key, round, effect, how, exit_code, out, err, out_cut, err_cut, ended,
-               foreign_attempt, reason);
-MIGRATE_FIELDS(ContactLost, attempt, host, reason);
-MIGRATE_FIELDS(HostsReleased, attempt, hosts);
-MIGRATE_FIELDS(AttemptEnded, attempt, undo, outcomes, measurements, findings, artifacts, measured, will_retry);
-MIGRATE_FIELDS(Skipped, hosts, item, reason);
-MIGRATE_FIELDS(ExpectationMissed, hosts, item, reason);
-MIGRATE_FIELDS(Remeasured, steps, reason);
-MIGRATE_FIELDS(GatePassed, definition, digest, criteria, approvals, approved_by);
-MIGRATE_FIELDS(GateHeld, definition, digest, criteria, approvals, approved_by);
-MIGRATE_FIELDS(GateChecked, definition, digest, criteria, approvals, approved_by);
-MIGRATE_FIELDS(GateReopened, reason);
-MIGRATE_FIELDS(Attested, id, layer, statement, digest, effect, by);
-MIGRATE_FIELDS(Approved, digest, by);
-MIGRATE_FIELDS(Rejected, digest, by);
-MIGRATE_FIELDS(Waived, id, digest, values, by);
-MIGRATE_FIELDS(Resolved, hosts, outcome, effect, by);
-MIGRATE_FIELDS(Redone, hosts, effect, by);
-MIGRATE_FIELDS(Excluded, hosts, by);
-MIGRATE_FIELDS(Included, hosts, by);
-MIGRATE_FIELDS(Amended, digest, changes, renames, dropped_phases, by);
-MIGRATE_FIELDS(AbortRequested, by);
-MIGRATE_FIELDS(RollbackStarted, phases, by);
-MIGRATE_FIELDS(RollbackEnded, phases, steps, left);
-MIGRATE_FIELDS(Noted, action, text);
+void each_field(steps::Missing& it, auto& visit) { visit_all(it, visit, Field{"missing", it.reason}); }
+void each_field(steps::Measurement& it, auto& visit) {
+  visit_all(it, visit, Field{"metric", it.metric}, Field{"subject", it.subject}, Field{"value", it.value},
+            Field{"unit", it.unit}, Field{"host", it.host}, Field{"basis", it.basis}, Field{"better", it.better});
+}
+void each_field(steps::Finding& it, auto& visit) {
+  visit_all(it, visit, Field{"severity", it.severity}, Field{"host", it.host}, Field{"message", it.message},
+            Field{"remedy", it.remedy});
+}
+void each_field(remote::Claim& it, auto& visit) {
+  visit_all(it, visit, Field{"host", it.host}, Field{"slot", it.slot}, Field{"attempt", it.attempt},
+            Field{"token", it.token}, Field{"exclusive", it.exclusive});
+}
+void each_field(remote::HostIdentity& it, auto& visit) {
+  visit_all(it, visit, Field{"spool", it.spool}, Field{"boot", it.boot});
+}
+void each_field(Identity& it, auto& visit) { visit_all(it, visit, Field{"login", it.login}, Field{"key", it.key}); }
+void each_field(Roster& it, auto& visit) {
+  visit_all(it, visit, Field{"people", it.people}, Field{"layers", it.layers}, Field{"phase_owners", it.phase_owners},
+            Field{"signatures_required", it.signatures_required});
+}
+void each_field(StepDefinition& it, auto& visit) {
+  visit_all(it, visit, Field{"id", it.id}, Field{"fields", it.fields});
+}
+void each_field(PhaseDefinition& it, auto& visit) {
+  visit_all(it, visit, Field{"fields", it.fields}, Field{"steps", it.steps}, Field{"addresses", it.addresses});
+}
+void each_field(Change& it, auto& visit) {
+  visit_all(it, visit, Field{"what", it.what}, Field{"before", it.before}, Field{"after", it.after});
+}
+void each_field(Attachment& it, auto& visit) {
+  visit_all(it, visit, Field{"name", it.name}, Field{"evidence", it.evidence});
+}
+void each_field(Decision& it, auto& visit) {
+  visit_all(it, visit, Field{"person", it.person}, Field{"login", it.login}, Field{"reason", it.reason},
+            Field{"files", it.files}, Field{"key", it.key}, Field{"head", it.head}, Field{"signature", it.signature});
+}
+void each_field(HostsEnded& it, auto& visit) {
+  visit_all(it, visit, Field{"hosts", it.hosts}, Field{"state", it.state}, Field{"reason", it.reason});
+}
+void each_field(JudgedValue& it, auto& visit) {
+  visit_all(it, visit, Field{"subjects", it.subjects}, Field{"value", it.value}, Field{"verdict", it.verdict},
+            Field{"note", it.note});
+}
+void each_field(JudgedCriterion& it, auto& visit) {
+  visit_all(it, visit, Field{"id", it.id}, Field{"verdict", it.verdict}, Field{"measured", it.measured},
+            Field{"required", it.required}, Field{"values", it.values});
+}
+void each_field(WaivedValue& it, auto& visit) {
+  visit_all(it, visit, Field{"subject", it.subject}, Field{"verdict", it.verdict}, Field{"value", it.value},
+            Field{"shortfall", it.shortfall});
+}
 
-// In the order of Record's alternatives.
-inline constexpr std::array<std::string_view, std::variant_size_v<Record>> kRecordTypes{
-    "migration.opened", "owners.recorded", "phase.defined",    "run.started",   "run.ended",       "refused",
-    "attempt.started",  "attempt.resumed", "command.started",  "command.ended", "contact.lost",    "attempt.ended",
-    "step.skipped",     "expect.missed",   "steps.remeasured", "gate.passed",   "gate.held",       "gate.checked",
-    "gate.reopened",    "attested",        "approved",         "rejected",      "waived",          "resolved",
-    "redone",           "excluded",        "included",         "amended",       "abort.requested", "rollback.started",
-    "rollback.ended",   "noted",           "attempt.released"};
+void each_field(MigrationOpened& it, auto& visit) {
+  visit_all(it, visit, Field{"name", it.name}, Field{"id", it.id}, Field{"rehearsal", it.rehearsal});
+}
+void each_field(RosterRecorded& it, auto& visit) { visit_all(it, visit, Field{"roster", it.roster}); }
+void each_field(PhaseDefined& it, auto& visit) {
+  visit_all(it, visit, Field{"digest", it.digest}, Field{"definition", it.definition}, Field{"changes", it.changes},
+            Field{"reset", it.reset});
+}
+void each_field(RunStarted& it, auto& visit) {
+  visit_all(it, visit, Field{"mode", it.mode}, Field{"retry_failed", it.retry_failed}, Field{"by", it.by});
+}
+void each_field(RunEnded& it, auto& visit) {
+  visit_all(it, visit, Field{"mode", it.mode}, Field{"exit", it.exit}, Field{"reasons", it.reasons});
+}
+void each_field(Refused& it, auto& visit) {
+  visit_all(it, visit, Field{"action", it.action}, Field{"reasons", it.reasons});
+}
+void each_field(AttemptStarted& it, auto& visit) {
+  visit_all(it, visit, Field{"hosts", it.hosts}, Field{"item", it.item}, Field{"number", it.number},
+            Field{"tries", it.tries}, Field{"effect", it.effect}, Field{"undo", it.undo}, Field{"repeat", it.repeat},
+            Field{"together", it.together}, Field{"keep_results", it.keep_results}, Field{"definition", it.definition},
+            Field{"inputs", it.inputs});
+}
+void each_field(AttemptResumed& it, auto& visit) { visit_all(it, visit, Field{"attempt", it.attempt}); }
+void each_field(CommandStarted& it, auto& visit) {
+  visit_all(it, visit, Field{"attempt", it.attempt}, Field{"key", it.key}, Field{"round", it.round},
+            Field{"effect", it.effect}, Field{"claim", it.claim}, Field{"identity", it.identity},
+            Field{"script", it.script}, Field{"timeout_ms", it.timeout}, Field{"max_output", it.max_output},
+            Field{"sudo", it.sudo}, Field{"reboot", it.reboot}, Field{"service", it.service});
+}
+void each_field(CommandEnded& it, auto& visit) {
+  visit_all(it, visit, Field{"attempt", it.attempt}, Field{"host", it.host}, Field{"key", it.key},
+            Field{"round", it.round}, Field{"effect", it.effect}, Field{"how", it.how},
+            Field{"exit_code", it.exit_code}, Field{"out", it.out}, Field{"err", it.err}, Field{"out_cut", it.out_cut},
+            Field{"err_cut", it.err_cut}, Field{"ended", it.ended}, Field{"foreign_attempt", it.foreign_attempt},
+            Field{"reason", it.reason});
+}
+void each_field(ContactLost& it, auto& visit) {
+  visit_all(it, visit, Field{"attempt", it.attempt}, Field{"host", it.host}, Field{"reason", it.reason});
+}
+void each_field(HostsReleased& it, auto& visit) {
+  visit_all(it, visit, Field{"attempt", it.attempt}, Field{"hosts", it.hosts});
+}
+void each_field(AttemptEnded& it, auto& visit) {
+  visit_all(it, visit, Field{"attempt", it.attempt}, Field{"undo", it.undo}, Field{"outcomes", it.outcomes},
+            Field{"measurements", it.measurements}, Field{"findings", it.findings}, Field{"artifacts", it.artifacts},
+            Field{"measured", it.measured}, Field{"will_retry", it.will_retry});
+}
+void each_field(Skipped& it, auto& visit) {
+  visit_all(it, visit, Field{"hosts", it.hosts}, Field{"item", it.item}, Field{"reason", it.reason});
+}
+void each_field(ExpectationMissed& it, auto& visit) {
+  visit_all(it, visit, Field{"hosts", it.hosts}, Field{"item", it.item}, Field{"reason", it.reason});
+}
+void each_field(Remeasured& it, auto& visit) {
+  visit_all(it, visit, Field{"steps", it.steps}, Field{"reason", it.reason});
+}
+void each_field(GateDecision& it, auto& visit) {
+  visit_all(it, visit, Field{"definition", it.definition}, Field{"digest", it.digest}, Field{"criteria", it.criteria},
+            Field{"approvals", it.approvals}, Field{"approved_by", it.approved_by});
+}
+void each_field(GateReopened& it, auto& visit) { visit_all(it, visit, Field{"reason", it.reason}); }
+void each_field(Attested& it, auto& visit) {
+  visit_all(it, visit, Field{"id", it.id}, Field{"layer", it.layer}, Field{"statement", it.statement},
+            Field{"digest", it.digest}, Field{"effect", it.effect}, Field{"by", it.by});
+}
+void each_field(Approved& it, auto& visit) { visit_all(it, visit, Field{"digest", it.digest}, Field{"by", it.by}); }
+void each_field(Rejected& it, auto& visit) { visit_all(it, visit, Field{"digest", it.digest}, Field{"by", it.by}); }
+void each_field(Waived& it, auto& visit) {
+  visit_all(it, visit, Field{"id", it.id}, Field{"digest", it.digest}, Field{"values", it.values}, Field{"by", it.by});
+}
+void each_field(Resolved& it, auto& visit) {
+  visit_all(it, visit, Field{"hosts", it.hosts}, Field{"outcome", it.outcome}, Field{"effect", it.effect},
+            Field{"by", it.by});
+}
+void each_field(Redone& it, auto& visit) {
+  visit_all(it, visit, Field{"hosts", it.hosts}, Field{"effect", it.effect}, Field{"by", it.by});
+}
+void each_field(Excluded& it, auto& visit) { visit_all(it, visit, Field{"hosts", it.hosts}, Field{"by", it.by}); }
+void each_field(Included& it, auto& visit) { visit_all(it, visit, Field{"hosts", it.hosts}, Field{"by", it.by}); }
+void each_field(Amended& it, auto& visit) {
+  visit_all(it, visit, Field{"digest", it.digest}, Field{"changes", it.changes}, Field{"renames", it.renames},
+            Field{"dropped_phases", it.dropped_phases}, Field{"by", it.by});
+}
+void each_field(AbortRequested& it, auto& visit) { visit_all(it, visit, Field{"by", it.by}); }
+void each_field(RollbackStarted& it, auto& visit) {
+  visit_all(it, visit, Field{"phases", it.phases}, Field{"by", it.by});
+}
+void each_field(RollbackEnded& it, auto& visit) {
+  visit_all(it, visit, Field{"phases", it.phases}, Field{"steps", it.steps}, Field{"left", it.left});
+}
+void each_field(Noted& it, auto& visit) { visit_all(it, visit, Field{"action", it.action}, Field{"text", it.text}); }
 
 }  // namespace migrate::engine

@@ -9,6 +9,7 @@
 #include "base/text.hpp"
 #include "inventory/node_set.hpp"
 #include "orchestrator/engine/log/codec.hpp"
+#include "orchestrator/engine/plan/definition.hpp"
 #include "steps/framework/catalog.hpp"
 
 namespace migrate::engine {
@@ -81,7 +82,7 @@ std::vector<Item> items_of(const Step& step) {
   if (!step.for_each) return {Item{}};
   std::vector<Item> items;
   for (const Value& value : *step.for_each) {
-    // A map goes by its `name`, where that tells it from the others.
+    // A map is known by its `name` if no other item has the same, and otherwise by all its text.
     const auto namesakes = std::ranges::count(*step.for_each, value["name"].text(),
                                               [](const Value& other) { return other["name"].text(); });
     const std::string& label = value.is_map() && namesakes == 1 ? value["name"].text() : value.text();
@@ -143,6 +144,8 @@ Plan::Plan(Migration migration) : migration_(std::move(migration)) {
     if (name.metric == "stdout") steps_.at(name.step)->stdout_is_used = true;
   }
 }
+
+Plan::~Plan() = default;
 
 const Selection& Plan::select(const std::string& selector) {
   const auto [found, is_new] = selections_.try_emplace(selector);

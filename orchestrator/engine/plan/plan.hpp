@@ -60,6 +60,7 @@ struct PhasePlan {
 class Plan {
  public:
   explicit Plan(Migration migration);
+  ~Plan();
   Plan(const Plan&) = delete;
   Plan& operator=(const Plan&) = delete;
 
@@ -85,10 +86,6 @@ class Plan {
   std::map<std::string, StepPlan*> steps_;
   std::map<std::string, Selection> selections_;
 };
-
-// The keys that a step's definition gains beyond those written.
-inline constexpr const char* kSelectedHosts = "selected hosts";
-inline constexpr const char* kItemKeys = "items";  // one a line, where any item is a map
 
 std::vector<MetricName> metrics_in(const Comparison& comparison);
 std::vector<MetricName> metrics_in(const Criterion& criterion);  // its value first

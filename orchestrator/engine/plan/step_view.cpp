@@ -18,37 +18,37 @@ int urgency(HostState state) {
   return static_cast<int>(std::ranges::find(kRising, state) - kRising.begin());
 }
 
-// A `once` step stays with the host that has had it, or excluding that host would run the change a second time.
-// One that only measured or skipped there moves on when that host is excluded, unless its gate has passed.
+// A `once` step stays on the host where it ran. Otherwise, excluding that host would run the change a second time.
+// A step that only measured or was skipped there moves to another host, unless its gate has passed.
 Names the_one_host(const State& state, const StepPlan& step, const Names& available) {
-  const bool passed = state.phase(step.phase.id()).passed;
+  const bool passed = state.phase(step.phase.id()).passed();
   Names chosen = available.empty() ? Names{} : Names{available.front()};
   Seq latest = 0;
-  for (const auto& [item, units] : state.step(step.id()).units) {
-    for (std::size_t index = 0; index < units.size(); ++index) {
-      const Unit& unit = units[index];
+  for (const auto& [item, by_host] : state.step(step.id()).by_item) {
+    for (std::size_t index = 0; index < by_host.size(); ++index) {
+      const HostProgress& progress = by_host[index];
       const std::string& host = state.hosts[index];
-      const bool has_had_it = unit.open || (unit.changed && unit.state != HostState::pending) ||
-                              (is_done(unit.state) && (passed || !state.excluded.contains(host)));
-      if (!has_had_it || unit.started < latest) continue;
+      const bool has_had_it = progress.is_open() || (progress.changed() && progress.state() != HostState::pending) ||
+                              (is_done(progress.state()) && (passed || !state.excluded.contains(host)));
+      if (!has_had_it || progress.started < latest) continue;
       chosen = {host};
-      latest = unit.started;
+      latest = progress.started;
     }
   }
   return chosen;
 }
 
-// Whether `test` holds for every unit of the step on `hosts`. It runs for each step of each `status`, so it tries
-// the log's own order of hosts, which is nearly always theirs, before looking a name up.
+// Whether `test` is true for every item on each of `hosts`. `status` calls this for every step, so it first tries the
+// host's position in the log's list, which is nearly always the same, before it looks the name up.
 template <typename Test>
-bool all_units(const State& state, const StepPlan& step, const Names& hosts, Test test) {
+bool on_all_hosts(const State& state, const StepPlan& step, const Names& hosts, Test test) {
   const StepRecord& record = state.step(step.id());
   for (const Item& item : step.items) {
-    const auto units = record.units.find(item.key);
-    const std::size_t known = units == record.units.end() ? 0 : units->second.size();
+    const auto by_host = record.by_item.find(item.key);
+    const std::size_t known = by_host == record.by_item.end() ? 0 : by_host->second.size();
     for (std::size_t index = 0; index < hosts.size(); ++index) {
       const bool in_order = index < known && state.hosts[index] == hosts[index];
-      if (!test(in_order ? units->second[index] : state.unit(record, hosts[index], item.key))) return false;
+      if (!test(in_order ? by_host->second[index] : state.progress(record, hosts[index], item.key))) return false;
     }
   }
   return true;
@@ -63,8 +63,9 @@ StepView::StepView(const Situation& situation, const StepPlan& step) : state_(si
   }
   available_ = hosts().size();
   if (step.step.once) narrowed_ = the_one_host(state_, step, hosts());
-  if (state_.phase(step.phase.id()).passed) return;
+  if (state_.phase(step.phase.id()).passed()) return;
 
+  // Rule 5.
   if (step.step.when) {
     for (const MetricName& input : metrics_in(*step.step.when)) {
       skips_stale_before_ = std::max(skips_stale_before_, state_.step(input.step).last_result);
@@ -86,15 +87,15 @@ StepView::StepView(const Situation& situation, const StepPlan& step) : state_(si
   }
 }
 
-bool StepView::is_stale(const Unit& unit) const {
-  if (unit.state == HostState::skipped) return unit.started < skips_stale_before_;
-  return unit.state == HostState::ok && unit.started < reads_stale_before_;
+bool StepView::is_stale(const HostProgress& progress) const {
+  if (progress.state() == HostState::skipped) return progress.started < skips_stale_before_;
+  return progress.state() == HostState::ok && progress.started < reads_stale_before_;
 }
 
 HostState StepView::state_of(const std::string& host) const {
   HostState worst = HostState::skipped;
   for (const Item& item : step_.items) {
-    const HostState state = state_of(unit(host, item.key));
+    const HostState state = state_of(progress(host, item.key));
     if (step_.items.size() == 1) return state;
     if (urgency(state) > urgency(worst)) worst = state;
   }
@@ -117,14 +118,15 @@ std::optional<std::string> StepView::too_few_hosts() const {
 }
 
 bool StepView::complete() const {
-  return !too_few_hosts() &&
-         all_units(state_, step_, hosts(), [&](const Unit& unit) { return is_done(state_of(unit)); });
+  return !too_few_hosts() && on_all_hosts(state_, step_, hosts(),
+                                          [&](const HostProgress& progress) { return is_done(state_of(progress)); });
 }
 
 std::optional<HostState> StepView::common_state() const {
   if (hosts().empty() || hosts().size() != step_.selection->hosts.size()) return std::nullopt;
   const HostState first = state_of(hosts().front());
-  const bool alike = all_units(state_, step_, hosts(), [&](const Unit& unit) { return state_of(unit) == first; });
+  const bool alike =
+      on_all_hosts(state_, step_, hosts(), [&](const HostProgress& progress) { return state_of(progress) == first; });
   return alike ? std::optional(first) : std::nullopt;
 }
 
@@ -143,7 +145,7 @@ std::vector<steps::Finding> StepView::findings() const {
   std::set<int> shared;
   for (const auto& host : hosts()) {
     for (const Item& item : step_.items) {
-      const Unit& its = unit(host, item.key);
+      const HostProgress& its = progress(host, item.key);
       const Outcome& outcome = outcome_of(record(), its);
       if (state_of(its) == HostState::pending || (outcome.together && !shared.insert(its.outcome).second)) continue;
       for (steps::Finding finding : outcome.findings) {
@@ -155,10 +157,10 @@ std::vector<steps::Finding> StepView::findings() const {
   return all;
 }
 
-bool outlived(const Situation& situation, const PhasePlan& phase, Seq seq) {
+bool is_decision_stale(const Situation& situation, const PhasePlan& phase, Seq seq) {
   const auto repeated_since = [&](const PhasePlan* where) {
     return std::ranges::any_of(where->steps, [&](const StepPlan& step) {
-      // A word given before the change first ran said nothing of it, so a second try takes nothing from it.
+      // An attestation made before the first attempt stays valid across retries.
       const StepRecord& record = situation.state.step(step.id());
       return seq < record.last_redo || (record.first_change < seq && seq < record.last_repeat);
     });

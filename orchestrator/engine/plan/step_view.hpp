@@ -10,6 +10,7 @@
 // The log seen through today's runbook: which hosts a step has, and which of their results still count.
 namespace migrate::engine {
 
+// All that the engine's questions depend on.
 struct Situation {
   const Plan& plan;
   const State& state;
@@ -23,17 +24,21 @@ class StepView {
   const StepRecord& record() const { return state_.step(step_.id()); }
   // Those that it runs on: the selection less exclusions, or the one host of a `once` step.
   const Names& hosts() const { return narrowed_ ? *narrowed_ : step_.selection->hosts; }
-  const Unit& unit(const std::string& host, const std::string& item) const { return state_.unit(record(), host, item); }
+  const HostProgress& progress(const std::string& host, const std::string& item) const {
+    return state_.progress(record(), host, item);
+  }
 
-  bool is_stale(const Unit& unit) const;
-  HostState state_of(const Unit& unit) const { return is_stale(unit) ? HostState::pending : unit.state; }
-  HostState state_of(const std::string& host) const;  // the item that is worst off speaks for the host
+  bool is_stale(const HostProgress& progress) const;
+  HostState state_of(const HostProgress& progress) const {
+    return is_stale(progress) ? HostState::pending : progress.state();
+  }
+  HostState state_of(const std::string& host) const;  // that of its item that is worst off
 
   std::optional<std::string> too_few_hosts() const;  // by `min_hosts`
   bool complete() const;
   std::optional<HostState> common_state() const;      // when every selected host is in it
   std::map<HostState, Names> hosts_by_state() const;  // excluded hosts too
-  // Those of the results that count. Each names its host, unless it concerns all that were measured together.
+  // From the results that still count. Each names its host, unless it concerns all that were measured together.
   std::vector<steps::Finding> findings() const;
 
  private:
@@ -41,23 +46,19 @@ class StepView {
   const StepPlan& step_;
   std::optional<Names> narrowed_;
   std::size_t available_ = 0;
-  Seq reads_stale_before_ = 0;
-  Seq skips_stale_before_ = 0;
+  Seq reads_stale_before_ = 0;  // a successful read that started before this event must run again
+  Seq skips_stale_before_ = 0;  // the `when` of a host that was skipped before this event must be asked again
 };
 
-inline bool is_done(HostState state) { return state == HostState::ok || state == HostState::skipped; }
-inline bool is_bad(HostState state) {
-  return state == HostState::failed || state == HostState::unknown || state == HostState::unreachable;
+// Promise 3: a change that may have run is repeated only when a person asks.
+inline bool needs_asking(const StepPlan& step, const HostProgress& progress) {
+  return step.step.effect == Effect::change && !progress.will_retry() &&
+         (progress.state() == HostState::failed || progress.state() == HostState::unknown);
 }
 
-// A change that may have run, and that runs again only on a person's word.
-inline bool needs_asking(const StepPlan& step, const Unit& unit) {
-  return step.step.effect == Effect::change && !unit.will_retry &&
-         (unit.state == HostState::failed || unit.state == HostState::unknown);
-}
-
-// Whether a change of this phase or one before it was repeated after the person's word at `seq` was given.
-bool outlived(const Situation& situation, const PhasePlan& phase, Seq seq);
+// Rule 5: whether the attestation or waiver at `seq` is stale, because a change of this phase or an earlier one has
+// been repeated since.
+bool is_decision_stale(const Situation& situation, const PhasePlan& phase, Seq seq);
 
 // Whether the host's exclusion was decided for this phase: during it, during one that it follows, or by its own
 // layer. The owner of a phase on another branch, or of a later one, has no say over its hosts.

@@ -9,8 +9,8 @@
 
 namespace migrate::engine {
 
-// All that one attempt needs, resolved. A `run` step is driven like any kind: it is one round of one command.
-struct Work {
+// All that one attempt needs, with every reference resolved.
+struct AttemptSpec {
   const StepPlan* step = nullptr;
   Names hosts;
   Item item;
@@ -19,20 +19,20 @@ struct Work {
   steps::Params params;
   steps::HostList host_list;
   std::vector<steps::Results> forward;  // for a kind's undo
-  Texts inputs;                         // what goes on record
+  Texts inputs;                         // the resolved values that AttemptStarted records
 
   bool is_script() const { return step->kind == nullptr || (undo && step->step.undo); }
   const steps::Variables& env_for(const std::string& host) const;
 };
 
-// A resumed attempt sees what it `recorded`, and an undo what the attempt on each host saw, not a fresh look-up.
-Result<Work> prepare(const Situation& situation, Inputs& inputs, const StepPlan& step, Names hosts, const Item& item,
-                     bool undo = false, const Texts& recorded = {});
+// References are looked up afresh only for a new attempt. A resumed one gets the values that it `recorded`, and an undo
+// gets those that the step had on each host.
+OrMissing<AttemptSpec> specify_attempt(const Situation& situation, References& references, const StepPlan& step,
+                                       Names hosts, const Item& item, bool undo = false, const Texts& recorded = {});
 
-steps::Next next_of(const Work& work, const steps::Results& results, Time started);
+// Asks the step's kind what to do next.
+steps::Next next_of(const AttemptSpec& spec, const steps::Results& results, Time started);
 
-remote::Launch::Interpreter interpreter_for(const Work& work, const steps::Command& command);
-
-inline constexpr const char* kScriptKey = "run";
+remote::Launch::Interpreter interpreter_for(const AttemptSpec& spec, const steps::Command& command);
 
 }  // namespace migrate::engine

@@ -9,6 +9,7 @@
 #include "inventory/node_set.hpp"
 #include "orchestrator/engine/gate/gate.hpp"
 #include "orchestrator/engine/log/codec.hpp"
+#include "orchestrator/engine/plan/definition.hpp"
 
 namespace migrate::engine {
 namespace {
@@ -31,14 +32,11 @@ std::vector<Change> differences(const Texts& before, const Texts& after) {
 
 // A change whose outcome is still open may have succeeded.
 bool has_succeeded(const StepRecord& record) {
-  return any_unit(record, [](const Unit& unit) {
-    return unit.state == HostState::ok ||
-           (unit.changed && (unit.state == HostState::running || unit.state == HostState::unknown));
+  return any_host(record, [](const HostProgress& progress) {
+    return progress.state() == HostState::ok ||
+           (progress.changed() && (progress.state() == HostState::running || progress.state() == HostState::unknown));
   });
 }
-
-// Keys whose edit would take a decision away from a person.
-bool guards_a_decision(const std::string& key) { return key == "irreversible" || key == "manual" || key == "by"; }
 
 std::string in_words(const StepDefinition& step) {
   Names parts;
@@ -73,7 +71,7 @@ class PhaseReviewer {
       }
     }
     review_added_and_order(kept);
-    edits_.needs_amend = edits_.needs_amend || (state_.phase(phase_.id()).passed && !edits_.changes.empty());
+    edits_.needs_amend = edits_.needs_amend || (state_.phase(phase_.id()).passed() && !edits_.changes.empty());
     return std::move(edits_);
   }
 
@@ -86,10 +84,9 @@ class PhaseReviewer {
 
   void review_removed(const StepDefinition& old) {
     const StepRecord& record = state_.step(old.id);
-    const bool guarded =
-        std::ranges::any_of(old.fields, [](const auto& field) { return guards_a_decision(field.first); });
-    const bool begun = any_unit(record, [](const Unit& unit) { return unit.changed || unit.open; });
-    note("step " + old.id, {"", in_words(old), ""}, guarded || begun || has_succeeded(record));
+    const bool begun =
+        any_host(record, [](const HostProgress& progress) { return progress.changed() || progress.is_open(); });
+    note("step " + old.id, {"", in_words(old), ""}, interpret(old).has_safeguard || begun || has_succeeded(record));
     edits_.reset.push_back(old.id);
   }
 
@@ -100,25 +97,24 @@ class PhaseReviewer {
     if (old.id != step.id()) note(where, {"id", old.id, step.id()}, true);
     bool reset = false;
     for (const Change& change : differences(old.fields, step.definition.fields)) {
-      note(where, change, succeeded || (guards_a_decision(change.what) && !change.before.empty()));
-      // A host or an item more or less takes nothing from what the others measured.
-      const bool only_membership = change.what == "hosts" || change.what == kSelectedHosts ||
-                                   change.what == "for_each" || change.what == kItemKeys;
-      reset = reset || !only_membership || step.together();
+      note(where, change, succeeded || (role_of(change.what) == FieldRole::safeguard && !change.before.empty()));
+      // Adding or removing a host or an item does not affect what the others measured, unless they ran together.
+      reset = reset || role_of(change.what) != FieldRole::membership || step.together();
     }
+    const std::string selected = interpret(old).selected_hosts;
     for (const auto& host : moved_.empty() ? Names{} : step.selection->hosts) {
       const auto moved = moved_.find(host);
-      if (moved == moved_.end() || !was_selected(old, host)) continue;
+      if (moved == moved_.end() || !was_selected(selected, host)) continue;
       if (noted_.insert(host).second)
         note("address of " + host, {"", moved->second.before, moved->second.after}, false);
       edits_.needs_amend = edits_.needs_amend || succeeded;
-      reset = reset || state_.unit(record, host, step.items.front().key).state == HostState::ok;
+      reset = reset || state_.progress(record, host, step.items.front().key).state() == HostState::ok;
     }
     if (reset) edits_.reset.push_back(step.id());
   }
 
-  bool was_selected(const StepDefinition& old, const std::string& host) {
-    const auto [found, is_new] = selections_.try_emplace(value_in(old.fields, kSelectedHosts));
+  bool was_selected(const std::string& node_set, const std::string& host) {
+    const auto [found, is_new] = selections_.try_emplace(node_set);
     if (const auto hosts = is_new ? expand_nodes(found->first) : Result<Names>(Error{})) {
       found->second.insert(hosts->begin(), hosts->end());
     }
@@ -144,12 +140,12 @@ class PhaseReviewer {
   const Texts& renames_;
   const PhaseDefinition& before_;
   PhaseEdits edits_;
-  std::map<std::string, Change> moved_;  // by host
+  std::map<std::string, Change> moved_;  // by host: its change of address
   std::set<std::string> noted_;
-  std::map<std::string, std::set<std::string>> selections_;
+  std::map<std::string, std::set<std::string>> selections_;  // expanded, by node set
 };
 
-// Filling a gap is free. Anything that alters what was assigned is not.
+// Naming an owner for a layer that had none needs no amendment. Altering an assignment does.
 void review_roster(const Plan& plan, const Roster& before, Review& review) {
   const Roster& after = review.roster;
   const auto note = [&](std::string what, std::string from, std::string to) {
@@ -191,7 +187,7 @@ std::string briefly(const std::string& value) {
 
 // The phases whose gates rest on the step's result.
 std::vector<const PhasePlan*> judges_of(const StepPlan& step) {
-  Names affected{step.id()};  // it, and the steps that would read or decide anew from it
+  Names affected{step.id()};  // and the reads and `when`s that use its metrics
   std::vector<const PhasePlan*> phases{&step.phase};
   append(phases, step.phase.after);
   std::vector<const PhasePlan*> judges;
@@ -237,10 +233,10 @@ Review review_edits(const Situation& situation, const Texts& renames) {
   Review review{situation.plan.roster()};
   review_roster(situation.plan, situation.state.roster, review);
   for (const auto& [id, record] : situation.state.phases) {
-    if (record.begun && situation.plan.find_phase(id) == nullptr) review.dropped_phases.push_back(id);
+    if (record.begun() && situation.plan.find_phase(id) == nullptr) review.dropped_phases.push_back(id);
   }
   for (const PhasePlan& phase : situation.plan.phases()) {
-    if (!situation.state.phase(phase.id()).begun) continue;
+    if (!situation.state.phase(phase.id()).begun()) continue;
     PhaseEdits edits = PhaseReviewer(situation, phase, renames).review();
     if (!edits.changes.empty()) review.phases.push_back(std::move(edits));
   }
@@ -252,17 +248,18 @@ std::vector<Obstacle> amendment_needed(const Review& review) {
   return {{Exit::blocked,
            "the files differ from what is on record, and an owner on record must amend it:" +
                lines_below(abridged(describe(review.changes()), 6)),
-           "migrate amend --dry-run\nmigrate amend --reason WHY"}};
+           {advice::preview_amendment(), advice::amend()},
+           Cause::amendment_due}};
 }
 
-void record_edits(const Plan& plan, Journal& journal, const Review& review) {
-  if (review.roster != journal.state().roster) journal.record({"", "", RosterRecorded{review.roster}});
+void record_edits(const Plan& plan, Recorder& recorder, const Review& review) {
+  if (review.roster != recorder.state().roster) recorder.record({"", "", RosterRecorded{review.roster}});
   for (const PhaseEdits& edits : review.phases) {
-    journal.record({edits.phase->id(), "",
-                    PhaseDefined{digest_of(edits.definition), edits.definition, edits.changes, edits.reset}});
-    reopen(journal, *edits.phase, "its definition was amended");
+    recorder.record({edits.phase->id(), "",
+                     PhaseDefined{digest_of(edits.definition), edits.definition, edits.changes, edits.reset}});
+    reopen(recorder, *edits.phase, "its definition was amended");
     for (const StepPlan* step : edited_reads(plan, edits))
-      reopen_judges_of(journal, *step, fmt::format("step {} was amended", step->id()));
+      reopen_judges_of(recorder, *step, fmt::format("step {} was amended", step->id()));
   }
 }
 
@@ -274,23 +271,23 @@ Names gates_reopened_by(const Situation& situation, const Review& review) {
   }
   Names reopened;
   for (const PhasePlan& phase : situation.plan.phases()) {
-    if (has(touched, &phase) && situation.state.phase(phase.id()).passed) reopened.push_back(phase.id());
+    if (has(touched, &phase) && situation.state.phase(phase.id()).passed()) reopened.push_back(phase.id());
   }
   return reopened;
 }
 
-void put_on_record(const Plan& plan, Journal& journal, const PhasePlan& phase) {
-  if (journal.state().phase(phase.id()).begun) return;
+void begin_phase(const Plan& plan, Recorder& recorder, const PhasePlan& phase) {
+  if (recorder.state().phase(phase.id()).begun()) return;
   const PhaseDefinition definition = plan.definition_of(phase);
-  journal.record({phase.id(), "", PhaseDefined{digest_of(definition), definition}});
+  recorder.record({phase.id(), "", PhaseDefined{digest_of(definition), definition}});
 }
 
-void reopen(Journal& journal, const PhasePlan& phase, const std::string& reason) {
-  if (journal.state().phase(phase.id()).passed) journal.record({phase.id(), "", GateReopened{reason}});
+void reopen(Recorder& recorder, const PhasePlan& phase, const std::string& reason) {
+  if (recorder.state().phase(phase.id()).passed()) recorder.record({phase.id(), "", GateReopened{reason}});
 }
 
-void reopen_judges_of(Journal& journal, const StepPlan& step, const std::string& reason) {
-  for (const PhasePlan* phase : judges_of(step)) reopen(journal, *phase, reason);
+void reopen_judges_of(Recorder& recorder, const StepPlan& step, const std::string& reason) {
+  for (const PhasePlan* phase : judges_of(step)) reopen(recorder, *phase, reason);
 }
 
 std::string describe(const Change& change) {

@@ -6,14 +6,14 @@
 #include "orchestrator/engine/plan/step_view.hpp"
 #include "orchestrator/engine/replay/recorder.hpp"
 
-// How the files differ from what is on record, and which differences need an owner's `amend`.
+// Rule 6: how the files differ from what is on record, and which differences need an owner's `amend`.
 namespace migrate::engine {
 
 struct PhaseEdits {
   const PhasePlan* phase = nullptr;
   PhaseDefinition definition;
   std::vector<Change> changes;
-  Names reset;
+  Names reset;  // steps whose results the edits make stale
   bool needs_amend = false;
 };
 
@@ -34,15 +34,15 @@ Review review_edits(const Situation& situation, const Texts& renames = {});
 std::vector<Obstacle> amendment_needed(const Review& review);
 
 // Puts the reviewed files on record, and reopens the gates that they bear on.
-void record_edits(const Plan& plan, Journal& journal, const Review& review);
+void record_edits(const Plan& plan, Recorder& recorder, const Review& review);
 Names gates_reopened_by(const Situation& situation, const Review& review);
 
 // Begins the phase, if it has not begun: from now on its edits are reviewed.
-void put_on_record(const Plan& plan, Journal& journal, const PhasePlan& phase);
+void begin_phase(const Plan& plan, Recorder& recorder, const PhasePlan& phase);
 
 // Reopens a gate that has passed.
-void reopen(Journal& journal, const PhasePlan& phase, const std::string& reason);
-void reopen_judges_of(Journal& journal, const StepPlan& step, const std::string& reason);
+void reopen(Recorder& recorder, const PhasePlan& phase, const std::string& reason);
+void reopen_judges_of(Recorder& recorder, const StepPlan& step, const std::string& reason);
 
 std::string describe(const Change& change);
 Names describe(const std::vector<Change>& changes);

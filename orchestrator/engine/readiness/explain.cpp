@@ -6,89 +6,116 @@
 
 #include "base/text.hpp"
 #include "inventory/node_set.hpp"
-#include "orchestrator/engine/log/advice.hpp"
 
 namespace migrate::engine {
 namespace {
 
 constexpr const char* kRemedy = "\n-> ";
 
-// Lines in a row that share a remedy give it once, after the last of them.
-Names without_repeated_remedies(Names lines) {
-  for (std::size_t index = 0; index + 1 < lines.size(); ++index) {
-    const std::size_t remedy = lines[index].find(kRemedy);
-    if (remedy != std::string::npos && lines[index + 1].ends_with(lines[index].substr(remedy)))
-      lines[index].resize(remedy);
-  }
-  return lines;
-}
-
-// The lines that explain the bad units of one state, with hosts that share a line folded together.
+// Why hosts ended in one bad state. Hosts with the same explanation share a line.
 class Explanations {
  public:
-  void add(const StepRecord& record, const Unit& unit, const std::string& host, const std::string& item) {
+  void add(const StepRecord& record, const HostProgress& progress, const std::string& host, const std::string& item) {
     if (hosts_.empty() || hosts_.back() != host) hosts_.push_back(host);
-    const std::string suffix = item.empty() ? "" : fmt::format(" ({})", item);
-    if (const std::string& reason = reason_of(record, unit); !reason.empty()) {
-      note(suffix + ": " + reason, host);
-      if (unit.state != HostState::failed || unit.resolved) return;
+    if (const std::string& reason = reason_of(record, progress); !reason.empty()) {
+      note({item, reason, ""}, host);
+      if (progress.state() != HostState::failed || progress.resolved()) return;
     }
-    const Outcome& outcome = outcome_of(record, unit);
-    if (outcome.together && !outcomes_.insert(unit.outcome).second) return;
+    const Outcome& outcome = outcome_of(record, progress);
+    if (outcome.together && !outcomes_.insert(progress.outcome).second) return;
     for (const steps::Finding& finding : outcome.findings) {
       if (finding.severity != steps::Severity::error) continue;
-      note(suffix + ": " + describe(finding), finding.host.empty() && !outcome.together ? host : finding.host);
+      note({item, finding.message, finding.remedy}, finding.host.empty() && !outcome.together ? host : finding.host);
     }
   }
 
   const Names& hosts() const { return hosts_; }
 
+  // Lines in a row that share a remedy give it once, after the last of them.
   std::string text() const {
+    constexpr std::size_t kShown = 12;
     Names lines;
-    for (const std::string& line : order_) {
-      const Names& hosts = lines_.at(line);
-      lines.push_back(hosts.empty() ? line.substr(line.starts_with(": ") ? 2 : 1) : fold_nodes(hosts) + line);
+    for (std::size_t index = 0; index < order_.size(); ++index) {
+      const Line& line = order_[index];
+      const std::string item = line.item.empty() ? "" : "(" + line.item + ")";
+      const std::string where(trim(fold_nodes(hosts_by_line_.at(line)) + " " + item));
+      const bool remedy_follows =
+          index + 1 < std::min(order_.size(), kShown) && order_[index + 1].remedy == line.remedy;
+      lines.push_back((where.empty() ? "" : where + ": ") + line.message +
+                      (line.remedy.empty() || remedy_follows ? "" : kRemedy + line.remedy));
     }
-    return lines_below(without_repeated_remedies(abridged(std::move(lines), 12)));
+    return lines_below(abridged(std::move(lines), kShown));
   }
 
  private:
-  void note(const std::string& line, const std::string& host) {
-    const auto [found, is_new] = lines_.try_emplace(line);
+  struct Line {
+    std::string item;
+    std::string message;
+    std::string remedy;
+    auto operator<=>(const Line&) const = default;
+  };
+
+  void note(const Line& line, const std::string& host) {
+    const auto [found, is_new] = hosts_by_line_.try_emplace(line);
     if (is_new) order_.push_back(line);
     if (!host.empty()) found->second.push_back(host);
   }
 
   Names hosts_;
-  Names order_;
-  std::map<std::string, Names> lines_;
-  std::set<int> outcomes_;
+  std::vector<Line> order_;
+  std::map<Line, Names> hosts_by_line_;
+  std::set<int> outcomes_;  // shared ones, whose findings have been taken
 };
 
-Obstacle explain(const StepPlan& step, HostState state, bool attachable, const Explanations& why) {
-  const std::string where = fmt::format("{} step {}", step.phase.id(), step.id());
+Obstacle explain(const StepPlan& step, HostState state, bool attempt_is_open, const Explanations& why) {
+  const std::string& phase = step.phase.id();
+  const std::string where = fmt::format("{} step {}", phase, step.id());
   const std::string hosts = fold_nodes(why.hosts());
-  const std::string logs = fmt::format("migrate logs {}\n", step.id());
   const bool is_change = step.step.effect == Effect::change;
   if (state == HostState::unreachable) {
-    return {Exit::failed, fmt::format("{} did not start on {}: unreachable{}", where, hosts, why.text()),
-            fmt::format("migrate doctor\n{}\nmigrate exclude {} --reason WHY", run_again(step.phase.id()),
-                        hosts_word(why.hosts()))};
+    return {Exit::failed,
+            fmt::format("{} did not start on {}: unreachable{}", where, hosts, why.text()),
+            {advice::doctor(), advice::run(phase), advice::exclude(why.hosts())},
+            Cause::host_unreachable};
   }
   if (state == HostState::failed) {
-    return {Exit::failed, fmt::format("{} failed on {}{}", where, hosts, why.text()),
-            logs + run_again(step.phase.id()) + (is_change ? " --retry-failed" : "")};
+    return {Exit::failed,
+            fmt::format("{} failed on {}{}", where, hosts, why.text()),
+            {advice::logs(step.id()), is_change ? advice::retry_failed(phase) : advice::run(phase)},
+            Cause::step_failed};
   }
-  const std::string resolve = fmt::format("migrate resolve {} --hosts {} --outcome ok|failed|retry --reason WHY",
-                                          step.id(), hosts_word(why.hosts()));
-  const char* advice = attachable  ? "; it may still be running, and the next run attaches to it"
-                       : is_change ? "; look at the host, then say what happened"
-                                   : "";
-  return {is_change ? Exit::unknown : Exit::failed,
-          fmt::format("the outcome of {} on {} is unknown{}{}", where, hosts, advice, why.text()),
-          attachable  ? run_again(step.phase.id()) + "\n" + resolve
-          : is_change ? resolve
-                      : run_again(step.phase.id())};
+  Obstacle unknown{is_change ? Exit::unknown : Exit::failed,
+                   fmt::format("the outcome of {} on {} is unknown", where, hosts),
+                   {advice::run(phase)},
+                   Cause::outcome_unknown};
+  if (attempt_is_open) {
+    unknown.message += "; it may still be running, and the next run attaches to it";
+    unknown.next.push_back(advice::resolve(step.id(), why.hosts()));
+  } else if (is_change) {
+    unknown.message += "; look at the host, then say what happened";
+    unknown.next = {advice::resolve(step.id(), why.hosts())};
+  }
+  unknown.message += why.text();
+  return unknown;
+}
+
+// How to get new evidence for a criterion that compares metrics.
+Advice measure_again(const Situation& situation, const PhasePlan& phase, const CriterionResult& result,
+                     const std::vector<MetricName>& metrics) {
+  const auto lacking =
+      std::ranges::find_if(metrics, [&](const MetricName& name) { return lacks_value(situation, name); });
+  const StepPlan& source = situation.plan.step((lacking == metrics.end() ? metrics.front() : *lacking).step);
+  if (source.reads() && &source.phase == &phase) return advice::run(phase.id());
+
+  // A redo is narrowed to the hosts that missed. Not under `same`, where the majority may be the side that is wrong.
+  const auto* comparison = std::get_if<Comparison>(&result.criterion->test);
+  const bool either_side = comparison != nullptr && comparison->same;
+  std::set<std::string> hosts;
+  for (const Judgement& judgement : result.judgements) {
+    if (!is_met(judgement.verdict) && source.id() == metrics.front().step) hosts.insert(judgement.sample.host);
+  }
+  const bool narrowed = !hosts.contains("") && !source.together() && !either_side;
+  return advice::redo(source.id(), narrowed ? Names(hosts.begin(), hosts.end()) : Names{});
 }
 
 std::string evidence_beside(const Situation& situation, const Criterion& criterion) {
@@ -115,22 +142,22 @@ std::string describe(const ApprovalRule& rule) {
   return count_of(static_cast<std::size_t>(rule.count), rule.independent ? "independent approval" : "approval");
 }
 
-Obstacle lacks_input(const StepPlan& step, const Error& error) {
-  const auto named = std::ranges::find_if(step.sources, [&](const std::string& id) {
-    return contains(error.message, "steps." + id + ".") || contains(error.message, " " + id + ".");
-  });
-  return {Exit::blocked, fmt::format("step {} cannot start: {}", step.id(), error.message),
-          named == step.sources.end() || contains(error.message, "to choose from")
-              ? "migrate validate"
-              : fmt::format("migrate logs {0}\nmigrate redo {0} --reason WHY", *named)};
+Obstacle missing_input(const StepPlan& step, const MissingInput& missing) {
+  Obstacle obstacle{Exit::blocked,
+                    fmt::format("step {} cannot start: {}", step.id(), missing.message),
+                    {advice::validate()},
+                    Cause::missing_input};
+  if (has(step.sources, missing.source)) obstacle.next = {advice::logs(missing.source), advice::redo(missing.source)};
+  return obstacle;
 }
 
 std::vector<Obstacle> bad_results(const StepPlan& step, const StepView& view) {
   std::map<std::pair<HostState, bool>, Explanations> bad;
   for (const auto& host : view.hosts()) {
     for (const Item& item : step.items) {
-      const Unit& unit = view.unit(host, item.key);
-      if (is_bad(unit.state)) bad[{unit.state, unit.open}].add(view.record(), unit, host, item.key);
+      const HostProgress& progress = view.progress(host, item.key);
+      if (is_bad(progress.state()))
+        bad[{progress.state(), progress.is_open()}].add(view.record(), progress, host, item.key);
     }
   }
   std::vector<Obstacle> obstacles;
@@ -151,31 +178,17 @@ Obstacle missed_criterion(const Situation& situation, const PhasePlan& phase, co
                   verdict, result.required);
   Names misses;
   for (const JudgedValue& value : fold(result.judgements)) {
-    if (!holds(value.verdict)) misses.push_back(describe(value));
+    if (!is_met(value.verdict)) misses.push_back(describe(value));
   }
   message += lines_below(abridged(std::move(misses), kShown));
-  if (result.waiting) return {Exit::waiting, message, run_again(phase.id())};
+  if (result.waiting) return {Exit::waiting, message, {advice::run(phase.id())}, Cause::awaits_age};
 
-  std::string next = "migrate gate " + phase.id();
+  std::vector<Advice> next{advice::gate(phase.id())};
   if (const auto metrics = metrics_in(criterion); !metrics.empty()) {
-    const auto lacking =
-        std::ranges::find_if(metrics, [&](const MetricName& name) { return lacks_value(situation, name); });
-    const StepPlan& source = situation.plan.step((lacking == metrics.end() ? metrics.front() : *lacking).step);
-    const bool measured_again = source.reads() && &source.phase == &phase;
-    // A change is offered again only where it missed. Under `same`, the majority may be the side that is wrong.
-    const auto* comparison = std::get_if<Comparison>(&criterion.test);
-    const bool either_side = comparison != nullptr && comparison->same;
-    std::set<std::string> hosts;
-    for (const Judgement& judgement : result.judgements) {
-      if (!holds(judgement.verdict) && source.id() == metrics.front().step) hosts.insert(judgement.sample.host);
-    }
-    const bool named = !hosts.empty() && !hosts.contains("") && !source.together() && !either_side;
-    const std::string where = named ? " --hosts " + hosts_word({hosts.begin(), hosts.end()}) : "";
-    next += "\n" + (measured_again ? run_again(phase.id())
-                                   : fmt::format("migrate redo {}{} --reason WHY", source.id(), where));
+    next.push_back(measure_again(situation, phase, result, metrics));
   }
-  if (criterion.waivable) next += fmt::format("\nmigrate waive {} {} --reason WHY", phase.id(), criterion.id);
-  return {Exit::blocked, message + evidence_beside(situation, criterion), next};
+  if (criterion.waivable) next.push_back(advice::waive(phase.id(), criterion.id));
+  return {Exit::blocked, message + evidence_beside(situation, criterion), next, Cause::criterion_missed};
 }
 
 }  // namespace migrate::engine

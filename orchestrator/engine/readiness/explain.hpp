@@ -4,15 +4,16 @@
 #include <vector>
 
 #include "orchestrator/engine/gate/gate.hpp"
+#include "orchestrator/engine/gate/references.hpp"
 
-// Results that stand in the way, put into words, with the commands that move them on.
+// Results that stand in the way, put into words, with advice on what to do.
 namespace migrate::engine {
 
 std::string describe(const steps::Finding& finding);  // and its remedy, on a line of its own
 std::string describe(const JudgedValue& value);       // "gpu07: 5.15.0-91, most have 6.8.0-45"
 std::string describe(const ApprovalRule& rule);       // "2 independent approvals"
 
-Obstacle lacks_input(const StepPlan& step, const Error& error);
+Obstacle missing_input(const StepPlan& step, const MissingInput& missing);
 std::vector<Obstacle> bad_results(const StepPlan& step, const StepView& view);  // one for each bad state
 Obstacle missed_criterion(const Situation& situation, const PhasePlan& phase, const CriterionResult& result);
 

@@ -28,7 +28,7 @@ std::optional<Duration> time_taken(const State* state, const StepPlan& step) {
 std::vector<DueItem> outstanding(const Situation& situation) {
   std::vector<DueItem> items;
   for (const PhasePlan& phase : situation.plan.phases()) {
-    if (situation.state.phase(phase.id()).passed) continue;
+    if (situation.state.phase(phase.id()).passed()) continue;
     const auto add = [&](const std::string& id, const std::string& layer, const Due& due) {
       if (const auto date = due_date(situation, phase, due))
         items.push_back({phase.id(), id, layer, *date, *date < situation.now});
@@ -58,11 +58,11 @@ std::optional<DowntimeClock> downtime(const Situation& situation) {
 }
 
 StepForecast forecast(const Situation& situation, const StepPlan& step, const State* rehearsal) {
-  if (situation.state.phase(step.phase.id()).passed || StepView(situation, step).complete())
-    return {&step, Duration{0}, "done"};
-  if (const auto took = time_taken(&situation.state, step)) return {&step, took, "measured"};
-  if (const auto took = time_taken(rehearsal, step)) return {&step, took, "rehearsed"};
-  return {&step, step.step.estimate, step.step.estimate ? "estimate" : ""};
+  if (situation.state.phase(step.phase.id()).passed() || StepView(situation, step).complete())
+    return {&step, Duration{0}, ForecastSource::done};
+  if (const auto took = time_taken(&situation.state, step)) return {&step, took, ForecastSource::measured};
+  if (const auto took = time_taken(rehearsal, step)) return {&step, took, ForecastSource::rehearsed};
+  return {&step, step.step.estimate, step.step.estimate ? ForecastSource::estimate : ForecastSource::none};
 }
 
 std::vector<Forecast> forecast(const Situation& situation, const State* rehearsal) {
@@ -70,7 +70,7 @@ std::vector<Forecast> forecast(const Situation& situation, const State* rehearsa
   std::map<const PhasePlan*, std::size_t> positions;
   for (const PhasePlan& phase : situation.plan.phases()) {
     const Window window = phase.phase.window.value_or(Window{});
-    const bool passed = situation.state.phase(phase.id()).passed;
+    const bool passed = situation.state.phase(phase.id()).passed();
     Forecast result{.start = passed ? situation.now : std::max(situation.now, window.start.value_or(situation.now))};
     for (const PhasePlan* earlier : phase.before) result.start = std::max(result.start, all[positions.at(earlier)].end);
     for (const StepPlan& step : phase.steps) {
@@ -80,7 +80,7 @@ std::vector<Forecast> forecast(const Situation& situation, const State* rehearsa
     }
     result.end = result.start + result.remaining;
     if (window.end && !passed && (result.end > *window.end || result.unknown == 0))
-      result.window_holds = result.end <= *window.end;
+      result.fits_window = result.end <= *window.end;
     positions[&phase] = all.size();
     all.push_back(std::move(result));
   }

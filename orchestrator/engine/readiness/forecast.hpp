@@ -4,12 +4,13 @@
 #include <string>
 #include <vector>
 
+#include "base/enum_names.hpp"
 #include "orchestrator/engine/plan/step_view.hpp"
 
-// Plans in time: what is due, how long production has been down, and whether a window will hold.
+// Plans in time: what is due, how long production has been down, and whether the work fits its window.
 namespace migrate::engine {
 
-// A person's word that has a date and has not been given.
+// An attestation or a manual step that has a date and is not done.
 struct DueItem {
   std::string phase;
   std::string id;
@@ -31,10 +32,12 @@ struct DowntimeClock {
 
 std::optional<DowntimeClock> downtime(const Situation& situation);  // nothing before it has started
 
+enum class ForecastSource { none, done, measured, rehearsed, estimate };
+
 struct StepForecast {
   const StepPlan* step = nullptr;
   std::optional<Duration> duration;
-  std::string source;  // "done", "measured", "rehearsed" or "estimate"; empty when nothing is known
+  ForecastSource source = ForecastSource::none;
 };
 
 struct Forecast {
@@ -43,7 +46,7 @@ struct Forecast {
   std::size_t unknown = 0;  // steps still to run that have no figure
   Time start;
   Time end;
-  std::optional<bool> window_holds;  // nothing when the window has no end, or unknown steps could decide it
+  std::optional<bool> fits_window;  // nothing when the window has no end, or unknown steps could decide it
 };
 
 // A measured time wins over a rehearsed one, and that over an estimate. `rehearsal` may be null.
@@ -52,3 +55,16 @@ StepForecast forecast(const Situation& situation, const StepPlan& step, const St
 std::vector<Forecast> forecast(const Situation& situation, const State* rehearsal);
 
 }  // namespace migrate::engine
+
+namespace migrate {
+
+template <>
+inline constexpr auto kEnumNames<engine::ForecastSource> = std::to_array<Named<engine::ForecastSource>>({
+    {engine::ForecastSource::none, ""},
+    {engine::ForecastSource::done, "done"},
+    {engine::ForecastSource::measured, "measured"},
+    {engine::ForecastSource::rehearsed, "rehearsed"},
+    {engine::ForecastSource::estimate, "estimate"},
+});
+
+}  // namespace migrate

@@ -1,74 +1,71 @@
-#include <utility>
-
-#include "orchestrator/engine/log/obstacles.hpp"
-#include "orchestrator/engine/replay/apply.hpp"
+#include "orchestrator/engine/replay/apply_phases.hpp"
 
 namespace migrate::engine {
 namespace {
 
 class PhaseApplier {
  public:
-  PhaseApplier(State& state, const Entry& entry) : state_(state), entry_(entry) {}
+  PhaseApplier(State& state, const Event& event) : state_(state), event_(event) {}
 
   void operator()(const MigrationOpened& opened) {
     state_.migration = opened;
-    state_.opened = entry_.time;
+    state_.opened = event_.time;
   }
 
   void operator()(const RosterRecorded& recorded) {
     state_.roster = recorded.roster;
     std::erase_if(state_.owner_since, [&](const auto& owner) { return !state_.roster.people.contains(owner.first); });
-    for (const auto& [name, identity] : state_.roster.people) state_.owner_since.emplace(name, entry_.seq);
+    for (const auto& [name, identity] : state_.roster.people) state_.owner_since.emplace(name, event_.seq);
   }
 
   void operator()(const PhaseDefined& defined) {
-    if (!std::exchange(phase().begun, true)) phase().first_defined = entry_.seq;
+    if (!phase().begun()) phase().first_defined = event_.seq;
+    phase().define();
     phase().definition = defined.definition;
-    // Taking an edit back restores the digest, but not what ran meanwhile.
-    phase().approvals.clear();
+    // Undoing an edit restores the old digest, which must not revive an approval: steps may have run meanwhile.
+    sign_off().approvals.clear();
   }
 
   void operator()(const RunStarted& started) {
-    state_.run = {entry_.seq, started.mode, entry_.phase, started.by.person, ""};
+    state_.run = {event_.seq, started.mode, event_.phase, started.by.person, ""};
     if (started.mode != RunMode::run) return;
-    state_.last_phase = entry_.phase;
-    phase().rolled_back = false;
-    phase().interrupted = true;  // until the run says how it ended
+    state_.last_phase = event_.phase;
+    phase().start_run();
   }
 
   void operator()(const RunEnded& ended) {
-    if (ended.mode == RunMode::run) phase().interrupted = ended.exit == static_cast<int>(Exit::interrupted);
+    if (ended.mode == RunMode::run) phase().end_run(static_cast<Exit>(ended.exit));
     if (ended.mode == RunMode::abort) {
-      for (auto& [id, record] : state_.phases) record.interrupted = false;
+      for (auto& [id, record] : state_.phases) record.abort();
     }
     state_.run = {};
   }
 
   void operator()(const GatePassed& passed) {
-    phase().passed = true;
-    phase().pass = dated(passed);
+    phase().pass();
+    sign_off().pass = dated(passed);
   }
 
-  void operator()(const GateReopened& /*unused*/) { phase().passed = false; }
+  void operator()(const GateReopened& /*unused*/) { phase().reopen(); }
 
   void operator()(const Approved& approved) {
-    phase().approvals.push_back(dated(approved));
-    phase().rejections.erase(approved.by.person);
+    sign_off().approvals.push_back(dated(approved));
+    sign_off().rejections.erase(approved.by.person);
   }
 
   void operator()(const Rejected& rejected) {
-    phase().rejections.insert_or_assign(rejected.by.person, dated(rejected));
-    std::erase_if(phase().approvals, [&](const auto& given) { return given.act.by.person == rejected.by.person; });
+    sign_off().rejections.insert_or_assign(rejected.by.person, dated(rejected));
+    std::erase_if(sign_off().approvals, [&](const auto& given) { return given.act.by.person == rejected.by.person; });
   }
 
-  void operator()(const Waived& waived) { phase().waivers.push_back(dated(waived)); }
+  void operator()(const Waived& waived) { sign_off().waivers.push_back(dated(waived)); }
 
   void operator()(const Excluded& excluded) {
     for (const auto& host : excluded.hosts) {
-      state_.excluded.emplace(host, entry_.seq);
-      state_.excluded_during[host].push_back(entry_.phase);
+      state_.excluded.emplace(host, event_.seq);
+      state_.excluded_during[host].push_back(event_.phase);
     }
-    state_.last_exclusion = entry_.seq;
+    state_.last_exclusion = event_.seq;
   }
 
   void operator()(const Included& included) {
@@ -76,7 +73,7 @@ class PhaseApplier {
       state_.excluded.erase(host);
       state_.excluded_during.erase(host);
     }
-    state_.last_exclusion = entry_.seq;
+    state_.last_exclusion = event_.seq;
   }
 
   void operator()(const AbortRequested& abort) {
@@ -84,30 +81,25 @@ class PhaseApplier {
   }
 
   void operator()(const RollbackStarted& rollback) {
-    for (const auto& id : rollback.phases) {
-      state_.phases[id].passed = false;
-      state_.phases[id].rolling_back = true;
-    }
+    for (const auto& id : rollback.phases) state_.phases[id].start_rollback();
   }
 
   void operator()(const RollbackEnded& rollback) {
     for (const auto& id : rollback.phases) {
-      PhaseRecord& old = state_.phases[id];
-      old = {.begun = old.begun,
-             .definition = std::move(old.definition),
-             .first_defined = old.first_defined,
-             .rolled_back = old.begun,
-             .last_void = entry_.seq};
+      PhaseRecord& record = state_.phases[id];
+      record.end_rollback();
+      record.last_rollback = event_.seq;
+      record.sign_off = {};
     }
   }
 
   void operator()(const AttemptStarted& start) {
-    if (!start.undo) note_runner(state_.run.person, entry_.actor);
+    if (!start.undo) note_runner(state_.run.person, event_.actor);
   }
 
   void operator()(const Attested& attested) {
-    phase().attestations.insert_or_assign(attested.id, dated(attested));
-    if (!entry_.step.empty()) note_runner(attested.by.signature.empty() ? "" : attested.by.person, attested.by.login);
+    sign_off().attestations.insert_or_assign(attested.id, dated(attested));
+    if (!event_.step.empty()) note_runner(attested.by.signature.empty() ? "" : attested.by.person, attested.by.login);
   }
 
   void operator()(const Amended& amended) {
@@ -117,24 +109,25 @@ class PhaseApplier {
   void operator()(const auto& /*of no concern to phases*/) {}
 
  private:
-  PhaseRecord& phase() { return state_.phases[entry_.phase]; }
+  PhaseRecord& phase() { return state_.phases[event_.phase]; }
+  PhaseSignOff& sign_off() { return phase().sign_off; }
 
   template <typename Act>
   Dated<Act> dated(const Act& act) const {
-    return {entry_.seq, entry_.time, entry_.step, act};
+    return {event_.seq, event_.time, event_.step, act};
   }
 
   void note_runner(const std::string& person, const std::string& login) {
-    if (person.empty()) phase().run_by_logins.insert(login);
-    if (!person.empty()) phase().run_by_people.insert(person);
+    if (person.empty()) sign_off().run_by_logins.insert(login);
+    if (!person.empty()) sign_off().run_by_people.insert(person);
   }
 
   State& state_;
-  const Entry& entry_;
+  const Event& event_;
 };
 
 }  // namespace
 
-void apply_to_phases(State& state, const Entry& entry) { std::visit(PhaseApplier(state, entry), entry.record); }
+void apply_to_phases(State& state, const Event& event) { std::visit(PhaseApplier(state, event), event.payload); }
 
 }  // namespace migrate::engine

@@ -1,14 +1,16 @@
+#include "orchestrator/engine/replay/apply_steps.hpp"
+
 #include <algorithm>
 #include <utility>
 
-#include "orchestrator/engine/replay/apply.hpp"
+#include "base/assert.hpp"
 
 namespace migrate::engine {
 namespace {
 
 using How = remote::Finished::How;
 
-// Hosts mostly end alike, so a look at the last few finds nearly all repeats.
+// The index of `value` in `pool`, which gains it unless it is among the last few. Neighbouring hosts mostly end alike.
 template <typename T>
 int intern(std::vector<T>& pool, T value) {
   constexpr std::size_t kLookBack = 8;
@@ -19,10 +21,13 @@ int intern(std::vector<T>& pool, T value) {
   return static_cast<int>(pool.size() - 1);
 }
 
-void make_pending(Unit& unit) {
-  unit.state = HostState::pending;
-  unit.will_retry = unit.resolved = false;
-  unit.reason = -1;
+void set_reason(StepRecord& step, HostProgress& progress, const std::string& reason) {
+  progress.reason = reason.empty() ? kNone : intern(step.reasons, reason);
+}
+
+void discard_result(HostProgress& progress) {
+  progress.discard_result();
+  progress.reason = kNone;
 }
 
 CommandEnded given_up(const CommandStarted& intent) {
@@ -35,80 +40,90 @@ CommandEnded given_up(const CommandStarted& intent) {
           .reason = "it was given up before it ended"};
 }
 
-// A command that was given up may have run, and a kind's undo must hear of it.
+// A command that was given up may have run, so a kind's undo is shown those too.
 PastAttempt as_past(const OpenAttempt& attempt) {
   PastAttempt past{attempt.start.hosts, attempt.start.item, attempt.ended};
   for (const auto& [id, intent] : attempt.running) past.commands.push_back(given_up(intent));
   return past;
 }
 
+void drop_undone_attempts(StepRecord& step, const std::string& host, const std::string& item) {
+  for (PastAttempt& past : step.not_undone) {
+    if (past.item == item) std::erase(past.hosts, host);
+  }
+  std::erase_if(step.not_undone, [](const PastAttempt& past) { return past.hosts.empty(); });
+}
+
+// Finds the hosts that an event concerns, calls their transitions, and keeps the marks that decide staleness.
 class StepApplier {
  public:
-  StepApplier(State& state, const Entry& entry) : state_(state), entry_(entry) {}
+  StepApplier(State& state, const Event& event) : state_(state), event_(event) {}
 
   void operator()(const PhaseDefined& defined) {
-    for (const auto& id : defined.reset) forget_results(id, /*keep_changes=*/true);
+    for (const auto& id : defined.reset) discard_results(id, Discard::all_but_changes);
+  }
+
+  void operator()(const Remeasured& remeasured) {
+    for (const auto& id : remeasured.steps) discard_results(id, Discard::all);
   }
 
   void operator()(const AttemptStarted& start) {
-    OpenAttempt attempt{entry_.phase, entry_.step, start, start.hosts, entry_.time};
-    StepRecord& step = touch(entry_.step);
-    step.phase = entry_.phase;
-    if (step.began == Time{} && !start.undo) step.began = entry_.time;
-    if (std::exchange(step.timed_run, state_.run.started) != state_.run.started) step.timed_from = entry_.time;
-    if (start.repeat) step.last_repeat = entry_.seq;
+    MIGRATE_ASSERT(!start.hosts.empty());
+    OpenAttempt attempt{event_.phase, event_.step, start, start.hosts, event_.time};
+    StepRecord& step = altered_step(event_.step);
+    step.phase = event_.phase;
+    if (step.began == Time{} && !start.undo) step.began = event_.time;
+    if (std::exchange(step.timed_run, state_.run.started) != state_.run.started) step.timed_from = event_.time;
+    if (start.repeat) step.last_repeat = event_.seq;
     for (const auto& host : start.hosts) {
-      Unit& unit = unit_of(step, host, start.item);
-      if (unit.changed) attempt.changed_before.push_back(host);
-      unit.open = true;
-      unit.started = entry_.seq;
-      unit.tries = start.tries;
-      unit.will_retry = false;
-      unit.reason = -1;
-      (start.undo ? unit.undo : unit.state) = HostState::running;
-      if (!start.undo) unit.voided = unit.resolved = false;
+      HostProgress& progress = progress_of(step, host, start.item);
+      if (progress.changed()) attempt.changed_before.push_back(host);
+      start.undo ? progress.start_undo(event_.seq) : progress.start(event_.seq);
+      progress.started = event_.seq;
+      progress.tries = start.tries;
+      progress.reason = kNone;
     }
-
-    state_.attempts.emplace(entry_.seq, std::move(attempt));
+    state_.attempts.emplace(event_.seq, std::move(attempt));
   }
 
   void operator()(const AttemptResumed& resumed) {
-    OpenAttempt& attempt = state_.attempts.at(resumed.attempt);
+    OpenAttempt& attempt = open_attempt(resumed.attempt);
     attempt.out_of_reach = false;
-    mark(attempt, HostState::running, "");
+    move_hosts(attempt, &HostProgress::regain_contact, "");
   }
 
   void operator()(const CommandStarted& command) {
-    OpenAttempt& attempt = state_.attempts.at(command.attempt);
+    OpenAttempt& attempt = open_attempt(command.attempt);
     attempt.running.insert_or_assign(command_id(command.claim.host, command.key), command);
     if (command.effect == Effect::read || attempt.start.undo) return;
     StepRecord& step = state_.steps[attempt.step];
-    note_change(step);
-    if (attempt.start.repeat) step.last_repeat = entry_.seq;
+    mark_change(step);
+    if (attempt.start.repeat) step.last_repeat = event_.seq;
     if (std::exchange(attempt.changing, true)) return;
-    for (const auto& host : attempt.start.hosts) unit_of(step, host, attempt.start.item).changed = true;
+    for (const auto& host : attempt.start.hosts) progress_of(step, host, attempt.start.item).note_change();
   }
 
   void operator()(const CommandEnded& command) {
-    OpenAttempt& attempt = state_.attempts.at(command.attempt);
+    OpenAttempt& attempt = open_attempt(command.attempt);
     attempt.running.erase(command_id(command.host, command.key));
     attempt.ended.push_back(command);
   }
 
   void operator()(const ContactLost& lost) {
-    OpenAttempt& attempt = state_.attempts.at(lost.attempt);
+    OpenAttempt& attempt = open_attempt(lost.attempt);
     attempt.out_of_reach = true;
     const bool alone = attempt.start.hosts == Names{lost.host};
-    mark(attempt, HostState::unknown, alone ? lost.reason : "contact with " + lost.host + " was lost: " + lost.reason);
+    move_hosts(attempt, &HostProgress::lose_contact,
+               alone ? lost.reason : "contact with " + lost.host + " was lost: " + lost.reason);
   }
 
   void operator()(const HostsReleased& released) {
-    OpenAttempt& attempt = state_.attempts.at(released.attempt);
-    OpenAttempt theirs = attempt;
-    theirs.start.hosts = released.hosts;
-    give_up(state_.steps[attempt.step], theirs);
+    OpenAttempt& attempt = open_attempt(released.attempt);
+    OpenAttempt their_share = attempt;
+    their_share.start.hosts = released.hosts;
+    give_up(their_share);
     std::erase_if(attempt.start.hosts, [&](const std::string& host) { return has(released.hosts, host); });
-    for (const auto& [id, intent] : theirs.running) {
+    for (const auto& [id, intent] : their_share.running) {
       if (!has(released.hosts, intent.claim.host)) continue;
       attempt.ended.push_back(given_up(intent));
       attempt.running.erase(id);
@@ -117,86 +132,47 @@ class StepApplier {
 
   void operator()(const AttemptEnded& ended) {
     const OpenAttempt attempt = take_attempt(ended.attempt);
-    StepRecord& step = touch(attempt.step);
+    StepRecord& step = altered_step(attempt.step);
     close(step, attempt);
-    const AttemptStarted& start = attempt.start;
-    if (!start.undo) step.ended = entry_.time;
-    if (!start.undo && step.timed_run == state_.run.started && ended.outcomes.at(0).state == HostState::ok) {
-      step.longest_run = std::max(step.longest_run, entry_.time - step.timed_from);
-    }
-    const int outcome =
-        start.undo ? -1 : intern(step.outcomes, {start.inputs, ended.measurements, ended.findings, start.together});
-    for (const HostsEnded& group : ended.outcomes) {
-      for (const auto& host : group.hosts) {
-        Unit& unit = unit_of(step, host, start.item);
-        unit.ended = entry_.seq;
-        unit.reason = group.reason.empty() ? -1 : intern(step.reasons, group.reason);
-        if (start.undo) {
-          end_undo(step, unit, host, start.item, group.state);
-          continue;
-        }
-        const bool was_changed = has(attempt.changed_before, host);
-        // A host that was never reached still holds what the attempt before left, which an undo will want.
-        if (group.state != HostState::unreachable || !was_changed) unit.outcome = outcome;
-        if (group.state == HostState::unreachable) unit.changed = was_changed;
-        if (group.state == HostState::ok && start.effect != Effect::read) unit.changed = true;
-        unit.state = group.state;
-        unit.undo = HostState::pending;
-        unit.measured = ended.measured;
-        unit.will_retry = ended.will_retry && group.state != HostState::ok &&
-                          (group.state != HostState::unknown || start.effect != Effect::change);
-        if (attempt.superseded) void_result(step, unit);
-      }
-    }
+    attempt.start.undo ? end_undo(step, attempt, ended) : end_step(step, attempt, ended);
   }
 
-  void operator()(const Skipped& skipped) { settle(skipped.hosts, skipped.item, HostState::skipped, skipped.reason); }
+  void operator()(const Skipped& skipped) {
+    give_result(skipped.hosts, skipped.item, &HostProgress::skip, skipped.reason);
+  }
 
   void operator()(const ExpectationMissed& missed) {
-    settle(missed.hosts, missed.item, HostState::failed, missed.reason);
-  }
-
-  void operator()(const Remeasured& remeasured) {
-    for (const auto& id : remeasured.steps) forget_results(id, /*keep_changes=*/false);
+    give_result(missed.hosts, missed.item, &HostProgress::miss_expectation, missed.reason);
   }
 
   void operator()(const Attested& attested) {
-    if (entry_.step.empty()) return;
-    settle({kManualHost}, "", HostState::ok, "");
-    StepRecord& step = state_.steps[entry_.step];
-    Unit& unit = unit_of(step, kManualHost, "");
-    unit.measured = step.began = step.ended = entry_.time;
-    if (attested.effect != Effect::read) {
-      if (std::exchange(unit.changed, true)) step.last_repeat = entry_.seq;
-      note_change(step);
-    }
+    if (event_.step.empty()) return;
+    give_result({kManualHost}, "", &HostProgress::attest, "");
+    StepRecord& step = state_.steps[event_.step];
+    HostProgress& progress = progress_of(step, kManualHost, "");
+    progress.measured = step.began = step.ended = event_.time;
+    if (attested.effect == Effect::read) return;
+    if (progress.changed()) step.last_repeat = event_.seq;
+    progress.note_change();
+    mark_change(step);
   }
 
   void operator()(const Resolved& resolved) {
-    StepRecord& step = touch(entry_.step);
-    each_unit(step, resolved.hosts, [&](Unit& unit) {
-      if (unit.open) give_up(step, take_attempt(unit.started));
-      const bool unsettled =
-          unit.state == HostState::failed || unit.state == HostState::unknown || unit.state == HostState::unreachable;
-      if (!unsettled) return;
-      if (resolved.outcome == Resolution::retry && unit.voided) unit.changed = false;  // cleared up by hand
-      make_pending(unit);
-      unit.undo = HostState::pending;
-      unit.started = unit.ended = entry_.seq;
-      if (resolved.outcome == Resolution::retry) return;
-      unit.resolved = true;
-      unit.voided = false;
-      unit.state = resolved.outcome == Resolution::ok ? HostState::ok : HostState::failed;
-      unit.reason = intern(step.reasons, "resolved by " + resolved.by.person + ": " + resolved.by.reason);
-      if (resolved.outcome == Resolution::ok && resolved.effect != Effect::read) unit.changed = true;
+    StepRecord& step = altered_step(event_.step);
+    for_every_item(step, resolved.hosts, [&](HostProgress& progress) {
+      if (const auto id = progress.open_attempt()) give_up(take_attempt(*id));
+      if (!progress.resolve(resolved.outcome, resolved.effect)) return;
+      progress.started = progress.ended = event_.seq;
+      set_reason(step, progress,
+                 progress.resolved() ? "resolved by " + resolved.by.person + ": " + resolved.by.reason : "");
     });
-    if (resolved.effect != Effect::read) note_change(step);
+    if (resolved.effect != Effect::read) mark_change(step);
   }
 
   void operator()(const Redone& redone) {
-    StepRecord& step = touch(entry_.step);
-    each_unit(step, redone.hosts, make_pending);
-    if (redone.effect != Effect::read) step.last_redo = entry_.seq;
+    StepRecord& step = altered_step(event_.step);
+    for_every_item(step, redone.hosts, discard_result);
+    if (redone.effect != Effect::read) step.last_redo = event_.seq;
   }
 
   void operator()(const Amended& amended) {
@@ -208,10 +184,10 @@ class StepApplier {
 
   void operator()(const RollbackEnded& rollback) {
     for (const auto& id : rollback.steps) {
-      StepRecord& step = touch(id);
+      StepRecord& step = altered_step(id);
       step.began = {};
-      for (auto& [item, units] : step.units) {
-        for (Unit& unit : units) void_result(step, unit);
+      for (auto& [item, by_host] : step.by_item) {
+        for (HostProgress& progress : by_host) void_result(step, progress);
       }
     }
   }
@@ -219,61 +195,76 @@ class StepApplier {
   void operator()(const auto& /*of no concern to steps*/) {}
 
  private:
+  using Transition = void (HostStateMachine::*)();
+  enum class Discard { all, all_but_changes };
   static constexpr const char* kManualHost = "local";
 
-  StepRecord& touch(const std::string& id) {
+  // The step's record, marked as altered by this event.
+  StepRecord& altered_step(const std::string& id) {
     StepRecord& step = state_.steps[id];
-    step.last_result = entry_.seq;
-    step.last_time = entry_.time;
+    step.last_result = event_.seq;
+    step.last_time = event_.time;
     return step;
   }
 
-  Unit& unit_of(StepRecord& step, const std::string& host, const std::string& item) {
+  void mark_change(StepRecord& step) const {
+    if (step.first_change == 0) step.first_change = event_.seq;
+    step.last_change = event_.seq;
+  }
+
+  HostProgress& progress_of(StepRecord& step, const std::string& host, const std::string& item) {
     const auto [found, is_new] = state_.host_index.try_emplace(host, state_.hosts.size());
     if (is_new) state_.hosts.push_back(host);
-    std::vector<Unit>& units = step.units[item];
-    if (units.size() <= found->second) units.resize(found->second + 1);
-    return units[found->second];
+    std::vector<HostProgress>& by_host = step.by_item[item];
+    if (by_host.size() <= found->second) by_host.resize(found->second + 1);
+    return by_host[found->second];
   }
 
   template <typename Visit>
-  void each_unit(StepRecord& step, const Names& hosts, Visit visit) {
-    for (auto& [item, units] : step.units) {
-      for (const auto& host : hosts) visit(unit_of(step, host, item));
+  void for_every_item(StepRecord& step, const Names& hosts, Visit visit) {
+    for (auto& [item, by_host] : step.by_item) {
+      for (const auto& host : hosts) visit(progress_of(step, host, item));
     }
   }
 
-  void note_change(StepRecord& step) const {
-    if (step.first_change == 0) step.first_change = entry_.seq;
-    step.last_change = entry_.seq;
+  OpenAttempt& open_attempt(Seq id) {
+    const auto attempt = state_.attempts.find(id);
+    MIGRATE_ASSERT(attempt != state_.attempts.end());
+    return attempt->second;
   }
 
-  void mark(const OpenAttempt& attempt, HostState state, const std::string& reason) {
+  OpenAttempt take_attempt(Seq id) {
+    OpenAttempt attempt = std::move(open_attempt(id));
+    state_.attempts.erase(id);
+    return attempt;
+  }
+
+  void move_hosts(const OpenAttempt& attempt, Transition transition, const std::string& reason) {
     StepRecord& step = state_.steps[attempt.step];
     for (const auto& host : attempt.start.hosts) {
-      Unit& unit = unit_of(step, host, attempt.start.item);
-      (attempt.start.undo ? unit.undo : unit.state) = state;
-      unit.reason = reason.empty() ? -1 : intern(step.reasons, reason);
+      HostProgress& progress = progress_of(step, host, attempt.start.item);
+      (progress.*transition)();
+      set_reason(step, progress, reason);
     }
   }
 
-  void settle(const Names& hosts, const std::string& item, HostState state, const std::string& reason) {
-    StepRecord& step = touch(entry_.step);
-    step.phase = entry_.phase;
-    step.ended = entry_.time;
+  // For a result that no attempt gave.
+  void give_result(const Names& hosts, const std::string& item, Transition transition, const std::string& reason) {
+    StepRecord& step = altered_step(event_.step);
+    step.phase = event_.phase;
+    step.ended = event_.time;
     for (const auto& host : hosts) {
-      Unit& unit = unit_of(step, host, item);
-      make_pending(unit);
-      unit.state = state;
-      unit.voided = false;
-      unit.started = unit.ended = entry_.seq;
-      unit.reason = reason.empty() ? -1 : intern(step.reasons, reason);
+      HostProgress& progress = progress_of(step, host, item);
+      (progress.*transition)();
+      progress.started = progress.ended = event_.seq;
+      set_reason(step, progress, reason);
     }
   }
 
-  // A host refuses a change when it holds a foreign claim of that number or higher. A number skipped here, for an
-  // attempt that changed nothing, would let a restored log step over the claim of the history that it has lost.
-  void use_up_numbers(StepRecord& step, const OpenAttempt& attempt) {
+  // Raises the claim number only on hosts where a change may have run. A host refuses a change whose number another
+  // log has used or passed. If numbers were skipped, a log restored from a backup could jump past the claim of a
+  // change that it has forgotten, and run that change again.
+  void use_up_claim_numbers(StepRecord& step, const OpenAttempt& attempt) {
     const AttemptStarted& start = attempt.start;
     std::map<std::string, int> foreign_by_claimant;
     const auto note = [&](const std::string& host, Effect effect, int foreign) {
@@ -288,79 +279,93 @@ class StepApplier {
       if (command.how != How::not_started) note(command.host, command.effect, command.foreign_attempt);
     }
     for (const auto& [host, foreign] : foreign_by_claimant) {
-      Unit& unit = unit_of(step, host, start.item);
-      unit.number = std::max(unit.number + 1, foreign);
+      HostProgress& progress = progress_of(step, host, start.item);
+      progress.claim_number = std::max(progress.claim_number + 1, foreign);
     }
-  }
-
-  OpenAttempt take_attempt(Seq id) {
-    OpenAttempt attempt = std::move(state_.attempts.at(id));
-    state_.attempts.erase(id);
-    return attempt;
   }
 
   void close(StepRecord& step, const OpenAttempt& attempt) {
-    for (const auto& host : attempt.start.hosts) unit_of(step, host, attempt.start.item).open = false;
-    use_up_numbers(step, attempt);
-    // What was said while a change was being repeated is outlived by it, too.
-    if (attempt.start.repeat && attempt.changing) step.last_repeat = entry_.seq;
-    if (attempt.start.keep_results) step.kept.push_back(as_past(attempt));
+    use_up_claim_numbers(step, attempt);
+    // An attestation made while the change was being repeated is stale too.
+    if (attempt.start.repeat && attempt.changing) step.last_repeat = event_.seq;
+    if (attempt.start.keep_results) step.not_undone.push_back(as_past(attempt));
+  }
+
+  void end_step(StepRecord& step, const OpenAttempt& attempt, const AttemptEnded& ended) {
+    const AttemptStarted& start = attempt.start;
+    MIGRATE_ASSERT(!ended.outcomes.empty());
+    step.ended = event_.time;
+    if (step.timed_run == state_.run.started && ended.outcomes.front().state == HostState::ok) {
+      step.longest_run = std::max(step.longest_run, event_.time - step.timed_from);
+    }
+    const int outcome = intern(step.outcomes, {start.inputs, ended.measurements, ended.findings, start.together});
+    for (const HostsEnded& group : ended.outcomes) {
+      for (const auto& host : group.hosts) {
+        HostProgress& progress = progress_of(step, host, start.item);
+        const bool changed_before = has(attempt.changed_before, host);
+        progress.end({group.state, start.effect, changed_before, ended.will_retry});
+        progress.ended = event_.seq;
+        progress.measured = ended.measured;
+        set_reason(step, progress, group.reason);
+        // A host that was not reached keeps the earlier attempt's outcome, because the undo needs that.
+        if (group.state != HostState::unreachable || !changed_before) progress.outcome = outcome;
+        if (attempt.superseded) void_result(step, progress);
+      }
+    }
+  }
+
+  void end_undo(StepRecord& step, const OpenAttempt& attempt, const AttemptEnded& ended) {
+    for (const HostsEnded& group : ended.outcomes) {
+      for (const auto& host : group.hosts) {
+        HostProgress& progress = progress_of(step, host, attempt.start.item);
+        progress.end_undo(group.state);
+        progress.ended = event_.seq;
+        set_reason(step, progress, group.reason);
+        if (group.state == HostState::ok) drop_undone_attempts(step, host, attempt.start.item);
+      }
+    }
   }
 
   // Closes an attempt without its result, which leaves all its hosts unknown.
-  void give_up(StepRecord& step, const OpenAttempt& attempt) {
+  void give_up(const OpenAttempt& attempt) {
+    StepRecord& step = state_.steps[attempt.step];
     close(step, attempt);
-    mark(attempt, HostState::unknown, "its attempt was given up before it ended");
+    move_hosts(attempt, &HostProgress::give_up, "its attempt was given up before it ended");
     if (attempt.start.undo) return;
     const int outcome = intern(step.outcomes, {attempt.start.inputs, {}, {}, attempt.start.together});
-    for (const auto& host : attempt.start.hosts) unit_of(step, host, attempt.start.item).outcome = outcome;
+    for (const auto& host : attempt.start.hosts) progress_of(step, host, attempt.start.item).outcome = outcome;
   }
 
-  static void end_undo(StepRecord& step, Unit& unit, const std::string& host, const std::string& item,
-                       HostState result) {
-    unit.undo = result == HostState::ok ? HostState::pending : result;
-    if (result != HostState::ok) return;
-    unit.state = HostState::undone;
-    unit.changed = false;
-    for (PastAttempt& past : step.kept) {
-      if (past.item == item) std::erase(past.hosts, host);
+  void void_result(StepRecord& step, HostProgress& progress) {
+    progress.roll_back();
+    if (const auto id = progress.open_attempt()) {
+      open_attempt(*id).superseded = true;
+    } else if (progress.state() == HostState::pending) {
+      progress.reason = kNone;
+    } else if (progress.changed() && progress.undo_state() == HostState::pending) {
+      set_reason(step, progress, "a rollback did not undo it");  // a failed undo has left its own reason
     }
-    std::erase_if(step.kept, [](const PastAttempt& past) { return past.hosts.empty(); });
   }
 
-  void void_result(StepRecord& step, Unit& unit) {
-    if (unit.open) state_.attempts.at(unit.started).superseded = true;
-    if (unit.changed) {
-      unit.state = HostState::unknown;
-      unit.will_retry = unit.resolved = false;
-      if (unit.undo == HostState::pending && !unit.open) {
-        unit.reason = intern(step.reasons, std::string("a rollback did not undo it"));
-      }
-    } else if (unit.state != HostState::undone && !unit.open) {
-      make_pending(unit);
-    }
-    unit.voided = true;
-  }
-
-  void forget_results(const std::string& id, bool keep_changes) {
-    for (auto& [item, units] : touch(id).units) {
-      for (Unit& unit : units) {
-        if (unit.open) {
-          OpenAttempt& attempt = state_.attempts.at(unit.started);
+  void discard_results(const std::string& id, Discard which) {
+    for (auto& [item, by_host] : altered_step(id).by_item) {
+      for (HostProgress& progress : by_host) {
+        if (const auto open = progress.open_attempt()) {
+          OpenAttempt& attempt = open_attempt(*open);
           attempt.superseded = attempt.superseded || attempt.start.effect == Effect::read;
-        } else if (!keep_changes || !unit.changed || unit.state == HostState::skipped) {
-          make_pending(unit);
+        } else if (which == Discard::all || !progress.changed() || progress.state() == HostState::skipped) {
+          discard_result(progress);
         }
       }
     }
   }
 
   State& state_;
-  const Entry& entry_;
+  const Event& event_;
 };
 
 }  // namespace
 
-void apply_to_steps(State& state, const Entry& entry) { std::visit(StepApplier(state, entry), entry.record); }
+void apply_to_steps(State& state, const Event& event) { std::visit(StepApplier(state, event), event.payload); }
 
 }  // namespace migrate::engine

@@ -3,33 +3,35 @@
 #include <functional>
 #include <map>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "orchestrator/engine/replay/state.hpp"
 
 namespace migrate::engine {
 
-// The engine's only way to alter the state: each record is applied at once, and kept until its owner has stored it.
-class Journal {
+// The engine's only way to alter the state. Each new event is applied at once, and waits here until it is committed.
+class Recorder {
  public:
   using ReadEvidence = std::function<std::string(const std::string& hash)>;
 
-  struct Unwritten {
-    std::vector<Entry> entries;
+  struct Uncommitted {
+    std::vector<Event> events;
     std::map<std::string, std::string> evidence;  // by hash
   };
 
-  Journal(State& state, std::string actor, ReadEvidence read_stored, Lane lane = Lane::live)
+  Recorder(State& state, std::string actor, ReadEvidence read_stored, Lane lane = Lane::live)
       : state_(state), actor_(std::move(actor)), read_stored_(std::move(read_stored)), lane_(lane) {}
 
   const State& state() const { return state_; }
   Time now() const { return now_; }
   void set_time(Time now) { now_ = now; }
 
-  Seq record(Draft draft);
-  std::string keep(std::string bytes);  // gives the hash that names them; empty for no bytes
+  Seq record(EventDraft draft);
+  std::string keep_evidence(std::string bytes);  // gives the hash that names them; empty for no bytes
   std::string evidence(const std::string& hash) const;
-  Unwritten take() { return std::exchange(unwritten_, {}); }
+  bool all_taken() const { return uncommitted_.events.empty(); }
+  Uncommitted take() { return std::exchange(uncommitted_, {}); }
 
  private:
   State& state_;
@@ -37,7 +39,7 @@ class Journal {
   ReadEvidence read_stored_;
   Lane lane_;
   Time now_;
-  Unwritten unwritten_;
+  Uncommitted uncommitted_;
 };
 
 }  // namespace migrate::engine

@@ -5,48 +5,103 @@
 
 #include "base/sha256.hpp"
 #include "orchestrator/engine/log/stored_fields.hpp"
-#include "state/event.hpp"
-#include "version.hpp"
+#include "replay_digest.hpp"
 
 namespace migrate::engine {
 
-MIGRATE_FIELDS(Outcome, inputs, measurements, findings, together);
-MIGRATE_FIELDS(Unit, state, undo, changed, voided, resolved, will_retry, open, number, tries, outcome, reason, started,
-               ended, measured);
-MIGRATE_FIELDS(PastAttempt, hosts, item, commands);
-MIGRATE_FIELDS(StepRecord, phase, units, outcomes, reasons, kept, last_result, last_time, first_change, last_change,
-               last_repeat, last_redo, began, ended, longest_run, timed_run, timed_from);
-MIGRATE_FIELDS(OpenAttempt, phase, step, start, began_on, began, running, ended, changed_before, changing, superseded,
-               out_of_reach);
-MIGRATE_FIELDS(Dated<GatePassed>, seq, time, step, act);
-MIGRATE_FIELDS(Dated<Attested>, seq, time, step, act);
-MIGRATE_FIELDS(Dated<Approved>, seq, time, step, act);
-MIGRATE_FIELDS(Dated<Rejected>, seq, time, step, act);
-MIGRATE_FIELDS(Dated<Waived>, seq, time, step, act);
-MIGRATE_FIELDS(PhaseRecord, begun, definition, first_defined, passed, pass, rolling_back, rolled_back, interrupted,
-               last_void, attestations, approvals, rejections, waivers, run_by_logins, run_by_people);
-MIGRATE_FIELDS(CurrentRun, started, mode, phase, person, aborted_by);
-MIGRATE_FIELDS(State, seq, migration, opened, roster, owner_since, phases, steps, attempts, excluded, excluded_during,
-               last_exclusion, run, last_phase, hosts, host_index);
+void each_field(stage::Idle& it, auto& visit) {
+  visit_all(it, visit, Field{"result", it.result}, Field{"footprint", it.footprint});
+}
+void each_field(stage::RetryDue& it, auto& visit) {
+  visit_all(it, visit, Field{"after", it.after}, Field{"footprint", it.footprint});
+}
+void each_field(stage::Running& it, auto& visit) {
+  visit_all(it, visit, Field{"attempt", it.attempt}, Field{"contact", it.contact}, Field{"footprint", it.footprint},
+            Field{"voided", it.voided});
+}
+void each_field(stage::Undoing& it, auto& visit) {
+  visit_all(it, visit, Field{"attempt", it.attempt}, Field{"contact", it.contact}, Field{"result", it.result});
+}
+void each_field(stage::Undone& it, auto& visit) { visit_all(it, visit, Field{"was_resolved", it.was_resolved}); }
+void each_field(HostHistory& it, auto& visit) {
+  visit_all(it, visit, Field{"claim_number", it.claim_number}, Field{"tries", it.tries}, Field{"outcome", it.outcome},
+            Field{"reason", it.reason}, Field{"started", it.started}, Field{"ended", it.ended},
+            Field{"measured", it.measured});
+}
+void each_field(Outcome& it, auto& visit) {
+  visit_all(it, visit, Field{"inputs", it.inputs}, Field{"measurements", it.measurements},
+            Field{"findings", it.findings}, Field{"together", it.together});
+}
+void each_field(PastAttempt& it, auto& visit) {
+  visit_all(it, visit, Field{"hosts", it.hosts}, Field{"item", it.item}, Field{"commands", it.commands});
+}
+void each_field(StepRecord& it, auto& visit) {
+  visit_all(it, visit, Field{"phase", it.phase}, Field{"by_item", it.by_item}, Field{"outcomes", it.outcomes},
+            Field{"reasons", it.reasons}, Field{"not_undone", it.not_undone}, Field{"last_result", it.last_result},
+            Field{"last_time", it.last_time}, Field{"first_change", it.first_change},
+            Field{"last_change", it.last_change}, Field{"last_repeat", it.last_repeat},
+            Field{"last_redo", it.last_redo}, Field{"began", it.began}, Field{"ended", it.ended},
+            Field{"longest_run", it.longest_run}, Field{"timed_run", it.timed_run}, Field{"timed_from", it.timed_from});
+}
+void each_field(OpenAttempt& it, auto& visit) {
+  visit_all(it, visit, Field{"phase", it.phase}, Field{"step", it.step}, Field{"start", it.start},
+            Field{"began_on", it.began_on}, Field{"began", it.began}, Field{"running", it.running},
+            Field{"ended", it.ended}, Field{"changed_before", it.changed_before}, Field{"changing", it.changing},
+            Field{"superseded", it.superseded}, Field{"out_of_reach", it.out_of_reach});
+}
+template <typename Act>
+void each_field(Dated<Act>& it, auto& visit) {
+  visit_all(it, visit, Field{"seq", it.seq}, Field{"time", it.time}, Field{"step", it.step}, Field{"act", it.act});
+}
+void each_field(PhaseHistory& it, auto& visit) {
+  visit_all(it, visit, Field{"definition", it.definition}, Field{"first_defined", it.first_defined},
+            Field{"last_rollback", it.last_rollback});
+}
+void each_field(PhaseSignOff& it, auto& visit) {
+  visit_all(it, visit, Field{"pass", it.pass}, Field{"attestations", it.attestations}, Field{"approvals", it.approvals},
+            Field{"rejections", it.rejections}, Field{"waivers", it.waivers}, Field{"run_by_logins", it.run_by_logins},
+            Field{"run_by_people", it.run_by_people});
+}
+void each_field(CurrentRun& it, auto& visit) {
+  visit_all(it, visit, Field{"started", it.started}, Field{"mode", it.mode}, Field{"phase", it.phase},
+            Field{"person", it.person}, Field{"aborted_by", it.aborted_by});
+}
+void each_field(State& it, auto& visit) {
+  visit_all(it, visit, Field{"seq", it.seq}, Field{"migration", it.migration}, Field{"opened", it.opened},
+            Field{"roster", it.roster}, Field{"owner_since", it.owner_since}, Field{"phases", it.phases},
+            Field{"steps", it.steps}, Field{"attempts", it.attempts}, Field{"excluded", it.excluded},
+            Field{"excluded_during", it.excluded_during}, Field{"last_exclusion", it.last_exclusion},
+            Field{"run", it.run}, Field{"last_phase", it.last_phase}, Field{"hosts", it.hosts},
+            Field{"host_index", it.host_index});
+}
 
 namespace {
 
-// Raise the number with any change to State or to how it is applied.
-constexpr std::string_view kHeader = "migrate snapshot 2 " MIGRATE_VERSION "\n";
+// The build hashes the sources that define the state and how events alter it, so no build reads another's meaning
+// into a snapshot.
+constexpr std::string_view kHeader = "migrate snapshot " MIGRATE_REPLAY_DIGEST "\n";
 constexpr std::size_t kChecksumSize = 64;
 
+struct IgnoreField {
+  void operator()(std::string_view /*name*/, const auto& /*member*/) const {}
+};
+
+template <typename T>
+concept HasFields = requires(T& whole, IgnoreField visit) { each_field(whole, visit); };
+template <typename T>
+concept Variant = requires { std::variant_size<T>::value; };
 template <typename T>
 concept Mapping = requires { typename T::mapped_type; };
 template <typename T>
 concept Collection = requires(T all) { all.begin(); };
 using HostIndex = decltype(State::host_index);
 
-// Units of one step differ from their neighbours in little but seq and time, so those are stored as differences.
-Unit relative(Unit unit, const Unit& base, int sign) {
-  unit.started += sign * base.started;
-  unit.ended += sign * base.ended;
-  unit.measured += sign * base.measured.time_since_epoch();
-  return unit;
+// The hosts of one step differ from their neighbours in little but seq and time, so those are stored as differences.
+HostProgress relative(HostProgress progress, const HostProgress& base, int sign) {
+  progress.started += sign * base.started;
+  progress.ended += sign * base.ended;
+  progress.measured += sign * base.measured.time_since_epoch();
+  return progress;
 }
 
 class Writer {
@@ -56,11 +111,12 @@ class Writer {
     if constexpr (std::is_same_v<T, HostIndex>) {
       return;
     } else if constexpr (HasFields<T>) {
-      std::apply([this](const auto&... member) { (write(member), ...); }, StoredFields<T>::tie(from));
+      const auto write_field = [this](std::string_view /*name*/, const auto& member) { write(member); };
+      each_field(const_cast<T&>(from), write_field);
     } else if constexpr (std::is_same_v<T, std::string>) {
       write(from.size());
       bytes += from;
-    } else if constexpr (std::is_same_v<T, std::vector<Unit>>) {
+    } else if constexpr (std::is_same_v<T, std::vector<HostProgress>>) {
       write(from.size());
       for (std::size_t index = 0; index < from.size(); ++index) {
         write(index == 0 ? from[0] : relative(from[index], from[index - 1], -1));
@@ -71,7 +127,7 @@ class Writer {
     } else if constexpr (requires { from.second; }) {
       write(from.first);
       write(from.second);
-    } else if constexpr (std::is_same_v<T, steps::Reading>) {
+    } else if constexpr (Variant<T>) {
       write(from.index());
       std::visit([this](const auto& held) { write(held); }, from);
     } else if constexpr (std::is_same_v<T, Time>) {
@@ -83,6 +139,17 @@ class Writer {
     } else {
       write_number(static_cast<std::int64_t>(from));
     }
+  }
+
+  void write(const HostProgress& from) {
+    write(from.stage());
+    write<HostHistory>(from);
+  }
+
+  void write(const PhaseRecord& from) {
+    write(from.stage());
+    write<PhaseHistory>(from);
+    write(from.sign_off);
   }
 
   std::string bytes;
@@ -105,7 +172,8 @@ class Reader {
     if constexpr (std::is_same_v<T, HostIndex>) {
       return;
     } else if constexpr (HasFields<T>) {
-      std::apply([this](auto&... member) { (read(member), ...); }, StoredFields<T>::tie(into));
+      const auto read_field = [this](std::string_view /*name*/, auto& member) { read(member); };
+      each_field(into, read_field);
     } else if constexpr (std::is_same_v<T, std::string>) {
       const std::size_t length = size();
       into = rest_.substr(0, length);
@@ -120,13 +188,12 @@ class Reader {
       into.resize(size());
       for (std::size_t index = 0; index < into.size(); ++index) {
         read(into[index]);
-        if constexpr (std::is_same_v<T, std::vector<Unit>>) {
+        if constexpr (std::is_same_v<T, std::vector<HostProgress>>) {
           if (index > 0) into[index] = relative(into[index], into[index - 1], 1);
         }
       }
-    } else if constexpr (std::is_same_v<T, steps::Reading>) {
-      const std::int64_t index = number();
-      into = index == 0 ? T(next<steps::Missing>()) : index == 1 ? T(next<double>()) : T(next<std::string>());
+    } else if constexpr (Variant<T>) {
+      read_alternative(into, static_cast<std::size_t>(number()));
     } else if constexpr (std::is_same_v<T, Time>) {
       into = Time(Duration(number()));
     } else if constexpr (std::is_same_v<T, double>) {
@@ -134,6 +201,17 @@ class Reader {
     } else {
       into = static_cast<T>(number());
     }
+  }
+
+  void read(HostProgress& into) {
+    const HostStateMachine machine(next<HostStage>());
+    into = {machine, next<HostHistory>()};
+  }
+
+  void read(PhaseRecord& into) {
+    static_cast<PhaseStateMachine&>(into) = PhaseStateMachine(next<PhaseStage>());
+    read<PhaseHistory>(into);
+    read(into.sign_off);
   }
 
   void read(std::map<Seq, OpenAttempt>& into) {
@@ -148,6 +226,17 @@ class Reader {
   }
 
  private:
+  template <typename T, std::size_t Index = 0>
+  void read_alternative(T& into, std::size_t index) {
+    if constexpr (Index == std::variant_size_v<T>) {
+      throw std::out_of_range("there is no such alternative");
+    } else if (index == Index) {
+      read(into.template emplace<Index>());
+    } else {
+      read_alternative<T, Index + 1>(into, index);
+    }
+  }
+
   std::int64_t number() {
     std::uint64_t bits = 0;
     for (unsigned shift = 0;; shift += 7) {

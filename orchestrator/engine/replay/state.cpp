@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "base/result.hpp"
-#include "orchestrator/engine/replay/apply.hpp"
+#include "orchestrator/engine/replay/apply_phases.hpp"
+#include "orchestrator/engine/replay/apply_steps.hpp"
 
 namespace migrate::engine {
 namespace {
@@ -23,34 +23,35 @@ const std::string& claimant_for(const OpenAttempt& attempt, const std::string& h
   return has(attempt.began_on, host) ? host : attempt.began_on.front();
 }
 
-void State::apply(const Entry& entry, bool aside) {
-  seq = entry.seq;
-  const bool frames_a_run = std::holds_alternative<RunStarted>(entry.record) ||
-                            std::holds_alternative<RunEnded>(entry.record) || entry.seq == 1;
-  if (entry.lane != Lane::live && !aside && !frames_a_run) return;
-  apply_to_phases(*this, entry);
-  apply_to_steps(*this, entry);
+void State::apply(const Event& event, Lane view) {
+  seq = event.seq;
+  // Even an ad hoc run can be aborted, or be the first to open the log.
+  const bool concerns_every_lane = std::holds_alternative<RunStarted>(event.payload) ||
+                                   std::holds_alternative<RunEnded>(event.payload) || event.seq == 1;
+  if (event.lane == Lane::ad_hoc && view == Lane::live && !concerns_every_lane) return;
+  apply_to_phases(*this, event);
+  apply_to_steps(*this, event);
 }
 
 const PhaseRecord& State::phase(const std::string& id) const { return or_empty(phases, id); }
 
 const StepRecord& State::step(const std::string& id) const { return or_empty(steps, id); }
 
-const Unit& State::unit(const StepRecord& step, const std::string& host, const std::string& item) const {
-  static const Unit untouched;
-  const std::vector<Unit>& units = or_empty(step.units, item);
-  const auto found = units.empty() ? host_index.end() : host_index.find(host);
-  return found == host_index.end() || found->second >= units.size() ? untouched : units[found->second];
+const HostProgress& State::progress(const StepRecord& step, const std::string& host, const std::string& item) const {
+  static const HostProgress untouched;
+  const std::vector<HostProgress>& by_host = or_empty(step.by_item, item);
+  const auto found = by_host.empty() ? host_index.end() : host_index.find(host);
+  return found == host_index.end() || found->second >= by_host.size() ? untouched : by_host[found->second];
 }
 
-const Outcome& outcome_of(const StepRecord& step, const Unit& unit) {
+const Outcome& outcome_of(const StepRecord& step, const HostProgress& progress) {
   static const Outcome none;
-  return unit.outcome < 0 ? none : step.outcomes.at(static_cast<std::size_t>(unit.outcome));
+  return progress.outcome == kNone ? none : step.outcomes.at(static_cast<std::size_t>(progress.outcome));
 }
 
-const std::string& reason_of(const StepRecord& step, const Unit& unit) {
+const std::string& reason_of(const StepRecord& step, const HostProgress& progress) {
   static const std::string none;
-  return unit.reason < 0 ? none : step.reasons.at(static_cast<std::size_t>(unit.reason));
+  return progress.reason == kNone ? none : step.reasons.at(static_cast<std::size_t>(progress.reason));
 }
 
 }  // namespace migrate::engine

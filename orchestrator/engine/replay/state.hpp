@@ -8,36 +8,38 @@
 #include <vector>
 
 #include "orchestrator/engine/log/events.hpp"
+#include "orchestrator/engine/replay/host_state.hpp"
+#include "orchestrator/engine/replay/phase_state.hpp"
 
 // What the log amounts to. Nothing here knows the runbook, so no edit and no upgrade can change what a log means.
+//
+// Staleness is decided by comparing places in the log. A `Seq` field names the event at which something last
+// happened, and a result or a decision from before that event may be stale.
 namespace migrate::engine {
 
-// What an attempt left behind. Hosts that left the same share one.
+// What an attempt measured and found. Hosts that gave the same share one.
 struct Outcome {
   Texts inputs;
   std::vector<steps::Measurement> measurements;
   std::vector<steps::Finding> findings;
-  bool together = false;
+  bool together = false;  // its kind saw all hosts at once
   bool operator==(const Outcome&) const = default;
 };
 
-// A step on one host, for one item.
-struct Unit {
-  HostState state = HostState::pending;
-  HostState undo = HostState::pending;  // how the last undo went, while `changed` holds
-  bool changed = false;                 // a change may have run, and has not been undone
-  bool voided = false;                  // by a rollback
-  bool resolved = false;                // by a person
-  bool will_retry = false;
-  bool open = false;  // the attempt `started` has not ended
-  int number = 0;     // the highest claim number used
-  int tries = 0;
-  int outcome = -1;  // in StepRecord::outcomes
-  int reason = -1;   // in StepRecord::reasons
-  Seq started = 0;
-  Seq ended = 0;
-  Time measured;
+inline constexpr int kNone = -1;
+
+struct HostHistory {
+  int claim_number = 0;  // the highest that has been used on the host
+  int tries = 0;         // as AttemptStarted::tries
+  int outcome = kNone;   // an index into StepRecord::outcomes
+  int reason = kNone;    // an index into StepRecord::reasons
+  Seq started = 0;       // of the latest attempt or decision; a read is stale if a change came after this
+  Seq ended = 0;         // a failure is tried again only by a run that began after this
+  Time measured;         // for `max_age`, `min_age` and the delay before a retry
 };
+
+// One step on one host, for one item.
+struct HostProgress : HostStateMachine, HostHistory {};
 
 struct PastAttempt {
   Names hosts;
@@ -47,45 +49,56 @@ struct PastAttempt {
 
 struct StepRecord {
   std::string phase;
-  std::map<std::string, std::vector<Unit>> units;  // by item, then by State::host_index
+  std::map<std::string, std::vector<HostProgress>> by_item;  // then by State::host_index
   std::vector<Outcome> outcomes;
   Names reasons;
-  std::vector<PastAttempt> kept;  // for a kind's undo, since the last one
-  Seq last_result = 0;            // anything that altered a unit
-  Time last_time;
-  Seq first_change = 0;
-  Seq last_change = 0;
-  Seq last_repeat = 0;
-  Seq last_redo = 0;
-  Time began;  // of the first attempt since the step was last void
-  Time ended;  // of the latest
+  std::vector<PastAttempt> not_undone;  // the attempts that a kind's undo will be shown
 
-  // The longest that one run has spent on it, which outlives a rollback.
+  // Any host's result was altered. Lapses approvals, and makes stale the reads and skips that used its metrics.
+  Seq last_result = 0;
+  Time last_time;  // of that event; tells it from the same seq in a restored log
+  // Its first change was sent. An attestation or a waiver from before that stays valid across retries.
+  Seq first_change = 0;
+  // Its latest change was sent. Makes stale the reads after it in its own phase.
+  Seq last_change = 0;
+  // A change ran on a host that it had already changed. Makes stale the reads of later phases, and the attestations
+  // and waivers of its own phase and later ones.
+  Seq last_repeat = 0;
+  // An owner asked to redo the change. Makes stale all of the above, and the approval of an irreversible step.
+  Seq last_redo = 0;
+
+  Time began;  // of the first attempt since the last rollback
+  Time ended;  // of the latest attempt
+
+  // The longest that one run has spent on it, for forecasts. It outlives a rollback.
   Duration longest_run{0};
-  Seq timed_run = 0;
+  Seq timed_run = 0;  // the run that last started it, and when
   Time timed_from;
 };
 
 struct OpenAttempt {
   std::string phase;
   std::string step;
-  AttemptStarted start;  // less the hosts that have been released
+  AttemptStarted start;  // without the hosts that have been released
   Names began_on;        // with them
   Time began;
   std::map<std::string, CommandStarted> running;  // by command_id()
   std::vector<CommandEnded> ended;
-  Names changed_before;     // its hosts that an earlier attempt had changed
-  bool changing = false;    // a change of its own has been sent
-  bool superseded = false;  // by an edit or a rollback: its result counts for nothing
+  Names changed_before;     // those of its hosts that an earlier attempt had changed
+  bool changing = false;    // it has sent a change of its own
+  bool superseded = false;  // by an edit or a rollback, so its result will not count
   bool out_of_reach = false;
 
   bool has_released_hosts() const { return start.hosts.size() < began_on.size(); }
 };
 
 std::string command_id(const std::string& host, const std::string& key);
-// The attempt's own host that answers for a command on `host`, which it may only have borrowed.
+
+// The host whose claim numbers a command on `host` uses. That is `host` itself, unless the kind only borrows it, say
+// as a server: then it is the attempt's first host.
 const std::string& claimant_for(const OpenAttempt& attempt, const std::string& host);
 
+// An event's payload, with its place and time.
 template <typename Act>
 struct Dated {
   Seq seq = 0;
@@ -94,22 +107,26 @@ struct Dated {
   Act act;
 };
 
-struct PhaseRecord {
-  bool begun = false;
-  PhaseDefinition definition;
-  Seq first_defined = 0;
-  bool passed = false;
-  Dated<GatePassed> pass;  // the latest, even when reopened
-  bool rolling_back = false;
-  bool rolled_back = false;
-  bool interrupted = false;
-  Seq last_void = 0;
+struct PhaseHistory {
+  PhaseDefinition definition;  // as it is on record
+  Seq first_defined = 0;       // who became an owner after this may not amend it or roll it back alone
+  Seq last_rollback = 0;       // part of every digest, so that no approval outlives a rollback
+};
+
+// A rollback voids all of these.
+struct PhaseSignOff {
+  Dated<GatePassed> pass;                               // the latest, even when reopened
   std::map<std::string, Dated<Attested>> attestations;  // by criterion or manual step
   std::vector<Dated<Approved>> approvals;
   std::map<std::string, Dated<Rejected>> rejections;  // by person
   std::vector<Dated<Waived>> waivers;
-  std::set<std::string> run_by_logins;  // unsigned
-  std::set<std::string> run_by_people;
+  // Who ran its steps, and so cannot approve it independently.
+  std::set<std::string> run_by_logins;  // of unsigned runs
+  std::set<std::string> run_by_people;  // of signed ones
+};
+
+struct PhaseRecord : PhaseStateMachine, PhaseHistory {
+  PhaseSignOff sign_off;
 };
 
 struct CurrentRun {
@@ -121,7 +138,7 @@ struct CurrentRun {
 };
 
 struct State {
-  Seq seq = 0;
+  Seq seq = 0;  // of the last event
   MigrationOpened migration;
   Time opened;
   Roster roster;
@@ -129,29 +146,31 @@ struct State {
   std::map<std::string, PhaseRecord> phases;
   std::map<std::string, StepRecord> steps;
   std::map<Seq, OpenAttempt> attempts;
-  std::map<std::string, Seq> excluded;           // since when
+  std::map<std::string, Seq> excluded;           // by host: since when
   std::map<std::string, Names> excluded_during;  // by host: the phases whose owners decided so
-  Seq last_exclusion = 0;
+  Seq last_exclusion = 0;                        // or inclusion; lapses every approval
   CurrentRun run;
-  std::string last_phase;
+  std::string last_phase;  // that was run
   Names hosts;
   std::unordered_map<std::string, std::size_t> host_index;  // derived from `hosts`
 
-  // Entries of the aside lane pass by without effect, unless `aside` says that this is that run's scratch copy.
-  void apply(const Entry& entry, bool aside = false);
+  // `view` is the lane whose events take effect. It is `ad_hoc` only in the scratch copy that a `check` works on.
+  // Throws a BrokenInvariant when the event cannot follow those before it.
+  void apply(const Event& event, Lane view = Lane::live);
 
-  // Those never touched are empty.
+  // Each gives an empty record for what the log has never mentioned.
   const PhaseRecord& phase(const std::string& id) const;
   const StepRecord& step(const std::string& id) const;
-  const Unit& unit(const StepRecord& step, const std::string& host, const std::string& item) const;
+  const HostProgress& progress(const StepRecord& step, const std::string& host, const std::string& item) const;
 };
 
+// Whether `test` is true of the step on any host, for any item.
 template <typename Test>
-bool any_unit(const StepRecord& record, Test test) {
-  return std::ranges::any_of(record.units, [&](const auto& item) { return std::ranges::any_of(item.second, test); });
+bool any_host(const StepRecord& record, Test test) {
+  return std::ranges::any_of(record.by_item, [&](const auto& item) { return std::ranges::any_of(item.second, test); });
 }
 
-const Outcome& outcome_of(const StepRecord& step, const Unit& unit);
-const std::string& reason_of(const StepRecord& step, const Unit& unit);
+const Outcome& outcome_of(const StepRecord& step, const HostProgress& progress);
+const std::string& reason_of(const StepRecord& step, const HostProgress& progress);
 
 }  // namespace migrate::engine

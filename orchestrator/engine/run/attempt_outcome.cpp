@@ -31,9 +31,9 @@ void tidy(steps::Measurement& measurement, const AttemptStarted& start, const Se
   } else if (!std::isfinite(std::get<double>(measurement.value))) {
     measurement.value = steps::Missing{"it is not a finite number"};
   }
-  for (std::string* words :
+  for (std::string* text :
        {&measurement.metric, &measurement.subject, &measurement.basis, &measurement.unit, &measurement.host}) {
-    *words = scrub(*words, secrets);
+    *text = scrub(*text, secrets);
   }
   if (start.together) return;
   // Without the host's name, hosts that measured the same share one stored outcome.
@@ -43,30 +43,31 @@ void tidy(steps::Measurement& measurement, const AttemptStarted& start, const Se
   measurement.host.clear();
 }
 
-void judge_expectations(const Situation& situation, const Work& work, const AttemptStarted& start,
+void judge_expectations(const Situation& situation, const AttemptSpec& spec, const AttemptStarted& start,
                         AttemptEnded& ended) {
   const Outcome outcome{{}, ended.measurements, {}, start.together};
   const std::string host = start.together ? "" : start.hosts.front();
-  for (Criterion expectation : work.step->step.expect) {
+  for (Criterion expectation : spec.step->step.expect) {
     auto& comparison = std::get<Comparison>(expectation.test);
     comparison.same = false;  // judged across hosts, when their batch has ended
     const auto& name = std::get<MetricName>(comparison.value);
     Samples samples;
-    if (name.step == work.step->id()) {
+    if (name.step == spec.step->id()) {
       add_samples(samples, outcome, name.metric, start.hosts, start.item, situation.now);
     } else {
       samples = nearest(samples_of(situation, name), host, start.item);
     }
-    for (const Judgement& judgement : judge_samples(situation, expectation, samples, host, work.item)) {
+    for (const Judgement& judgement : judge_samples(situation, expectation, samples, host, spec.item)) {
       if (judgement.verdict == Verdict::pass) continue;
-      ended.findings.push_back({holds(judgement.verdict) ? steps::Severity::warning : steps::Severity::error,
+      ended.findings.push_back({is_met(judgement.verdict) ? steps::Severity::warning : steps::Severity::error,
                                 start.together ? judgement.sample.host : "", describe_miss(expectation, judgement),
                                 expectation.hint});
     }
   }
 }
 
-// What the commands themselves say of each host, whatever the kind made of them. "" stands for all the hosts.
+// What became of each host's commands, whatever the kind made of it. The key "" stands for a borrowed host, whose
+// trouble concerns all the attempt's hosts.
 class CommandFacts {
  public:
   CommandFacts(const OpenAttempt& attempt, const std::set<std::string>& own) {
@@ -93,7 +94,7 @@ class CommandFacts {
         return HostsEnded{{}, HostState::unknown, found->second};
       }
     }
-    // Where a kind works through one of its hosts, the others share that one's doubt.
+    // A kind may act on all its hosts from one of them. If that command is unknown, so are the others' outcomes.
     if (!asked_.contains(host) && !unknown_.empty()) {
       return HostsEnded{{}, HostState::unknown, unknown_.begin()->first + ": " + unknown_.begin()->second};
     }
@@ -113,8 +114,8 @@ class CommandFacts {
   std::set<std::string> ran_;
 };
 
-// Without `work` nothing can read the results, and a change that ran has not thereby failed.
-std::vector<HostsEnded> outcomes_of(const OpenAttempt& attempt, const Work* work,
+// Without a `spec` nothing can read the results. A change that ran is then unknown, not failed.
+std::vector<HostsEnded> outcomes_of(const OpenAttempt& attempt, const AttemptSpec* spec,
                                     const std::vector<steps::Finding>& findings) {
   const std::set<std::string> own(attempt.began_on.begin(), attempt.began_on.end());
   const CommandFacts facts(attempt, own);
@@ -129,7 +130,7 @@ std::vector<HostsEnded> outcomes_of(const OpenAttempt& attempt, const Work* work
     HostsEnded ended;
     if (const auto trouble = facts.trouble_on(host)) {
       ended = *trouble;
-    } else if (work == nullptr && attempt.start.effect == Effect::change && facts.ran_on(host)) {
+    } else if (spec == nullptr && attempt.start.effect == Effect::change && facts.ran_on(host)) {
       ended = {{}, HostState::unknown, "it ran, but cannot be judged: " + findings.at(0).message};
     } else if (faults.contains(host) || faults.contains("")) {
       ended = {{}, HostState::failed, faults.contains(host) ? faults.at(host) : faults.at("")};
@@ -142,7 +143,7 @@ std::vector<HostsEnded> outcomes_of(const OpenAttempt& attempt, const Work* work
   return outcomes;
 }
 
-// A wait or a service may end long after the last answer, as when the run was interrupted, and adds nothing to it.
+// When the last command exited. A wait or a service may end much later, but does not make the evidence any fresher.
 Time time_of_evidence(const OpenAttempt& attempt, Time now) {
   std::optional<Time> last_answer;
   std::optional<Time> last_end;
@@ -167,8 +168,8 @@ std::string describe_miss(const Criterion& expectation, const Judgement& judgeme
                      value.empty() ? "" : fmt::format("it is {}, ", value), judgement.note);
 }
 
-AttemptEnded conclude(const Situation& situation, const OpenAttempt& attempt, const Work* work, steps::Done done,
-                      const Secrets& secrets) {
+AttemptEnded judge_attempt(const Situation& situation, const OpenAttempt& attempt, const AttemptSpec* spec,
+                           steps::Done done, const Secrets& secrets) {
   const AttemptStarted& start = attempt.start;
   AttemptEnded ended{.undo = start.undo,
                      .measurements = std::move(done.measurements),
@@ -176,16 +177,16 @@ AttemptEnded conclude(const Situation& situation, const OpenAttempt& attempt, co
                      .measured = time_of_evidence(attempt, situation.now)};
   for (steps::Measurement& measurement : ended.measurements) tidy(measurement, start, secrets);
 
-  ended.outcomes = outcomes_of(attempt, work, ended.findings);
+  ended.outcomes = outcomes_of(attempt, spec, ended.findings);
   const auto all_ok = [&] { return ended.outcomes.size() == 1 && ended.outcomes.front().state == HostState::ok; };
   const bool any_ok = std::ranges::find(ended.outcomes, HostState::ok, &HostsEnded::state) != ended.outcomes.end();
-  if (any_ok && work != nullptr && !start.undo) judge_expectations(situation, *work, start, ended);
+  if (any_ok && spec != nullptr && !start.undo) judge_expectations(situation, *spec, start, ended);
   for (steps::Finding& finding : ended.findings) {
-    for (std::string* words : {&finding.host, &finding.message, &finding.remedy}) *words = scrub(*words, secrets);
+    for (std::string* text : {&finding.host, &finding.message, &finding.remedy}) *text = scrub(*text, secrets);
     if (!start.together && finding.host == start.hosts.front()) finding.host.clear();
   }
-  ended.outcomes = outcomes_of(attempt, work, ended.findings);
-  ended.will_retry = !all_ok() && work != nullptr && !start.undo && start.tries < work->step->step.retry.attempts;
+  ended.outcomes = outcomes_of(attempt, spec, ended.findings);
+  ended.will_retry = !all_ok() && spec != nullptr && !start.undo && start.tries < spec->step->step.retry.attempts;
   return ended;
 }
 

@@ -5,9 +5,9 @@
 namespace migrate::engine {
 
 // How an attempt ended on each of its hosts, from what its kind found, what became of its commands, and `expect`.
-// `work` is null when its step can no longer be prepared. Artifacts are left to the caller.
-AttemptEnded conclude(const Situation& situation, const OpenAttempt& attempt, const Work* work, steps::Done done,
-                      const Secrets& secrets);
+// `spec` is null when its step has been edited beyond recognition. Artifacts are left to the caller.
+AttemptEnded judge_attempt(const Situation& situation, const OpenAttempt& attempt, const AttemptSpec* spec,
+                           steps::Done done, const Secrets& secrets);
 
 // Text that is safe to store: no secret, no invalid byte, no terminal control.
 std::string scrub(const std::string& text, const Secrets& secrets);

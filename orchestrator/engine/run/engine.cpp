@@ -4,73 +4,37 @@
 
 #include <algorithm>
 
-#include "base/text.hpp"
-#include "orchestrator/engine/run/rollback.hpp"
+#include "base/assert.hpp"
+#include "orchestrator/engine/readiness/blockers.hpp"
+#include "orchestrator/engine/readiness/start_check.hpp"
+#include "orchestrator/engine/run/abort_program.hpp"
+#include "orchestrator/engine/run/ad_hoc_program.hpp"
+#include "orchestrator/engine/run/phase_program.hpp"
+#include "orchestrator/engine/run/refusal.hpp"
+#include "orchestrator/engine/run/rollback_program.hpp"
+#include "orchestrator/engine/run/rollback_scope.hpp"
 
 namespace migrate::engine {
-namespace {
-
-Names messages_of(const std::vector<Obstacle>& obstacles) {
-  Names messages;
-  for (const Obstacle& obstacle : obstacles) {
-    if (!obstacle.message.empty()) messages.push_back(printable(obstacle.message));
-  }
-  return messages;
-}
-
-// Ends whatever an earlier run left running.
-class AbortProgram : public Program {
- public:
-  explicit AbortProgram(const RunContext& run) : run_(run) {
-    std::vector<Seq> open;
-    for (const auto& [id, attempt] : run.journal.state().attempts) open.push_back(id);
-    for (const Seq id : open) run.attempts.adopt(id, Leeway::nothing);
-    run.attempts.stop_all();
-  }
-
-  bool advance(const std::vector<Attempts::Underway>& /*ended*/) override { return true; }
-
-  std::vector<Obstacle> finish() override {
-    std::vector<Obstacle> obstacles;
-    for (const auto& [id, attempt] : run_.journal.state().attempts) {
-      obstacles.push_back({Exit::unknown,
-                           fmt::format("step {} could not be stopped on {}, which is out of reach", attempt.step,
-                                       join(attempt.start.hosts, ",")),
-                           "migrate abort --reason WHY"});
-    }
-    return obstacles;
-  }
-
- private:
-  const RunContext& run_;
-};
-
-}  // namespace
-
-void record_refusal(Journal& journal, const std::string& phase, const std::string& action,
-                    const std::vector<Obstacle>& obstacles) {
-  journal.record({phase, "", Refused{action, messages_of(obstacles)}});
-}
 
 std::vector<const StepPlan*> steps_ahead(const Situation& situation, const Order& order) {
   std::vector<const StepPlan*> steps;
   const PhasePlan* phase = situation.plan.find_phase(order.phase);
   if (phase == nullptr || order.mode == RunMode::abort) return steps;
   if (order.mode == RunMode::rollback) {
-    for (const Undoing& undoing : changes_to_undo(situation, *phase)) {
-      if (undoing.possible()) steps.push_back(undoing.plan);
+    for (const ChangeToUndo& change : changes_to_undo(situation, *phase)) {
+      if (change.can_be_undone()) steps.push_back(change.plan);
     }
     return steps;
   }
   const bool live = order.mode == RunMode::run;
   if (live &&
-      (situation.state.phase(phase->id()).passed || !blockers(situation, *phase, review_edits(situation)).empty()))
+      (situation.state.phase(phase->id()).passed() || !blockers(situation, *phase, review_edits(situation)).empty()))
     return steps;
   const Secrets none;
-  Inputs inputs(situation, none);
+  References references(situation, none);
   for (const StepPlan& step : phase->steps) {
     if (step.secrets.empty()) continue;
-    const auto wanted = step.step.when ? inputs.holds(*step.step.when, "", {}) : Result<bool>(true);
+    const auto wanted = step.step.when ? references.evaluate(*step.step.when, "", {}) : OrMissing<bool>(true);
     const bool left_out = (wanted && !*wanted) || left_out_of_rehearsal(situation, step);
     const bool may_run = step.reads() || (live && !StepView(situation, step).complete());
     if (may_run && !left_out) steps.push_back(&step);
@@ -78,106 +42,122 @@ std::vector<const StepPlan*> steps_ahead(const Situation& situation, const Order
   return steps;
 }
 
-void set_aside(State& state, const PhasePlan& phase) {
-  for (const StepPlan& step : phase.steps) {
-    if (step.reads() && step.manual() == nullptr) state.steps.erase(step.id());
-  }
-  state.phases[phase.id()].passed = false;
+Engine::Engine(const Plan& plan, Recorder& recorder, Order order)
+    : order_(std::move(order)),
+      attempts_(plan, recorder, order_.settings),
+      run_{plan, recorder, attempts_, order_.settings, 0, order_.retry_failed} {
+  MIGRATE_ASSERT(order_.mode == RunMode::abort || plan.find_phase(order_.phase) != nullptr);
+  MIGRATE_ASSERT(order_.settings.fanout > 0 && !order_.settings.token.empty());
 }
 
-Engine::Engine(const Plan& plan, Journal& journal, Order order)
-    : order_(std::move(order)),
-      attempts_(plan, journal, order_.settings),
-      run_{plan, journal, attempts_, order_.settings, 0, order_.retry_failed} {}
+Engine::~Engine() = default;
 
-// Rule 1. False when there is nothing to run.
+// Rule 1. False when the phase is blocked or has passed, which ends the run before it has begun.
 bool Engine::admit() {
   const PhasePlan& phase = *run_.plan.find_phase(order_.phase);
   const Review review = review_edits(run_.situation());
-  const PhaseRecord& record = run_.journal.state().phase(phase.id());
-  const auto obstacles = record.passed ? amendment_needed(review) : blockers(run_.situation(), phase, review);
-  if (!obstacles.empty()) record_refusal(run_.journal, phase.id(), "run", obstacles);
-  if (!obstacles.empty() || record.passed) {
+  const bool passed = run_.recorder.state().phase(phase.id()).passed();
+  const auto obstacles = passed ? amendment_needed(review) : blockers(run_.situation(), phase, review);
+  if (!obstacles.empty()) record_refusal(run_.recorder, phase.id(), "run", obstacles);
+  if (!obstacles.empty() || passed) {
     outcome_ = obstacles;
     return false;
   }
-  record_edits(run_.plan, run_.journal, review);
-  put_on_record(run_.plan, run_.journal, phase);
+  record_edits(run_.plan, run_.recorder, review);
+  begin_phase(run_.plan, run_.recorder, phase);
   return true;
 }
 
+std::unique_ptr<Program> Engine::choose_program() {
+  if (order_.mode == RunMode::abort) return abort_program(run_);
+  const PhasePlan& phase = *run_.plan.find_phase(order_.phase);
+  if (order_.mode == RunMode::check || order_.mode == RunMode::exec) return ad_hoc_program(run_, phase, order_.mode);
+  const PhaseRecord& record = run_.recorder.state().phase(phase.id());
+  MIGRATE_ASSERT(order_.settings.lane == Lane::live);
+  MIGRATE_ASSERT(order_.mode == RunMode::run ? record.stage() == PhaseStage::run_unfinished : record.rolling_back());
+  return order_.mode == RunMode::run ? phase_program(run_, phase) : rollback_program(run_, phase);
+}
+
 void Engine::start() {
+  MIGRATE_ASSERT(!program_ && !finished());
   if (order_.mode == RunMode::run && !admit()) return;
-  run_.started = run_.journal.record({order_.phase, "", RunStarted{order_.mode, order_.retry_failed, order_.by}});
-  const PhasePlan* phase = run_.plan.find_phase(order_.phase);
-  switch (order_.mode) {
-    case RunMode::run:
-      program_ = phase_program(run_, *phase);
-      break;
-    case RunMode::check:
-    case RunMode::exec:
-      program_ = aside_program(run_, *phase, order_.mode);
-      break;
-    case RunMode::rollback:
-      program_ = rollback_program(run_, *phase);
-      break;
-    case RunMode::abort:
-      program_ = std::make_unique<AbortProgram>(run_);
-      break;
-  }
+  run_.started = run_.recorder.record({order_.phase, "", RunStarted{order_.mode, order_.retry_failed, order_.by}});
+  program_ = choose_program();
   advance({});
 }
 
 void Engine::advance(std::vector<remote::Notice> news) {
   if (finished()) return;
-  const std::string aborted_by = run_.journal.state().run.aborted_by;
-  if (!aborted_by.empty() && order_.mode != RunMode::abort && !std::exchange(aborting_, true)) attempts_.stop_all();
+  MIGRATE_ASSERT(program_ != nullptr);
+  if (aborted_by_.empty() && order_.mode != RunMode::abort) {
+    aborted_by_ = run_.recorder.state().run.aborted_by;
+    if (!aborted_by_.empty()) attempts_.stop_all();
+  }
+
   for (remote::Notice& notice : news) attempts_.hear(std::move(notice));
   attempts_.drive();
-  std::vector<Attempts::Underway> ended = attempts_.take_ended();
+  // An attempt that the program starts may end at once, which lets it start the next.
+  std::vector<AttemptPlace> ended = attempts_.take_ended();
   do {
-    if (!aborting_ && !program_done_) program_done_ = program_->advance(ended);
+    if (program_goes_on()) outlook_ = program_->advance(ended);
     attempts_.drive();
     ended = attempts_.take_ended();
   } while (!ended.empty());
-  if (attempts_.active() > 0 || !(aborting_ || program_done_)) return;
-  if (!aborting_) return end(program_->finish());
 
-  std::vector<Obstacle> outcome{{Exit::failed, "the run was aborted by " + aborted_by, ""}};
+  if (attempts_.active() > 0 || program_goes_on()) return;
+  end(aborted_by_.empty() ? program_->finish() : outcome_of_abort());
+}
+
+std::vector<Obstacle> Engine::outcome_of_abort() const {
+  std::vector<Obstacle> outcome{{Exit::failed, "the run was aborted by " + aborted_by_}};
   if (order_.mode == RunMode::run) {
     if (const StepPlan* step = first_incomplete(run_.situation(), *run_.plan.find_phase(order_.phase))) {
-      for (const Obstacle& obstacle : step_obstacles(run_.situation(), *step)) outcome.push_back(obstacle);
+      append(outcome, step_obstacles(run_.situation(), *step));
     }
   }
-  if (outcome.size() == 1) outcome.front().next = resume_command();
-  end(outcome);
+  if (outcome.size() == 1) outcome.front().next = {how_to_resume()};
+  return outcome;
 }
 
 void Engine::interrupt() {
   if (finished()) return;
-  const bool aside = order_.settings.lane == Lane::aside;
+  if (order_.settings.lane == Lane::ad_hoc) {
+    return end({{Exit::interrupted, "commands that had started go on until they end or time out", {how_to_resume()}}});
+  }
   end({{Exit::interrupted,
-        aside ? "commands that had started go on until they end or time out"
-              : "commands that had started keep running on their hosts; running again attaches to them",
-        aside ? resume_command() : resume_command() + "\nmigrate abort --reason WHY"}});
+        "commands that had started keep running on their hosts; running again attaches to them",
+        {how_to_resume(), advice::abort()}}});
 }
 
-std::string Engine::resume_command() const {
-  if (order_.mode == RunMode::exec || order_.mode == RunMode::abort) return "migrate status";
-  return fmt::format("migrate {} {}{}", word(order_.mode), order_.phase,
-                     order_.mode == RunMode::rollback ? " --reason WHY" : "");
+Advice Engine::how_to_resume() const {
+  switch (order_.mode) {
+    case RunMode::run:
+      return advice::run(order_.phase);
+    case RunMode::check:
+      return advice::check(order_.phase);
+    case RunMode::rollback:
+      return advice::rollback(order_.phase);
+    case RunMode::exec:
+    case RunMode::abort:
+      break;
+  }
+  return advice::status();
 }
 
 void Engine::end(std::vector<Obstacle> outcome) {
-  run_.journal.record(
+  run_.recorder.record(
       {order_.phase, "", RunEnded{order_.mode, static_cast<int>(gravest(outcome)), messages_of(outcome)}});
   outcome_ = std::move(outcome);
 }
 
+bool Engine::program_goes_on() const {
+  return program_ && aborted_by_.empty() && outlook_ == Program::Outlook::more_to_start;
+}
+
 std::optional<Time> Engine::wake_at() const {
-  const auto own = attempts_.wake_at();
-  const auto programs = program_ && !aborting_ && !program_done_ ? program_->wake_at() : std::nullopt;
-  return own && programs ? std::min(own, programs) : own ? own : programs;
+  const auto timer = attempts_.wake_at();
+  const auto retry = program_goes_on() ? program_->wake_at() : std::nullopt;
+  return timer && retry ? std::min(timer, retry) : timer ? timer : retry;
 }
 
 }  // namespace migrate::engine

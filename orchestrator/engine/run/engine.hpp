@@ -5,21 +5,11 @@
 #include <string>
 #include <vector>
 
-#include "orchestrator/engine/run/step_runner.hpp"
+#include "orchestrator/engine/run/program.hpp"
 
 namespace migrate::engine {
 
-// The order of work in one kind of run.
-class Program {
- public:
-  virtual ~Program() = default;
-  // Starts what can start now. True when it will start nothing more.
-  virtual bool advance(const std::vector<Attempts::Underway>& ended) = 0;
-  // Called once nothing runs any more, unless the run was aborted.
-  virtual std::vector<Obstacle> finish() = 0;
-  virtual std::optional<Time> wake_at() const { return std::nullopt; }
-};
-
+// What a run is to do.
 struct Order {
   RunMode mode = RunMode::run;
   std::string phase;  // empty for `abort`
@@ -28,13 +18,14 @@ struct Order {
   RunSettings settings;
 };
 
-// One run, with no clock, socket or disk: news in, records and requests out. After each call its owner stores the
-// journal's records, and only then sends the requests.
+// One run, with no clock, socket or disk: news in, events and requests out. After each call its owner commits the
+// recorder's events, and only then sends the requests.
 //
-// A `check` or `exec` needs a state of its own, made by set_aside(). A rollback follows begin_rollback().
+// A `check` or `exec` needs a state of its own, made by forget_reads(). A rollback follows begin_rollback().
 class Engine {
  public:
-  Engine(const Plan& plan, Journal& journal, Order order);
+  Engine(const Plan& plan, Recorder& recorder, Order order);
+  ~Engine();
   Engine(const Engine&) = delete;
   Engine& operator=(const Engine&) = delete;
 
@@ -49,27 +40,22 @@ class Engine {
 
  private:
   bool admit();
+  std::unique_ptr<Program> choose_program();
+  bool program_goes_on() const;
+  std::vector<Obstacle> outcome_of_abort() const;
   void end(std::vector<Obstacle> outcome);
-  std::string resume_command() const;
+  Advice how_to_resume() const;
 
   Order order_;
   Attempts attempts_;
   RunContext run_;
   std::unique_ptr<Program> program_;
-  bool program_done_ = false;
-  bool aborting_ = false;
+  Program::Outlook outlook_ = Program::Outlook::more_to_start;
+  std::string aborted_by_;  // empty unless someone has asked this run to stop
   std::optional<std::vector<Obstacle>> outcome_;
 };
 
 // The steps that this run may have to start, and whose secrets it therefore needs.
 std::vector<const StepPlan*> steps_ahead(const Situation& situation, const Order& order);
-// Turns a copy of the state into the scratch state on which `phase` is checked or executed.
-void set_aside(State& state, const PhasePlan& phase);
-
-void record_refusal(Journal& journal, const std::string& phase, const std::string& action,
-                    const std::vector<Obstacle>& obstacles);
-
-std::unique_ptr<Program> phase_program(const RunContext& run, const PhasePlan& phase);
-std::unique_ptr<Program> aside_program(const RunContext& run, const PhasePlan& phase, RunMode mode);
 
 }  // namespace migrate::engine

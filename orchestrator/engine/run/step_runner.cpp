@@ -4,6 +4,9 @@
 
 #include <algorithm>
 
+#include "base/assert.hpp"
+#include "orchestrator/engine/gate/gate.hpp"
+#include "orchestrator/engine/readiness/edits.hpp"
 #include "orchestrator/engine/run/attempt_outcome.hpp"
 
 namespace migrate::engine {
@@ -17,28 +20,28 @@ StepRunner::StepRunner(const RunContext& run, const StepPlan& step)
     : run_(run),
       step_(step),
       view_(run.situation(), step),
-      inputs_(run.situation(), run.settings.secrets),
-      check_(run.situation(), step, inputs_),
-      held_(view_.too_few_hosts().has_value()) {
+      references_(run.situation(), run.settings.secrets),
+      check_(run.situation(), step, references_),
+      blocked_(view_.too_few_hosts().has_value()) {
   for (const auto& host : view_.hosts()) {
     if (has_failed(host)) failed_.insert(host);
   }
 }
 
-// The one place that decides whether something runs again.
-bool StepRunner::may_run(const Unit& unit) const {
-  const HostState state = view_.state_of(unit);
-  if (unit.open || is_done(state)) return false;
-  if (!is_bad(state) || unit.will_retry) return true;
+// Rule 4: the one place that decides whether something runs again.
+bool StepRunner::may_run(const HostProgress& progress) const {
+  const HostState state = view_.state_of(progress);
+  if (progress.is_open() || is_done(state)) return false;
+  if (!is_bad(state) || progress.will_retry()) return true;
   const bool failed = state == HostState::failed;
-  if (needs_asking(step_, unit) && !(failed && run_.retry_failed)) return false;
-  return (failed ? unit.ended : unit.started) < run_.started;
+  if (needs_asking(step_, progress) && !(failed && run_.retry_failed)) return false;
+  return (failed ? progress.ended : progress.started) < run_.started;
 }
 
 bool StepRunner::has_failed(const std::string& host) const {
   return std::ranges::any_of(step_.items, [&](const Item& item) {
-    const Unit& unit = view_.unit(host, item.key);
-    return is_bad(unit.state) && !may_run(unit);
+    const HostProgress& progress = view_.progress(host, item.key);
+    return is_bad(progress.state()) && !may_run(progress);
   });
 }
 
@@ -59,7 +62,7 @@ void StepRunner::open_batch() {
     tracks_.back().hosts.push_back(hosts[hosts_opened_]);
     track_of_[hosts[hosts_opened_]] = tracks_.size() - 1;
   }
-  for (const auto& [step, underway] : run_.attempts.underway()) {
+  for (const auto& [step, underway] : run_.attempts.places()) {
     const auto found = track_of_.find(underway.front());
     if (step != step_.id() || found == track_of_.end()) continue;
     tracks_[found->second].begun = true;
@@ -71,7 +74,7 @@ void StepRunner::open_batch() {
   }
 }
 
-void StepRunner::note_ended(const Attempts::Underway& ended) {
+void StepRunner::note_ended(const AttemptPlace& ended) {
   if (ended.step != step_.id()) return;
   for (const auto& host : ended.hosts) {
     if (has_failed(host)) failed_.insert(host);
@@ -83,74 +86,92 @@ void StepRunner::note_ended(const Attempts::Underway& ended) {
   if (--tracks_[found->second].busy == 0) ready_.push_front(found->second);
 }
 
-bool StepRunner::advance() {
+Program::Outlook StepRunner::advance() {
   while (true) {
-    while (!delayed_.empty() && delayed_.begin()->first <= run_.journal.now()) {
+    while (!delayed_.empty() && delayed_.begin()->first <= run_.recorder.now()) {
       ready_.push_front(delayed_.extract(delayed_.begin()).mapped());
     }
-    while (!ready_.empty() && busy_ < run_.settings.fanout && work_on(ready_.front())) ready_.pop_front();
-    if (busy_ > 0 || !ready_.empty() || !delayed_.empty()) return false;
+    while (!ready_.empty() && busy_ < run_.settings.fanout) {
+      if (take_turn(ready_.front()) == Turn::waits_in_line) break;
+      ready_.pop_front();
+    }
+    if (busy_ > 0 || !ready_.empty() || !delayed_.empty()) return Program::Outlook::more_to_start;
     if (batches_opened_ > 0) judge_sameness();
-    if (held_ || hosts_opened_ == view_.hosts().size()) return true;
+    if (blocked_ || hosts_opened_ == view_.hosts().size()) return Program::Outlook::nothing_more;
     open_batch();
   }
 }
 
-bool StepRunner::work_on(std::size_t index) {
-  Track& track = tracks_[index];
-  Names going = track.hosts;
+// Starts the first item that is due on the track's hosts.
+StepRunner::Turn StepRunner::take_turn(std::size_t track) {
+  MIGRATE_ASSERT(tracks_[track].busy == 0);
+  Names in_play = tracks_[track].hosts;
   for (const Item& item : step_.items) {
-    const auto unit_on = [&](const std::string& host) -> const Unit& { return view_.unit(host, item.key); };
-    Names hosts = going;
-    std::erase_if(hosts, [&](const std::string& host) { return !may_run(unit_on(host)); });
-    if (!hosts.empty()) {
-      // A host that proved unreachable has not begun, whatever was sent to it.
-      const bool begun = track.begun && unit_on(hosts.front()).state != HostState::unreachable;
-      if (!begun && too_many_failures()) return true;
-      // Work that an earlier run left elsewhere ends first, or steps and batches would overlap.
-      if (run_.attempts.active() > busy_) return false;
-      const Unit first = unit_on(hosts.front());
-      const Time due = first.measured + step_.step.retry.delay;
-      if (first.will_retry && due > run_.journal.now()) {
-        delayed_.emplace(due, index);
-        return true;
-      }
-      // Hosts that are compared with each other are measured together again.
-      if (step_.together() && step_.reads()) {
-        hosts = going;
-        std::erase_if(hosts, [&](const auto& host) {
-          return unit_on(host).open || view_.state_of(unit_on(host)) == HostState::skipped;
-        });
-      }
-      hosts = cleared(hosts, item);
-      auto work = hosts.empty() ? Error{} : prepare(run_.situation(), inputs_, step_, hosts, item);
-      held_ = held_ || (!hosts.empty() && !work);
-      if (work) {
-        const bool repeats =
-            !step_.reads() && std::ranges::any_of(hosts, [&](const auto& host) { return unit_on(host).changed; });
-        if (repeats && run_.settings.lane == Lane::live) {
-          reopen_judges_of(run_.journal, step_, fmt::format("step {} runs again", step_.id()));
-        }
-        run_.attempts.start(std::move(*work), tries_for(hosts, item));
-        track.begun = true;
-        ++track.busy;
+    Names due = in_play;
+    std::erase_if(due, [&](const std::string& host) { return !may_run(view_.progress(host, item.key)); });
+    if (!due.empty()) {
+      if (const auto turn = reason_to_hold_back(track, view_.progress(due.front(), item.key))) return *turn;
+      if (step_.together() && step_.reads()) due = hosts_to_measure_together(in_play, item);
+      if (start_attempt(std::move(due), item)) {
+        tracks_[track].begun = true;
+        ++tracks_[track].busy;
         ++busy_;
-        return true;
+        return Turn::started;
       }
     }
     // A host whose change did not end well takes no further item.
-    if (!step_.reads()) std::erase_if(going, [&](const auto& host) { return !is_done(view_.state_of(unit_on(host))); });
+    if (step_.reads()) continue;
+    std::erase_if(in_play, [&](const auto& host) { return !is_done(view_.state_of(view_.progress(host, item.key))); });
   }
+  return Turn::finished;
+}
+
+std::optional<StepRunner::Turn> StepRunner::reason_to_hold_back(std::size_t track, const HostProgress& next) {
+  // A host that proved unreachable has not begun, whatever was sent to it.
+  const bool begun = tracks_[track].begun && next.state() != HostState::unreachable;
+  if (!begun && too_many_failures()) return Turn::halted;
+  // Otherwise steps and batches would overlap.
+  if (run_.attempts.active() > busy_) return Turn::waits_in_line;
+  const Time retry_at = next.measured + step_.step.retry.delay;
+  if (!next.will_retry() || retry_at <= run_.recorder.now()) return std::nullopt;
+  delayed_.emplace(retry_at, track);
+  return Turn::delayed;
+}
+
+// Hosts that are compared with each other are all measured again, even those that were ok.
+Names StepRunner::hosts_to_measure_together(Names hosts, const Item& item) const {
+  std::erase_if(hosts, [&](const std::string& host) {
+    const HostProgress& progress = view_.progress(host, item.key);
+    return progress.is_open() || view_.state_of(progress) == HostState::skipped;
+  });
+  return hosts;
+}
+
+// False when every host skips the item, or something blocks it.
+bool StepRunner::start_attempt(Names hosts, const Item& item) {
+  hosts = cleared(hosts, item);
+  if (hosts.empty()) return false;
+  auto spec = specify_attempt(run_.situation(), references_, step_, hosts, item);
+  if (!spec) {
+    blocked_ = true;
+    return false;
+  }
+  const auto is_changed = [&](const std::string& host) { return view_.progress(host, item.key).changed(); };
+  if (!step_.reads() && run_.settings.lane == Lane::live && std::ranges::any_of(hosts, is_changed)) {
+    reopen_judges_of(run_.recorder, step_, fmt::format("step {} runs again", step_.id()));
+  }
+  run_.attempts.start(std::move(*spec), tries_for(hosts, item));
   return true;
 }
 
-// A retry that never started is made up for, but does not earn a failed change a new set of retries.
+// A retry that never reached its host is tried again under the same count, so it earns no further retries.
 int StepRunner::tries_for(const Names& hosts, const Item& item) const {
   int tries = 1;
   for (const auto& host : hosts) {
-    const Unit& unit = view_.unit(host, item.key);
-    const bool is_owed = step_.step.effect == Effect::change && unit.state == HostState::unreachable && unit.changed;
-    if (unit.will_retry || is_owed) tries = std::max(tries, unit.tries + (unit.will_retry ? 1 : 0));
+    const HostProgress& progress = view_.progress(host, item.key);
+    const bool is_owed =
+        step_.step.effect == Effect::change && progress.state() == HostState::unreachable && progress.changed();
+    if (progress.will_retry() || is_owed) tries = std::max(tries, progress.tries + (progress.will_retry() ? 1 : 0));
   }
   return tries;
 }
@@ -159,47 +180,48 @@ int StepRunner::tries_for(const Names& hosts, const Item& item) const {
 Names StepRunner::cleared(const Names& hosts, const Item& item) {
   Names going;
   Skipped skipped{{}, item.key};
-  bool held = false;
+  bool blocked = false;
   for (const auto& host : hosts) {
     std::visit(Overloaded{[&](const Go&) { going.push_back(host); },
                           [&](const Skip& skip) {
                             skipped.hosts.push_back(host);
                             skipped.reason = skip.reason;
                           },
-                          [&](const Obstacle&) { held = true; }},
-               check_.clear(host, item, run_.journal.now()));
+                          [&](const Obstacle&) { blocked = true; }},
+               check_.clear(host, item, run_.recorder.now()));
   }
-  if (!skipped.hosts.empty()) run_.journal.record({step_.phase.id(), step_.id(), std::move(skipped)});
-  held_ = held_ || held;
-  return held ? Names{} : going;
+  if (!skipped.hosts.empty()) run_.recorder.record({step_.phase.id(), step_.id(), std::move(skipped)});
+  blocked_ = blocked_ || blocked;
+  return blocked ? Names{} : going;
 }
 
+// `expect` with `same` compares hosts, so it is judged when their batch has ended.
 void StepRunner::judge_sameness() {
   const Situation situation = run_.situation();
-  if (run_.settings.lane == Lane::live && situation.state.phase(step_.phase.id()).passed) return;
+  if (run_.settings.lane == Lane::live && situation.state.phase(step_.phase.id()).passed()) return;
   for (const Criterion& expectation : step_.step.expect) {
     const auto& comparison = std::get<Comparison>(expectation.test);
     if (!comparison.same) continue;
     Samples samples = samples_of(situation, std::get<MetricName>(comparison.value));
     std::erase_if(samples, [&](const Sample& sample) {
       return std::holds_alternative<steps::Missing>(sample.value) || sample.stale ||
-             view_.unit(sample.host, sample.item).resolved;
+             view_.progress(sample.host, sample.item).resolved();
     });
     if (samples.empty() || (samples.size() == 1 && !view_.complete())) continue;
     std::map<std::pair<std::string, std::string>, Names> misses;
     for (const Judgement& judgement : judge_samples(situation, expectation, samples)) {
-      if (holds(judgement.verdict)) continue;
+      if (is_met(judgement.verdict)) continue;
       const Sample& sample = judgement.sample;
       const std::string item = step_.step.for_each && !sample.item.empty() ? sample.item : step_.items.front().key;
-      const bool own = view_.unit(sample.host, item).state == HostState::ok;
+      const bool own = view_.progress(sample.host, item).state() == HostState::ok;
       for (const auto& host : own ? Names{sample.host} : view_.hosts()) {
-        const Unit& unit = view_.unit(host, item);
-        if (unit.state == HostState::ok && !unit.resolved)
+        const HostProgress& progress = view_.progress(host, item);
+        if (progress.state() == HostState::ok && !progress.resolved())
           misses[{item, describe_miss(expectation, judgement)}].push_back(host);
       }
     }
     for (const auto& [key, hosts] : misses) {
-      run_.journal.record({step_.phase.id(), step_.id(), ExpectationMissed{hosts, key.first, key.second}});
+      run_.recorder.record({step_.phase.id(), step_.id(), ExpectationMissed{hosts, key.first, key.second}});
       failed_.insert(hosts.begin(), hosts.end());
     }
   }

@@ -7,63 +7,63 @@
 #include <string>
 #include <vector>
 
-#include "orchestrator/engine/readiness/blockers.hpp"
-#include "orchestrator/engine/run/attempts.hpp"
+#include "orchestrator/engine/readiness/start_check.hpp"
+#include "orchestrator/engine/run/program.hpp"
 
 namespace migrate::engine {
-
-// What the parts of one run share.
-struct RunContext {
-  const Plan& plan;
-  Journal& journal;
-  Attempts& attempts;
-  const RunSettings& settings;
-  Seq started = 0;  // the run's first event
-  bool retry_failed = false;
-
-  Situation situation() const { return {plan, journal.state(), journal.now()}; }
-};
 
 // Takes one step through its batches, starting what may start and nothing else.
 class StepRunner {
  public:
   StepRunner(const RunContext& run, const StepPlan& step);
 
-  void note_ended(const Attempts::Underway& ended);
-  bool advance();  // true when this run can do no more for the step
+  void note_ended(const AttemptPlace& ended);
+  Program::Outlook advance();  // `nothing_more` only once none of its attempts is running
   std::optional<Time> wake_at() const;
 
  private:
   // Hosts that go through the step's items together: one host, or a whole batch for a kind that sees them all.
   struct Track {
     Names hosts;
-    std::size_t busy = 0;
-    bool begun = false;
+    std::size_t busy = 0;  // its attempts that are running
+    bool begun = false;    // in this run
   };
 
-  bool may_run(const Unit& unit) const;
+  // What came of a track's turn.
+  enum class Turn {
+    started,       // an attempt at its next item
+    finished,      // it has no item left that may start
+    halted,        // too many hosts have failed for it to begin
+    delayed,       // its retry is not due yet
+    waits_in_line  // attempts that an earlier run left elsewhere must end first
+  };
+
+  bool may_run(const HostProgress& progress) const;
   bool has_failed(const std::string& host) const;
   bool too_many_failures() const;
   void open_batch();
-  bool work_on(std::size_t track);  // false when it must wait its turn
-  int tries_for(const Names& hosts, const Item& item) const;
+  Turn take_turn(std::size_t track);
+  std::optional<Turn> reason_to_hold_back(std::size_t track, const HostProgress& next);
+  Names hosts_to_measure_together(Names hosts, const Item& item) const;
+  bool start_attempt(Names hosts, const Item& item);
   Names cleared(const Names& hosts, const Item& item);
+  int tries_for(const Names& hosts, const Item& item) const;
   void judge_sameness();
 
   const RunContext& run_;
   const StepPlan& step_;
   StepView view_;
-  Inputs inputs_;
+  References references_;
   StartCheck check_;
   std::size_t batches_opened_ = 0;
   std::size_t hosts_opened_ = 0;
-  std::vector<Track> tracks_;
-  std::map<std::string, std::size_t> track_of_;
-  std::deque<std::size_t> ready_;
-  std::multimap<Time, std::size_t> delayed_;
-  std::size_t busy_ = 0;
-  std::set<std::string> failed_;
-  bool held_ = false;
+  std::vector<Track> tracks_;                    // of the present batch
+  std::map<std::string, std::size_t> track_of_;  // by host
+  std::deque<std::size_t> ready_;                // tracks that wait for a turn
+  std::multimap<Time, std::size_t> delayed_;     // tracks that wait for a retry
+  std::size_t busy_ = 0;                         // attempts that are running
+  std::set<std::string> failed_;                 // hosts
+  bool blocked_ = false;                         // something could not start, so no further batch opens
 };
 
 // The number of hosts in batch `index`, counting from 0.

@@ -4,9 +4,6 @@
 
 #include <random>
 
-#include "orchestrator/engine/log/codec.hpp"
-#include "orchestrator/engine/replay/snapshot.hpp"
-
 namespace migrate::engine {
 namespace {
 
@@ -75,43 +72,6 @@ TEST(Compare, ValuesAreShownAsPeopleWriteThem) {
   EXPECT_EQ(shown(8589934592, "B"), "8 GiB");
   EXPECT_EQ(shown(0.00001234, ""), "0.00001234");
   EXPECT_EQ(shown(300, "GB/s"), "300 GB/s");
-}
-
-TEST(Codec, ReadingsKeepTheirTypeAndEveryDigit) {
-  const AttemptEnded ended{.attempt = 1,
-                           .measurements = {{"a", "", 0.1 + 0.2},
-                                            {"b", "", std::string("1.10")},
-                                            {"c", "", std::string()},
-                                            {"d", "", steps::Missing{"why"}},
-                                            {"e", "", 0.0}},
-                           .measured = kNow + Duration(7)};
-  const auto entry = decode(encode({{"phase", "step", ended}, 2, kNow, "ana"}));
-  ASSERT_TRUE(entry);
-  EXPECT_TRUE(std::get<AttemptEnded>(entry->record).measurements == ended.measurements);
-  EXPECT_TRUE(std::get<AttemptEnded>(entry->record).measured == ended.measured);
-}
-
-TEST(Codec, AnEventOfALaterVersionIsNeverSkipped) {
-  for (const char* body : {R"({"seq":1,"type":"noted","v":2})", R"({"seq":1,"type":"vetoed","v":1})"}) {
-    EXPECT_FALSE(decode(body));
-    EXPECT_TRUE(is_from_newer_version(body));
-  }
-}
-
-TEST(Snapshot, ReadsBackWholeOrNotAtAll) {
-  State state;
-  state.apply({{"phase", "step", AttemptStarted{.hosts = {"gpu1", "gpu2"}}}, 1, kNow, "ana"});
-  const std::string bytes = write_snapshot(state, "head");
-  const auto copy = read_snapshot(bytes);
-  ASSERT_TRUE(copy);
-  EXPECT_EQ(copy->state.unit(copy->state.step("step"), "gpu2", "").state, HostState::running);
-  EXPECT_EQ(write_snapshot(copy->state, copy->hash), bytes);
-  for (std::size_t at = 0; at < bytes.size(); ++at) {
-    std::string flipped = bytes;
-    flipped[at] ^= 1;
-    EXPECT_FALSE(read_snapshot(flipped)) << at;
-    EXPECT_FALSE(read_snapshot(bytes.substr(0, at))) << at;
-  }
 }
 
 }  // namespace

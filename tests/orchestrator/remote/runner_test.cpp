@@ -309,6 +309,7 @@ TEST_P(Runner, SudoKeepsTheVariablesAndTheTimeOut) {
   const Finished refused = run(attempt(launch, 2));
   EXPECT_EQ(refused.how, How::not_started);
   EXPECT_THAT(refused.reason, HasSubstr("a password is required"));
+  EXPECT_EQ(refused.fault, Finished::Fault::sudo);
 }
 
 TEST_P(Runner, SecretsReachNeitherSpoolNorArguments) {
@@ -395,6 +396,7 @@ TEST_P(Runner, RefusesASpoolThatIsNotPrivate) {
     add_host("b", {{"ansible_connection", "local"}, {"migrate_spool", spool}});
     const auto refusal = std::get<Unreachable>(connect("b"));
     EXPECT_THAT(refusal.reason, HasSubstr(reason));
+    EXPECT_EQ(refusal.cause, Unreachable::Cause::spool);
   }
 }
 
@@ -502,6 +504,7 @@ TEST_F(PrivateMounts, AFullDiskNeverLooksComplete) {
   const Finished refused = run(": >ran");
   EXPECT_EQ(refused.how, How::not_started);
   EXPECT_THAT(refused.reason, HasSubstr("full"));
+  EXPECT_EQ(refused.fault, Finished::Fault::spool);
   EXPECT_FALSE(exists(path("ran")));
 }
 

@@ -114,6 +114,7 @@ TEST_P(EitherClient, ChecksHostKeys) {
   const auto unknown = std::get<Unreachable>(connect());
   EXPECT_THAT(unknown.reason, HasSubstr("unknown"));
   EXPECT_THAT(unknown.remedy, HasSubstr("migrate doctor --enrol"));
+  EXPECT_EQ(unknown.cause, Unreachable::Cause::new_key);
   trust("l*,!lab " + read_file(path("host.pub")));
   EXPECT_THAT(refusal(), HasSubstr("unknown"));
   trust("lab " + read_file(path("other.pub")));
@@ -274,6 +275,7 @@ TEST_F(Ssh, HonoursCertificatesAndRevocation) {
   shell("rm id-cert.pub; cp id.pub authorized");
   trust("lab " + read_file(path("host.pub")) + "@revoked * " + read_file(path("host.pub")));
   EXPECT_THAT(refusal(), HasSubstr("revoked"));
+  EXPECT_EQ(std::get<Unreachable>(connect()).cause, Unreachable::Cause::revoked_key);
 }
 
 TEST_F(Ssh, FallsBackOnTheSystemClient) {

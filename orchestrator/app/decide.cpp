@@ -1,0 +1,109 @@
+#include "orchestrator/app/decide.hpp"
+
+#include <fmt/core.h>
+
+#include "base/files.hpp"
+#include "base/sha256.hpp"
+#include "base/text.hpp"
+#include "orchestrator/app/secrets.hpp"
+#include "orchestrator/engine/log/codec.hpp"
+#include "orchestrator/engine/run/attempt_outcome.hpp"
+#include "orchestrator/engine/run/refusal.hpp"
+
+namespace migrate::app {
+namespace {
+
+using namespace engine;
+
+constexpr std::size_t kLargestAttachment = std::size_t{64} << 20;
+
+struct Signed {
+  std::string head;  // of the log that the person saw
+  std::string statement;
+  std::string signature;
+};
+
+std::string read_attachment(const std::string& path) {
+  std::string bytes = read_file(path);
+  if (!bytes.empty() && bytes.size() <= kLargestAttachment) return bytes;
+  throw Failure(Exit::usage,
+                fmt::format("{} is {}", path, bytes.empty() ? "empty, so it records nothing" : "over 64 MiB"),
+                advice::command("ls -l " + shell_quote(path)));
+}
+
+// Makes the decision on a copy of the state, to find what must be signed. Signing may wait for a passphrase, and doing
+// that inside the write lock would stall a run.
+Signed try_and_sign(const Workspace& workspace, const SigningKey& key, Caller caller, const Decide& decision) {
+  Signed result{workspace.log().head().hash};
+  State trial_state = workspace.state();
+  Recorder trial(trial_state, caller.login, [&](const std::string& hash) { return workspace.log().evidence(hash); });
+  trial.set_time(now());
+  caller.sign = [&](EventDraft& draft) {
+    Decision& by = *decision_in(draft.payload);
+    by.head = result.head;
+    result.statement = statement_of(workspace.state().migration, draft);
+    by.signature = result.signature = sign(result.statement, by, key);
+  };
+  decision(Authority(workspace.plan(), trial, caller));
+  if (!key.file.empty() && result.signature.empty() && trial_state.seq > workspace.state().seq) {
+    throw Failure(Exit::blocked, "--key was given, but you have no key on record; add it under `people`",
+                  advice::owners());
+  }
+  return result;
+}
+
+}  // namespace
+
+std::vector<Event> decide(Workspace& workspace, const DecisionRequest& request, const std::string& action,
+                          const std::string& phase, const Decide& decision) {
+  const std::string reason = request.reason.value_or("");
+  if (!is_utf8(reason + request.person) || (request.reason && trim(reason).empty())) {
+    throw Failure(Exit::usage, "--reason must say why, in UTF-8 text", advice::command("migrate --help"));
+  }
+  Caller caller{os_login(), request.person, scrub(reason, read_secrets(workspace.plan().runbook()))};
+  std::vector<std::string> attachments;
+  for (const auto& path : request.attachments) {
+    caller.files.push_back({printable(file_name(path)), sha256(attachments.emplace_back(read_attachment(path)))});
+  }
+
+  caller.beside_a_run = workspace.run_alive();
+  Signed prepared;
+  try {
+    prepared = try_and_sign(workspace, request.key, caller, decision);
+  } catch (const Failure& failure) {
+    if (gravest(failure.obstacles()) != Exit::blocked) throw;
+    record_refusal(workspace.log().begin(), phase, action, failure.obstacles());
+    workspace.log().commit();
+    throw;
+  }
+
+  // Again, on the true state and inside the write lock.
+  caller.sign = [&](EventDraft& draft) {
+    Decision& by = *decision_in(draft.payload);
+    by.head = prepared.head;
+    by.signature = prepared.signature;
+    if (statement_of(workspace.state().migration, draft) != prepared.statement) {
+      refuse("the migration moved on while you were signing, so nothing was recorded", {advice::status()});
+    }
+  };
+  Recorder& recorder = workspace.log().begin();
+  caller.beside_a_run = workspace.run_alive();
+  decision(Authority(workspace.plan(), recorder, caller));
+  for (std::string& bytes : attachments) recorder.keep_evidence(std::move(bytes));
+  return workspace.log().commit();
+}
+
+Decision sign_for_run(Workspace& workspace, const DecisionRequest& request, const PhasePlan& phase, bool retry_failed) {
+  Decision by;
+  if (request.person.empty()) return by;
+  decide(workspace, request, "run", phase.id(), [&](const Authority& authority) {
+    authority.record_free_edits();
+    EventDraft start{phase.id(), "", RunStarted{RunMode::run, retry_failed, authority.any_owner("sign for a run")}};
+    if (decision_in(start.payload)->key.empty()) return;
+    authority.caller().sign(start);
+    by = *decision_in(start.payload);
+  });
+  return by;
+}
+
+}  // namespace migrate::app

@@ -1,0 +1,168 @@
+#include "orchestrator/app/driver.hpp"
+
+#include <fmt/core.h>
+
+#include <csignal>
+#include <filesystem>
+
+#include "base/assert.hpp"
+#include "base/files.hpp"
+#include "base/text.hpp"
+#include "inventory/node_set.hpp"
+#include "orchestrator/app/diagnostic_log.hpp"
+#include "orchestrator/app/notify.hpp"
+#include "orchestrator/app/secrets.hpp"
+#include "orchestrator/engine/log/enum_names.hpp"
+#include "orchestrator/engine/run/ad_hoc_program.hpp"
+
+namespace migrate::app {
+namespace {
+
+using namespace engine;
+using std::chrono::milliseconds;
+
+// How often an idle run looks for an `abort` and lets the observer redraw. News from a host never waits for it.
+constexpr Duration kIdleTurn = milliseconds(200);
+// How long results that start nothing may wait for more to share their commit.
+constexpr Duration kGathering = milliseconds(50);
+// How often the diagnostic log says what a run without news is waiting for.
+constexpr Duration kSilenceReport = std::chrono::seconds(10);
+
+// "step copy on gpu[01-04] for 3m20s"
+std::string describe_open_attempts(const State& state) {
+  struct Waiting {
+    Time since = Time::max();
+    Names hosts;
+  };
+  std::map<std::string, Waiting> by_step;
+  for (const auto& [id, attempt] : state.attempts) {
+    if (attempt.out_of_reach) continue;
+    Waiting& waiting = by_step[attempt.step];
+    waiting.since = std::min(waiting.since, attempt.began);
+    for (const auto& [key, command] : attempt.running) waiting.hosts.push_back(command.claim.host);
+  }
+  Names parts;
+  for (const auto& [step, waiting] : by_step) {
+    parts.push_back(fmt::format("step {} {} for {}", step,
+                                waiting.hosts.empty() ? "connecting or pausing" : "on " + fold_nodes(waiting.hosts),
+                                format_duration(std::chrono::floor<std::chrono::seconds>(now() - waiting.since))));
+  }
+  return parts.empty() ? "the delay before a retry" : join(parts, "; ");
+}
+
+class Driver {
+ public:
+  Driver(Workspace& workspace, Order order, RunObserver& observer)
+      : workspace_(workspace),
+        log_(workspace.log()),
+        observer_(observer),
+        fleet_(workspace.plan().inventory(), workspace.fleet_options(order.settings.secrets)),
+        engine_(workspace.plan(), log_.recorder(), std::move(order)) {}
+
+  RunResult run() {
+    log_.begin();
+    engine_.start();
+    commit_then_send(engine_.take_requests());
+    if (!engine_.finished()) observer_.on_admitted();
+    while (!engine_.finished()) turn();
+    observer_.on_end();
+    log_.save_snapshot();
+    result_.outcome = engine_.outcome();
+    const Exit exit = gravest(result_.outcome);
+    if (final_event_ && exit != Exit::ok && exit != Exit::interrupted) notify(workspace_, *final_event_);
+    return std::move(result_);
+  }
+
+ private:
+  void turn() {
+    const auto wake_at = engine_.wake_at();
+    const Time limit = log_.writing() ? gathering_since_ + kGathering : now() + kIdleTurn;
+    auto news = fleet_.wait(std::max(Duration{0}, std::min(limit, wake_at.value_or(limit)) - now()));
+    if (fleet_.interrupted()) {
+      log_.begin();
+      engine_.interrupt();
+      return commit_then_send({});
+    }
+    const bool due = wake_at && *wake_at <= now();
+    if (!news.empty() || due || (!log_.writing() && log_.refresh())) {
+      if (!log_.writing()) gathering_since_ = now();
+      log_.begin();
+      engine_.advance(std::move(news));
+    }
+    auto requests = engine_.take_requests();
+    if (log_.writing() && (!requests.empty() || engine_.finished() || now() >= gathering_since_ + kGathering)) {
+      commit_then_send(std::move(requests));
+    }
+    if (now() - last_logged_ >= kSilenceReport) {
+      log_milestone("run: waiting for " + describe_open_attempts(log_.state()));
+      last_logged_ = now();
+    }
+    observer_.on_turn();
+  }
+
+  // Promise 4.
+  void commit_then_send(std::vector<remote::Request> requests) {
+    const std::vector<Event> events = log_.commit();
+    MIGRATE_ASSERT(log_.recorder().all_taken() && !log_.writing());
+    if (!requests.empty()) log_detail("run: sending " + count_of(requests.size(), "request"));
+    for (remote::Request& request : requests) fleet_.send(std::move(request));
+    if (!events.empty()) last_logged_ = now();
+    for (const Event& event : events) follow_up(event);
+  }
+
+  void follow_up(const Event& event) {
+    observer_.on_event(event);
+    const Payload& payload = event.payload;
+    if (const auto* ended = std::get_if<AttemptEnded>(&payload)) {
+      for (const Attachment& artifact : ended->artifacts) save_artifact(event.step, artifact);
+    }
+    if (std::holds_alternative<RunEnded>(payload) || std::holds_alternative<Refused>(payload)) final_event_ = event;
+    if (const auto* gate = std::get_if<GatePassed>(&payload)) result_.gate = *gate;
+    if (const auto* gate = std::get_if<GateHeld>(&payload)) result_.gate = *gate;
+    if (const auto* gate = std::get_if<GateChecked>(&payload)) result_.gate = *gate;
+  }
+
+  void save_artifact(const std::string& step, const Attachment& artifact) {
+    const std::string folder = log_.folder() + "/artifacts";
+    const std::string path = fmt::format("{}/{}-{}", folder, step, file_name(artifact.name));
+    std::error_code reported_by_the_write;
+    std::filesystem::create_directory(folder, reported_by_the_write);
+    try {
+      write_file(path, log_.evidence(artifact.evidence));
+      observer_.on_artifact(path);
+    } catch (const Failure& failure) {
+      workspace_.warn(failure.what());
+    }
+  }
+
+  Workspace& workspace_;
+  EventLog& log_;
+  RunObserver& observer_;
+  remote::Fleet fleet_;
+  Engine engine_;
+  Time gathering_since_;
+  Time last_logged_ = now();
+  std::optional<Event> final_event_;  // for the notify hook
+  RunResult result_;
+};
+
+}  // namespace
+
+RunResult drive(Workspace& workspace, Order order, RunObserver& observer) {
+  MIGRATE_ASSERT(workspace.has_run_lock());
+  // A reader that goes away, as in `migrate run | head`, must not end a cutover.
+  std::signal(SIGPIPE, SIG_IGN);
+  if (order.mode == RunMode::check || order.mode == RunMode::exec) {
+    order.settings.lane = Lane::ad_hoc;
+    forget_reads(workspace.log().scratch_state(), workspace.phase(order.phase));
+  }
+  order.settings.token = state::random_hex(8);
+  order.settings.secrets = read_secrets(workspace.plan().runbook(), steps_ahead(workspace.situation(), order));
+  const std::string what = fmt::format("{} {}", name_of(order.mode), order.phase);
+  log_milestone(fmt::format("{} started by {}", what, os_login()));
+  RunResult result = Driver(workspace, std::move(order), observer).run();
+  log_milestone(fmt::format("{} ended with exit {}", what, static_cast<int>(gravest(result.outcome))));
+  return result;
+}
+
+}  // namespace migrate::app

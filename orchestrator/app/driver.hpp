@@ -1,0 +1,33 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "orchestrator/app/workspace.hpp"
+#include "orchestrator/engine/run/engine.hpp"
+
+namespace migrate::app {
+
+// How a front end follows a run.
+class RunObserver {
+ public:
+  virtual ~RunObserver() = default;
+  virtual void on_admitted() {}                             // nothing blocked it, and it has more to do
+  virtual void on_event(const engine::Event& /*event*/) {}  // once the event is on disk
+  virtual void on_artifact(const std::string& /*path*/) {}
+  virtual void on_turn() {}  // several times a second
+  virtual void on_end() {}
+};
+
+struct RunResult {
+  std::vector<Obstacle> outcome;
+  std::optional<engine::GateDecision> gate;  // when the run came as far as judging it
+};
+
+// The shell around the engine: commits its events, then sends its requests, until the run has ended or a signal comes.
+// It fills in the order's token, secrets and lane. The workspace must have the run lock, and after a `check` or an
+// `exec` its state is a scratch one.
+RunResult drive(Workspace& workspace, engine::Order order, RunObserver& observer);
+
+}  // namespace migrate::app

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "orchestrator/engine/log/events.hpp"
+
+namespace migrate::app {
+
+// Chooses events of the audit log. A field that is left empty lets all pass.
+struct EventFilter {
+  std::string phase;
+  std::string step;
+  std::string actor;        // a login or a person
+  std::string type_prefix;  // "gate" matches gate.passed and gate.held
+  std::optional<Time> since;
+  std::optional<Time> until;
+  Names hosts;
+
+  bool accepts(const engine::Event& event) const;
+};
+
+}  // namespace migrate::app

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <string>
+
+#include "orchestrator/engine/log/obstacles.hpp"
+#include "steps/binding/migration.hpp"
+
+// From the names that a person gives to the things that they name. Each throws a Failure with exit 2 when it cannot.
+namespace migrate::app {
+
+// Files that people wrote have errors. Each obstacle is one of them, with its place and source line.
+class InvalidFiles : public Failure {
+ public:
+  InvalidFiles(const Diagnostics& diagnostics, const Advice& next);
+};
+
+Migration load_files(const std::string& folder);
+
+const Phase& find_phase(const Runbook& runbook, const std::string& id_or_name);
+const Step& find_step(const Runbook& runbook, const std::string& id);
+Names select_hosts(const Inventory& inventory, const std::string& selector);
+
+}  // namespace migrate::app

@@ -1,0 +1,132 @@
+#include "orchestrator/app/workspace.hpp"
+
+#include <fmt/core.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <array>
+#include <climits>
+#include <cstdlib>
+#include <cstring>
+
+#include "base/files.hpp"
+#include "base/text.hpp"
+#include "orchestrator/app/diagnostic_log.hpp"
+#include "orchestrator/app/load.hpp"
+#include "orchestrator/app/system.hpp"
+
+namespace migrate::app {
+namespace {
+
+using Access = Workspace::Access;
+
+void make_folder(const std::string& path) {
+  if (mkdir(path.c_str(), 0777) == 0 || errno == EEXIST) return;
+  throw state::StoreError(
+      fmt::format("the state cannot be written: {}: {}. Nothing was started", path, std::strerror(errno)),
+      "ls -ld " + shell_quote(folder_of(absolute_path(path))));
+}
+
+// Gives the state's folder, which it makes if anything is to be written.
+std::string prepared_folder(const MigrationFolder& folder, Access access) {
+  std::string state_folder = folder.state_folder();
+  if (access == Access::read) return state_folder;
+  make_folder(folder.path + "/.migrate");
+  make_folder(state_folder);
+  keep_diagnostic_log(state_folder + "/migrate.log");
+  return state_folder;
+}
+
+std::optional<state::RunLock> take_lock(const std::string& folder, Access access) {
+  if (access != Access::run && access != Access::ad_hoc) return std::nullopt;
+  std::array<char, 256> host{};
+  gethostname(host.data(), host.size() - 1);
+  return std::optional<state::RunLock>(
+      std::in_place, folder + "/lock",
+      fmt::format("{} on {} (pid {}) since {}", os_login(), host.data(), getpid(), format_time(now())));
+}
+
+// Whoever acts on the log first makes sure that its decisions are genuine.
+EventLog::Inspector inspector_for(Access access, SignatureCheck& signatures) {
+  if (access == Access::read) return {};
+  return [&signatures](const engine::State& before, const engine::Event& event) {
+    if (const auto fault = signatures.fault_in(before, event)) {
+      throw state::StoreError(fmt::format("event {} of the audit log is not genuine: {}", event.seq, *fault),
+                              state::kInspectDamage);
+    }
+  };
+}
+
+}  // namespace
+
+Workspace::Workspace(const MigrationFolder& folder, Access access, Warn warn)
+    : Workspace(folder, access, std::move(warn), load_files(folder.path)) {}
+
+Workspace::Workspace(MigrationFolder folder, Access access, Warn warn, Migration migration)
+    : folder_(std::move(folder)),
+      warn_(std::move(warn)),
+      plan_(std::move(migration)),
+      lock_(take_lock(prepared_folder(folder_, access), access)),
+      log_(folder_.state_folder(), access != Access::read, inspector_for(access, signatures_),
+           access == Access::ad_hoc ? engine::Lane::ad_hoc : engine::Lane::live) {
+  if (access != Access::read && state().seq == 0) open_new_log();
+  check_opening();
+}
+
+Workspace::~Workspace() = default;
+
+void Workspace::open_new_log() {
+  engine::Recorder& recorder = log_.begin();
+  // Another process may have got there first.
+  if (state().seq == 0) {
+    recorder.record({"", "", engine::MigrationOpened{plan_.runbook().name, state::random_hex(16), folder_.rehearsal}});
+  }
+  log_.commit();
+}
+
+void Workspace::check_opening() const {
+  if (state().seq != 0 && state().migration.name != plan_.runbook().name) {
+    warn(
+        fmt::format("this log was opened as '{}', and the hosts keep its claims under that name. Set `name` back: "
+                    "should the log be lost, changes would otherwise run again",
+                    state().migration.name));
+  }
+  if (state().seq == 0 || state().migration.rehearsal == folder_.rehearsal) return;
+  throw Failure(Exit::blocked,
+                fmt::format("{} holds {}; move it away", folder_.store_path(),
+                            folder_.rehearsal ? "a live migration, not a rehearsal"
+                                              : "a rehearsal, whose results never satisfy a live gate"),
+                advice::command(fmt::format("mv {0} {0}.misplaced", shell_quote(folder_.store_path()))));
+}
+
+const engine::PhasePlan& Workspace::phase(const std::string& id_or_name) const {
+  return *plan_.find_phase(find_phase(plan_.runbook(), id_or_name).id);
+}
+
+const engine::StepPlan& Workspace::step(const std::string& id) const {
+  return plan_.step(find_step(plan_.runbook(), id).id);
+}
+
+bool Workspace::run_alive() const {
+  return !lock_ && state::RunLock::holder(folder_.state_folder() + "/lock").has_value();
+}
+
+remote::FleetOptions Workspace::fleet_options(const engine::Secrets& secrets) const {
+  std::array<char, PATH_MAX> absolute{};
+  // The name on record outlives an edit, or renaming the migration would hide its claims.
+  const std::string& name = state().seq == 0 ? plan_.runbook().name : state().migration.name;
+  remote::FleetOptions options{
+      folder_.rehearsal ? name + ".rehearsal" : name,
+      realpath(folder_.path.c_str(), absolute.data()) == nullptr ? folder_.path : absolute.data(), plan_.runbook().ssh};
+  for (const auto& [secret, value] : secrets) options.secrets.push_back(value);
+  return options;
+}
+
+Obstacle what_follows(const Workspace& workspace) {
+  for (const engine::PhasePlan& phase : workspace.plan().phases()) {
+    if (!workspace.state().phase(phase.id()).passed()) return {Exit::ok, "", {advice::run(phase.id())}};
+  }
+  return {Exit::ok, "every phase has passed", {advice::report()}};
+}
+
+}  // namespace migrate::app

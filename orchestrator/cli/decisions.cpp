@@ -1,0 +1,48 @@
+#include "orchestrator/cli/decisions.hpp"
+
+#include <algorithm>
+
+#include "orchestrator/app/json_views.hpp"
+#include "orchestrator/cli/terminal/answer.hpp"
+#include "orchestrator/cli/terminal/console.hpp"
+#include "orchestrator/report/narrate.hpp"
+
+namespace migrate::cli {
+namespace {
+
+using namespace engine;
+
+void print_recorded(const Event& event) {
+  if (decision_in(event.payload) == nullptr && !std::holds_alternative<GateReopened>(event.payload)) return;
+  Event shown = event;
+  if (auto* amended = std::get_if<Amended>(&shown.payload)) {
+    amended->changes.clear();  // `amend` has shown them already
+    amended->by.files.clear();
+  }
+  print_wrapped(report::narrate(shown), 0);
+}
+
+}  // namespace
+
+Exit decide_and_answer(const Invocation& invocation, app::Workspace& workspace, const std::string& action,
+                       const std::string& phase, const app::Decide& decision, std::vector<Advice> next) {
+  const std::vector<Event> events = app::decide(workspace, decision_request(invocation), action, phase, decision);
+  if (!invocation.json) std::ranges::for_each(events, print_recorded);
+  if (next.empty()) {
+    const PhasePlan* named = workspace.plan().find_phase(phase);
+    const bool run_it = named != nullptr && is_up_next(workspace.state(), *named);
+    next = run_it ? std::vector{advice::run(phase)} : what_follows(workspace).next;
+  }
+  return answer(invocation, Value::Map{{"events", app::events_json(events)}}, {{Exit::ok, "", next}});
+}
+
+bool is_up_next(const State& state, const PhasePlan& phase) {
+  return !state.phase(phase.id()).passed() && report::is_reached(state, phase);
+}
+
+std::vector<Argument> membership_arguments() {
+  return with_decision_arguments({{"hosts", "HOSTS", "A selector or node set", true},
+                                  {"--phase", "PHASE", "Whose owner decides (default: the current phase)"}});
+}
+
+}  // namespace migrate::cli

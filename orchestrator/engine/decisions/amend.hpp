@@ -1,0 +1,11 @@
+#pragma once
+
+#include "orchestrator/engine/decisions/authority.hpp"
+
+namespace migrate::engine {
+
+// Rule 6: an owner accepts the edits to the files. `renames` maps old step ids to new ones. It needs the run lock, and
+// throws a Failure when it is refused.
+void amend(const Authority& authority, const Texts& renames);
+
+}  // namespace migrate::engine

@@ -1,0 +1,144 @@
+#include "orchestrator/engine/log/advice.hpp"
+
+#include <fmt/core.h>
+
+#include "base/assert.hpp"
+#include "base/text.hpp"
+#include "inventory/node_set.hpp"
+
+namespace migrate {
+namespace {
+
+using Action = Advice::Action;
+
+std::string option(const char* name, const std::string& value) {
+  return value.empty() ? "" : fmt::format(" {} {}", name, value);
+}
+
+}  // namespace
+
+std::string command_line(const Advice& advice) {
+  const auto& [action, phase, step, host_names, text] = advice;
+  const std::string hosts = host_names.empty() ? "" : shell_quote(fold_nodes(host_names));
+  switch (action) {
+    case Action::status:
+      return "migrate status";
+    case Action::watch_status:
+      return "migrate status --watch";
+    case Action::gate:
+      return "migrate gate " + phase;
+    case Action::logs:
+      return "migrate logs " + step;
+    case Action::plan:
+      return phase.empty() ? "migrate plan" : "migrate plan " + phase;
+    case Action::owners:
+      return "migrate owners";
+    case Action::nodes:
+      return "migrate nodes " + shell_quote(text);
+    case Action::validate:
+      return "migrate validate";
+    case Action::doctor:
+      return "migrate doctor";
+    case Action::report:
+      return "migrate report";
+    case Action::verify_log:
+      return "migrate audit verify";
+    case Action::run:
+      return "migrate run " + phase;
+    case Action::retry_failed:
+      return fmt::format("migrate run {} --retry-failed", phase);
+    case Action::check:
+      return "migrate check " + phase;
+    case Action::rollback:
+      return fmt::format("migrate rollback {} --reason WHY", phase);
+    case Action::retry_failed_undos:
+      return fmt::format("migrate rollback {} --retry-failed --reason WHY", phase);
+    case Action::abort:
+      return "migrate abort --reason WHY";
+    case Action::attest:
+      return fmt::format("migrate attest {} {} --reason WHAT", phase, text);
+    case Action::approve:
+      return fmt::format("migrate approve {}{}{} --reason WHY", phase, option("--step", step),
+                         text.empty() ? "" : " --as " + shell_quote(text));
+    case Action::waive:
+      return fmt::format("migrate waive {} {} --reason WHY", phase, text);
+    case Action::redo:
+      return fmt::format("migrate redo {}{} --reason WHY", step, option("--hosts", hosts));
+    case Action::resolve:
+      return fmt::format("migrate resolve {} --hosts {} --outcome ok|failed|retry --reason WHY", step, hosts);
+    case Action::keep_change:
+      return fmt::format("migrate resolve {} --hosts {} --outcome ok --reason WHY", step, hosts);
+    case Action::undone_by_hand:
+      return fmt::format("migrate resolve {} --hosts {} --outcome retry --reason 'undone by hand'", step, hosts);
+    case Action::exclude:
+      return fmt::format("migrate exclude {}{} --reason WHY", hosts, option("--phase", phase));
+    case Action::include:
+      return fmt::format("migrate include {}{} --reason WHY", hosts, option("--phase", phase));
+    case Action::preview_amendment:
+      return "migrate amend --dry-run";
+    case Action::amend:
+      return fmt::format("migrate amend{} --reason WHY", step.empty() ? "" : option("--rename", step + "=" + text));
+    case Action::command:
+      break;
+  }
+  MIGRATE_ASSERT(!text.empty());
+  return text;
+}
+
+namespace advice {
+
+Advice status() { return {.action = Action::status}; }
+Advice watch_status() { return {.action = Action::watch_status}; }
+Advice gate(std::string phase) { return {.action = Action::gate, .phase = std::move(phase)}; }
+Advice logs(std::string step) { return {.action = Action::logs, .step = std::move(step)}; }
+Advice plan(std::string phase) { return {.action = Action::plan, .phase = std::move(phase)}; }
+Advice owners() { return {.action = Action::owners}; }
+Advice nodes(std::string selector) { return {.action = Action::nodes, .text = std::move(selector)}; }
+Advice validate() { return {.action = Action::validate}; }
+Advice doctor() { return {.action = Action::doctor}; }
+Advice report() { return {.action = Action::report}; }
+Advice verify_log() { return {.action = Action::verify_log}; }
+Advice run(std::string phase) { return {.action = Action::run, .phase = std::move(phase)}; }
+Advice retry_failed(std::string phase) { return {.action = Action::retry_failed, .phase = std::move(phase)}; }
+Advice check(std::string phase) { return {.action = Action::check, .phase = std::move(phase)}; }
+Advice rollback(std::string phase) { return {.action = Action::rollback, .phase = std::move(phase)}; }
+Advice retry_failed_undos(std::string phase) {
+  return {.action = Action::retry_failed_undos, .phase = std::move(phase)};
+}
+Advice abort() { return {.action = Action::abort}; }
+Advice attest(std::string phase, std::string criterion_or_step) {
+  return {.action = Action::attest, .phase = std::move(phase), .text = std::move(criterion_or_step)};
+}
+Advice approve(std::string phase, std::string step, std::string person) {
+  return {.action = Action::approve, .phase = std::move(phase), .step = std::move(step), .text = std::move(person)};
+}
+Advice waive(std::string phase, std::string criterion) {
+  return {.action = Action::waive, .phase = std::move(phase), .text = std::move(criterion)};
+}
+Advice redo(std::string step, Names hosts) {
+  return {.action = Action::redo, .step = std::move(step), .hosts = std::move(hosts)};
+}
+Advice resolve(std::string step, Names hosts) {
+  return {.action = Action::resolve, .step = std::move(step), .hosts = std::move(hosts)};
+}
+Advice keep_change(std::string step, Names hosts) {
+  return {.action = Action::keep_change, .step = std::move(step), .hosts = std::move(hosts)};
+}
+Advice undone_by_hand(std::string step, Names hosts) {
+  return {.action = Action::undone_by_hand, .step = std::move(step), .hosts = std::move(hosts)};
+}
+Advice exclude(Names hosts, std::string phase) {
+  return {.action = Action::exclude, .phase = std::move(phase), .hosts = std::move(hosts)};
+}
+Advice include(Names hosts, std::string phase) {
+  return {.action = Action::include, .phase = std::move(phase), .hosts = std::move(hosts)};
+}
+Advice preview_amendment() { return {.action = Action::preview_amendment}; }
+Advice amend() { return {.action = Action::amend}; }
+Advice amend_renaming(std::string old_id, std::string new_id) {
+  return {.action = Action::amend, .step = std::move(old_id), .text = std::move(new_id)};
+}
+Advice command(std::string shell_text) { return {.action = Action::command, .text = std::move(shell_text)}; }
+
+}  // namespace advice
+}  // namespace migrate

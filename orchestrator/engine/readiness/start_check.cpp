@@ -1,0 +1,118 @@
+#include "orchestrator/engine/readiness/start_check.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/text.hpp"
+#include "orchestrator/engine/gate/gate.hpp"
+#include "orchestrator/engine/readiness/explain.hpp"
+
+namespace migrate::engine {
+namespace {
+
+// An irreversible step waits for an approval, and a manual one for an attestation.
+std::optional<Obstacle> awaited_decision(const Situation& situation, const StepPlan& step) {
+  const PhasePlan& phase = step.phase;
+  if (step.step.irreversible) {
+    const auto rejected = rejections(situation.state, phase, step.id());
+    if (!rejected.empty()) return rejected.front();
+    if (!is_approved(situation, step)) {
+      return Obstacle{
+          Exit::waiting,
+          fmt::format("step {} cannot be undone, and waits for the approval of {}", step.id(), phase.phase.owner),
+          {advice::approve(phase.id(), step.id())},
+          Cause::awaits_approval};
+    }
+  }
+  if (const ManualAction* manual = step.manual()) {
+    return Obstacle{Exit::waiting,
+                    fmt::format("step {} is work for {}: {}", step.id(), manual->by, trim(manual->instructions)),
+                    {advice::attest(phase.id(), step.id())},
+                    Cause::awaits_attestation};
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+StartCheck::StartCheck(const Situation& situation, const StepPlan& step, References& references)
+    : step_(step),
+      references_(references),
+      rehearsal_(situation.state.migration.rehearsal),
+      left_out_(left_out_of_rehearsal(situation, step)),
+      awaited_decision_(awaited_decision(situation, step)) {}
+
+Clearance StartCheck::clear(const std::string& host, const Item& item, Time now) {
+  if (left_out_) return Skip{"not part of a rehearsal"};
+  if (step_.step.when) {
+    const auto wanted = references_.evaluate(*step_.step.when, host, item);
+    if (!wanted && wanted.error().too_young) {
+      return Obstacle{Exit::waiting,
+                      fmt::format("step {} waits: {}", step_.id(), wanted.error().message),
+                      {advice::run(step_.phase.id())},
+                      Cause::awaits_age};
+    }
+    if (!wanted) return missing_input(step_, wanted.error());
+    if (!*wanted) return Skip{"`when` is false"};
+  }
+  if (!step_.reads() && !rehearsal_ && step_.manual() == nullptr) {
+    if (auto closed = outside_window(step_.phase, now)) return *closed;
+  }
+  if (awaited_decision_) return *awaited_decision_;
+  return Go{};
+}
+
+bool may_change(const Situation& situation, const StepPlan& step) {
+  return (situation.state.migration.rehearsal || !outside_window(step.phase, situation.now)) &&
+         !awaited_decision(situation, step);
+}
+
+std::optional<Obstacle> outside_window(const PhasePlan& phase, Time now) {
+  const auto& window = phase.phase.window;
+  if (window && window->start && now < *window->start) {
+    return Obstacle{
+        Exit::blocked,
+        fmt::format("the window of {} opens at {}; no change starts before", phase.id(), format_time(*window->start)),
+        {advice::run(phase.id())},
+        Cause::window_not_open};
+  }
+  if (window && window->end && now >= *window->end) {
+    return Obstacle{Exit::blocked,
+                    fmt::format("the window of {} closed at {}, so no new change starts; to go on, edit `window`",
+                                phase.id(), format_time(*window->end)),
+                    {advice::amend(), advice::run(phase.id())},
+                    Cause::window_closed};
+  }
+  return std::nullopt;
+}
+
+bool left_out_of_rehearsal(const Situation& situation, const StepPlan& step) {
+  const auto was_left_out = [&](const std::string& id) {
+    return StepView(situation, situation.plan.step(id)).hosts_by_state().contains(HostState::skipped);
+  };
+  return situation.state.migration.rehearsal &&
+         (step.manual() != nullptr || step.step.irreversible || (!step.reads() && !step.step.rehearse) ||
+          std::ranges::any_of(step.sources, was_left_out));
+}
+
+std::vector<Obstacle> rejections(const State& state, const PhasePlan& phase, const std::string& step) {
+  std::vector<Obstacle> obstacles;
+  for (const auto& [person, rejection] : state.phase(phase.id()).sign_off.rejections) {
+    if (!state.roster.people.contains(person)) continue;  // taken off the record by an amendment
+    obstacles.push_back(
+        {Exit::blocked,
+         fmt::format("{} rejected {}: {}. It is held until they approve", person, phase.id(), rejection.act.by.reason),
+         {advice::approve(phase.id(), step, person)},
+         Cause::rejected});
+  }
+  return obstacles;
+}
+
+Secrets placeholder_secrets(const Runbook& runbook) {
+  Secrets secrets;
+  for (const Secret& secret : runbook.secrets) secrets[secret.name] = "********";
+  return secrets;
+}
+
+}  // namespace migrate::engine

@@ -1,0 +1,41 @@
+#include "orchestrator/engine/run/abort_program.hpp"
+
+#include <fmt/core.h>
+
+#include "base/text.hpp"
+
+namespace migrate::engine {
+namespace {
+
+class AbortProgram : public Program {
+ public:
+  explicit AbortProgram(const RunContext& run) : run_(run) {
+    std::vector<Seq> open;
+    for (const auto& [id, attempt] : run.recorder.state().attempts) open.push_back(id);
+    for (const Seq id : open) run.attempts.resume(id, MayStart::nothing);
+    run.attempts.stop_all();
+  }
+
+  Outlook advance(const std::vector<AttemptPlace>& /*ended*/) override { return Outlook::nothing_more; }
+
+  std::vector<Obstacle> finish() override {
+    std::vector<Obstacle> obstacles;
+    for (const auto& [id, attempt] : run_.recorder.state().attempts) {
+      obstacles.push_back({Exit::unknown,
+                           fmt::format("step {} could not be stopped on {}, which is out of reach", attempt.step,
+                                       join(attempt.start.hosts, ",")),
+                           {advice::abort()},
+                           Cause::outcome_unknown});
+    }
+    return obstacles;
+  }
+
+ private:
+  const RunContext& run_;
+};
+
+}  // namespace
+
+std::unique_ptr<Program> abort_program(const RunContext& run) { return std::make_unique<AbortProgram>(run); }
+
+}  // namespace migrate::engine

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <memory>
+
+#include "orchestrator/engine/run/program.hpp"
+
+namespace migrate::engine {
+
+// `migrate rollback`: undoes the changes of `phase` and of those after it, and lists what is left.
+std::unique_ptr<Program> rollback_program(const RunContext& run, const PhasePlan& phase);
+
+}  // namespace migrate::engine

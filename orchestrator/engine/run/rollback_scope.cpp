@@ -1,0 +1,76 @@
+#include "orchestrator/engine/run/rollback_scope.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <set>
+
+#include "inventory/node_set.hpp"
+#include "orchestrator/engine/plan/definition.hpp"
+
+namespace migrate::engine {
+namespace {
+
+// Taking `irreversible` out of the file does not make a step reversible; only an amendment does.
+bool is_irreversible(const State& state, const ChangeToUndo& change) {
+  if (change.plan != nullptr && change.plan->step.irreversible) return true;
+  const auto& recorded = state.phase(state.step(change.step).phase).definition.steps;
+  const auto found = std::ranges::find(recorded, change.step, &StepDefinition::id);
+  return found != recorded.end() && interpret(*found).irreversible;
+}
+
+}  // namespace
+
+Names steps_in(const Situation& situation, const Names& phases) {
+  Names steps;
+  for (const auto& id : phases) {
+    for (const StepPlan& step : situation.plan.find_phase(id)->steps) steps.push_back(step.id());
+  }
+  for (const auto& [id, record] : situation.state.steps) {
+    if (has(phases, record.phase) && situation.plan.find_step(id) == nullptr) steps.push_back(id);
+  }
+  return steps;
+}
+
+Names changed_hosts(const State& state, const std::string& step) {
+  std::set<std::size_t> indexes;
+  for (const auto& [item, by_host] : state.step(step).by_item) {
+    for (std::size_t index = 0; index < by_host.size(); ++index) {
+      if (by_host[index].changed()) indexes.insert(index);
+    }
+  }
+  Names hosts;
+  for (const std::size_t index : indexes) hosts.push_back(state.hosts[index]);
+  return hosts;
+}
+
+Names phases_rolled_back_with(const PhasePlan& phase) {
+  Names phases{phase.id()};
+  for (const PhasePlan* later : phase.after) phases.push_back(later->id());
+  return phases;
+}
+
+std::vector<ChangeToUndo> changes_to_undo(const Situation& situation, const PhasePlan& phase) {
+  std::vector<ChangeToUndo> changes;
+  for (const auto& id : steps_in(situation, phases_rolled_back_with(phase))) {
+    Names hosts = changed_hosts(situation.state, id);
+    if (!hosts.empty()) changes.push_back({id, situation.plan.find_step(id), std::move(hosts)});
+  }
+  std::ranges::reverse(changes);
+  return changes;
+}
+
+std::vector<Obstacle> points_of_no_return(const Situation& situation, const PhasePlan& phase) {
+  std::vector<Obstacle> obstacles;
+  for (const ChangeToUndo& change : changes_to_undo(situation, phase)) {
+    if (!is_irreversible(situation.state, change)) continue;
+    obstacles.push_back({Exit::blocked,
+                         fmt::format("step {} is irreversible and has started on {}, so {} cannot be rolled back. "
+                                     "Nothing was undone",
+                                     change.step, fold_nodes(change.hosts), phase.id()),
+                         {advice::status()}});
+  }
+  return obstacles;
+}
+
+}  // namespace migrate::engine
