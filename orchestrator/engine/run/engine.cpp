@@ -89,10 +89,8 @@ void Engine::start() {
 void Engine::advance(std::vector<remote::Notice> news) {
   if (finished()) return;
   MIGRATE_ASSERT(program_ != nullptr);
-  if (aborted_by_.empty() && order_.mode != RunMode::abort) {
-    aborted_by_ = run_.recorder.state().run.aborted_by;
-    if (!aborted_by_.empty()) attempts_.stop_all();
-  }
+  const bool asked_to_stop = !run_.recorder.state().run.aborted_by.empty() && order_.mode != RunMode::abort;
+  if (asked_to_stop && !std::exchange(aborting_, true)) attempts_.stop_all();
 
   for (remote::Notice& notice : news) attempts_.hear(std::move(notice));
   attempts_.drive();
@@ -105,11 +103,11 @@ void Engine::advance(std::vector<remote::Notice> news) {
   } while (!ended.empty());
 
   if (attempts_.active() > 0 || program_goes_on()) return;
-  end(aborted_by_.empty() ? program_->finish() : outcome_of_abort());
+  end(aborting_ ? outcome_of_abort() : program_->finish());
 }
 
 std::vector<Obstacle> Engine::outcome_of_abort() const {
-  std::vector<Obstacle> outcome{{Exit::failed, "the run was aborted by " + aborted_by_}};
+  std::vector<Obstacle> outcome{{Exit::failed, "the run was aborted by " + run_.recorder.state().run.aborted_by}};
   if (order_.mode == RunMode::run) {
     if (const StepPlan* step = first_incomplete(run_.situation(), *run_.plan.find_phase(order_.phase))) {
       append(outcome, step_obstacles(run_.situation(), *step));
@@ -151,7 +149,7 @@ void Engine::end(std::vector<Obstacle> outcome) {
 }
 
 bool Engine::program_goes_on() const {
-  return program_ && aborted_by_.empty() && outlook_ == Program::Outlook::more_to_start;
+  return program_ && !aborting_ && outlook_ == Program::Outlook::more_to_start;
 }
 
 std::optional<Time> Engine::wake_at() const {

@@ -51,7 +51,7 @@ class Engine {
   RunContext run_;
   std::unique_ptr<Program> program_;
   Program::Outlook outlook_ = Program::Outlook::more_to_start;
-  std::string aborted_by_;  // empty unless someone has asked this run to stop
+  bool aborting_ = false;
   std::optional<std::vector<Obstacle>> outcome_;
 };
 
