@@ -1,6 +1,7 @@
 """Runs the Python program in the first argument with what this account has on logging in: its profile, its modules."""
 
 import os
+import shutil
 import subprocess
 import sys
 
@@ -19,9 +20,10 @@ def main() -> None:
     settings = (os.fsdecode(setting).partition("=") for setting in shell.stdout.partition(MARK)[2].split(b"\0"))
     # A profile that ends in `exec zsh` never reaches the command.
     environment = {name: value for name, equals, value in settings if name and equals} or dict(own)
-    # Debian's profile resets PATH, and Slurm may be on no other.
-    folders = environment.get("PATH", "").split(":") + own["PATH"].split(":")
-    environment["PATH"] = ":".join(dict.fromkeys(filter(None, folders)))
+    # Debian's profile resets PATH. The step's own Slurm must still be the one that is found.
+    folders = environment.get("PATH", own["PATH"]).split(":")
+    slurm = [os.path.dirname(path) for path in map(shutil.which, ("srun", "sbatch")) if path]
+    environment["PATH"] = ":".join(dict.fromkeys([folder for folder in slurm if folder not in folders] + folders))
     environment.update({name: value for name, value in own.items() if name.startswith("SLURM_")})
     os.execve(sys.executable, [sys.executable, "-I", "-c", *sys.argv[1:]], environment)
 

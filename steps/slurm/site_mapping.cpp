@@ -53,7 +53,7 @@ std::optional<Error> add_copies(const Value& copied, Renames& paths) {
 }
 
 std::optional<Error> add_renames(const std::string& part, const Value& given, Renames& renames) {
-  const Error malformed{fmt::format("'mapping.{}' must be a map from old names to new ones", part)};
+  Error malformed{fmt::format("'mapping.{}' must be a map from old names to new ones", part)};
   if (!given.is_null() && !given.is_map()) return malformed;
   for (const auto& [from, to] : given.entries()) {
     if (from.empty() || to.is_list() || to.is_map()) return malformed;
