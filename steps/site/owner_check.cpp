@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <filesystem>
 #include <map>
 
 #include "base/text.hpp"
@@ -21,13 +20,18 @@ using Use = NeededPath::Use;
 // Lower ones are the system's, and each distribution numbers them in its own way.
 constexpr std::int64_t kFirstOrdinaryId = 1000;
 
-std::string folder_of(const std::string& path) { return std::filesystem::path(path).parent_path(); }
-
+// An absolute path without `.`, `..` or spare slashes. It is another host's, so no link is followed.
 std::string within(const std::string& workdir, const std::string& path) {
-  std::string whole = (std::filesystem::path(workdir) / path).lexically_normal();
-  if (whole.size() > 1 && whole.ends_with('/')) whole.pop_back();
-  return whole;
+  const std::string whole = path.starts_with('/') ? path : workdir + "/" + path;
+  Names parts;
+  for (const auto part : split(whole, '/')) {
+    if (part == ".." && !parts.empty()) parts.pop_back();
+    if (!part.empty() && part != "." && part != "..") parts.emplace_back(part);
+  }
+  return "/" + join(parts, "/");
 }
+
+std::string parent_of(const std::string& path) { return within(path, ".."); }
 
 std::vector<NeededPath> paths_of(const MovedJob& job) {
   const JobRecord& before = job.before;
@@ -39,8 +43,7 @@ std::vector<NeededPath> paths_of(const MovedJob& job) {
        log_files({.name = after.name, .owner = after.owner, .components = after.components, .workdir = after.workdir},
                  {})
            .all)
-    if (!contains(folder_of(log), "*") && !log.starts_with("/dev/"))
-      paths.push_back({within("/", folder_of(log)), "", Use::logs});
+    if (!contains(parent_of(log), "*") && !log.starts_with("/dev/")) paths.push_back({parent_of(log), "", Use::logs});
   const auto add = [&](const Names& now, const Names& then) {
     for (std::size_t index = 0; index < now.size(); ++index)
       paths.push_back({within(after.workdir, now[index]), is_own_script ? within(before.workdir, then.at(index)) : ""});
@@ -172,14 +175,13 @@ class OwnerJudge {
                        : needed.use == Use::logs  ? "the folder for logs "
                                                   : "";
     Absence absence{path, fmt::format("{}{} is absent, or hidden from {}", what, path, owner_.name)};
-    const auto name_of = [](const std::string& whole) { return std::filesystem::path(whole).filename(); };
     if (needed.before.empty() && needed.use == Use::named) {
       absence.remedy = "Put it there, or correct its path.";
       absence.is_command = false;
     } else if (needed.before.empty()) {
       absence.remedy = quoted({"install", "-d", "-o", owner_.name, path});
-    } else if (name_of(needed.before) == name_of(path)) {
-      absence.remedy = fmt::format("mkdir -p {0} && rsync -as \"$OLD\":{1} {0}", shell_quote(folder_of(path)),
+    } else if (split(needed.before, '/').back() == split(path, '/').back()) {
+      absence.remedy = fmt::format("mkdir -p {0} && rsync -as \"$OLD\":{1} {0}", shell_quote(parent_of(path)),
                                    shell_quote(needed.before));
     } else {
       absence.remedy =
