@@ -22,7 +22,8 @@ def main() -> None:
     environment = {name: value for name, equals, value in settings if name and equals} or dict(own)
     # Debian's profile resets PATH. The step's own Slurm must still be the one that is found.
     folders = environment.get("PATH", own["PATH"]).split(":")
-    slurm = [os.path.dirname(path) for path in map(shutil.which, ("srun", "sbatch")) if path]
+    programs = [shutil.which(name) for name in ("srun", "sbatch")]
+    slurm = [os.path.dirname(path) for path in programs if path]
     environment["PATH"] = ":".join(dict.fromkeys([folder for folder in slurm if folder not in folders] + folders))
     environment.update({name: value for name, value in own.items() if name.startswith("SLURM_")})
     os.execve(sys.executable, [sys.executable, "-I", "-c", *sys.argv[1:]], environment)

@@ -2,6 +2,7 @@
 
 import json
 import os
+import subprocess
 from typing import Any, Dict, List
 
 
@@ -10,24 +11,28 @@ def words_in(path: str) -> List[str]:
         return file.read().decode(errors="replace").split("\0")[:-1]
 
 
+def processes() -> List[List[str]]:
+    """For each, its pid, job, step and task. The node is named because one machine may run several slurmd."""
+    listing = subprocess.run(["scontrol", "listpids", os.environ["SLURM_JOB_ID"], os.environ["SLURMD_NODENAME"]],
+                             stdout=subprocess.PIPE, universal_newlines=True, check=True).stdout
+    rows = [line.split()[:4] for line in listing.splitlines()]
+    rows = [row for row in rows if len(row) == 4 and row[0].isdigit() and row[2] != os.environ["SLURM_STEP_ID"]]
+    return sorted(rows, key=lambda row: int(row[0]))
+
+
 def main() -> None:
-    same_job = {f"{name}={os.environ[name]}" for name in ("SLURM_JOB_ID", "SLURM_CLUSTER_NAME") if name in os.environ}
     report: Dict[str, Any] = {"commands": []}
-    for pid in sorted(int(name) for name in os.listdir("/proc") if name.isdigit()):
+    for pid, _, step, task in processes():
         try:
             words, environment = words_in(f"/proc/{pid}/cmdline"), words_in(f"/proc/{pid}/environ")
-            folder = os.readlink(f"/proc/{pid}/cwd")
+            command = {"words": words, "folder": os.readlink(f"/proc/{pid}/cwd")}
         except OSError:
-            continue
-        if pid == os.getpid() or not words or not same_job.issubset(environment):
             continue
         # A script that ends in `exec` has left no such process.
         script = [index for index, word in enumerate(words[:3]) if word.endswith("/slurm_script")]
-        command = {"words": words, "folder": folder}
-        if script:
-            report.setdefault("arguments", words[script[0] + 1:])
-            report.setdefault("environment", environment)
-        elif command not in report["commands"]:
+        if script and (step, task) == ("batch", "0"):
+            report.update(arguments=words[script[0] + 1:], environment=environment)
+        elif words and not script and command not in report["commands"]:
             report["commands"].append(command)
     print(json.dumps(report))
 
