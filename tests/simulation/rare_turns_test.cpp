@@ -63,11 +63,12 @@ class RareTurn : public testing::Test {
   static remote::Notice answer(const remote::Stop& stop) { return remote::Finished{stop.claim, How::stopped}; }
   remote::Notice answer(const remote::Launch& launch) {
     const std::string& host = launch.claim.host;
-    const std::string what = launch.script + " " + host;
+    const std::map env(launch.env.begin(), launch.env.end());
+    const std::string what = launch.script + (env.contains("ITEM") ? ":" + env.at("ITEM") : "") + " " + host;
     const bool fresh = launch.mode == remote::Launch::Mode::fresh;
     if (!fresh && has(never_arrived, host)) return remote::Finished{launch.claim, How::not_started};
     if (launch.claim.exclusive && fresh) {
-      started.push_back(what + " of " + std::map(launch.env.begin(), launch.env.end()).at("INPUT"));
+      started.push_back(what + " of " + env.at("INPUT"));
     }
     if (launch.report_start) return remote::Started{launch.claim};
     if (has(out_of_reach, what))
@@ -127,6 +128,55 @@ TEST_F(JointAttempt, AnUndoSeesWhatEachHostSawThoughItsSourceHasChanged) {
   run(RunMode::run);
   EXPECT_THAT(run(RunMode::rollback), IsEmpty());
   EXPECT_THAT(started, ElementsAre("undo h1 of h1", "undo h2 of h2", "undo h3 of h3"));
+}
+
+StepSpec for_two_items(Action action) {
+  return {.job = "hold",
+          .id = "hold",
+          .action = action,
+          .hosts = {"h1"},
+          .items = {"a", "b"},
+          .source = "read",
+          .undo = true};
+}
+
+class ItemsOfAKind : public RareTurn {
+ protected:
+  ItemsOfAKind() : RareTurn({kRead, for_two_items(Action::drain_each)}) {}
+};
+
+TEST_F(ItemsOfAKind, AreUndoneThoughAnotherOnesUndoFailed) {
+  run(RunMode::run);
+  failing = {"undo:b h1"};
+  const std::vector<Obstacle> left = run(RunMode::rollback);
+  EXPECT_THAT(started, ElementsAre("undo:b h1 of h1", "undo:a h1 of h1"));
+  ASSERT_EQ(left.size(), 1);
+  EXPECT_THAT(left[0].message, HasSubstr("failed for b"));
+
+  failing.clear();
+  EXPECT_THAT(run(RunMode::rollback, true), IsEmpty());
+  EXPECT_THAT(started, ElementsAre("undo:b h1 of h1"));
+}
+
+TEST_F(ItemsOfAKind, AreEachNamedWhenTheirUndosFail) {
+  run(RunMode::run);
+  failing = {"undo:a h1", "undo:b h1"};
+  const std::vector<Obstacle> left = run(RunMode::rollback);
+  ASSERT_EQ(left.size(), 2);
+  EXPECT_THAT(left[0].message, HasSubstr("failed for a"));
+  EXPECT_THAT(left[1].message, HasSubstr("failed for b"));
+}
+
+class ItemsOfAScript : public RareTurn {
+ protected:
+  ItemsOfAScript() : RareTurn({kRead, for_two_items(Action::run)}) {}
+};
+
+TEST_F(ItemsOfAScript, WaitBehindAnUndoThatFailed) {
+  run(RunMode::run);
+  failing = {"undo:b h1"};
+  EXPECT_EQ(gravest(run(RunMode::rollback)), Exit::failed);
+  EXPECT_THAT(started, ElementsAre("undo:b h1 of h1"));
 }
 
 class FailureLimit : public RareTurn {

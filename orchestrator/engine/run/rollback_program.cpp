@@ -92,13 +92,20 @@ class RollbackProgram : public Program {
     return items;
   }
 
+  // A script's items may depend on each other, so they are undone strictly in order. A kind's items are separate
+  // things, such as jobs, and one that cannot be brought back must not keep the others down.
+  bool blocks_earlier_items(const HostProgress& progress) const {
+    if (!progress.changed() || may_undo(progress)) return false;
+    return current().plan->step.undo.has_value() || progress.undo_state() != HostState::failed || progress.is_open();
+  }
+
   void undo_next_item(Names hosts) {
     for (const Item& item : items_last_first()) {
-      std::erase_if(hosts, [&](const auto& host) {
-        return progress(host, item.key).changed() && !may_undo(progress(host, item.key));
-      });
+      std::erase_if(hosts, [&](const auto& host) { return blocks_earlier_items(progress(host, item.key)); });
       Names changed = hosts;
-      std::erase_if(changed, [&](const auto& host) { return !progress(host, item.key).changed(); });
+      std::erase_if(changed, [&](const auto& host) {
+        return !progress(host, item.key).changed() || !may_undo(progress(host, item.key));
+      });
       if (changed.empty()) continue;
       auto spec = specify_attempt(run_.situation(), *references_, *current().plan, changed, item, true);
       if (!spec) {
@@ -123,21 +130,25 @@ class RollbackProgram : public Program {
     auto operator<=>(const WhyLeft&) const = default;
   };
 
-  WhyLeft why_left(const std::string& host) const {
+  // One for each item whose undo did not succeed on the host.
+  std::vector<WhyLeft> why_left(const std::string& host) const {
     if (stuck_.contains(host))
-      return {Exit::failed, fmt::format("step {} must be undone there first", stuck_.at(host))};
-    if (troubles_.contains(host)) return {Exit::failed, troubles_.at(host), Cure::by_hand};
+      return {{Exit::failed, fmt::format("step {} must be undone there first", stuck_.at(host))}};
+    std::vector<WhyLeft> reasons;
+    if (troubles_.contains(host)) reasons.push_back({Exit::failed, troubles_.at(host), Cure::by_hand});
     const StepRecord& record = state().step(current().step);
     for (const auto& [item, by_host] : record.by_item) {
       const HostProgress& left = progress(host, item);
       if (!left.changed() || (!left.is_open() && left.undo_state() == HostState::pending)) continue;
       const bool waits_for_change = std::holds_alternative<stage::Running>(left.stage());
       const HostState how = waits_for_change ? HostState::unreachable : left.undo_state();
-      return {how == HostState::unknown ? Exit::unknown : Exit::failed,
-              fmt::format("{}: {}", name_of(how), reason_of(record, left)),
-              left.is_open() || how == HostState::unreachable ? Cure::roll_back_again : Cure::retry};
+      reasons.push_back(
+          {how == HostState::unknown ? Exit::unknown : Exit::failed,
+           fmt::format("{}{}: {}", name_of(how), item.empty() ? "" : " for " + item, reason_of(record, left)),
+           left.is_open() || how == HostState::unreachable ? Cure::roll_back_again : Cure::retry});
     }
-    return {Exit::failed, "its undo did not run"};
+    if (reasons.empty()) reasons.push_back({Exit::failed, "its undo did not run"});
+    return reasons;
   }
 
   // `--retry-failed` is advised only where nothing less will do, since it repeats undos.
@@ -161,9 +172,10 @@ class RollbackProgram : public Program {
     }
     std::map<WhyLeft, Names> groups;
     for (const auto& host : hosts) {
-      auto why = why_left(host);
-      if (state().excluded.contains(host)) why.exit = Exit::ok;
-      groups[why].push_back(host);
+      for (WhyLeft& why : why_left(host)) {
+        if (state().excluded.contains(host)) why.exit = Exit::ok;
+        groups[why].push_back(host);
+      }
     }
     for (const auto& [why, names] : groups) {
       left_.push_back({why.exit, fmt::format("step {} was not undone on {}: {}", id, fold_nodes(names), why.message),
