@@ -1,14 +1,14 @@
 """`migrate parse` and `migrate steps`, through the real binary."""
 
 import json
-import os
-import subprocess
 import tempfile
 import unittest
 
+from support import binary
+
 
 def migrate(*words, given=b""):
-    return subprocess.run([os.environ["MIGRATE"], *words], input=given, capture_output=True, timeout=300)
+    return binary.migrate(*words, input=given, text=False)
 
 
 def answer(*words, given=b""):

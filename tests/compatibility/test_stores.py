@@ -1,12 +1,12 @@
 """A store of each released format opens whole, and its work goes on. The fixtures are never written again."""
 
 import json
-import os
 import shutil
-import subprocess
 import tempfile
 import unittest
 from pathlib import Path
+
+from support import binary
 
 
 class FormatOne(unittest.TestCase):
@@ -19,9 +19,7 @@ class FormatOne(unittest.TestCase):
         (self.folder / "state.db").rename(self.folder / ".migrate/state.db")
 
     def migrate(self, *words):
-        run = subprocess.run([os.environ["MIGRATE"], "-C", self.folder, *words], capture_output=True, text=True)
-        self.assertEqual(run.returncode, 0, run.stdout + run.stderr)
-        return run.stdout
+        return binary.migrate(*words, folder=self.folder, expect=0).stdout
 
     def json(self, *words):
         return json.loads(self.migrate(*words, "--json"))

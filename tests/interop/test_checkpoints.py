@@ -9,6 +9,8 @@ import tempfile
 import unittest
 from pathlib import Path
 
+from support import binary
+
 PYTHON = Path(os.environ["MIGRATE_INTEROP"], "bin", "python")
 SAVER = Path(__file__).resolve().parent / "savers" / "save_checkpoints.py"
 
@@ -38,8 +40,7 @@ class RealCheckpoints(unittest.TestCase):
             "version": 1, "name": "real", "inventory": "inventory.ini", "people": {"me": {"login": getpass.getuser()}},
             "owners": {"recovery": ["me"]},
             "phases": [{"id": "p", "owner": "recovery", "steps": [step], "gate": {"criteria": criteria}}]}))
-        ran = subprocess.run([os.environ["MIGRATE"], "-C", folder, "run", "p"], stdout=subprocess.PIPE,
-                             stderr=subprocess.STDOUT, text=True, timeout=600)
+        ran = binary.migrate("run", "p", folder=folder, merge=True)
         return ran.returncode, ran.stdout
 
     def test_verifies_the_one_that_the_framework_picks(self):

@@ -8,6 +8,8 @@ import tempfile
 import unittest
 from pathlib import Path
 
+from support import binary
+
 CORPUS = Path(__file__).resolve().parents[3] / "shared" / "corpus"
 SEEDS = int(os.environ.get("MIGRATE_SEEDS", "3"))
 INI_VALUES = ["1", "'1'", "1.5", "010", "True", "false", "None", "a1", "10.0.0.1", "'a b'", "\"['a', 2]\"", "x#y", ""]
@@ -26,8 +28,7 @@ def output_of(*command):
 
 def nodes(inventory, selector="all"):
     """The answer of `migrate nodes`, with no hosts where the selector matches none."""
-    command = [os.environ["MIGRATE"], "nodes", selector, "--inventory", inventory, "--json"]
-    done = subprocess.run(command, capture_output=True, text=True)
+    done = binary.migrate("nodes", selector, "--inventory", inventory, "--json")
     if done.returncode == 2 and "matches no host" in done.stdout:
         return {"hosts": {}}
     assert done.returncode == 0, done.stdout + done.stderr

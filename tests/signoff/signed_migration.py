@@ -11,6 +11,8 @@ import time
 import unittest
 from pathlib import Path
 
+from support import binary
+
 ROOT = Path(__file__).resolve().parents[2]
 LOGIN = pwd.getpwuid(os.getuid()).pw_name
 
@@ -19,7 +21,7 @@ def code_blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text(), re.S)
 
 
-class Desk:
+class SignedMigration:
     """ana signs with a key file and ben with an agent; cy has no key."""
 
     def __init__(self, cleanup):
@@ -60,9 +62,7 @@ class Desk:
         self.write("migration.yaml", json.dumps({**runbook, "phases": phases, **top}, indent=1))
 
     def run(self, *words, expect=0):
-        done = subprocess.run([os.environ["MIGRATE"], *map(str, words)], cwd=self.path, env=self.env,
-                              stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=900)
-        assert done.returncode == expect, f"{words} exited {done.returncode}:\n{done.stdout}{done.stderr}"
+        done = binary.migrate(*words, expect=expect, cwd=self.path, env=self.env)
         return done.stdout + done.stderr
 
     def json(self, *words, expect=0):
@@ -73,9 +73,9 @@ class Desk:
         return self.run(*words, "--as", person, *key, "--reason", reason)
 
 
-class DeskTest(unittest.TestCase):
+class SignedMigrationTest(unittest.TestCase):
     def setUp(self):
-        self.desk = Desk(self.addCleanup)
+        self.move = SignedMigration(self.addCleanup)
 
 
 def phase(name, steps, criteria, approval=None, **more):

@@ -6,7 +6,7 @@ import shutil
 import subprocess
 import unittest
 
-from signoff.desk import ROOT, Desk, code_blocks, phase, read
+from signoff.signed_migration import ROOT, SignedMigration, code_blocks, phase, read
 
 AWKWARD = 'a "quoted" \\ reason,"signature":"x"} with é, $(id), %s\nand a second line\x1b[2J'
 
@@ -18,36 +18,36 @@ def sha256(data):
 class Bundle(unittest.TestCase):
     @classmethod
     def setUpClass(cls):
-        desk = cls.desk = Desk(cls.addClassCleanup)
-        desk.start_agent()
-        desk.runbook([
+        move = cls.move = SignedMigration(cls.addClassCleanup)
+        move.start_agent()
+        move.runbook([
             phase("one", [read("look", "echo 3; echo noise >&2")],
                   [{"id": "enough", "value": "look.stdout", "at_least": 5},
                    {"id": "power", "attest": "It is on", "by": "facility"}], {"by": "platform", "count": 2}),
             phase("two", [read("again", "echo fine")], [{"id": "fine", "value": "again.stdout", "equals": "fine"}],
                   {"by": "platform"})])
-        desk.run("run", "one", expect=3)
-        desk.decide("ana", "waive", "one", "enough", reason=AWKWARD)
-        (desk.path / "record.pdf").write_bytes(bytes(range(256)))
-        desk.decide("cy", "attest", "one", "power", "--file", "record.pdf")
-        desk.decide("ana", "approve", "one")
-        desk.decide("ben", "approve", "one")
-        desk.run("run", "one")
-        cls.first_key = desk.people["ana"]["key"]
-        (desk.path / "ana").rename(desk.path / "ana-old")
-        runbook = desk.path / "migration.yaml"
-        runbook.write_text(runbook.read_text().replace(cls.first_key, desk.new_key("ana")))
-        desk.run("amend", "--as", "ana", "--key", "ana-old", "--reason", "a new laptop")
-        desk.run("run", "--all", expect=6)
-        cls.early_head = desk.json("audit", "verify")["head"]
-        desk.decide("ana", "approve", "two")
-        desk.run("run", "two")
-        cls.exported = desk.json("audit", "export", "original")
+        move.run("run", "one", expect=3)
+        move.decide("ana", "waive", "one", "enough", reason=AWKWARD)
+        (move.path / "record.pdf").write_bytes(bytes(range(256)))
+        move.decide("cy", "attest", "one", "power", "--file", "record.pdf")
+        move.decide("ana", "approve", "one")
+        move.decide("ben", "approve", "one")
+        move.run("run", "one")
+        cls.first_key = move.people["ana"]["key"]
+        (move.path / "ana").rename(move.path / "ana-old")
+        runbook = move.path / "migration.yaml"
+        runbook.write_text(runbook.read_text().replace(cls.first_key, move.new_key("ana")))
+        move.run("amend", "--as", "ana", "--key", "ana-old", "--reason", "a new laptop")
+        move.run("run", "--all", expect=6)
+        cls.early_head = move.json("audit", "verify")["head"]
+        move.decide("ana", "approve", "two")
+        move.run("run", "two")
+        cls.exported = move.json("audit", "export", "original")
 
     def setUp(self):
-        self.bundle = self.desk.path / "a copy"
+        self.bundle = self.move.path / "a copy"
         shutil.rmtree(self.bundle, ignore_errors=True)
-        shutil.copytree(self.desk.path / "original", self.bundle)
+        shutil.copytree(self.move.path / "original", self.bundle)
         self.lines = (self.bundle / "events.jsonl").read_text().splitlines()
 
     def verify(self, *head, expect):
@@ -171,8 +171,8 @@ class Bundle(unittest.TestCase):
                          ["event 1001 of events.jsonl does not match its hash in hashes.txt"])
 
     def test_export_refuses_a_used_folder_and_an_empty_log(self):
-        self.assertIn("is not empty", self.desk.run("audit", "export", "original", expect=2))
-        self.assertIn("no audit log", self.desk.run("--rehearsal", "audit", "export", "other", expect=5))
+        self.assertIn("is not empty", self.move.run("audit", "export", "original", expect=2))
+        self.assertIn("no audit log", self.move.run("--rehearsal", "audit", "export", "other", expect=5))
 
 
 if __name__ == "__main__":

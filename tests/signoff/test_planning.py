@@ -7,7 +7,7 @@ import re
 import textwrap
 import unittest
 
-from signoff.desk import ROOT, DeskTest, code_blocks, phase, read
+from signoff.signed_migration import ROOT, SignedMigrationTest, code_blocks, phase, read
 
 WORKED = code_blocks("cost.md", "yaml")[0]
 
@@ -24,9 +24,9 @@ def costs(side):
     return {item["name"]: item["cost"] for item in side["items"]}
 
 
-class Cost(DeskTest):
+class Cost(SignedMigrationTest):
     def cost(self, text, expect=0):
-        return self.desk.json("cost", self.desk.write("cost.yaml", text), expect=expect)
+        return self.move.json("cost", self.move.write("cost.yaml", text), expect=expect)
 
     def test_the_worked_case(self):
         answer = self.cost(WORKED)
@@ -43,7 +43,7 @@ class Cost(DeskTest):
         self.assertEqual(case["break_even_utilisation"], [{"from": 18.3, "to": 100}])
         self.assertEqual(answer["verdict"], "colocation")
         for form in ("table", "markdown"):
-            self.assertIn("Colocation costs 80,016 USD less", self.desk.run("cost", "--format", form))
+            self.assertIn("Colocation costs 80,016 USD less", self.move.run("cost", "--format", form))
 
     def test_items_at_their_edges(self):
         for old, new, name, cost in [
@@ -64,7 +64,7 @@ class Cost(DeskTest):
         self.assertEqual([case["saving"] for case in answer["cases"].values()], [14316, 80016, 60016])
         self.assertEqual((answer["least_saving"], answer["greatest_saving"]), (-5684, 80016))
         self.assertIsNone(answer["cases"]["low"]["break_even_month"])
-        self.assertIn("either could win", self.desk.run("cost"))
+        self.assertIn("either could win", self.move.run("cost"))
 
     def test_the_cloud_can_win(self):
         answer = self.cost(edited(("utilisation: 50%", "utilisation: 18.2%")))
@@ -83,7 +83,7 @@ class Cost(DeskTest):
                     self.assertEqual([case[key] for key in ("saving", "break_even_month", "break_even_utilisation")],
                                      [None] * 3)
                     self.assertIsNone(case[answer["unknown"][0].split(".")[0]]["total"])
-        self.assertRegex(self.desk.run("cost", expect=3), r"egress +network +unknown(.|\n)*No verdict")
+        self.assertRegex(self.move.run("cost", expect=3), r"egress +network +unknown(.|\n)*No verdict")
 
     def test_mistakes_are_named_with_their_line(self):
         for old, new, message in [
@@ -101,46 +101,46 @@ class Cost(DeskTest):
             (WORKED, "[]", "must be a map"),
         ]:
             with self.subTest(new):
-                self.assertIn(message, self.desk.run("cost", self.desk.write("c.yaml", edited((old, new))), expect=2))
+                self.assertIn(message, self.move.run("cost", self.move.write("c.yaml", edited((old, new))), expect=2))
 
     def test_the_shipped_example_gives_a_verdict(self):
-        self.desk.run("init", "new")
-        self.assertEqual(self.desk.json("-C", "new", "cost", "cost.yaml")["verdict"], "colocation")
+        self.move.run("init", "new")
+        self.assertEqual(self.move.json("-C", "new", "cost", "cost.yaml")["verdict"], "colocation")
 
 
-class Power(DeskTest):
+class Power(SignedMigrationTest):
     def test_the_worked_case(self):
         inventory = code_blocks("steps/facility.md", "ini")[0]
         steps = textwrap.indent(code_blocks("steps/facility.md", "yaml")[0], "  ")
         page = (ROOT / "docs/steps/facility.md").read_text()
         rows = re.findall(r"^\| `(\w+)` \| ([-\d.]+) \| ([-\d.]+) \|", page, re.M)
         self.assertEqual(len(rows), 5)
-        self.desk.write("inventory.ini", inventory)
-        self.desk.write("prep.yaml", f"id: prep\nowner: platform\nsteps:\n{steps}"
+        self.move.write("inventory.ini", inventory)
+        self.move.write("prep.yaml", f"id: prep\nowner: platform\nsteps:\n{steps}"
                                      "gate: {criteria: [{id: fits, value: rack-power.headroom, at_least: 0}]}\n")
-        self.desk.runbook(["prep.yaml"])
-        said = " ".join(self.desk.run("run", "prep", expect=1).split())
+        self.move.runbook(["prep.yaml"])
+        said = " ".join(self.move.run("run", "prep", expect=1).split())
         for line in re.findall(r"^rack r2 .*", page, re.M):
             self.assertIn(line, said)
         self.assertNotIn("rack r1", said)
-        ended = json.loads(self.desk.run("audit", "--json", "--type", "attempt.ended"))
+        ended = json.loads(self.move.run("audit", "--json", "--type", "attempt.ended"))
         measured = {(one["metric"], one["subject"]): one["value"] for one in ended["measurements"]}
         self.assertEqual(measured, {(row[0], f"r{n}"): float(row[n]) for row in rows for n in (1, 2)})
 
-        self.desk.write("inventory.ini", inventory.replace("04:07", "04:06"))
-        self.desk.run("run", "prep")
+        self.move.write("inventory.ini", inventory.replace("04:07", "04:06"))
+        self.move.run("run", "prep")
 
 
-class Owners(DeskTest):
+class Owners(SignedMigrationTest):
     def test_the_shipped_layers_show_while_unassigned(self):
-        self.desk.run("init", "new")
-        layers = self.desk.json("-C", "new", "owners")["owners"]
+        self.move.run("init", "new")
+        layers = self.move.json("-C", "new", "owners")["owners"]
         self.assertEqual([layer["gaps"] for layer in layers], [["no owner"]] * 8)
         self.assertTrue(all(layer["cloud_owner"] and layer["phases"] for layer in layers))
-        self.assertFalse((self.desk.path / "new/.migrate").exists())
+        self.assertFalse((self.move.path / "new/.migrate").exists())
 
     def test_gaps_come_first_and_a_name_proves_no_work(self):
-        self.desk.runbook(
+        self.move.runbook(
             [phase("prep", [read("look", "true")], [{"id": "power", "attest": "It is on", "by": "facility"}]),
              phase("move", [], [{"id": "restored", "attest": "It restores", "by": "recovery"}], owner="TBD")],
             owners={"platform": {"people": ["ana"], "cloud_owner": "Shared"},
@@ -148,7 +148,7 @@ class Owners(DeskTest):
                     "recovery": {"people": ["TBD"]}})
 
         def sheet():
-            rows = csv.DictReader(io.StringIO(self.desk.run("owners", "--format", "csv")))
+            rows = csv.DictReader(io.StringIO(self.move.run("owners", "--format", "csv")))
             return [(row["Layer"], row["Owner"], row["Phases"], row["Attested"], row["Gaps"]) for row in rows]
 
         self.assertEqual(sheet(), [
@@ -157,8 +157,8 @@ class Owners(DeskTest):
             ("facility", "cy", "prep", "0 of 1",
              "no escalation contact at the provider; its record goes to recovery, which has no owner"),
             ("platform", "ana", "prep", "none asked", "")])
-        self.desk.run("run", "prep", expect=6)
-        self.desk.decide("cy", "attest", "prep", "power")
+        self.move.run("run", "prep", expect=6)
+        self.move.decide("cy", "attest", "prep", "power")
         self.assertEqual([row[3] for row in sheet()], ["none asked", "0 of 1", "1 of 1", "none asked"])
 
 

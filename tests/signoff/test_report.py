@@ -10,7 +10,7 @@ import subprocess
 import unittest
 from html.parser import HTMLParser
 
-from signoff.desk import DeskTest, phase, read
+from signoff.signed_migration import SignedMigrationTest, phase, read
 
 HOSTILE = ("=1+1 <script>document.write('ran')</script> <img src=x> \x1b[2J\x1b]0;x\x07 a|b \\| `c` *d* _e_ "
            "![f](g) &amp; \"'\n# heading\n| row |")
@@ -70,17 +70,17 @@ def all_reduce(name):
             "with": {"saved_log": f"{name}.log", "transport": "any"}}
 
 
-class Report(DeskTest):
+class Report(SignedMigrationTest):
     def chromium(self, *options):
         root = ["--no-sandbox"] if os.geteuid() == 0 else []
         return subprocess.run(
             [shutil.which("chromium") or "chromium", "--headless", "--disable-gpu", "--disable-quic", "--no-first-run",
              "--disable-background-networking", "--disable-component-update", "--disable-sync", *root,
-             "--host-resolver-rules=MAP * ~NOTFOUND", f"--user-data-dir={self.desk.path}/browser", *options,
-             (self.desk.path / "report.html").as_uri()], capture_output=True, text=True, check=True, timeout=600)
+             "--host-resolver-rules=MAP * ~NOTFOUND", f"--user-data-dir={self.move.path}/browser", *options,
+             (self.move.path / "report.html").as_uri()], capture_output=True, text=True, check=True, timeout=600)
 
     def in_browser(self):
-        self.desk.run("report")
+        self.move.run("report")
         loaded = self.chromium("--enable-logging=stderr", "--dump-dom")
         self.assertNotIn("CONSOLE", loaded.stderr)  # where a load that the page's policy refused would show
         self.assertNotRegex(loaded.stdout, r"url\(|@import")
@@ -89,29 +89,29 @@ class Report(DeskTest):
         return page
 
     def on_paper(self):
-        self.chromium("--no-pdf-header-footer", f"--print-to-pdf={self.desk.path}/report.pdf")
-        return subprocess.check_output(["pdftotext", "-layout", self.desk.path / "report.pdf", "-"], text=True)
+        self.chromium("--no-pdf-header-footer", f"--print-to-pdf={self.move.path}/report.pdf")
+        return subprocess.check_output(["pdftotext", "-layout", self.move.path / "report.pdf", "-"], text=True)
 
     def as_markdown(self):
-        source = self.desk.run("report", "--format", "markdown", "--output", "-")
+        source = self.move.run("report", "--format", "markdown", "--output", "-")
         return Page(subprocess.check_output(["cmark-gfm", "--unsafe", "-e", "table", "-e", "strikethrough"],
                                             input=source, text=True))
 
     def verdict(self, *options):
-        answer = self.desk.json("report", *options)
+        answer = self.move.json("report", *options)
         return answer["verdict"], " ".join([answer["summary"], *answer["blockers"]])
 
     def keep_for_a_look(self, name):
         if folder := os.environ.get("MIGRATE_KEEP_REPORTS"):
             for suffix in ("html", "pdf"):
-                shutil.copy(self.desk.path / f"report.{suffix}", f"{folder}/{name}.{suffix}")
+                shutil.copy(self.move.path / f"report.{suffix}", f"{folder}/{name}.{suffix}")
 
     def test_a_migration_from_no_go_to_go(self):
-        desk = self.desk
-        desk.start_agent()
-        desk.write("cloud.log", sweep_log(400))
-        desk.write("colo.log", sweep_log(340))
-        desk.write("Commissioning record.pdf", "signed by the vendor")
+        move = self.move
+        move.start_agent()
+        move.write("cloud.log", sweep_log(400))
+        move.write("colo.log", sweep_log(340))
+        move.write("Commissioning record.pdf", "signed by the vendor")
         phases = [
             phase("before", [all_reduce("cloud")], [{"id": "recorded", "value": "cloud.busbw", "at_least": 1}]),
             phase("after", [read("kernel", "echo 6.8"), all_reduce("colo")],
@@ -119,27 +119,27 @@ class Report(DeskTest):
                    {"id": "power", "attest": "The feeds are live", "by": "facility"}],
                   {"by": "platform"}, window={"start": "2020-01-01T00:00:00Z", "end": "2099-01-01T00:00:00Z"})]
         top = {"downtime": {"from": "kernel", "to": "colo", "budget": "4h"}}
-        desk.runbook(phases, **top)
+        move.runbook(phases, **top)
         self.assertEqual(self.verdict(), ("go", "for before only: nothing blocks it. 0 of 2 gates passed."))
         self.assertEqual(self.verdict("--rehearsal")[0], "rehearsal")
-        desk.run("run", "--all", expect=3)
+        move.run("run", "--all", expect=3)
         self.assertRegex(" ".join(self.verdict()), "(?s)^no-go Held at after.*as-fast.*power")
 
-        desk.decide("ana", "exclude", "gpu04", reason="its fan is broken")
+        move.decide("ana", "exclude", "gpu04", reason="its fan is broken")
         phases[1]["gate"]["criteria"][0]["within"] = "10%"
-        desk.runbook(phases, **top)
+        move.runbook(phases, **top)
         self.assertRegex(" ".join(self.verdict()), "(?s)^no-go.*amend")
-        desk.decide("ana", "amend", reason="agreed with the vendor")
-        desk.decide("ben", "waive", "after", "as-fast", reason="a cable is on order")
-        desk.decide("cy", "attest", "after", "power", "--file", "Commissioning record.pdf")
+        move.decide("ana", "amend", reason="agreed with the vendor")
+        move.decide("ben", "waive", "after", "as-fast", reason="a cable is on order")
+        move.decide("cy", "attest", "after", "power", "--file", "Commissioning record.pdf")
         self.assertRegex(" ".join(self.verdict()), "(?s)^no-go.*approval")
-        desk.decide("ben", "approve", "after")
-        desk.decide("ben", "reject", "after", reason="second thoughts")
-        desk.decide("ben", "approve", "after")
-        desk.run("run", "after")
+        move.decide("ben", "approve", "after")
+        move.decide("ben", "reject", "after", reason="second thoughts")
+        move.decide("ben", "approve", "after")
+        move.run("run", "after")
         self.assertEqual(self.verdict(), ("go", "The migration is complete: 2 of 2 gates passed."))
 
-        browser, markdown, head = self.in_browser(), self.as_markdown(), desk.json("audit", "verify")["head"]
+        browser, markdown, head = self.in_browser(), self.as_markdown(), move.json("audit", "verify")["head"]
         for page in (browser, markdown):
             self.assertEqual([row[2] for row in page.rows("Exception")],
                              ["excluded in after", "amended", "waived in after", "rejected in after"])
@@ -157,32 +157,32 @@ class Report(DeskTest):
         self.assertRegex(" ".join(paper.split("\f")[0].split()), f"GO.*{head}.*a cable is on order")
         self.keep_for_a_look("go")
 
-        desk.decide("ana", "rollback", "after")
+        move.decide("ana", "rollback", "after")
         self.assertRegex(" ".join(self.verdict()), "(?s)^no-go.*after was rolled back")
         self.assertEqual({row[2] for row in self.as_markdown().rows("Sign-off")}, {"does not count"})
 
     def test_a_closed_window_is_no_go(self):
         for window in ({"start": "2099-01-01T00:00:00Z"}, {"end": "2020-01-01T00:00:00Z"}):
-            self.desk.runbook([phase("one", [read("switch", "true", effect="change")],
+            self.move.runbook([phase("one", [read("switch", "true", effect="change")],
                                      [{"id": "ends", "value": "switch.exit_code", "equals": 0}], window=window)])
             self.assertRegex(" ".join(self.verdict()), "^no-go.*window")
 
     def test_hostile_text_stays_text(self):
-        desk = self.desk
-        desk.write("output", HOSTILE)
-        desk.write("<b>|x.txt", "a record")
+        move = self.move
+        move.write("output", HOSTILE)
+        move.write("<b>|x.txt", "a record")
         layer = {"people": ["ana", "cy"], **dict.fromkeys(("title", "scope", "provider", "cloud_owner"), HOSTILE)}
-        desk.runbook([phase("one", [read("say", "cat output")],
+        move.runbook([phase("one", [read("say", "cat output")],
                             [{"id": "quiet", "value": "say.stdout", "equals": "nothing"}], title=HOSTILE),
                       phase("two", [read("fail", "cat output >&2; exit 1")],
                             [{"id": "ends", "value": "fail.exit_code", "equals": 0}])],
                      owners={"platform": layer}, title=HOSTILE)
-        terminal = desk.run("run", "one", expect=3)
-        terminal += desk.decide("ana", "waive", "one", "quiet", "--file", "<b>|x.txt", reason=HOSTILE)
-        terminal += desk.run("run", "--all", expect=1)
+        terminal = move.run("run", "one", expect=3)
+        terminal += move.decide("ana", "waive", "one", "quiet", "--file", "<b>|x.txt", reason=HOSTILE)
+        terminal += move.run("run", "--all", expect=1)
         for command in ("status", "gate one", "audit --all", "logs say", "owners", "owners --format markdown",
                         "owners --format csv", "report -o -", "report --format markdown -o -", "report --json"):
-            terminal += desk.run(*command.split())
+            terminal += move.run(*command.split())
         self.assertIn("\\x1b[2J", terminal)
         self.assertNotRegex(terminal, "[\x00-\x08\x0b-\x1f]")
 
@@ -195,17 +195,17 @@ class Report(DeskTest):
             self.assertEqual(page.rows("In the cloud")[0][2], SHOWN)
             for table in page.tables:
                 self.assertEqual({len(row) for row in table}, {len(table[0])})
-        row = next(csv.DictReader(io.StringIO(desk.run("owners", "--format", "csv"))))
+        row = next(csv.DictReader(io.StringIO(move.run("owners", "--format", "csv"))))
         self.assertEqual((row["Scope"], row["Phases"]), ("'" + SHOWN, "one, two"))
-        self.assertEqual(desk.json("report")["decisions"][0]["reason"], SHOWN)
+        self.assertEqual(move.json("report")["decisions"][0]["reason"], SHOWN)
 
     def test_1024_hosts_fold_to_a_few_rows(self):
-        self.desk.hosts("gpu[0001:1024]")
+        self.move.hosts("gpu[0001:1024]")
         check = 'case $MIGRATE_HOST in gpu0417|gpu09[0-4]7) echo "Xid 79: fallen off the bus" >&2; exit 1;; esac'
-        self.desk.runbook([phase("one", [read("health", check), read("burn-in", "true")],
+        self.move.runbook([phase("one", [read("health", check), read("burn-in", "true")],
                                  [{"id": "healthy", "value": "health.exit_code", "equals": 0}])])
-        self.desk.run("run", "one", expect=1)
-        self.desk.decide("ana", "exclude", "gpu0947")
+        self.move.run("run", "one", expect=1)
+        self.move.decide("ana", "exclude", "gpu0947")
         page = self.in_browser()
         self.assertEqual(page.rows("Count"), [
             ["gpu[0417,0907,0917,0927,0937]", "5", "✗", "·"],
@@ -216,27 +216,27 @@ class Report(DeskTest):
         self.keep_for_a_look("1024")
 
     def test_a_damaged_log_gives_no_report_and_a_forged_one_no_go(self):
-        desk = self.desk
-        desk.runbook([phase("one", [read("look", "true")], [{"id": "ends", "value": "look.exit_code", "equals": 0}],
+        move = self.move
+        move.runbook([phase("one", [read("look", "true")], [{"id": "ends", "value": "look.exit_code", "equals": 0}],
                             {"by": "platform"})])
-        desk.run("run", "one", expect=6)
-        desk.decide("ana", "approve", "one")
-        desk.run("run", "one")
-        store = sqlite3.connect(desk.path / ".migrate/state.db", isolation_level=None)
+        move.run("run", "one", expect=6)
+        move.decide("ana", "approve", "one")
+        move.run("run", "one")
+        store = sqlite3.connect(move.path / ".migrate/state.db", isolation_level=None)
         self.addCleanup(store.close)
         store.execute("UPDATE events SET body = replace(body, 'checked', 'forged')")
-        self.assertRegex(desk.run("report", expect=5), r"event \d+")
-        self.assertFalse((desk.path / "report.html").exists())
+        self.assertRegex(move.run("report", expect=5), r"event \d+")
+        self.assertFalse((move.path / "report.html").exists())
 
         head = "0" * 64
         for seq, body in store.execute("SELECT seq, body FROM events ORDER BY seq").fetchall():
             head = hashlib.sha256(f"{head}\n{body}\n".encode()).hexdigest()
             store.execute("UPDATE events SET hash = ? WHERE seq = ?", (head, seq))
         store.execute("UPDATE head SET hash = ?", (head,))
-        answer = desk.json("report", expect=5)
+        answer = move.json("report", expect=5)
         self.assertRegex(f"{answer['verdict']} {answer['blockers']}", "^no-go .*the signature of ana does not cover")
-        self.assertIn("nothing was exported", desk.run("audit", "export", "bundle", expect=5))
-        self.assertFalse((desk.path / "bundle").exists())
+        self.assertIn("nothing was exported", move.run("audit", "export", "bundle", expect=5))
+        self.assertFalse((move.path / "bundle").exists())
 
 
 if __name__ == "__main__":

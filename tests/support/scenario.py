@@ -10,6 +10,8 @@ import tempfile
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from support import binary
+
 PATIENCE_SECONDS = 120
 HOSTS = "[gpu]\nn[1:4] ansible_connection=local\n"
 # For scenarios: wait for a condition rather than for a time.
@@ -80,7 +82,7 @@ def lay_out(folder, files):
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(text.replace("@LOGIN@", login).replace("@WORK@", str(folder)))
     (folder / ".bin").mkdir()
-    (folder / ".bin/migrate").symlink_to(Path(os.environ["MIGRATE"]).resolve())
+    (folder / ".bin/migrate").symlink_to(binary.path())
     return {"PATH": f"{folder}/.bin:/usr/bin:/bin", "HOME": f"{folder}/no-home", "WORK": str(folder), "LANG": "C.UTF-8",
             "ME": login, "SOURCE": str(Path(__file__).parents[2])}
 

@@ -12,6 +12,8 @@ import textwrap
 import time
 from pathlib import Path
 
+from support import binary
+
 INSIDE = "MIGRATE_TEST_NAMESPACE"
 DEADLINE = 300
 
@@ -169,4 +171,4 @@ class Site:
         (self.folder / "migration.yaml").write_text(json.dumps(runbook, indent=1))
 
     def command(self, *words):
-        return [os.environ["MIGRATE"], "-C", str(self.folder), *words]
+        return binary.command(*words, folder=self.folder)
