@@ -35,6 +35,11 @@ std::string file_name(std::string_view path) { return fs::path(path).filename();
 
 std::string folder_of(std::string_view path) { return fs::path(path).parent_path(); }
 
+std::string normal_path(std::string_view folder, std::string_view path) {
+  const fs::path normal = (fs::path(folder) / path).lexically_normal();
+  return normal.has_filename() ? normal : normal.parent_path();
+}
+
 std::string absolute_path(const std::string& path) {
   std::error_code error;
   const fs::path absolute = fs::absolute(path, error);

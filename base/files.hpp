@@ -23,6 +23,8 @@ Result<std::string> read_all(const File& file, std::size_t most_bytes = std::num
 std::string path_beside(std::string_view file, std::string_view path);
 std::string file_name(std::string_view path);  // "b.txt" of "a/b.txt"
 std::string folder_of(std::string_view path);  // "a"; empty for a bare name
+// `path` within `folder`, without `.`, `..` or spare slashes. It looks at no disk, so it serves any host.
+std::string normal_path(std::string_view folder, std::string_view path);
 std::string absolute_path(const std::string& path);
 bool path_exists(const std::string& path);
 bool is_folder(const std::string& path);

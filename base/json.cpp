@@ -1,10 +1,11 @@
+#include "base/json.hpp"
+
 #include <fmt/core.h>
 
 #include <nlohmann/json.hpp>
 
 #include "base/text.hpp"
 #include "base/utf8.hpp"
-#include "base/value.hpp"
 
 namespace migrate {
 namespace {

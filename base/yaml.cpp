@@ -16,12 +16,6 @@ const YamlNode* YamlNode::find(std::string_view name) const {
   return nullptr;
 }
 
-std::optional<YamlNode> read_yaml(const std::string& path, const Place& named_at, Diagnostics& diagnostics,
-                                  YamlDialect dialect) {
-  const Source source = read_source(path, named_at, diagnostics);
-  return source ? parse_yaml(source, diagnostics, dialect) : std::nullopt;
-}
-
 Value value_of(const YamlNode& node) {
   Value::List items;
   Value::Map entries;

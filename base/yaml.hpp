@@ -29,17 +29,6 @@ struct YamlNode {
   const YamlNode* find(std::string_view name) const;
 };
 
-enum class YamlDialect {
-  strict,   // a repeated key or a tag is an error; only true and false are booleans
-  ansible,  // the last of a repeated key counts; !vault and !unsafe are read; yes, no, on and off are booleans
-};
-
-// Gives nothing when the text cannot be read as a tree. A tree may come with errors, such as a repeated key.
-std::optional<YamlNode> parse_yaml(const Source& source, Diagnostics& diagnostics,
-                                   YamlDialect dialect = YamlDialect::strict);
-std::optional<YamlNode> read_yaml(const std::string& path, const Place& named_at, Diagnostics& diagnostics,
-                                  YamlDialect dialect = YamlDialect::strict);
-
 Value value_of(const YamlNode& node);
 YamlNode node_of(const Value& value, const Place& place);
 

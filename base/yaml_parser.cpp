@@ -1,3 +1,5 @@
+#include "base/yaml_parser.hpp"
+
 // Builds YamlNodes from yaml-cpp's events, and refuses what yaml-cpp would silently misread.
 #include <fmt/core.h>
 #include <yaml-cpp/eventhandler.h>
@@ -11,7 +13,6 @@
 #include <utility>
 
 #include "base/text.hpp"
-#include "base/yaml.hpp"
 
 namespace migrate {
 namespace {
@@ -312,6 +313,12 @@ std::optional<YamlNode> parse_yaml(const Source& source, Diagnostics& diagnostic
                       syntax_hint(source, error.mark));
   }
   return std::nullopt;
+}
+
+std::optional<YamlNode> read_yaml(const std::string& path, const Place& named_at, Diagnostics& diagnostics,
+                                  YamlDialect dialect) {
+  const Source source = read_source(path, named_at, diagnostics);
+  return source ? parse_yaml(source, diagnostics, dialect) : std::nullopt;
 }
 
 }  // namespace migrate

@@ -1,10 +1,11 @@
+#include "inventory/asset_list.hpp"
+
 // A spreadsheet with one host a row.
 #include <fmt/core.h>
 
 #include "base/csv.hpp"
 #include "base/text.hpp"
 #include "base/yaml.hpp"
-#include "inventory/builder.hpp"
 #include "inventory/node_set.hpp"
 
 namespace migrate {

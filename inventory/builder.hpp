@@ -62,10 +62,4 @@ class InventoryBuilder {
   std::size_t bytes_ = 0;
 };
 
-// One reader for each format.
-void read_ini_inventory(const Source& source, InventoryBuilder& builder);
-void read_tree_inventory(const Source& source, InventoryBuilder& builder);  // YAML or JSON
-void read_slurm_inventory(const Source& source, InventoryBuilder& builder);
-void read_csv_inventory(const Source& source, InventoryBuilder& builder);
-
 }  // namespace migrate

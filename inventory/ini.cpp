@@ -1,12 +1,14 @@
+#include "inventory/ini.hpp"
+
 // Ansible's INI format.
 #include <fmt/core.h>
 
 #include <algorithm>
 
+#include "base/json.hpp"
 #include "base/pattern.hpp"
 #include "base/shell_words.hpp"
 #include "base/text.hpp"
-#include "inventory/builder.hpp"
 
 namespace migrate {
 namespace {

@@ -7,8 +7,12 @@
 #include "base/files.hpp"
 #include "base/pattern.hpp"
 #include "base/text.hpp"
-#include "base/yaml.hpp"
+#include "base/yaml_parser.hpp"
+#include "inventory/asset_list.hpp"
 #include "inventory/builder.hpp"
+#include "inventory/ini.hpp"
+#include "inventory/slurm.hpp"
+#include "inventory/tree.hpp"
 
 namespace migrate {
 namespace {

@@ -1,3 +1,5 @@
+#include "inventory/slurm.hpp"
+
 // The nodes, node sets, partitions and controllers of a slurm.conf.
 #include <fmt/core.h>
 
@@ -8,7 +10,6 @@
 #include "base/shell_words.hpp"
 #include "base/text.hpp"
 #include "base/yaml.hpp"
-#include "inventory/builder.hpp"
 #include "inventory/node_set.hpp"
 
 namespace migrate {

@@ -1,11 +1,13 @@
+#include "inventory/tree.hpp"
+
 // Ansible's YAML format, and the JSON of `ansible-inventory --list`.
 #include <fmt/core.h>
 
 #include <algorithm>
 
+#include "base/json.hpp"
 #include "base/text.hpp"
-#include "base/yaml.hpp"
-#include "inventory/builder.hpp"
+#include "base/yaml_parser.hpp"
 
 namespace migrate {
 namespace {

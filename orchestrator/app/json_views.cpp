@@ -1,5 +1,6 @@
 #include "orchestrator/app/json_views.hpp"
 
+#include "base/json.hpp"
 #include "inventory/node_set.hpp"
 #include "orchestrator/engine/log/codec.hpp"
 #include "orchestrator/engine/log/enum_names.hpp"

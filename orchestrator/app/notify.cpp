@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "base/json.hpp"
 #include "base/text.hpp"
 #include "orchestrator/engine/log/codec.hpp"
 #include "orchestrator/remote/process.hpp"

@@ -1,3 +1,5 @@
+#include "orchestrator/cost/load.hpp"
+
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -6,8 +8,7 @@
 
 #include "base/lists.hpp"
 #include "base/text.hpp"
-#include "base/yaml.hpp"
-#include "orchestrator/cost/model.hpp"
+#include "base/yaml_parser.hpp"
 #include "runbooks/model/nobody.hpp"
 
 namespace migrate::cost {

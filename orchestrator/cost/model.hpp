@@ -82,6 +82,4 @@ struct Study {
   std::vector<Item> colocation;
 };
 
-std::optional<Study> load_study(const std::string& path, Diagnostics& diagnostics);
-
 }  // namespace migrate::cost

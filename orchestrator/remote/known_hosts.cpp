@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <fstream>
 
+#include "base/files.hpp"
 #include "base/text.hpp"
 
 namespace migrate::remote {
@@ -101,7 +102,7 @@ bool KnownHosts::has_markers(const std::vector<std::string>& files) {
 bool KnownHosts::add(const std::string& name, const HostKey& key, const std::string& file) {
   load(file).named.emplace(name, key);
   // ~/.ssh may not exist yet.
-  if (contains(file, "/")) mkdir(file.substr(0, file.rfind('/')).c_str(), 0700);
+  mkdir(folder_of(file).c_str(), 0700);
   std::ifstream old(file);
   const bool unterminated = old.seekg(-1, std::ios::end) && old.peek() != '\n' && old.good();
   std::ofstream stream(file, std::ios::app);

@@ -1,10 +1,11 @@
+#include "runbooks/load/criteria.hpp"
+
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <set>
 
 #include "base/text.hpp"
-#include "runbooks/load/parts.hpp"
 
 namespace migrate::load {
 namespace {
@@ -155,12 +156,6 @@ Criterion read_criterion(const Record& record, const Surroundings& around, const
 Due read_due(const Record& record) {
   if (record.has("due")) record.refuse({"lead_time"}, "does not go with 'due'");
   return {record.parsed("due", parse_time), record.parsed("lead_time", parse_duration)};
-}
-
-std::string read_by(const Record& record, const Surroundings& around) {
-  if (record.data("by").is_null()) return around.owner;
-  around.layers.require(record.text("by"), record.place_of("by"), record.diagnostics());
-  return record.text("by");
 }
 
 Comparison read_condition(const Record& record) { return read_condition(record, {}); }

@@ -7,7 +7,8 @@
 #include "base/files.hpp"
 #include "base/lists.hpp"
 #include "base/text.hpp"
-#include "runbooks/load/parts.hpp"
+#include "base/yaml_parser.hpp"
+#include "runbooks/load/phase.hpp"
 #include "runbooks/model/nobody.hpp"
 
 namespace migrate {
@@ -79,12 +80,6 @@ Declared declare(const Record& top, std::string_view key, std::string what) {
 }
 
 }  // namespace
-
-void Declared::require(const std::string& name, const Place& place, Diagnostics& diagnostics) const {
-  if (!complete || has(name)) return;
-  const std::string nearest = did_you_mean(name, names);
-  diagnostics.error(place, fmt::format("unknown {} '{}'", what, name), nearest.empty() ? cure : nearest);
-}
 
 std::optional<Draft> load_runbook(const Source& source, Diagnostics& diagnostics) {
   // Apart, because 64 copies of the class of all letters take longer to compile than a runbook takes to load.

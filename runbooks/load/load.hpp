@@ -36,7 +36,4 @@ struct Draft {
 // Checks everything that needs neither the step kinds nor the inventory. Gives nothing when the file is not YAML.
 std::optional<Draft> load_runbook(const Source& source, Diagnostics& diagnostics);
 
-// The JSON Schema of migration.yaml.
-Value runbook_schema();
-
 }  // namespace migrate::load

@@ -1,10 +1,13 @@
+#include "runbooks/load/phase.hpp"
+
 #include <fmt/core.h>
 
 #include <algorithm>
 
 #include "base/lists.hpp"
 #include "base/text.hpp"
-#include "runbooks/load/parts.hpp"
+#include "runbooks/load/criteria.hpp"
+#include "runbooks/load/step.hpp"
 #include "runbooks/model/nobody.hpp"
 
 namespace migrate::load {
@@ -133,15 +136,6 @@ Downtime read_downtime(const Record& record, const Declared& steps) {
 }
 
 }  // namespace
-
-std::string read_id(const Record& record) {
-  static const Pattern id(R"(\A[A-Za-z0-9_][A-Za-z0-9_.-]{0,99}\z)");
-  if (!record.data("id").is_null() && !id.found_in(record.text("id"))) {
-    record.error("id", fmt::format("'{}' cannot be an id", record.text("id")),
-                 "Use up to 100 letters, digits, '_' and '-', starting with a letter or digit.");
-  }
-  return record.text("id");
-}
 
 void read_phases(const Record& top, const Declared& layers, const std::string& main_file, Draft& draft) {
   const Declared steps = declare_steps(top);

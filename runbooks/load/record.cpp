@@ -8,6 +8,7 @@
 #include "base/flag.hpp"
 #include "base/lists.hpp"
 #include "base/text.hpp"
+#include "base/yaml_parser.hpp"
 
 namespace migrate::load {
 namespace {

@@ -1,7 +1,8 @@
+#include "runbooks/load/schema.hpp"
+
 #include "base/text.hpp"
 #include "base/yaml.hpp"
 #include "runbooks/load/keys.hpp"
-#include "runbooks/load/load.hpp"
 
 namespace migrate::load {
 namespace {

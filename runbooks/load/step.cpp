@@ -1,3 +1,5 @@
+#include "runbooks/load/step.hpp"
+
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -6,8 +8,8 @@
 
 #include "base/files.hpp"
 #include "base/text.hpp"
+#include "runbooks/load/criteria.hpp"
 #include "runbooks/load/item_defaults.hpp"
-#include "runbooks/load/parts.hpp"
 
 namespace migrate::load {
 namespace {

@@ -7,6 +7,7 @@
 #include "base/files.hpp"
 #include "base/pattern.hpp"
 #include "base/text.hpp"
+#include "base/yaml_parser.hpp"
 
 namespace migrate::load {
 namespace {

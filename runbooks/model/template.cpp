@@ -3,6 +3,8 @@
 #include <array>
 #include <map>
 
+#include "base/json.hpp"
+
 namespace migrate {
 namespace {
 

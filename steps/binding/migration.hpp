@@ -17,7 +17,4 @@ struct Migration {
 // Reads FOLDER/migration.yaml and every file that it names. Gives nothing when there is any error.
 std::optional<Migration> load_migration(const std::string& folder, Diagnostics& diagnostics);
 
-// A JSON Schema of migration.yaml for editors, with the built-in kinds, their parameters and the formats.
-Value migration_schema();
-
 }  // namespace migrate

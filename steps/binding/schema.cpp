@@ -1,6 +1,7 @@
+#include "steps/binding/schema.hpp"
+
 #include "base/lists.hpp"
-#include "runbooks/load/load.hpp"
-#include "steps/binding/migration.hpp"
+#include "runbooks/load/schema.hpp"
 #include "steps/framework/catalog.hpp"
 #include "steps/framework/format.hpp"
 #include "steps/framework/kind.hpp"

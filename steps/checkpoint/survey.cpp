@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/json.hpp"
 #include "base/lists.hpp"
 #include "base/text.hpp"
 #include "steps/checkpoint/host_program.hpp"

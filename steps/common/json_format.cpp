@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "base/json.hpp"
 #include "base/text.hpp"
 #include "steps/common/readings.hpp"
 #include "steps/framework/format.hpp"

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "base/json.hpp"
 #include "base/text.hpp"
 
 namespace migrate::steps {

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numbers>
 
+#include "base/json.hpp"
 #include "base/lists.hpp"
 #include "base/pattern.hpp"
 #include "base/text.hpp"

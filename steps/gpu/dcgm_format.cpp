@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "base/json.hpp"
 #include "base/text.hpp"
 #include "steps/common/readings.hpp"
 #include "steps/framework/format.hpp"

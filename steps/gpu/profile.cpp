@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "base/yaml.hpp"
+#include "base/yaml_parser.hpp"
 
 namespace migrate::steps::gpu {
 namespace {

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/files.hpp"
 #include "base/pattern.hpp"
 #include "base/text.hpp"
 #include "inventory/node_set.hpp"
@@ -108,7 +109,7 @@ std::optional<Finding> judge_ranks(const Run& run, const Params& params, const H
 
 // Older logs do not name their program. An all-reduce is the one whose busbw is algbw x 2(n-1)/n.
 bool is_run_of(const Run& run, std::string_view program) {
-  const auto name = program.substr(program.rfind('/') + 1);
+  const std::string name = file_name(program);
   const auto collective = name.substr(0, name.find("_perf"));
   // A site's wrapper script can have any name.
   if (collective == name) return true;

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <map>
 
+#include "base/files.hpp"
 #include "base/text.hpp"
 #include "steps/common/sections.hpp"
 #include "steps/site/owner.sh.hpp"
@@ -20,18 +21,7 @@ using Use = NeededPath::Use;
 // Lower ones are the system's, and each distribution numbers them in its own way.
 constexpr std::int64_t kFirstOrdinaryId = 1000;
 
-// An absolute path without `.`, `..` or spare slashes. It is another host's, so no link is followed.
-std::string within(const std::string& workdir, const std::string& path) {
-  const std::string whole = path.starts_with('/') ? path : workdir + "/" + path;
-  Names parts;
-  for (const auto part : split(whole, '/')) {
-    if (part == ".." && !parts.empty()) parts.pop_back();
-    if (!part.empty() && part != "." && part != "..") parts.emplace_back(part);
-  }
-  return "/" + join(parts, "/");
-}
-
-std::string parent_of(const std::string& path) { return within(path, ".."); }
+std::string parent_of(const std::string& path) { return normal_path(path, ".."); }
 
 std::vector<NeededPath> paths_of(const MovedJob& job) {
   const JobRecord& before = job.before;
@@ -46,14 +36,15 @@ std::vector<NeededPath> paths_of(const MovedJob& job) {
     if (!contains(parent_of(log), "*") && !log.starts_with("/dev/")) paths.push_back({parent_of(log), "", Use::logs});
   const auto add = [&](const Names& now, const Names& then) {
     for (std::size_t index = 0; index < now.size(); ++index)
-      paths.push_back({within(after.workdir, now[index]), is_own_script ? within(before.workdir, then.at(index)) : ""});
+      paths.push_back(
+          {normal_path(after.workdir, now[index]), is_own_script ? normal_path(before.workdir, then.at(index)) : ""});
   };
   add(after.paths, before.paths);
   add(after.search_path, before.search_path);
   for (std::size_t index = 0; index < after.images.size(); ++index)
     if (const auto file = image_file(after.images[index]))
-      paths.push_back({within(after.workdir, *file),
-                       image_file(before.images.at(index)) ? within(before.workdir, before.images[index]) : ""});
+      paths.push_back({normal_path(after.workdir, *file),
+                       image_file(before.images.at(index)) ? normal_path(before.workdir, before.images[index]) : ""});
   return paths;
 }
 

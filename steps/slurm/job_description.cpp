@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "base/files.hpp"
+#include "base/json.hpp"
 #include "base/pattern.hpp"
 #include "base/text.hpp"
 #include "steps/slurm/job_details.hpp"
@@ -133,7 +135,7 @@ Names step_logs_of(const JobProcess& process, const JobDetails& part) {
     std::string log = value_of(read_options(own), stream);
     if (log.empty() || log == "all" || log == "none") continue;
     // The shell has filled in $SLURM_JOB_ID.
-    const auto folder_end = log.rfind('/') + 1;
+    const auto folder_end = log.size() - file_name(log).size();
     if (const auto found = job_id.search(std::string_view(log).substr(folder_end))) {
       const auto place = static_cast<std::size_t>((*found)[1].data() - log.data()) + (*found)[1].size();
       log.replace(place, part["JobId"].size(), "%j");

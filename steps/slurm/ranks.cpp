@@ -3,11 +3,11 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <filesystem>
 #include <map>
 #include <set>
 #include <utility>
 
+#include "base/files.hpp"
 #include "base/text.hpp"
 #include "inventory/node_set.hpp"
 #include "steps/common/procedure.hpp"
@@ -26,8 +26,6 @@ bool asks_to_end(Signal signal) {
   return signal == Signal::term || signal == Signal::hup || signal == Signal::interrupt;
 }
 
-std::string base_name(const std::string& path) { return std::filesystem::path(path).filename(); }
-
 bool is_python(const Process& process) { return contains(process.executable, "/python"); }
 
 // Threads are not inherited by a fork, so a process that has these is itself training.
@@ -44,7 +42,7 @@ bool is_known_launcher(const Process& process) {
       "accelerate(-launch)?|composer|horovodrun|mpirun|mpiexec.*|orted|orterun|prted|prterun|hydra_pmi_proxy)$");
   static const Pattern module(R"(torch[./]distributed[./](run|launch)\b|deepspeed[./]launcher|accelerate[./]commands)");
   return shell.found_in(process.executable) || name.found_in(process.name) ||
-         name.found_in(base_name(process.program)) || module.found_in(process.program);
+         name.found_in(file_name(process.program)) || module.found_in(process.program);
 }
 
 bool is_known_helper(const Process& process) {
@@ -118,7 +116,7 @@ class ProcessTree {
   std::string program_of(const Process& process) const {
     const Process* starter = starter_of(process);
     if (is_spawned(process) && starter != nullptr) return program_of(*starter);
-    return contains(process.program, " ") ? process.program : base_name(process.program);
+    return contains(process.program, " ") ? process.program : file_name(process.program);
   }
 
  private:

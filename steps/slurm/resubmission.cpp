@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/assert.hpp"
+#include "base/json.hpp"
 #include "base/pattern.hpp"
 #include "base/text.hpp"
 #include "steps/slurm/array_tasks.hpp"

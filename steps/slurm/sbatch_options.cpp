@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "base/files.hpp"
 #include "base/shell_words.hpp"
 #include "base/text.hpp"
 
@@ -84,11 +85,9 @@ void add_word(Options& options, const std::string& word) {
   }
 }
 
-std::string_view file_name(std::string_view path) { return path.substr(path.rfind('/') + 1); }
-
 // The script may have been named by a relative path, and its path may hold spaces.
 bool begins_path(std::string_view word, std::string_view path) {
-  return !path.empty() && contains("/" + std::string(path) + " ", "/" + std::string(file_name(word)) + " ");
+  return !path.empty() && contains("/" + std::string(path) + " ", "/" + file_name(word) + " ");
 }
 
 struct DirectiveLine {

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "base/files.hpp"
 #include "base/lists.hpp"
 
 namespace migrate::steps::slurm {
@@ -29,8 +30,7 @@ std::optional<Error> check_submission(const Params& params) {
 
 std::string workdir_of(const Params& params) {
   if (params.has("workdir")) return params.text("workdir");
-  const auto& script = params.text("script");
-  return script.substr(0, std::max<std::size_t>(script.rfind('/'), 1));
+  return folder_of(params.text("script"));
 }
 
 std::string log_path(const Params& params, std::string_view tag, std::string_view job_id) {

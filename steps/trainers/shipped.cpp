@@ -1,7 +1,7 @@
 #include "steps/trainers/shipped.hpp"
 
 #include "base/assert.hpp"
-#include "base/yaml.hpp"
+#include "base/yaml_parser.hpp"
 #include "steps/trainers/custom.yaml.hpp"
 #include "steps/trainers/deepspeed.yaml.hpp"
 #include "steps/trainers/huggingface.yaml.hpp"

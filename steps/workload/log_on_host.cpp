@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "base/json.hpp"
 #include "base/text.hpp"
 #include "steps/slurm/as_owner.sh.hpp"
 #include "steps/workload/excerpt.py.hpp"

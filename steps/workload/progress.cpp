@@ -7,6 +7,7 @@
 #include <span>
 
 #include "base/assert.hpp"
+#include "base/json.hpp"
 #include "base/lists.hpp"
 #include "base/text.hpp"
 #include "base/value.hpp"

@@ -1,6 +1,7 @@
 #include <gtest/gtest.h>
 
 #include "base/csv.hpp"
+#include "base/json.hpp"
 #include "base/pattern.hpp"
 #include "base/source.hpp"
 #include "base/text.hpp"

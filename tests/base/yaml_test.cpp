@@ -1,7 +1,8 @@
-#include "base/yaml.hpp"
 
 #include <gtest/gtest.h>
 
+#include "base/json.hpp"
+#include "base/yaml_parser.hpp"
 #include "tests/support/errors.hpp"
 
 namespace migrate::test {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/json.hpp"
 #include "base/text.hpp"
 #include "steps/slurm/array_tasks.hpp"
 #include "steps/slurm/job_description.hpp"

@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <set>
 
+#include "base/json.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
+#include "base/yaml_parser.hpp"
 #include "inventory/load.hpp"
 #include "inventory/node_set.hpp"
 #include "runbooks/load/variables.hpp"

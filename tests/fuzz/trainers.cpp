@@ -1,6 +1,6 @@
 // A site's own trainer profiles, and the batch scripts in which trainers are recognised.
 
-#include "base/yaml.hpp"
+#include "base/yaml_parser.hpp"
 #include "steps/trainers/recognition.hpp"
 #include "tests/fuzz/target.hpp"
 

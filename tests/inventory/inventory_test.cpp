@@ -3,6 +3,7 @@
 #include <random>
 #include <set>
 
+#include "base/json.hpp"
 #include "base/text.hpp"
 #include "inventory/load.hpp"
 #include "inventory/node_set.hpp"

@@ -2,6 +2,7 @@
 
 #include <gtest/gtest.h>
 
+#include "base/json.hpp"
 #include "base/source.hpp"
 #include "tests/support/errors.hpp"
 #include "tests/support/folder.hpp"

@@ -2,6 +2,7 @@
 
 #include <gtest/gtest.h>
 
+#include "base/json.hpp"
 #include "steps/framework/catalog.hpp"
 #include "steps/framework/kind.hpp"
 #include "tests/support/errors.hpp"

@@ -39,8 +39,8 @@ class Layers(unittest.TestCase):
             self.assertEqual([pair for pair in included if not pair[1].startswith((folder, "base/", *allowed))], [])
 
     def test_the_engine_has_no_file_outside_its_parts(self):
-        self.assertCountEqual([f"orchestrator/engine/{path.name}/" for path in (ROOT / "orchestrator/engine").iterdir()],
-                              ENGINE)
+        present = [f"orchestrator/engine/{path.name}/" for path in (ROOT / "orchestrator/engine").iterdir()]
+        self.assertCountEqual(present, ENGINE)
 
     def test_what_decides_has_no_input_or_output(self):
         for folder in PURE:

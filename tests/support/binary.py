@@ -1,6 +1,5 @@
 """The one way in which tests call the real binary, which $MIGRATE names."""
 
-import json
 import os
 import subprocess
 from pathlib import Path
@@ -24,10 +23,5 @@ def migrate(*words, folder=None, expect=None, merge=False, text=True, **options)
     done = subprocess.run(command(*words, folder=folder), stdout=subprocess.PIPE, text=text, timeout=DEADLINE,
                           stderr=subprocess.STDOUT if merge else subprocess.PIPE, **options)
     if expect is not None and done.returncode != expect:
-        raise AssertionError(f"migrate {words} exited {done.returncode}, not {expect}:\n{done.stdout}{done.stderr or ''}")
+        raise AssertionError(f"{words} exited {done.returncode}, not {expect}:\n{done.stdout}{done.stderr or ''}")
     return done
-
-
-def answer(*words, expect=0, **options):
-    """What it answers under --json."""
-    return json.loads(migrate(*words, "--json", expect=expect, **options).stdout)

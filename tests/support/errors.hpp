@@ -5,6 +5,7 @@
 #include <string>
 
 #include "base/diagnostics.hpp"
+#include "base/files.hpp"
 #include "base/result.hpp"
 
 namespace migrate::test {
@@ -13,7 +14,7 @@ namespace migrate::test {
 inline std::string listed(const Diagnostics& diagnostics) {
   std::string text;
   for (const auto& [place, message, hint] : diagnostics.errors()) {
-    if (place.file) text += place.file->path.substr(place.file->path.rfind('/') + 1);
+    if (place.file) text += file_name(place.file->path);
     text += ":" + std::to_string(place.line) + ":" + std::to_string(place.column) + " " + message + " | " + hint + "\n";
   }
   return text;

@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include "base/json.hpp"
 #include "base/text.hpp"
 #include "inventory/node_set.hpp"
 #include "orchestrator/app/event_filter.hpp"

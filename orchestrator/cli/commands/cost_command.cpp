@@ -3,6 +3,7 @@
 #include "orchestrator/app/load.hpp"
 #include "orchestrator/cli/terminal/answer.hpp"
 #include "orchestrator/cli/terminal/console.hpp"
+#include "orchestrator/cost/load.hpp"
 #include "orchestrator/report/cost_sheet.hpp"
 #include "orchestrator/report/markdown.hpp"
 

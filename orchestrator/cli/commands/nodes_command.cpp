@@ -1,5 +1,6 @@
 #include <map>
 
+#include "base/json.hpp"
 #include "base/text.hpp"
 #include "inventory/load.hpp"
 #include "inventory/node_set.hpp"

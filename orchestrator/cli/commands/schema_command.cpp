@@ -1,6 +1,6 @@
 #include "orchestrator/cli/command.hpp"
 #include "orchestrator/cli/terminal/console.hpp"
-#include "steps/binding/migration.hpp"
+#include "steps/binding/schema.hpp"
 
 namespace migrate::cli {
 namespace {

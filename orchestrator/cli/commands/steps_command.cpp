@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include "base/json.hpp"
 #include "base/text.hpp"
 #include "orchestrator/cli/command.hpp"
 #include "orchestrator/cli/terminal/console.hpp"
@@ -106,9 +107,8 @@ report::Row param_row(const ParamSpec& param) {
 void print_kind(const Kind& kind) {
   print_line(kind.name, Style::strong);
   print_wrapped(kind.summary, 2);
-  print_wrapped(
-      fmt::format("Effect: {}{}", name_of(kind.effect), kind.undo != nullptr ? "; rollback can undo it" : ""),
-      2);
+  print_wrapped(fmt::format("Effect: {}{}", name_of(kind.effect), kind.undo != nullptr ? "; rollback can undo it" : ""),
+                2);
   print_wrapped("Tested against: " + kind.tested_against, 2);
   Table params{.header = {"Parameter", "Type", "Default", "Meaning"}};
   for (const auto& param : kind.params) params.rows.push_back(param_row(param));
@@ -125,8 +125,7 @@ void print_format(const Format& format) {
 
 void print_catalog() {
   Table kinds{.header = {"Kind (uses:)", "Effect", "Summary"}};
-  for (const auto& kind : steps::all_kinds())
-    kinds.rows.push_back({kind.name, name_of(kind.effect), kind.summary});
+  for (const auto& kind : steps::all_kinds()) kinds.rows.push_back({kind.name, name_of(kind.effect), kind.summary});
   print_table(kinds);
   Table formats{.header = {"Format (parse:)", "Reads"}};
   for (const auto& format : steps::all_formats()) formats.rows.push_back({format.name, format.summary});

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <set>
 
+#include "base/json.hpp"
 #include "base/sha256.hpp"
 #include "orchestrator/engine/log/codec.hpp"
 #include "orchestrator/engine/plan/definition.hpp"

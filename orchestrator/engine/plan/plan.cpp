@@ -6,6 +6,7 @@
 #include <cmath>
 #include <set>
 
+#include "base/json.hpp"
 #include "base/text.hpp"
 #include "inventory/node_set.hpp"
 #include "orchestrator/engine/log/codec.hpp"

@@ -6,6 +6,7 @@
 #include <cctype>
 
 #include "base/assert.hpp"
+#include "base/json.hpp"
 #include "base/text.hpp"
 #include "orchestrator/engine/readiness/script_kind.hpp"
 

@@ -1,5 +1,6 @@
 #include <gtest/gtest.h>
 
+#include "base/json.hpp"
 #include "base/text.hpp"
 #include "orchestrator/engine/log/codec.hpp"
 #include "orchestrator/engine/log/enum_names.hpp"

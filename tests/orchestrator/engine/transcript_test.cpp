@@ -8,6 +8,7 @@
 #include <fstream>
 
 #include "base/files.hpp"
+#include "base/json.hpp"
 #include "base/source.hpp"
 #include "base/text.hpp"
 #include "inventory/node_set.hpp"

@@ -3,6 +3,7 @@
 
 #include <array>
 
+#include "base/json.hpp"
 #include "tests/steps/checkpoint/samples.hpp"
 #include "tests/steps/support/corpus.hpp"
 #include "tests/steps/support/fail_closed.hpp"

@@ -1,3 +1,4 @@
+#include "base/json.hpp"
 #include "tests/steps/gpu/simulated_host.hpp"
 
 namespace migrate::steps::test {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <random>
 
+#include "base/json.hpp"
 #include "tests/steps/ib/samples.hpp"
 #include "tests/steps/support/corpus.hpp"
 #include "tests/steps/support/fail_closed.hpp"

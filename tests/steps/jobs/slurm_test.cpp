@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 #include <gmock/gmock.h>
 
+#include "base/json.hpp"
 #include "steps/framework/catalog.hpp"
 #include "steps/slurm/power_saving.hpp"
 #include "tests/steps/jobs/scripted_slurm.hpp"

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/json.hpp"
 #include "base/text.hpp"
 #include "tests/steps/support/fail_closed.hpp"
 #include "tests/steps/support/slurm_answers.hpp"

@@ -1,6 +1,7 @@
 // Reading what Slurm says of a job, and mapping it to another site.
 #include <gmock/gmock.h>
 
+#include "base/json.hpp"
 #include "base/text.hpp"
 #include "steps/slurm/array_tasks.hpp"
 #include "steps/slurm/job_description.hpp"

@@ -6,6 +6,7 @@
 #include <random>
 #include <set>
 
+#include "base/json.hpp"
 #include "base/text.hpp"
 #include "inventory/node_set.hpp"
 #include "tests/steps/support/corpus.hpp"

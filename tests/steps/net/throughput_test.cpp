@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 #include <unistd.h>
 
+#include "base/json.hpp"
 #include "base/text.hpp"
 #include "tests/steps/net/fixture.hpp"
 #include "tests/steps/support/fail_closed.hpp"

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <stdexcept>
 
+#include "base/json.hpp"
 #include "base/text.hpp"
 #include "inventory/node_set.hpp"
 #include "steps/framework/catalog.hpp"

@@ -5,7 +5,7 @@
 #include <filesystem>
 
 #include "base/lists.hpp"
-#include "base/yaml.hpp"
+#include "base/yaml_parser.hpp"
 #include "steps/trainers/recognition.hpp"
 #include "tests/steps/support/drive.hpp"
 

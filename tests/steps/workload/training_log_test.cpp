@@ -4,6 +4,7 @@
 
 #include <cmath>
 
+#include "base/json.hpp"
 #include "tests/steps/support/corpus.hpp"
 #include "tests/steps/workload/logs.hpp"
 

@@ -30,18 +30,6 @@ struct Surroundings {
 };
 
 std::string read_id(const Record& record);
-std::string read_by(const Record& record, const Surroundings& around);
-Due read_due(const Record& record);
-
-Comparison read_condition(const Record& record);
-bool is_false_already(const Comparison& condition);
-
-// `own_step` is the step whose `expect` it is, or empty in a gate.
-std::vector<Criterion> read_criteria(const std::vector<Record>& records, const Surroundings& around,
-                                     const std::string& own_step);
-
-Step read_step(const Record& record, const Surroundings& around, StepNotes& notes);
-
-void read_phases(const Record& top, const Declared& layers, const std::string& main_file, Draft& draft);
+std::string read_by(const Record& record, const Surroundings& around);  // a layer
 
 }  // namespace migrate::load
