@@ -4,7 +4,7 @@
 
 #include "base/assert.hpp"
 #include "base/text.hpp"
-#include "orchestrator/remote/process_link.hpp"
+#include "orchestrator/remote/link/process_link.hpp"
 
 namespace migrate::remote {
 namespace {

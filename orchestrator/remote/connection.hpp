@@ -6,7 +6,7 @@
 #include <string>
 
 #include "orchestrator/remote/fleet_context.hpp"
-#include "orchestrator/remote/link.hpp"
+#include "orchestrator/remote/link/link.hpp"
 #include "orchestrator/remote/wire.hpp"
 
 namespace migrate::remote {

@@ -6,10 +6,10 @@
 
 #include "base/masker.hpp"
 #include "orchestrator/remote/fleet.hpp"
-#include "orchestrator/remote/handshake_queue.hpp"
-#include "orchestrator/remote/libssh_link.hpp"
+#include "orchestrator/remote/link/handshake_queue.hpp"
+#include "orchestrator/remote/link/libssh_link.hpp"
+#include "orchestrator/remote/link/settings.hpp"
 #include "orchestrator/remote/loop.hpp"
-#include "orchestrator/remote/settings.hpp"
 
 namespace migrate::remote {
 

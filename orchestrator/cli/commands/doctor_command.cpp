@@ -12,8 +12,8 @@
 #include "orchestrator/cli/requests.hpp"
 #include "orchestrator/cli/terminal/answer.hpp"
 #include "orchestrator/cli/terminal/console.hpp"
-#include "orchestrator/remote/enrolment.hpp"
-#include "orchestrator/remote/libssh_link.hpp"
+#include "orchestrator/remote/link/enrolment.hpp"
+#include "orchestrator/remote/link/libssh_link.hpp"
 
 namespace migrate::cli {
 namespace {

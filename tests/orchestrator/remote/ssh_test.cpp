@@ -8,7 +8,7 @@
 
 #include "base/lists.hpp"
 #include "base/text.hpp"
-#include "orchestrator/remote/settings.hpp"
+#include "orchestrator/remote/link/settings.hpp"
 #include "tests/orchestrator/remote/support.hpp"
 
 namespace migrate::remote {

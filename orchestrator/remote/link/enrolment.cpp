@@ -1,4 +1,4 @@
-#include "orchestrator/remote/enrolment.hpp"
+#include "orchestrator/remote/link/enrolment.hpp"
 
 #include <fmt/core.h>
 #include <sys/mman.h>
@@ -9,7 +9,7 @@
 #include <future>
 
 #include "base/text.hpp"
-#include "orchestrator/remote/link_failure.hpp"
+#include "orchestrator/remote/link/link_failure.hpp"
 #include "orchestrator/remote/process.hpp"
 
 namespace migrate::remote {

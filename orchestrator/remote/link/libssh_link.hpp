@@ -5,9 +5,9 @@
 #include <optional>
 #include <string>
 
-#include "orchestrator/remote/link.hpp"
+#include "orchestrator/remote/link/link.hpp"
+#include "orchestrator/remote/link/settings.hpp"
 #include "orchestrator/remote/loop.hpp"
-#include "orchestrator/remote/settings.hpp"
 
 struct ssh_key_struct;
 

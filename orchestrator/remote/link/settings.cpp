@@ -1,4 +1,4 @@
-#include "orchestrator/remote/settings.hpp"
+#include "orchestrator/remote/link/settings.hpp"
 
 #include <fmt/core.h>
 #include <unistd.h>
@@ -9,7 +9,7 @@
 #include "base/lists.hpp"
 #include "base/shell_words.hpp"
 #include "base/text.hpp"
-#include "orchestrator/remote/link.hpp"
+#include "orchestrator/remote/link/link.hpp"
 #include "orchestrator/remote/process.hpp"
 
 namespace migrate::remote {

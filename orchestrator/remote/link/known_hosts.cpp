@@ -1,4 +1,4 @@
-#include "orchestrator/remote/known_hosts.hpp"
+#include "orchestrator/remote/link/known_hosts.hpp"
 
 #include <fmt/core.h>
 #include <fnmatch.h>

@@ -1,4 +1,4 @@
-#include "orchestrator/remote/handshake_queue.hpp"
+#include "orchestrator/remote/link/handshake_queue.hpp"
 
 #include <algorithm>
 

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "orchestrator/remote/settings.hpp"
+#include "orchestrator/remote/link/settings.hpp"
 
 namespace migrate::remote {
 

@@ -1,4 +1,4 @@
-#include "orchestrator/remote/process_link.hpp"
+#include "orchestrator/remote/link/process_link.hpp"
 
 #include <utility>
 

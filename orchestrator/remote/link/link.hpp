@@ -3,7 +3,7 @@
 #include <functional>
 #include <string_view>
 
-#include "orchestrator/remote/link_failure.hpp"
+#include "orchestrator/remote/link/link_failure.hpp"
 
 namespace migrate::remote {
 

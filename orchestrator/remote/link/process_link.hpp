@@ -3,7 +3,7 @@
 #include <memory>
 
 #include "orchestrator/remote/child_process.hpp"
-#include "orchestrator/remote/link.hpp"
+#include "orchestrator/remote/link/link.hpp"
 
 namespace migrate::remote {
 

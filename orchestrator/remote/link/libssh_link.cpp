@@ -1,4 +1,4 @@
-#include "orchestrator/remote/libssh_link.hpp"
+#include "orchestrator/remote/link/libssh_link.hpp"
 
 #include <fcntl.h>
 #include <fmt/core.h>

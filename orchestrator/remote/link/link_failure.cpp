@@ -1,4 +1,4 @@
-#include "orchestrator/remote/link_failure.hpp"
+#include "orchestrator/remote/link/link_failure.hpp"
 
 #include <fmt/core.h>
 

@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "inventory/host.hpp"
-#include "orchestrator/remote/known_hosts.hpp"
-#include "orchestrator/remote/ssh_config_index.hpp"
+#include "orchestrator/remote/link/known_hosts.hpp"
+#include "orchestrator/remote/link/ssh_config_index.hpp"
 #include "runbooks/model/ssh_options.hpp"
 
 namespace migrate::remote {

@@ -1,4 +1,4 @@
-#include "orchestrator/remote/ssh_config_index.hpp"
+#include "orchestrator/remote/link/ssh_config_index.hpp"
 
 #include <glob.h>
 #include <pwd.h>
@@ -10,7 +10,7 @@
 
 #include "base/shell_words.hpp"
 #include "base/text.hpp"
-#include "orchestrator/remote/known_hosts.hpp"
+#include "orchestrator/remote/link/known_hosts.hpp"
 
 namespace migrate::remote {
 namespace {
