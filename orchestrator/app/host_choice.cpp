@@ -1,14 +1,17 @@
 #include "orchestrator/app/host_choice.hpp"
 
+#include <set>
+
 #include "orchestrator/app/load.hpp"
 
 namespace migrate::app {
+namespace {
 
-std::set<std::string> hosts_of_steps(const engine::Plan& plan, bool only_with_sudo) {
+std::set<std::string> hosts_of_steps(const engine::Plan& plan) {
   std::set<const engine::Selection*> selections;
   for (const engine::PhasePlan& phase : plan.phases()) {
     for (const engine::StepPlan& step : phase.steps) {
-      if (step.selection != nullptr && (step.step.sudo || !only_with_sudo)) selections.insert(step.selection);
+      if (step.selection != nullptr) selections.insert(step.selection);
     }
   }
   std::set<std::string> hosts;
@@ -16,10 +19,12 @@ std::set<std::string> hosts_of_steps(const engine::Plan& plan, bool only_with_su
   return hosts;
 }
 
+}  // namespace
+
 Names chosen_hosts(const Workspace& workspace, const std::optional<std::string>& selector) {
   const Inventory& inventory = workspace.plan().inventory();
   if (selector) return select_hosts(inventory, *selector);
-  std::set<std::string> hosts = hosts_of_steps(workspace.plan(), false);
+  std::set<std::string> hosts = hosts_of_steps(workspace.plan());
   if (const auto all = inventory.select("all")) {
     for (const Host* host : *all) hosts.insert(host->name);
   }

@@ -211,6 +211,12 @@ Words programs(const Params& params) {
   return is_final(params) ? Words{params.text("tool"), "python3"} : Words{params.text("tool")};
 }
 
+Words target_programs(const Params& params, std::string_view /*parameter*/) {
+  Words needed = programs(params);
+  std::erase(needed, "rclone");  // unlike rsync, it runs only at the source
+  return needed;
+}
+
 }  // namespace
 
 Kind data_copy_kind() {
@@ -256,6 +262,7 @@ Kind data_copy_kind() {
       .next = follow<copy>,
       .check = check,
       .programs = programs,
+      .programs_at = target_programs,
   };
 }
 

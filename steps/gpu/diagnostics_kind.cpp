@@ -108,6 +108,8 @@ Next next(const Context& context) {
                  "Check the host, and that the step's `timeout` is long enough: level 4 takes over an hour.");
 }
 
+Names programs(const Params& params) { return {program_for("dcgmi", params)}; }
+
 }  // namespace
 }  // namespace gpu
 
@@ -134,7 +136,8 @@ Kind gpu_diagnostics_kind() {
           .tested_against =
               "real captured output of passing runs before version 4 and of runtime errors in 3.3 and "
               "4.4; failed tests and whole version 4 runs only in their published format; no GPU",
-          .next = gpu::next};
+          .next = gpu::next,
+          .programs = gpu::programs};
 }
 
 }  // namespace migrate::steps

@@ -174,6 +174,15 @@ std::optional<Error> check(const Params& params) {
   return Error{"'skip' leaves nothing to check"};
 }
 
+Names programs(const Params& params) {
+  Names needed;
+  if (wanted(params, "gpudirect")) needed.emplace_back("lsmod");
+  if (wanted(params, "acs")) needed.emplace_back("lspci");
+  if (wanted(params, "numa")) needed.push_back(program_for("nvidia-smi", params));
+  if (wanted(params, "memlock")) needed.push_back(program_for("prlimit", params));
+  return needed;
+}
+
 }  // namespace
 }  // namespace gpu
 
@@ -202,7 +211,8 @@ Kind gpu_direct_kind() {
               "real captured output of nvidia-smi topo, lsmod and lspci, and the real prlimit; ACSCtl "
               "lines only in their published format; no GPU",
           .next = gpu::next,
-          .check = gpu::check};
+          .check = gpu::check,
+          .programs = gpu::programs};
 }
 
 }  // namespace migrate::steps

@@ -193,6 +193,12 @@ std::vector<ParamSpec> params() {
   return specs;
 }
 
+Names programs(const Params& params) {
+  Names needed{program_for("nvidia-smi", params)};
+  if (wanted(params, "fabric") && params.flag("fabric_manager")) append(needed, {"systemctl", "nv-fabricmanager"});
+  return needed;
+}
+
 }  // namespace
 }  // namespace gpu
 
@@ -217,7 +223,8 @@ Kind gpu_health_kind() {
           .tested_against =
               "real captured output of nvidia-smi (drivers 515 to 595) and dmesg, and simulated tools; no GPU",
           .next = gpu::next,
-          .check = gpu::check};
+          .check = gpu::check,
+          .programs = gpu::programs};
 }
 
 }  // namespace migrate::steps

@@ -39,6 +39,11 @@ Command survey(const Host& host, std::string key, std::string_view script, const
           .timeout = params.text("launcher").empty() ? std::optional(kPatience) : std::nullopt};
 }
 
+std::string program_for(const char* tool, const Params& params) {
+  const auto launcher = split_words(params.text("launcher"));
+  return std::string(launcher.empty() ? tool : launcher.front());
+}
+
 bool wanted(const Params& params, std::string_view check) { return !has(params.list("skip"), check); }
 
 void note_skipped(const Params& params, HostReport& report) {

@@ -20,6 +20,9 @@ ParamSpec skip_param(std::vector<std::string> checks);
 // A sectioned script that may use tools.sh. It has ten minutes, or the step's time when it may queue for a job.
 Command survey(const Host& host, std::string key, std::string_view script, const Params& params);
 
+// What the host itself must have to run `tool`: that, or the launcher which takes it into a job.
+std::string program_for(const char* tool, const Params& params);
+
 bool wanted(const Params& params, std::string_view check);
 // Leaves a record of each check that was left out.
 void note_skipped(const Params& params, HostReport& report);

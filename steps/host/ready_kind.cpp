@@ -212,6 +212,18 @@ std::optional<Error> check(const Params& params) {
   return wanted ? std::nullopt : std::optional(wanted.error());
 }
 
+Names programs(const Params& params) {
+  Names needed;
+  if (params.text("clock") == "ntp") needed.emplace_back("chronyc|timedatectl");
+  const auto wanted = requirements_of(params);
+  if (!wanted) return needed;
+  if (!wanted->names.empty()) needed.emplace_back("getent");
+  if (!wanted->services.empty()) needed.emplace_back("systemctl");
+  if (!wanted->ports.empty()) needed.emplace_back("bash");
+  if (!wanted->peers.empty()) needed.emplace_back("ping");
+  return needed;
+}
+
 }  // namespace
 }  // namespace host
 
@@ -251,7 +263,8 @@ Kind host_ready_kind() {
           "the real date, getent, findmnt, df, ping, chronyc and TCP connections; systemctl and "
           "timedatectl only in their documented format",
       .next = host::next,
-      .check = host::check};
+      .check = host::check,
+      .programs = host::programs};
 }
 
 }  // namespace migrate::steps

@@ -197,6 +197,12 @@ std::optional<Error> check(const Params& params) {
   return std::nullopt;
 }
 
+// The other components can be read without their tools.
+Names programs(const Params& params) {
+  const auto is_of_gpus = [](const std::string& component) { return source_of(component) == "gpus"; };
+  return std::ranges::any_of(params.list("components"), is_of_gpus) ? Names{"nvidia-smi"} : Names{};
+}
+
 }  // namespace
 
 Kind host_versions_kind() {
@@ -225,7 +231,8 @@ Kind host_versions_kind() {
           "the real uname, the real ibstat on a simulated fabric, and real captured output of "
           "nvidia-smi; ofed_info and sysfs only in their documented format",
       .next = next,
-      .check = check};
+      .check = check,
+      .programs = programs};
 }
 
 }  // namespace migrate::steps

@@ -30,6 +30,8 @@ std::optional<Error> check(const Params& params) {
   return http::check_request(params);
 }
 
+Names programs(const Params&) { return {"curl"}; }
+
 }  // namespace
 
 Kind http_check_kind() {
@@ -46,6 +48,7 @@ Kind http_check_kind() {
       .tested_against = "real curl and Prometheus 2.42",
       .next = follow<fetch>,
       .check = check,
+      .programs = programs,
   };
 }
 

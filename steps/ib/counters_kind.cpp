@@ -231,6 +231,8 @@ Next next(const Context& context) {
   return judge(host, std::get<ErrorScan>(before), std::get<ErrorScan>(after), *read_rules(context.params));
 }
 
+Names programs(const Params&) { return {"ibqueryerrors"}; }
+
 }  // namespace
 }  // namespace ib
 
@@ -256,7 +258,8 @@ Kind ib_counters_kind() {
       .tested_against =
           "the real ibqueryerrors on a simulated fabric (ibsim), which has only the classic narrow counters",
       .next = ib::next,
-      .check = ib::check};
+      .check = ib::check,
+      .programs = ib::programs};
 }
 
 }  // namespace migrate::steps

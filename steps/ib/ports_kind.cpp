@@ -180,6 +180,8 @@ Next next(const Context& context) {
   return judge.finish();
 }
 
+Names programs(const Params&) { return {"ibstat", "ibv_devinfo|smpquery"}; }
+
 }  // namespace
 }  // namespace ib
 
@@ -206,7 +208,8 @@ Kind ib_ports_kind() {
       .tested_against =
           "the real ibstat and smpquery on a simulated fabric (ibsim); real captured output of ibstat and ibv_devinfo",
       .next = ib::next,
-      .check = ib::check};
+      .check = ib::check,
+      .programs = ib::programs};
 }
 
 }  // namespace migrate::steps

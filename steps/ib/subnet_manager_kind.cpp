@@ -315,6 +315,13 @@ Next next(const Context& context) {
   return SubnetCheck(context, after.front()).finish(std::move(done));
 }
 
+Names programs(const Params& params) {
+  Names needed{"sminfo"};
+  if (params.has("standbys")) needed.emplace_back("saquery");
+  if (params.has("switches")) append(needed, {"ibnetdiscover", "smpquery"});
+  return needed;
+}
+
 }  // namespace
 }  // namespace ib
 
@@ -335,7 +342,8 @@ Kind ib_subnet_manager_kind() {
                   {"switches", "", Better::higher, "Switches that a route leads to; only with `switches`"}},
       .tested_against = "the real OpenSM, sminfo, saquery and smpquery on a simulated fabric (ibsim)",
       .next = ib::next,
-      .check = ib::check};
+      .check = ib::check,
+      .programs = ib::programs};
 }
 
 }  // namespace migrate::steps

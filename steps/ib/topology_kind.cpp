@@ -182,6 +182,8 @@ std::optional<Error> check(const Params& params) {
   return design ? std::nullopt : std::optional(design.error());
 }
 
+Names programs(const Params&) { return {"ibnetdiscover"}; }
+
 }  // namespace
 }  // namespace ib
 
@@ -211,7 +213,8 @@ Kind ib_topology_kind() {
                   {"misaligned_adapters", "", Better::lower, "Adapters on another rail's leaf; only with `rails`"}},
       .tested_against = "the real ibnetdiscover on a simulated fabric (ibsim); real captured output of an NDR fabric",
       .next = ib::next,
-      .check = ib::check};
+      .check = ib::check,
+      .programs = ib::programs};
 }
 
 }  // namespace migrate::steps

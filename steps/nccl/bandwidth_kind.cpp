@@ -95,7 +95,9 @@ Kind nccl_bandwidth_kind() {
                   {"gdrdma_channels", "", Better::higher, "Those that use GPUDirect RDMA"}},
       .tested_against = "real captured output of nccl-tests and NCCL; real srun with a simulated all_reduce_perf",
       .next = next,
-      .check = check};
+      .check = check,
+      .programs = nccl::launcher_programs,
+      .programs_at = nccl::node_programs};
 }
 
 }  // namespace migrate::steps

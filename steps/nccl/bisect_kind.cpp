@@ -264,7 +264,9 @@ Kind nccl_bisect_kind() {
                       {"group_busbw", "GB/s", Better::higher, "Bus bandwidth of each smaller group that was run"}},
           .tested_against = "real srun with a simulated all_reduce_perf; it reads output as nccl.bandwidth does",
           .next = next,
-          .check = check};
+          .check = check,
+          .programs = nccl::launcher_programs,
+          .programs_at = nccl::node_programs};
 }
 
 }  // namespace migrate::steps

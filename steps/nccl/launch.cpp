@@ -52,6 +52,15 @@ std::optional<Error> check_launch_params(const Params& params) {
   return std::nullopt;
 }
 
+Names launcher_programs(const Params& params) {
+  return params.has("saved_log") ? Names{} : Names{params.text("launcher")};
+}
+
+Names node_programs(const Params& params, std::string_view /*parameter*/) {
+  const bool in_container = contains(join(params.list("launcher_args"), " "), "--container");
+  return in_container || params.has("saved_log") ? Names{} : Names{params.text("program")};
+}
+
 Command launch_command(const Context& context, std::string key, const HostList& nodes, std::uint64_t first_size) {
   const Params& params = context.params;
   std::vector<std::string> names;

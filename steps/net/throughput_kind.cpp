@@ -112,6 +112,9 @@ std::optional<Error> check(const Params& params) {
   return check_ranges(params, {{"port", 1, 65535}, {"streams", 1, 128}});
 }
 
+Names programs(const Params&) { return {"iperf3"}; }
+Names programs_at(const Params& params, std::string_view /*parameter*/) { return programs(params); }
+
 }  // namespace
 
 Kind net_throughput_kind() {
@@ -133,7 +136,9 @@ Kind net_throughput_kind() {
                   {"retransmits", "", Better::lower, "TCP segments sent again"}},
       .tested_against = "the real tool (iperf3 3.12), and real captured output of 3.1 and 3.6",
       .next = next,
-      .check = check};
+      .check = check,
+      .programs = programs,
+      .programs_at = programs_at};
 }
 
 }  // namespace migrate::steps

@@ -74,6 +74,8 @@ void query(Procedure& procedure) {
   require_every_node(procedure, series);
 }
 
+Names programs(const Params&) { return {"curl"}; }
+
 }  // namespace
 
 Kind prometheus_query_kind() {
@@ -94,6 +96,7 @@ Kind prometheus_query_kind() {
       .tested_against = "real curl and Prometheus 2.42",
       .next = follow<query>,
       .check = http::check_request,
+      .programs = programs,
   };
 }
 

@@ -169,6 +169,8 @@ std::optional<Error> check(const Params& params) {
                       {{"port", 1, 65535}, {"queue_pairs", 1, 1024}, {"gid_index", 0, 255}, {"traffic_class", 0, 255}});
 }
 
+Names programs(const Params&) { return {"ib_write_bw"}; }
+
 }  // namespace
 
 Kind rdma_bandwidth_kind() {
@@ -196,7 +198,8 @@ Kind rdma_bandwidth_kind() {
                    "Average write bandwidth; the subject is WRITER>TARGET/DEVICE"}},
       .tested_against = "real captured output of ib_write_bw, and a simulated one; never RDMA hardware",
       .next = next,
-      .check = check};
+      .check = check,
+      .programs = programs};
 }
 
 }  // namespace migrate::steps

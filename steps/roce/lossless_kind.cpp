@@ -249,6 +249,8 @@ std::optional<Error> check(const Params& params) {
   return check_ranges(params, {{"priority", 0, 7}, {"dscp", 0, 63}, {"gid_index", 0, 255}, {"mtu", 576, 65535}});
 }
 
+Names programs(const Params& params) { return params.has("ports") ? Names{"nv|dcb", "nv|tc"} : Names{"mlnx_qos|dcb"}; }
+
 }  // namespace
 
 Kind roce_lossless_kind() {
@@ -269,7 +271,8 @@ Kind roce_lossless_kind() {
                   {"gid_index", "", Better::unknown, "Each adapter's routable RoCE v2 GID"}},
       .tested_against = "only the documented formats of mlnx_qos, dcb, tc, nv and sysfs",
       .next = next,
-      .check = check};
+      .check = check,
+      .programs = programs};
 }
 
 }  // namespace migrate::steps

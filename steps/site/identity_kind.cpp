@@ -150,6 +150,7 @@ Kind site_identity_kind() {
       .next = follow<prove_identity>,
       .check = check,
       .programs = [](const Params&) { return Names{"sinfo", "scontrol", "sbatch", "python3"}; },
+      .programs_at = [](const Params&, std::string_view) { return Names{"python3"}; },
   };
 }
 

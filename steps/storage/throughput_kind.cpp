@@ -91,6 +91,8 @@ std::optional<Error> check(const Params& params) {
   return check_ranges(params, {{"jobs", 1, 1024}, {"depth", 1, 4096}});
 }
 
+Names programs(const Params&) { return {"fio"}; }
+
 }  // namespace
 
 Kind storage_throughput_kind() {
@@ -122,7 +124,8 @@ Kind storage_throughput_kind() {
                   {"write_iops", "IOPS", Better::higher, "Writes a second"}},
       .tested_against = "the real tool (fio 3.33), and real captured output of 2.1 to 3.26",
       .next = next,
-      .check = check};
+      .check = check,
+      .programs = programs};
 }
 
 }  // namespace migrate::steps

@@ -167,6 +167,10 @@ Names programs(const Params& params) {
   return params.has("log") ? Names{} : Names{"python3", "sbatch", "squeue", "scancel"};
 }
 
+Names node_programs(const Params& params, std::string_view /*parameter*/) {
+  return params.has("log") ? Names{} : Names{"nvidia-smi"};
+}
+
 std::vector<ParamSpec> params() {
   auto specs = slurm::submission_params(false);
   append(
@@ -220,6 +224,7 @@ Kind workload_benchmark_kind() {
       .next = follow<benchmark>,
       .check = check,
       .programs = programs,
+      .programs_at = node_programs,
   };
 }
 

@@ -132,6 +132,25 @@ class Commands(FaultTest):
         )
         self.migrate("run", "phase1")
 
+    def test_doctor_looks_for_programs_as_the_steps_will(self):
+        site = self.site_with_sudo("export PATH=$HOME/slurm:$HOME/public:/usr/bin")
+        for folder, mode in {"slurm": 0o755, "public": 0o1777}.items():
+            (site.work / folder).mkdir()
+            (site.work / folder).chmod(mode)
+            (site.work / folder / f"in-{folder}").touch(0o755)
+        runbook = site.folder / "migration.yaml"
+        site.write_runbook([{"id": "first", "run": "true"}])
+        migration = json.loads(runbook.read_text())
+        migration["phases"][0]["steps"] += [
+            {"id": f"{folder}-{host}", "hosts": host, "sudo": sudo, "uses": "gpu.diagnostics",
+             "with": {"launcher": f"in-{folder}"}}
+            for folder in ("slurm", "public") for host, sudo in (("n0001", False), ("n0002", True))
+        ]
+        runbook.write_text(json.dumps(migration))
+        output = self.migrate("doctor", code=1)
+        self.assertIn("1 of 2 hosts ready: n0001", output)
+        self.assertIn("n0002: not found under sudo: in-public (for public-n0002)", output)
+
     def test_doctor_tries_sudo(self):
         site = self.site_with_sudo()
         site.write_runbook([self.stubborn(hosts="n0002")])

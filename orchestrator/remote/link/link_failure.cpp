@@ -7,9 +7,6 @@
 namespace migrate::remote {
 namespace {
 
-constexpr std::string_view kUnknownKey = "the host key is unknown";
-constexpr std::string_view kChangedKey = "the host key has changed";
-
 std::string_view line_with(std::string_view text, std::initializer_list<std::string_view> phrases) {
   for (const std::string_view line : split_lines(text)) {
     for (const std::string_view phrase : phrases) {
@@ -39,17 +36,13 @@ Unreachable::Cause LinkFailure::cause() const {
 }
 
 LinkFailure unknown_host_key(std::string_view detail) {
-  return {LinkFailure::Kind::new_key, fmt::format("{} ({})", kUnknownKey, detail),
+  return {LinkFailure::Kind::new_key, fmt::format("the host key is unknown ({})", detail),
           "Check its fingerprint and enrol it: migrate doctor --enrol"};
 }
 
 LinkFailure changed_host_key(std::string_view detail) {
-  return {LinkFailure::Kind::new_key, fmt::format("{} ({})", kChangedKey, detail),
+  return {LinkFailure::Kind::new_key, fmt::format("the host key has changed ({})", detail),
           "If the host was reimaged, check its fingerprint and enrol it: migrate doctor --enrol"};
-}
-
-bool can_be_enrolled(std::string_view reason) {
-  return reason.starts_with(kUnknownKey) || reason.starts_with(kChangedKey);
 }
 
 LinkFailure refused_login(std::string_view detail) {

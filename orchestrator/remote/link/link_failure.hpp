@@ -31,7 +31,6 @@ struct LinkFailure {
 LinkFailure explain_closed_link(std::string_view errors);
 LinkFailure unknown_host_key(std::string_view detail);
 LinkFailure changed_host_key(std::string_view detail);
-bool can_be_enrolled(std::string_view reason);  // whether it is one of those two
 LinkFailure refused_login(std::string_view detail);
 LinkFailure no_answer(std::string_view detail);
 
