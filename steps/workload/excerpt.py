@@ -25,6 +25,7 @@ STEP_LINES = [re.compile(expression) for expression in (
     rb"step: *(\d+) .*[tw]ps:",
     rb"steps: (\d+) .*iter time",
     rb"Epoch (\d+)\b.*?[ |](\d+)(?:/[\d?-]+ |it \[)",
+    rb"Training: (?:\|[^|]*\| *)?(\d+)(?:/\?|it) \[",
     rb"""['"](?:loss|grad_norm)['"]:""",
     rb"%\|[^|]*\| *(\d+/\d+) \[[^\]]*(?:it/s|s/it)[^\]]*\](?!\x1b\[A)")]
 OTHER_BAR = re.compile(rb"[A-Za-z]: +\d+%\|[^{]*$")  # "Map: 10%|", "Loading checkpoint shards: 50%|"

@@ -81,6 +81,19 @@ std::optional<std::int64_t> training_total(const TrainerOutput& output, const Lo
   return trusted ? std::ranges::max(output.frames, {}, &Frame::clock).total : std::nullopt;
 }
 
+// When Lightning resumes within an epoch, as after a signal, its bar has neither the epoch nor a total until the next.
+bool is_resumed_epoch(const Frame& frame) { return !frame.total && frame.title.starts_with("Training"); }
+
+std::optional<std::int64_t> epoch_at(const std::vector<Frames>& bars, std::size_t index, const LogReader& reader) {
+  if (const auto named = epoch_of(bars[index].front())) return named;
+  const auto next = index + 1 < bars.size() ? epoch_of(bars[index + 1].front()) : std::nullopt;
+  if (next > 0) return *next - 1;
+  // In a log that was appended to, the run before was stopped in the same epoch.
+  if (const auto before = index > 0 ? epoch_of(bars[index - 1].front()) : std::nullopt) return before;
+  if (reader.batches_per_epoch > 0 && reader.saved_batches > 0) return reader.saved_batches / reader.batches_per_epoch;
+  return std::nullopt;
+}
+
 }  // namespace
 
 void read_huggingface(const Lines& lines, const LogReader& reader, LogBuilder& builder) {
@@ -104,20 +117,24 @@ void read_huggingface(const Lines& lines, const LogReader& reader, LogBuilder& b
 void read_lightning(const Lines& lines, const LogReader& reader, LogBuilder& builder) {
   constexpr std::int64_t kMostBatches = 1'000'000'000;
   Frames frames;
-  // The longest, since Lightning shortens an epoch's total to what max_steps leaves.
-  std::int64_t longest = 0;
   for (const Line& line : lines) {
-    const auto frame = contains(line.text, "Epoch ") ? frame_of(line) : std::nullopt;
-    if (!frame || !epoch_of(*frame) || std::max(frame->count, frame->total.value_or(0)) > kMostBatches) continue;
-    frames.push_back(*frame);
-    longest = std::max({longest, frame->count, frame->total.value_or(0)});
+    const auto frame =
+        contains(line.text, "Epoch ") || contains(line.text, "Training: ") ? frame_of(line) : std::nullopt;
+    if (!frame || std::max(frame->count, frame->total.value_or(0)) > kMostBatches) continue;
+    if (epoch_of(*frame) || is_resumed_epoch(*frame)) frames.push_back(*frame);
   }
-  if (frames.empty()) return;
-  const std::int64_t length = std::max(longest, std::min(reader.batches_per_epoch, kMostBatches));
-  builder.set_epochs({.first = *epoch_of(frames.front()), .batches = length});
-  for (const Frames& bar : bars_of(frames)) {
+  std::vector<Frames> bars = bars_of(frames);
+  std::erase_if(bars, [](const Frames& bar) { return !epoch_of(bar.back()) && bar.back().count == 0; });
+  if (bars.empty()) return;
+  // The longest, since Lightning shortens an epoch's total to what max_steps leaves.
+  std::int64_t length = std::min(reader.batches_per_epoch, kMostBatches);
+  for (const Frame& frame : frames)
+    if (epoch_of(frame)) length = std::max({length, frame.count, frame.total.value_or(0)});
+  builder.set_epochs({.first = epoch_at(bars, 0, reader), .batches = length});
+  for (std::size_t index = 0; index < bars.size(); ++index) {
+    const Frames& bar = bars[index];
     const auto times = step_times(bar, Rate::overall);
-    const std::int64_t before = *epoch_of(bar.front()) * length;
+    const std::int64_t before = epoch_at(bars, index, reader).value_or(0) * length;
     for (std::size_t i = 0; i < bar.size(); ++i) {
       if (bar[i].count == 0) continue;
       builder.add_step({.number = before + bar[i].count, .seconds = times[i], .offset = bar[i].line->offset});

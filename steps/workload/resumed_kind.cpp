@@ -65,6 +65,7 @@ Observed await_steps(Procedure& procedure, const Progress& before) {
   LogReader reader = procedure.need(log_reader(params), "Correct the step's parameters.");
   reader.batches_per_epoch =
       params.has("batches_per_epoch") ? params.integer("batches_per_epoch") : before.batches_per_epoch;
+  reader.saved_batches = params.integer("resumes_from") * params.integer("batches_per_step");
   const auto steps_needed = static_cast<std::size_t>(params.integer("min_steps"));
   const Time deadline = procedure.now() + params.duration("wait");
   while (true) {
@@ -99,6 +100,14 @@ void judge_first_step(Procedure& procedure, const TrainingLog& log) {
   const auto saved = saved_number(params, log);
   // Twice the interval, because a bar is drawn by the clock and so at uneven steps.
   if (first >= saved && (log.steps.size() == 1 || first - saved <= 2 * logging_interval(log.steps))) return;
+  if (log.epochs && !log.epochs->first && first < saved) {
+    procedure.report(Severity::warning,
+                     fmt::format("the job resumed at batch {} of an epoch that its bar does not name, so its log "
+                                 "cannot show that this is the checkpoint's step {}",
+                                 first, saved),
+                     "Set `batches_per_epoch` to have that checked.");
+    return;
+  }
   const std::string remedy =
       log.epochs ? fmt::format(
                        "That counts the batches in Lightning's bar, {} to an epoch. Set `batches_per_epoch` and "

@@ -75,7 +75,7 @@ TrainingLog read_training_log(std::string_view text, const LogReader& reader) {
 }
 
 std::optional<std::string> began_too_early(const TrainingLog& log, std::int64_t saved_step) {
-  const bool may_count_too_few = log.epochs && log.epochs->first > 0;
+  const bool may_count_too_few = log.epochs && log.epochs->first != 0;
   if (log.steps.empty() || may_count_too_few || log.steps.front().number >= saved_step) return std::nullopt;
   return fmt::format("that is at step {}, and the job began at step {}", saved_step, log.steps.front().number);
 }

@@ -31,6 +31,7 @@ struct LogReader {
   // training run. Otherwise the bar counts only beside a loss, or while it is unfinished and `form` is huggingface.
   bool trusts_untitled_bar = false;
   std::int64_t batches_per_epoch = 0;  // for Lightning, where it is known
+  std::int64_t saved_batches = 0;      // for Lightning: those done at the checkpoint that it resumed from
 };
 
 struct Step {
@@ -49,8 +50,8 @@ struct Loss {
 // Lightning's bar shows no step, only an epoch and a batch within it. Step::number then counts batches, which are more
 // than the steps when gradients are accumulated.
 struct Epochs {
-  std::int64_t first = 0;
-  std::int64_t batches = 0;  // in each; the bar may show too few, and then later epochs' numbers are too low
+  std::optional<std::int64_t> first;  // none when it cannot be told; the numbers then count from that epoch's start
+  std::int64_t batches = 0;           // in each; the bar may show too few, and then later epochs' numbers are too low
 };
 
 struct TrainingLog {

@@ -148,6 +148,20 @@ TEST_F(JobLog, TheJobMustBeginAtItsCheckpoint) {
   EXPECT_EQ(resumed(last_epoch, R"("resumes_from": 310)").errors(), "");
 }
 
+TEST_F(JobLog, LightningNamesNoEpochWhenItResumesWithinOne) {
+  const auto frame = [](int batch) {
+    return fmt::format("\rTraining: |          | {}/? [00:01<00:00, 2.00it/s, v_num=1, loss=2.1]", batch);
+  };
+  const auto log = "Training: |          | 0/? [00:00<?, ?it/s]" + for_steps(11, 20, frame);
+  EXPECT_EQ(resumed(log, R"("resumes_from": 10)").value("first_step"), Reading(11.0));
+  EXPECT_THAT(resumed(log, R"("resumes_from": 310)").findings(Severity::warning), HasSubstr("does not name"));
+  const auto next_epoch = log + bar("Epoch 4: ", 1, 100, 1, 1, ", loss=2.1");
+  EXPECT_EQ(resumed(next_epoch, R"("resumes_from": 310)").value("first_step"), Reading(311.0));
+  progress(for_steps(1, 310, [](int step) { return lightning(step); }));
+  EXPECT_EQ(resumed(log, R"("resumes_from": 310)").value("first_step"), Reading(311.0));
+  EXPECT_THAT(resumed(log, R"("resumes_from": 350)").errors(), HasSubstr("the log begins at step 311"));
+}
+
 TEST_F(JobLog, TheLossMustGoOnFromWhereItWas) {
   progress(for_steps(1, 200, with_loss(4)) + for_steps(201, 399, with_loss(2)) + with_loss(50)(400));
   EXPECT_EQ(resumed(for_steps(401, 410, with_loss(2.19))).errors(), "");
