@@ -65,6 +65,7 @@ class SaveWatch {
           Severity::warning,
           fmt::format("{} has saved, but is still {} after {}", job.label(), state_of(job), format_duration(kLeaving)),
           "If it trains on after saving, set `after: goes_on`.");
+    take_last_saves();
     for (const auto& [address, state] : left_)
       procedure_.report(Severity::note,
                         fmt::format("job {} has left its nodes, and {}", address,
@@ -97,6 +98,14 @@ class SaveWatch {
     }
     for (const Job& job : hold_jobs(procedure_, leaving, queue_, procedure_.params().duration("wait")))
       lost_.insert(job.address());
+  }
+
+  // A periodic save can settle before the one that the signal asked for, which is then the one that the job will load.
+  void take_last_saves() {
+    for (Saver& saver : savers_) {
+      if (!left_.contains(saver.job.address())) continue;
+      if (auto last = sighting_of(saver).complete) saver.saved = std::move(last);
+    }
   }
 
   checkpoint::Sighting sighting_of(Saver& saver) const {

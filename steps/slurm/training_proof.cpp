@@ -145,10 +145,16 @@ std::vector<NotTraining> await_training(Procedure& procedure, std::vector<Expect
 }
 
 void report_not_training(Procedure& procedure, const std::vector<NotTraining>& failures) {
-  for (const auto& [job, why, left_its_nodes] : failures)
-    procedure.report(Severity::error, fmt::format("{} of {} is not training again: {}", job.label(), job.user, why),
-                     fmt::format("Read {}, mend the cause, and roll back again with --retry-failed.",
-                                 job.workdir.empty() ? "its log" : printable(job.logs({}).front())));
+  if (failures.empty()) return;
+  // One finding for all, because a rollback shows only a step's first.
+  Words jobs;
+  Words logs;
+  for (const auto& [job, why, left_its_nodes] : failures) {
+    jobs.push_back(fmt::format("{} of {} is not training again: {}", job.label(), job.user, why));
+    logs.push_back(job.workdir.empty() ? "its log" : printable(job.logs({}).front()));
+  }
+  procedure.report(Severity::error, join(jobs, "; "),
+                   fmt::format("Read {}, mend the cause, and roll back again with --retry-failed.", first_few(logs)));
 }
 
 ParamSpec log_param() {

@@ -260,12 +260,22 @@ class Rollback(InLab):
 
     @alone
     def test_a_rollback_fails_and_names_a_job_that_does_not_train(self):
-        job = Job("broken", f"srun {TRAIN} --after quits").await_training()
-        migration = Migration(drain(keep=[job.name]), job.checkpoint(after="quits"), job.hold())
+        jobs = [Job(name, f"srun {TRAIN} --after quits").await_training() for name in ("broken", "broken-too")]
+        stopping = [one for job in jobs for one in (job.checkpoint(after="quits"), job.hold())]
+        migration = Migration(drain(keep=[job.name for job in jobs]), *stopping)
         migration.run()
-        (job.folder / "cannot-start").touch()
-        self.assertRegex(migration.roll_back(expect=FAILED), rf"job {job.id} \(broken\) of \w+ is not training again")
+        for job in jobs:
+            (job.folder / "cannot-start").touch()
+        said = migration.roll_back(expect=FAILED)
+        for job in jobs:
+            self.assertRegex(said, rf"job {job.id} \({job.name}\) of \w+ is not training again")
         self.assertEqual(slurm("sinfo --noheader --format=%a"), "up")
+
+    def test_the_last_save_of_a_job_that_quits_is_the_one_that_counts(self):
+        save_again = "sleep 5; cp step-*.safetensors step-999999.safetensors"
+        job = Job("twice", f"srun {TRAIN} --after quits; {save_again}").await_training()
+        last = {"value": "path", "matches": "step-999999"}
+        Migration({**job.checkpoint(after="quits"), "expect": [last]}).run()
 
     def test_a_job_without_a_handler_moves_at_its_next_save_or_loses_steps_that_are_shown(self):
         job = Job("periodic", f"srun {TRAIN} --signal none --save-at 1 --save-if save").await_training()
