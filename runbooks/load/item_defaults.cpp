@@ -6,6 +6,9 @@
 #include <map>
 #include <memory>
 
+#include "base/lists.hpp"
+#include "base/text.hpp"
+
 namespace migrate::load {
 namespace {
 
@@ -76,11 +79,31 @@ class ItemDefaults {
   std::map<std::string, Template> defaults_;
 };
 
+// A misspelt key would otherwise give way to the default without a word. Items may have keys that only other steps
+// read, so this goes by likeness, and leaves short keys alone: `to` is as near to `id` as any mistake would be.
+void refuse_misspelt_keys(const Record& record, const Value& item) {
+  constexpr std::size_t kShortestJudged = 5;
+  Names known;
+  Names lacking;
+  for (const Setting& setting : record.settings("item_defaults")) {
+    known.push_back(setting.name);
+    if (item.find(setting.name) == nullptr) lacking.push_back(setting.name);
+  }
+  for (const auto& [key, value] : item.entries()) {
+    if (key.size() < kShortestJudged || key.starts_with("x-") || has(known, key)) continue;
+    const std::string suggestion = did_you_mean(key, lacking);
+    if (suggestion.empty()) continue;
+    record.error("for_each", fmt::format("an item has the key '{}'.{}", key, suggestion),
+                 "If the key is meant, list it in 'item_defaults' too. The item is " + to_json(item).substr(0, 200));
+  }
+}
+
 }  // namespace
 
 void apply_item_defaults(const Record& record, Step& step) {
   if (!record.has("item_defaults") || std::holds_alternative<ManualAction>(step.action)) return;
   if (!step.for_each) return record.refuse({"item_defaults"}, "goes only with 'for_each'");
+  for (const Value& item : *step.for_each) refuse_misspelt_keys(record, item);
   const ItemDefaults defaults(record);
   const auto apply_to_all = [&](Template::Map& settings) {
     for (auto& setting : settings) defaults.apply(setting.second, step.definition);
