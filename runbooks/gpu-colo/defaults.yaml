@@ -6,6 +6,69 @@ sudo: true # Slurm's administration, the InfiniBand tools, dmesg and lspci need 
 
 jobs: [] # see site.yaml
 datasets: []
+as_owners: false # the copies, and the jobs that have a `script`, then belong to the SSH account
+mapping: {} # see `migrate steps slurm.submit`
+trainers: null # your own trainers' profiles, and changes to the shipped ones
+
+# What an entry of `jobs` may set beside `name`, `from` and `to`, and what it gets otherwise.
+job_defaults:
+  # Which job it is, where names repeat
+  id: null
+  owner: null
+  # How it saves: see `migrate steps slurm.checkpoint`. null is what the trainer's profile says.
+  trainer: custom
+  pattern: "" # matches each checkpoint below `from`; %a is an array task's index
+  save: null # signal, periodic or newest
+  accept_lost_steps: null # with `save: newest`: a number, or any
+  signal: ${{ vars.checkpoint.signal }}
+  after: null # goes_on, waits, quits or requeues
+  continue_signal: null
+  deliver: ${{ vars.checkpoint.deliver }}
+  processes: null
+  deaf_ranks: null
+  wait: ${{ vars.checkpoint.wait }}
+  settle: ${{ vars.checkpoint.settle }}
+  # What its checkpoint must be: see `migrate steps checkpoint.verify`
+  require: ${{ vars.checkpoint.require }}
+  keys: ${{ vars.checkpoint.keys }}
+  ranks: null
+  filesystems: ${{ vars.checkpoint.filesystems }}
+  scratch: ${{ vars.checkpoint.scratch }}
+  # How it is copied; an entry of `datasets` may set these too
+  extra: ${{ vars.copy.extra }}
+  copy_options: ${{ vars.copy.options }}
+  user: null # its account in the colocation, where that is not its owner's
+  # How it is submitted: see `migrate steps slurm.submit`
+  mapping: ${{ vars.mapping }}
+  options: null # for sbatch
+  arguments: null # in place of its own
+  environment: null
+  workdir: null
+  script: null # a batch script in the colocation, in place of its own script and options
+  ignore: null # what site.identity need not find there
+  start_wait: 30m # until it has logged its first steps: there, or here after a rollback
+  # How its log is judged: see `migrate steps workload.resumed`
+  log: null # in the cloud, where it logs its steps to a file that Slurm does not know
+  new_log: null # the same in the colocation
+  log_pattern: ${{ vars.checkpoint.log_pattern }}
+  warmup: 2
+  min_steps: 5
+  loss_within: 10%
+  step_time_within: null # null measures it without judging it
+  transport: rdma # the least that NCCL may use, where the log shows it; or gdrdma, or any
+  batches_per_step: null # Lightning's accumulate_grad_batches
+  batches_per_epoch: null
+
+# Queued jobs that wait for one of `jobs` come along with it. These are the others: phase 3 holds them, and phase 6
+# submits them. Each criterion is one value or a list, and null takes all.
+queued:
+  move: false
+  name: null
+  id: null
+  owner: null
+  account: null
+  partition: null
+  ignore: null
 
 window: {start: null, end: null} # when phases 3 to 5 may change anything, such as 2027-03-06T22:00:00Z
 downtime_budget: null # such as 6h
@@ -45,14 +108,15 @@ slurm:
   cloud_partitions: null # all of them
   partitions: null
   drain_wait: 10m # for jobs that do not move
+  power_saving: prevent # keeps an autoscaler from taking the nodes that a rollback needs; or accept
 
-checkpoint:
-  signal: USR1
+checkpoint: # for the jobs that do not set their own
+  signal: null # the trainer's; USR1 for custom
   deliver: handlers # see `migrate steps slurm.checkpoint`
   wait: 30m
   settle: 15s
   cloud_hosts: cloud_login # who reads and hashes them; `cloud` shares the work among all nodes
-  require: [model, optimizer, schedule, step]
+  require: null # the trainer's; [model, optimizer, schedule, step] for custom
   keys: null
   filesystems: null # the types that count as durable, such as [lustre, nfs4]
   scratch: null
@@ -61,6 +125,7 @@ checkpoint:
 copy:
   datasets: false # whether to copy `datasets`
   early: false # whether phase 2 already copies the checkpoints so far
+  as_owners: ${{ vars.as_owners }} # needs rsync 3.2 in the cloud; false for rclone
   tool: rsync # or rclone, with `remote`
   remote: null
   address: null # how the cloud's login host reaches the colocation's; else by the inventory

@@ -3,14 +3,19 @@ name: gpu-colo
 title: GPU cluster from cloud to colocation
 
 # The running jobs that move. Any other job must have ended before the cloud's nodes count as drained.
+# Each is submitted again with its own batch script and options. `job_defaults` lists all else that a job may set.
 jobs:
   - name: pretrain # in Slurm
+    trainer: megatron # or nemo, huggingface, lightning, deepspeed, torchtitan, periodic, custom
     from: /fsx/pretrain/checkpoints # its checkpoints' folder in the cloud
     to: /data/pretrain/checkpoints # and in the colocation
-    pattern: step-* # matches each checkpoint in that folder
-    script: /data/pretrain/train.sbatch # resumes it in the colocation
-    arguments: []
-    user: null # submit as this account, through sudo
+
+# Copy each folder and submit each job as its owner, through sudo.
+as_owners: true
+
+# What has another name in the colocation. Also: partitions, accounts, qos, users, text.
+mapping:
+  paths: {/fsx: /data}
 
 # Folders that do not change. They are copied, and compared byte for byte, before production stops.
 datasets:

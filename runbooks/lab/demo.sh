@@ -83,10 +83,10 @@ finish() {
 prepare() {
   say "This moves a training job from one Slurm cluster to another, on this machine. SSH, OpenSM and its tools," \
     "Slurm, PyTorch and Prometheus are real. SIMULATED: the InfiniBand switches and adapters, the GPUs, NCCL, RDMA" \
-    "bandwidth, sudo, and what people attest."
+    "bandwidth, and what people attest; and sudo, unless the lab can be a site with several users, which needs root."
   cd "$FOLDER"
   bash lab/lab.sh needs
-  show bash lab/lab.sh up --gpus 2 --cloud 2 --with slurm
+  show bash lab/lab.sh up --gpus 2 --cloud 2 --with slurm --operator
   say "Write the shipped runbook, give it the lab's inventory and site values, and start training in the \"cloud\"."
   show migrate init migration
   show lab/slurm/site.sh configure migration
@@ -128,7 +128,8 @@ fabric() {
 }
 
 move() {
-  say "Phase 3 has the live job save a checkpoint, verifies it, holds the job and copies the data."
+  say "Phase 3 records the live job and proves that it can run in the colocation. Then it has the job save a checkpoint," \
+    "verifies that, holds the job and copies the data."
   expect "$WAITING" migrate run phase3
   approve phase3
   show migrate run phase3
@@ -139,8 +140,8 @@ move() {
   say "Phase 5 compares the workload with the cloud's baseline, and only then resumes the job."
   expect "$WAITING" migrate run phase5
   say "The job's last step in the cloud, and its first in the colocation:"
-  show grep -B 1 saved ../storage/cloud/train.log
-  show grep -m 1 iteration "$(find ../storage/colo -name "migrate-*.log" | sort | tail -n 1)"
+  show grep -B 1 saved ../storage/cloud/home/ana/train.log
+  show grep -m 1 iteration ../storage/colo/home/ana/train.log
   attest phase5 training-continues
   approve phase5
   show migrate run phase5

@@ -24,12 +24,16 @@ std::optional<Error> check(const Params& params) {
   return training::check_reader(params);
 }
 
+bool goes_by_record(const Params& params) {
+  return params.has("record") && (params.flag("as_owner") || !params.has("script"));
+}
+
 void submit(Procedure& procedure) {
-  return procedure.params().has("record") ? submit_record(procedure) : submit_script(procedure);
+  return goes_by_record(procedure.params()) ? submit_record(procedure) : submit_script(procedure);
 }
 
 void cancel(Procedure& procedure) {
-  return procedure.params().has("record") ? cancel_record(procedure) : cancel_script(procedure);
+  return goes_by_record(procedure.params()) ? cancel_record(procedure) : cancel_script(procedure);
 }
 
 std::vector<ParamSpec> params() {
@@ -41,6 +45,10 @@ std::vector<ParamSpec> params() {
   append(specs, relocation_params());
   append(specs,
          {{.name = "user", .help = "submit as this account, through sudo; with `record`, the job's owner unless given"},
+          {.name = "as_owner",
+           .type = ParamType::flag,
+           .help = "false: submit a `script` as if there were no `record`",
+           .fallback = true},
           {.name = "resumes_from",
            .type = ParamType::integer,
            .help = "the checkpoint's step: the first step that the job logs must not be earlier"},

@@ -75,6 +75,7 @@ steps:
     hosts: cloud_login
     when: {value: vars.copy.datasets, equals: true}
     for_each: ${{ vars.datasets }}
+    item_defaults: ${{ vars.job_defaults }}
     uses: data.copy
     with: &copy
       from: ${{ item.from }}
@@ -83,8 +84,12 @@ steps:
       tool: ${{ vars.copy.tool }}
       remote: ${{ vars.copy.remote }}
       address: ${{ vars.copy.address }}
-      options: ${{ vars.copy.options }}
-      extra: ${{ vars.copy.extra }}
+      options: ${{ item.copy_options }}
+      extra: ${{ item.extra }}
+      as_owner: ${{ vars.copy.as_owners }}
+      user: ${{ item.user }}
+      users: ${{ item.mapping.users }}
+    sudo: ${{ vars.copy.as_owners }}
     timeout: ${{ vars.copy.timeout }}
 
   - id: seed-checkpoints
@@ -92,8 +97,10 @@ steps:
     hosts: cloud_login
     when: {value: vars.copy.early, equals: true}
     for_each: ${{ vars.jobs }}
+    item_defaults: ${{ vars.job_defaults }}
     uses: data.copy
     with: {<<: *copy, pass: bulk}
+    sudo: ${{ vars.copy.as_owners }}
     timeout: ${{ vars.copy.timeout }}
 
 gate:

@@ -99,14 +99,19 @@ steps:
     title: The nodes read the verified checkpoint
     hosts: gpu
     for_each: ${{ vars.jobs }}
+    item_defaults: ${{ vars.job_defaults }}
     uses: checkpoint.verify
     with:
       path: ${{ item.to }}/${{ item.pattern }}
       digest: ${{ steps.verify.digest }}
-      require: ${{ vars.checkpoint.require }}
-      keys: ${{ vars.checkpoint.keys }}
-      filesystems: ${{ vars.checkpoint.filesystems }}
-      scratch: ${{ vars.checkpoint.scratch }}
+      trainer: ${{ item.trainer }}
+      trainers: ${{ vars.trainers }}
+      require: ${{ item.require }}
+      keys: ${{ item.keys }}
+      ranks: ${{ item.ranks }}
+      filesystems: ${{ item.filesystems }}
+      scratch: ${{ item.scratch }}
+    sudo: ${{ vars.as_owners }}
     timeout: 6h
 
   # 4. Compute

@@ -45,15 +45,52 @@ steps:
       baseline: cloud-workload.step_time_s
       within: ${{ vars.tolerance.block }}
     for_each: ${{ vars.jobs }}
+    item_defaults: ${{ vars.job_defaults }}
     uses: slurm.submit
     with:
+      record: ${{ steps.record-jobs.record }}
       job: ${{ item.name }}
-      script: ${{ item.script }}
-      arguments: ${{ item.arguments }}
+      as_owner: ${{ vars.as_owners }}
       user: ${{ item.user }}
+      mapping: ${{ item.mapping }}
+      copied: ["${{ item }}", "${{ vars.datasets }}"]
+      options: ${{ item.options }}
+      arguments: ${{ item.arguments }}
+      environment: ${{ item.environment }}
+      workdir: ${{ item.workdir }}
+      script: ${{ item.script }}
       resumes_from: ${{ steps.verify.step }}
-      pattern: ${{ vars.checkpoint.log_pattern }}
+      trainer: ${{ item.trainer }}
+      trainers: ${{ vars.trainers }}
+      log: ${{ item.new_log }}
+      pattern: ${{ item.log_pattern }}
+      wait: ${{ item.start_wait }}
+    sudo: ${{ vars.as_owners }}
     estimate: 10m
+
+  - id: resumed
+    title: Each job goes on from its checkpoint, with the loss that it had
+    hosts: login
+    when: *fast-enough
+    for_each: ${{ vars.jobs }}
+    item_defaults: ${{ vars.job_defaults }}
+    uses: workload.resumed
+    with:
+      log: ["${{ steps.resume-jobs.log }}", "${{ steps.resume-jobs.error_log }}"]
+      trainer: ${{ item.trainer }}
+      trainers: ${{ vars.trainers }}
+      pattern: ${{ item.log_pattern }}
+      resumes_from: ${{ steps.verify.step }}
+      before: ${{ steps.cloud-progress.record }}
+      warmup: ${{ item.warmup }}
+      min_steps: ${{ item.min_steps }}
+      loss_within: ${{ item.loss_within }}
+      step_time_within: ${{ item.step_time_within }}
+      transport: ${{ item.transport }}
+      batches_per_step: ${{ item.batches_per_step }}
+      batches_per_epoch: ${{ item.batches_per_epoch }}
+      wait: ${{ item.start_wait }}
+    sudo: ${{ vars.sudo }}
 
   # A step rather than a criterion, so that nobody can give this word before the jobs run.
   - id: training-continues

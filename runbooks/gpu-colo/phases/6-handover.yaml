@@ -5,6 +5,18 @@ title: Hand over, and release the cloud
 owner: platform
 requires: [monitoring, recovery, hardware, network, acceptance]
 steps:
+  # Not before now, because they would have taken the nodes from the measurements and from the running jobs.
+  - id: submit-queued
+    title: Submit the jobs that were queued in the cloud
+    hosts: login
+    when: {value: vars.queued.move, equals: true}
+    uses: slurm.submit
+    with:
+      record: ${{ steps.find-queued.record }}
+      mapping: ${{ vars.mapping }}
+      copied: ["${{ vars.jobs }}", "${{ vars.datasets }}"]
+    sudo: ${{ vars.sudo }}
+
   - id: alert-rules
     title: Prometheus has loaded monitoring/alerts.yaml
     hosts: login

@@ -4,7 +4,7 @@
 #   site.sh configure FOLDER   give the runbook that `migrate init` wrote there the lab's inventory, cable plan and
 #                              site values, and start Prometheus with its alert rules
 #   site.sh own FOLDER         make this account, as `operator`, the owner of every layer
-#   site.sh train              start the training job on the cloud cluster; its log is storage/cloud/train.log
+#   site.sh train              start the training job on the cloud cluster; its log is storage/cloud/home/ana/train.log
 set -euo pipefail
 LAB=$(realpath "$(dirname "$(realpath "${BASH_SOURCE[0]}")")/../..")
 # shellcheck source=/dev/null
@@ -38,12 +38,14 @@ start_monitoring() {
 }
 
 configure() {
+  local as_owners=false
+  if is_site; then as_owners=true; fi
   [[ -f $1/migration.yaml ]] || die "there is no migration in $1; make one with: migrate init $1"
   ((LAB_CLOUD == LAB_GPUS)) || die "a baseline needs as many cloud hosts as GPU hosts; use --cloud $LAB_GPUS"
   cp "$LAB"/{inventory.ini,cables.csv} "$1"
   sed -e "s|@LAB@|$LAB|g" -e "s|@PROMETHEUS@|$PROMETHEUS|" -e "s|@IPERF_PORT@|$((LAB_PORT + 3))|" \
     -e "s|@DEVICES@|$(seq -s , -f 'mlx5_%g' 0 $((LAB_RAILS - 1)))|" \
-    -e "s|@LOGIN@|$(address_of login01)|" \
+    -e "s|@LOGIN@|$(address_of login01)|" -e "s|@AS_OWNERS@|$as_owners|" \
     -e "s|@FILESYSTEM@|$(findmnt --noheadings --output FSTYPE --target "$LAB" | tail -n 1)|" \
     "$LAB/lab/slurm/site.yaml" >"$1/site.yaml"
   start_monitoring "$(realpath "$1")/monitoring/alerts.yaml"
@@ -55,9 +57,12 @@ own() {
 }
 
 train() {
-  local folder=$LAB/storage/cloud
-  on_host cloudlogin sbatch --quiet --job-name=tiny-model --chdir="$folder" --output=train.log "$folder/train.sh" \
-    --checkpoints "$folder/checkpoints" --gpu-seconds 0.25
+  local folder=$LAB/storage/cloud/home/ana owner=''
+  if is_site; then owner=ana; fi
+  as_user "$owner" login01 mkdir -p "$LAB/storage/colo/home/ana"
+  as_user "$owner" cloudlogin mkdir -p "$folder/checkpoints"
+  as_user "$owner" cloudlogin sbatch --quiet --job-name=tiny-model --chdir="$folder" --output=train.log \
+    "$LAB/storage/cloud/train.sh" --checkpoints "$folder/checkpoints" --gpu-seconds 0.25
   wait_until "the job to train" grep -qs iteration "$folder/train.log"
 }
 

@@ -5,12 +5,13 @@ ssh_config: "@LAB@/ssh_config"
 
 jobs:
   - name: tiny-model
-    from: "@LAB@/storage/cloud/checkpoints"
-    to: "@LAB@/storage/colo/checkpoints"
-    pattern: step-*.pt
-    script: "@LAB@/storage/colo/train.sh"
-    arguments: [--checkpoints, "@LAB@/storage/colo/checkpoints"]
-    user: null
+    trainer: custom
+    from: "@LAB@/storage/cloud/home/ana/checkpoints"
+    to: "@LAB@/storage/colo/home/ana/checkpoints"
+
+as_owners: @AS_OWNERS@
+mapping:
+  paths: {"@LAB@/storage/cloud": "@LAB@/storage/colo"}
 
 datasets:
   - {name: dataset, from: "@LAB@/storage/cloud/dataset", to: "@LAB@/storage/colo/dataset"}

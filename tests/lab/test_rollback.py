@@ -1,0 +1,94 @@
+"""Phase 3 of the shipped runbook is stopped after each of its steps in turn, and rolled back. No job is lost."""
+
+import re
+import unittest
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from support.lab import Lab, needs_site, wait_until
+from support.move import FAILED, Move, owners_jobs
+
+STAND_IN = (Path(__file__).parent / "jobs/stand_in_trainer.py").read_text()
+# One for each thing that a trainer may do: owner, name, the stand-in's options, and its settings in site.yaml.
+JOBS = [
+    ("ana", "quits", "--signal TERM --after quits", "signal: TERM, after: quits"),
+    ("ben", "requeues", "--after requeues", "after: requeues"),
+    ("cho", "unaware", "--signal none --save-at 2", "trainer: periodic, save: newest, accept_lost_steps: any"),
+    ("cho", "waits", "--after waits", "after: waits"),
+]
+SETTINGS = """\
+job_defaults: {pattern: "*.safetensors", require: [model], start_wait: 4m}
+queued: {move: true, name: later}
+"""
+# Much of a round is spent waiting for Slurm, so several labs share the steps.
+LABS = 3
+
+
+class BusyCloud:
+    """A lab whose cloud runs the jobs, and a migration of phase 3 alone."""
+
+    def __init__(self, lab):
+        self.lab = lab
+        for user, name, options, _ in JOBS:
+            self.submit(user, name, options)
+        self.lab.on("cloudlogin", "sbatch --job-name=later --begin=now+1day --wrap true", user="ben")
+        jobs = owners_jobs(self.lab, [(user, name, settings) for user, name, _, settings in JOBS])
+        self.move = Move(self.lab, jobs + SETTINGS)
+        self.move.edit("migration.yaml", r"(?ms)^downtime:.*", "phases: [phases/3-checkpoint.yaml]\n")
+
+    def submit(self, user, name, options):
+        for side, host in [("colo", "login01"), ("cloud", "cloudlogin")]:
+            self.lab.on(host, f"mkdir -p {name}/checkpoints", user=user)
+            self.lab.write(self.lab.home(side, user) / name / "trainer.py", STAND_IN, user)
+        command = f"srun /usr/bin/python3 trainer.py --folder checkpoints {options}"
+        self.lab.write(self.lab.home("cloud", user) / name / "job.sh", f"#!/bin/sh\n{command}\n", user)
+        self.lab.on("cloudlogin", f"cd {name} && sbatch --job-name={name} job.sh", user=user)
+
+    def add_stops(self):
+        """Puts a step after each of the phase's own, which fails while the file `stop` names that one."""
+        phase = self.move.folder / "phases/3-checkpoint.yaml"
+        steps = re.findall(r"(?m)^  - id: (\S+)$", phase.read_text())
+        for step, following in zip(steps, [f"  - id: {name}$" for name in steps[1:]] + ["gate:$"]):
+            test = f"grep -vx {step} {self.lab.path}/stop"
+            stop = f"  - {{id: after-{step}, hosts: local, effect: read, run: {test}}}\n"
+            self.move.edit("phases/3-checkpoint.yaml", f"(?m)^(?={following})", stop)
+        return steps
+
+    def await_a_step_of_each_job(self):
+        for user, name, _, _ in JOBS:
+            progress = self.lab.home("cloud", user) / name / "checkpoints/step-of-0"
+            wait_until(f"{name} has begun", progress.exists)
+            before = progress.stat().st_mtime_ns
+            wait_until(f"{name} takes a step", lambda: progress.stat().st_mtime_ns != before)
+
+
+@needs_site
+class Rollback(unittest.TestCase):
+    def assert_as_before(self, cloud):
+        running = [f"{name} {user} RUNNING None" for user, name, _, _ in JOBS]
+        self.assertEqual(cloud.move.queue("cloudlogin", "%j %u %T %r"), ["later ben PENDING BeginTime", *running])
+        cloud.await_a_step_of_each_job()
+        self.assertEqual(cloud.lab.on("cloudlogin", "sinfo --noheader --format=%a").stdout, "up\n")
+        self.assertIn("No reservations", cloud.lab.on("cloudlogin", "scontrol show reservation").stdout)
+
+    def stop_and_roll_back(self, share):
+        with Lab(gpus=2, cloud=2, rails=2, parts=["slurm"], operator=True) as lab:
+            cloud = BusyCloud(lab)
+            steps = cloud.add_stops()[share::LABS]
+            cloud.await_a_step_of_each_job()
+            for step in steps:
+                (lab.path / "stop").write_text(step)
+                self.assertIn(f"step after-{step} failed", cloud.move.migrate("run", "phase3", expect=FAILED))
+                said = cloud.move.migrate("rollback", "phase3", "--reason", f"stopped after {step}")
+                self.assertNotIn("never shown a step", said)
+                self.assert_as_before(cloud)
+            return steps
+
+    def test_every_job_trains_again_wherever_phase_3_stops(self):
+        with ThreadPoolExecutor(LABS) as pool:
+            tried = {step for steps in pool.map(self.stop_and_roll_back, range(LABS)) for step in steps}
+        self.assertLess({"drain", "hold-queued", "checkpoint", "verify", "hold", "verify-copy"}, tried)
+
+
+if __name__ == "__main__":
+    unittest.main()
