@@ -1,12 +1,18 @@
 #!/bin/sh
 # usage: fresh_header.sh PRECOMPILED_HEADER COMPILER_COMMAND...
 #
-# Removes a precompiled header before it is made again. CMake compiles it with -include of itself, so ccache would
-# take the old one for an input, and give that back however the headers have changed.
+# Runs a compiler command. If it makes the precompiled header, two things are needed for ccache's sake.
 set -eu
 header=$1
 shift
 case " $* " in
-  *" c++-header "*) rm -f "$header" ;;
+  *" c++-header "*) ;;
+  *) exec "$@" ;;
 esac
-exec "$@"
+
+# CMake compiles the header with -include of itself, so ccache would take the old one for an input, and give that back
+# however its sources have changed.
+rm -f "$header" "$header.sum"
+"$@"
+# ccache reads this in place of the header, which is so large that hashing it takes longer than compiling a small file.
+sha256sum <"$header" >"$header.sum"
