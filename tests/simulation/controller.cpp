@@ -264,25 +264,24 @@ void Controller::commit(Process& process) {
 
 // The few things that the checkers take from the log: the engine's claims, which they then put to the test.
 void Controller::witness(const engine::Event& event) {
-  std::visit(
-      Overloaded{[&](const engine::CommandStarted& intent) { intents_[key_of(intent.claim)] = event.seq; },
-                 [&](const engine::AttemptStarted&) { attempts_began_[event.seq] = ++history_.clock; },
-                 [&](const engine::CommandEnded& ended) { ++world_.tally["ended " + name_of(ended.how)]; },
-                 [&](const engine::HostsReleased&) { ++world_.tally["released hosts"]; },
-                 [&](const engine::RunStarted& started) {
-                   if (started.mode == RunMode::run || started.mode == RunMode::check) note(order_);
-                   run_began_ = history_.clock;
-                 },
-                 [&](const engine::GatePassed&) {
-                   check_gate(facts(), facts().book.phase(event.phase));
-                   note({.verb = "passed", .phase = event.phase});
-                 },
-                 [&](const engine::RollbackEnded& ended) {
-                   if (ended.left.empty()) check_full_rollback(facts(), facts().book.phase(event.phase));
-                   note({.verb = "rolled back", .phase = event.phase});
-                 },
-                 [](const auto&) {}},
-      event.payload);
+  std::visit(Overloaded{[&](const engine::CommandStarted& intent) { intents_[key_of(intent.claim)] = event.seq; },
+                        [&](const engine::AttemptStarted&) { attempts_began_[event.seq] = ++history_.clock; },
+                        [&](const engine::CommandEnded& ended) { ++world_.tally["ended " + name_of(ended.how)]; },
+                        [&](const engine::HostsReleased&) { ++world_.tally["released hosts"]; },
+                        [&](const engine::RunStarted& started) {
+                          if (started.mode == RunMode::run || started.mode == RunMode::check) note(order_);
+                          run_began_ = history_.clock;
+                        },
+                        [&](const engine::GatePassed&) {
+                          check_gate(facts(), facts().book.phase(event.phase));
+                          note({.verb = "passed", .phase = event.phase});
+                        },
+                        [&](const engine::RollbackEnded& ended) {
+                          if (ended.left.empty()) check_full_rollback(facts(), facts().book.phase(event.phase));
+                          note({.verb = "rolled back", .phase = event.phase});
+                        },
+                        [](const auto&) {}},
+             event.payload);
 }
 
 void Controller::note_intent(const remote::Launch& launch) {

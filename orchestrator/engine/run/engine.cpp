@@ -148,9 +148,7 @@ void Engine::end(std::vector<Obstacle> outcome) {
   outcome_ = std::move(outcome);
 }
 
-bool Engine::program_goes_on() const {
-  return program_ && !aborting_ && outlook_ == Program::Outlook::more_to_start;
-}
+bool Engine::program_goes_on() const { return program_ && !aborting_ && outlook_ == Program::Outlook::more_to_start; }
 
 std::optional<Time> Engine::wake_at() const {
   const auto timer = attempts_.wake_at();
