@@ -2,7 +2,10 @@
 signal: TERM
 afterwards: quits
 needs: The Trainer saves on a signal only with enable_jit_checkpoint=True.
-commands: ['--enable[_-]jit[_-]checkpoint\b', '--per[_-]device[_-]train[_-]batch[_-]size\b']
+commands:
+  - '--enable[_-]jit[_-]checkpoint\b'
+  - '--per[_-]device[_-]train[_-]batch[_-]size\b'
+  - '^from (transformers|trl) import .*Trainer\b'
 checkpoint:
   pattern: checkpoint-{number}
   picks: highest_number # without a look inside, so it does not pass over a partial one

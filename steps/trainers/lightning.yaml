@@ -2,7 +2,9 @@
 signal: USR1
 afterwards: requeues
 needs: Lightning saves on a signal only when srun started it, and SLURMEnvironment's auto_requeue is on.
-commands: ['--trainer\.[a-z_]+\b']
+commands:
+  - '--trainer\.[a-z_]+\b'
+  - '^(from|import) (pytorch_)?lightning\b'
 checkpoint:
   pattern: hpc_ckpt_{number}.ckpt # in default_root_dir; the number counts saves, not steps
   picks: highest_number

@@ -2,7 +2,10 @@
 signal: TERM
 afterwards: quits
 needs: Megatron saves on a signal only when it is started with --exit-signal-handler.
-commands: ['--exit-signal-handler\b', '\bpretrain_(gpt|bert|t5|mamba|vlm)\.py\b']
+commands:
+  - '--exit-signal-handler\b'
+  - '\bpretrain_(gpt|bert|t5|mamba|vlm)\.py\b'
+  - '^from megatron\.training\b'
 checkpoint:
   pattern: iter_{number}
   picks: tracked

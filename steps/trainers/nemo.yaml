@@ -2,7 +2,10 @@
 signal: TERM
 afterwards: quits
 needs: NeMo saves on a signal only when the trainer has a PreemptionCallback.
-commands: ['\bnemo llm\b', '\bexp_manager\.']
+commands:
+  - '\bnemo llm\b'
+  - '\bexp_manager\.'
+  - '^(from|import) nemo\b'
 checkpoint:
   pattern: ["*-last", "*-last.ckpt"]
   picks: newest

@@ -111,6 +111,8 @@ TEST(TrainerRecognition, TellsTheTrainerAndItsFolder) {
   EXPECT_EQ(told_by("torchrun t.py --fp16 --output_dir='/fsx/a b' --enable_jit_checkpoint"), "huggingface /fsx/a b");
   EXPECT_EQ(told_by("srun python m.py fit --trainer.default_root_dir out; echo"), "lightning out");
   EXPECT_EQ(told_by("torchrun -m torchtitan.train"), "torchtitan ?");
+  EXPECT_EQ(told_by("python t.py --output_dir out\nfrom transformers import AutoModel, Trainer"), "huggingface out");
+  EXPECT_EQ(told_by("python t.py\nimport lightning as L\nfrom transformers import AutoModel"), "lightning ?");
 }
 
 TEST(TrainerRecognition, DoesNotGuess) {
