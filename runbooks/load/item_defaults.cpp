@@ -6,6 +6,7 @@
 #include <map>
 #include <memory>
 
+#include "base/json.hpp"
 #include "base/lists.hpp"
 #include "base/text.hpp"
 
