@@ -9,9 +9,8 @@ import tempfile
 import unittest
 from pathlib import Path
 
+from support import binary
 from support.lab import run
-
-MIGRATE = os.environ["MIGRATE"]
 
 
 class DemoTest(unittest.TestCase):
@@ -24,7 +23,7 @@ class DemoTest(unittest.TestCase):
         self.assertIn("is down", run([self.folder / "lab.sh", "status"]).stdout)
 
     def test_it_shows_refusals_a_resumed_failure_and_seven_passed_gates(self):
-        output = run([MIGRATE, "demo", "--dir", self.folder], check=True).stdout
+        output = binary.migrate("demo", "--dir", self.folder, merge=True, expect=0).stdout
         self.assert_down()
         self.assertIn("SIMULATED", output)
 
@@ -43,17 +42,17 @@ class DemoTest(unittest.TestCase):
                 self.assertIn(phrase, block)
 
         self.assertIn("simulated", (self.folder / "migration" / "report.html").read_text())
-        status = json.loads(run([MIGRATE, "-C", self.folder / "migration", "status", "--json"], check=True).stdout)
+        status = json.loads(binary.migrate("status", "--json", folder=self.folder / "migration", expect=0).stdout)
         self.assertEqual([phase["state"] for phase in status["phases"]], ["passed"] * 7)
 
     def test_by_hand_leaves_a_lab_that_plain_commands_reach(self):
-        command = [MIGRATE, "demo", "--by-hand", "--json", "--dir", self.folder]
+        command = binary.command("demo", "--by-hand", "--json", "--dir", self.folder)
         answer = json.loads(subprocess.run(command, capture_output=True, text=True, timeout=600).stdout)
         self.assertEqual((answer["exit"], answer["running"], answer["folder"]), (0, True, str(self.folder)))
-        run([MIGRATE, "check", "phase2"], cwd=self.folder / "migration", check=True)
+        binary.migrate("check", "phase2", merge=True, cwd=self.folder / "migration", expect=0)
 
     def test_ending_it_stops_the_lab(self):
-        with subprocess.Popen([MIGRATE, "demo", "--dir", self.folder], stdout=subprocess.PIPE, text=True) as demo:
+        with subprocess.Popen(binary.command("demo", "--dir", self.folder), stdout=subprocess.PIPE, text=True) as demo:
             self.assertTrue(any(line.startswith("$ migrate init") for line in demo.stdout))
             demo.terminate()
             demo.communicate(timeout=600)
@@ -65,14 +64,14 @@ class DemoTest(unittest.TestCase):
             for tool in Path("/usr/bin").iterdir():
                 if tool.name not in ("fio", "ibsim"):
                     (Path(tools) / tool.name).symlink_to(tool)
-            done = run([MIGRATE, "demo", "--dir", self.folder], env={"PATH": tools})
+            done = binary.migrate("demo", "--dir", self.folder, merge=True, env={"PATH": tools})
         self.assertEqual(done.returncode, 2)
         self.assertIn("apt-get install fio ibsim-utils", done.stdout)
         self.assertEqual(os.listdir(self.folder), [])
 
     def test_a_folder_in_use_is_left_alone(self):
         (self.folder / "notes.txt").write_text("mine")
-        done = run([MIGRATE, "demo", "--dir", self.folder])
+        done = binary.migrate("demo", "--dir", self.folder, merge=True)
         self.assertEqual(done.returncode, 2)
         self.assertIn("it is not empty", done.stdout)
         self.assertEqual(os.listdir(self.folder), ["notes.txt"])

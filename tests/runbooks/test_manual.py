@@ -1,13 +1,14 @@
 """The manual's runbook examples load, and the manual and the JSON Schema keep up with the loader."""
 
 import json
-import os
 import re
 import subprocess
 import tempfile
 import textwrap
 import unittest
 from pathlib import Path
+
+from support.binary import migrate
 
 ROOT = Path(__file__).resolve().parents[2]
 PAGES = [path for path in [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))] if path.exists()]
@@ -25,10 +26,6 @@ jsonschema.Draft7Validator.check_schema(schema)
 documents = [json.loads(json.dumps(yaml.safe_load(text), default=str)) for text in texts]
 json.dump([jsonschema.Draft7Validator(schema).is_valid(document) for document in documents], sys.stdout)
 """
-
-
-def migrate(*words):
-    return subprocess.run([os.environ["MIGRATE"], *words], capture_output=True, text=True)
 
 
 def blocks(page, language):

@@ -1,12 +1,12 @@
 """`migrate init`, and the runbook and alert rules that it writes."""
 
 import json
-import os
 import re
 import tempfile
 import unittest
 from pathlib import Path
 
+from support import binary
 from support.lab import run
 
 SOURCE = Path(__file__).resolve().parents[2] / "runbooks" / "gpu-colo"
@@ -21,12 +21,10 @@ class Shipped(unittest.TestCase):
         temporary = tempfile.TemporaryDirectory()
         self.addCleanup(temporary.cleanup)
         self.folder = Path(temporary.name) / "a move"
-        run([os.environ["MIGRATE"], "init", self.folder], check=True)
+        binary.migrate("init", self.folder, expect=0)
 
     def migrate(self, *words, expect=0):
-        done = run([os.environ["MIGRATE"], "-C", self.folder, *words])
-        self.assertEqual(done.returncode, expect, done.stdout)
-        return done.stdout
+        return binary.migrate(*words, folder=self.folder, expect=expect, merge=True).stdout
 
     def edit(self, name, old, new):
         text = (self.folder / name).read_text()
@@ -86,7 +84,7 @@ class Shipped(unittest.TestCase):
         self.edit("site.yaml", "\nstorage:", "\nbaseline: {host: local, survey: false, nccl_log: nccl.log, "
                   "nccl_transport: any, workload_log: job.log, gpu_samples: gpus.csv}\nstorage:")
         self.migrate("run", "phase0", expect=6)
-        gate = json.loads(run([os.environ["MIGRATE"], "-C", self.folder, "gate", "phase0", "--json"]).stdout)
+        gate = json.loads(self.migrate("gate", "phase0", "--json"))
         self.assertEqual([one["id"] for one in gate["criteria"] if one["verdict"] != "pass"], ["representative"])
 
     def test_every_alert_fires_when_it_should_and_reads_exported_fields(self):

@@ -11,6 +11,8 @@ import time
 import unittest
 from pathlib import Path
 
+from support import binary
+
 SCRIPT = Path(__file__).resolve().parents[2] / "runbooks" / "lab" / "lab.sh"
 DEADLINE = 600
 needs_site = unittest.skipUnless(os.geteuid() == 0, "only root can give the lab several users")
@@ -121,4 +123,4 @@ class Lab:
 
     def migrate(self, *words, folder=None):
         """Runs the real binary in a migration's folder, by default the lab's own."""
-        return run([os.environ["MIGRATE"], "-C", folder or self.path / "migration", *words])
+        return binary.migrate(*words, folder=folder or self.path / "migration", merge=True)
