@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import time
 import unittest
 from concurrent.futures import ThreadPoolExecutor
@@ -22,6 +23,8 @@ def setUpModule():
     unittest.addModuleCleanup(lab.down)
     # Only the backfill scheduler starts a heterogeneous job, by default every 30 seconds.
     configure("slurm.conf", lambda text: text.replace("sched_interval=1", "sched_interval=1,bf_interval=1"))
+    # On a busy machine, the site's few seconds can pass between two looks at a job that has quit.
+    configure("slurm.conf", remembering_jobs_for(300))
 
 
 def slurm(command):
@@ -35,6 +38,10 @@ def configure(file, change):
     path.write_text(change(earlier))
     slurm("scontrol reconfigure")
     return earlier
+
+
+def remembering_jobs_for(seconds):
+    return lambda text: re.sub(r"(?m)^MinJobAge=.*\n", "", text) + f"MinJobAge={seconds}\n"
 
 
 def wait_until(what, holds):
@@ -155,6 +162,10 @@ def load_tests(_loader, classes, _pattern):
 class InLab(unittest.TestCase):
     shares_the_cluster = False
 
+    def configure(self, file, change):
+        earlier = configure(file, change)
+        self.addCleanup(configure, file, lambda _: earlier)
+
     def tearDown(self):
         if self.shares_the_cluster:
             return
@@ -243,6 +254,7 @@ class Rollback(InLab):
     @needs_site
     @alone
     def test_a_job_that_slurm_has_forgotten_is_submitted_again_once_and_its_dependent_waits_for_it(self):
+        self.configure("slurm.conf", remembering_jobs_for(2))
         job = Job("forgotten", f"srun {TRAIN} --after quits --linger go").await_training()
         dependent = Job("evaluation", "touch ran", f"--dependency=afterok:{job.id}")
         migration = Migration(drain(keep=[job.name]), job.checkpoint(), pause_at(job.folder / "go"),
@@ -315,6 +327,7 @@ class WholeJobs(InLab):
         self.assertNotIn("0", job.show("PriorityLong"))
 
     @needs_site
+    @alone
     def test_an_array_and_a_heterogeneous_job_that_slurm_has_forgotten_come_back_whole(self):
         def check(name, script, options, pattern, progress_files):
             job = Job(name, script, options).await_training(*progress_files)
@@ -326,6 +339,7 @@ class WholeJobs(InLab):
             self.assertEqual(job.states(), ["RUNNING"] * 2, name)
             job.await_training(*progress_files)
 
+        self.configure("slurm.conf", remembering_jobs_for(2))
         train = f"{TRAIN} --after quits --linger go"
         side_by_side(check, [
             ("lost-sweep", f"srun {train} --folder $SLURM_ARRAY_TASK_ID", "--array=0-1", "%a/step-*.safetensors",
@@ -353,10 +367,6 @@ class WholeJobs(InLab):
 
 
 class Closing(InLab):
-    def configure(self, file, change):
-        earlier = configure(file, change)
-        self.addCleanup(configure, file, lambda _: earlier)
-
     @alone
     def test_no_node_is_drained_and_a_stopped_job_gets_its_nodes_back_first(self):
         job = Job("big", f"srun {TRAIN}", "--nodes=2 --gres=gpu:8 --nice=1000").await_training()
