@@ -3,8 +3,8 @@
 # Sizes and offsets count the 7 bytes of the header that starts each file.
 # shellcheck disable=SC2154,SC2034 # shares its variables with the other parts
 
-# _deliver HOW CODE AGE OUT ERR: sends both streams, and then the `end` line with these words. OUT and ERR are SIZE:FLAW.
-# Reads _keep.
+# _deliver HOW CODE AGE OUT ERR: sends both streams, and then the `end` line with these words.
+# OUT and ERR are SIZE:FLAW. Reads _keep.
 _deliver() {
   _ending=$* _out_size=${4%:*} _err_size=${5%:*} _inline_lines=''
   _send_stream out "$_out_size"
