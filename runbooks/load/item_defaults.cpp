@@ -49,9 +49,7 @@ class ItemDefaults {
   void apply(Template& source, Fields& definition) const {
     attach_to(source);
     for (const Reference& reference : references_in(source)) {
-      if (!reference.fallback) continue;
-      const std::string& key = reference.path.front();
-      definition["item_defaults." + key] = describe(defaults_.at(key));
+      if (reference.fallback) definition["item_defaults." + join(reference.path, ".")] = describe(*reference.fallback);
     }
   }
 

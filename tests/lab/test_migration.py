@@ -90,6 +90,7 @@ class ShippedRunbook(unittest.TestCase):
 
     def test_5_the_job_moves_at_the_second_attempt_and_loses_nothing(self):
         first = self.fail_the_cutover_and_roll_back()
+        self.queue_another_job()
         self.finish("phase3")
         moved = self.saved_steps(self.colo)[-1]
         self.assertGreater(moved, first)
@@ -97,7 +98,15 @@ class ShippedRunbook(unittest.TestCase):
         self.accept()
         self.compare_losses(moved)
         self.hand_over()
+        self.assertIn("later PENDING", self.queue("login01"))
         self.migrate("audit", "verify")
+
+    def queue_another_job(self):
+        submit = f"cd {self.cloud} && sbatch --job-name=later --begin=now+1day --wrap true"
+        run(["ssh", "-F", self.lab.path / "ssh_config", "cloudlogin", submit], check=True)
+        with (self.folder / "site.yaml").open("a") as site:
+            site.write(f"queued: {{move: true}}\nmapping: {{paths: {{{self.cloud}: {self.colo}}}}}\n")
+        self.migrate("amend", "--reason", "a job is queued")
 
     def fail_the_cutover_and_roll_back(self):
         self.finish("phase3")
