@@ -18,7 +18,7 @@ struct Transcoded {
   Stop stop = Stop::end;
 };
 
-// From UTF-8, UTF-16 or UTF-32 of either byte order, with or without a byte order mark.
+// From UTF-8, or UTF-16 of either byte order. UTF-16 without a byte order mark must start with an ASCII character.
 Transcoded to_utf8(std::string_view bytes);
 
 }  // namespace migrate

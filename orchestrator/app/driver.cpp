@@ -13,6 +13,7 @@
 #include "orchestrator/app/notify.hpp"
 #include "orchestrator/app/secrets.hpp"
 #include "orchestrator/engine/log/enum_names.hpp"
+#include "orchestrator/engine/readiness/explain.hpp"
 #include "orchestrator/engine/run/ad_hoc_program.hpp"
 
 namespace migrate::app {
@@ -47,7 +48,7 @@ std::string describe_open_attempts(const State& state) {
                                 waiting.hosts.empty() ? "connecting or pausing" : "on " + fold_nodes(waiting.hosts),
                                 format_duration(std::chrono::floor<std::chrono::seconds>(now() - waiting.since))));
   }
-  return parts.empty() ? "the delay before a retry" : join(parts, "; ");
+  return parts.empty() ? "the delay before a retry in " + state.run.phase : join(parts, "; ");
 }
 
 class Driver {
@@ -115,11 +116,19 @@ class Driver {
     const Payload& payload = event.payload;
     if (const auto* ended = std::get_if<AttemptEnded>(&payload)) {
       for (const Attachment& artifact : ended->artifacts) save_artifact(event.step, artifact);
+      if (ended->undo) note_undo_warnings(event.step, *ended);
     }
     if (std::holds_alternative<RunEnded>(payload) || std::holds_alternative<Refused>(payload)) final_event_ = event;
     if (const auto* gate = std::get_if<GatePassed>(&payload)) result_.gate = *gate;
     if (const auto* gate = std::get_if<GateHeld>(&payload)) result_.gate = *gate;
     if (const auto* gate = std::get_if<GateChecked>(&payload)) result_.gate = *gate;
+  }
+
+  void note_undo_warnings(const std::string& step, const AttemptEnded& ended) {
+    for (const steps::Finding& finding : ended.findings) {
+      if (finding.severity != steps::Severity::warning) continue;
+      result_.undo_warnings.push_back({Exit::ok, fmt::format("the undo of {} warns: {}", step, describe(finding))});
+    }
   }
 
   void save_artifact(const std::string& step, const Attachment& artifact) {

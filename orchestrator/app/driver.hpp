@@ -23,6 +23,8 @@ class RunObserver {
 struct RunResult {
   std::vector<Obstacle> outcome;
   std::optional<engine::GateDecision> gate;  // when the run came as far as judging it
+  // What undos warned of. The state keeps no findings of an undo, so this is where they can be shown.
+  std::vector<Obstacle> undo_warnings;
 };
 
 // The shell around the engine: commits its events, then sends its requests, until the run has ended or a signal comes.

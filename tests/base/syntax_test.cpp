@@ -137,6 +137,14 @@ TEST(Decoding, EveryWayOfSavingGivesTheSameText) {
     EXPECT_EQ(*decode_text(bytes), "a\né😀\n");
   }
   EXPECT_TRUE(mentions(error_of(decode_text("ok\nRen\xe9\n")), "line 2 is not UTF-8"));
+  EXPECT_EQ(*decode_text("#\0\x22\x6f"s), "#漢");
+  EXPECT_EQ(*decode_text("\0#\x4e\0"s), "#一");
+  EXPECT_EQ(*decode_text("\0a"s), "a");
+  EXPECT_EQ(*decode_text("a"), "a");
+  EXPECT_EQ(*decode_text("\xff\xfe"), "");
+  EXPECT_TRUE(mentions(error_of(decode_text("a\0b"s)), "cut short"));
+  EXPECT_TRUE(mentions(error_of(decode_text("abc\0"s)), "not text"));
+  EXPECT_TRUE(mentions(error_of(decode_text("\x1f\x8b\x08\0\0\0"s)), "not text"));
   EXPECT_TRUE(mentions(error_of(decode_text("PK\3\4\0\0"s)), "workbook"));
   EXPECT_TRUE(mentions(error_of(read_source("/dev/zero")), "larger than 16 MiB"));
 }

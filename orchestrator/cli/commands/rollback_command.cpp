@@ -51,6 +51,7 @@ Exit rollback(const Invocation& invocation) {
          [&](const Authority& authority) { begin_rollback(authority, phase); });
   RunResult result =
       drive_with_progress(invocation, workspace, {RunMode::rollback, phase.id(), invocation.has("--retry-failed")});
+  append(result.outcome, result.undo_warnings);
   if (gravest(result.outcome) == Exit::ok) {
     if (!invocation.json)
       print_line(fmt::format("{} is rolled back; its results and decisions are void", phase.id()), Style::good);

@@ -86,7 +86,7 @@ void redo(const Authority& authority, const StepPlan& step, const std::optional<
            {advice::run(step.phase.id())});
   }
   authority.record({step.phase.id(), step.id(), Redone{ended, step.step.effect, by}});
-  reopen_judges_of(authority.recorder(), step, fmt::format("step {} is to be redone", step.id()));
+  reopen_gates_that_use(authority.recorder(), step, fmt::format("step {} is to be redone", step.id()));
 }
 
 void exclude(const Authority& authority, const PhasePlan& phase, const Names& hosts) {

@@ -186,11 +186,11 @@ std::string briefly(const std::string& value) {
 }
 
 // The phases whose gates rest on the step's result.
-std::vector<const PhasePlan*> judges_of(const StepPlan& step) {
+std::vector<const PhasePlan*> gates_that_use(const StepPlan& step) {
   Names affected{step.id()};  // and the reads and `when`s that use its metrics
   std::vector<const PhasePlan*> phases{&step.phase};
   append(phases, step.phase.after);
-  std::vector<const PhasePlan*> judges;
+  std::vector<const PhasePlan*> gates;
   for (const PhasePlan* phase : phases) {
     const auto is_affected = [&](const std::string& id) { return has(affected, id); };
     bool rests_on_it = phase == &step.phase || !step.reads();
@@ -199,9 +199,9 @@ std::vector<const PhasePlan*> judges_of(const StepPlan& step) {
       affected.push_back(other.id());
       rests_on_it = true;
     }
-    if (rests_on_it || std::ranges::any_of(phase->judged, is_affected, &MetricName::step)) judges.push_back(phase);
+    if (rests_on_it || std::ranges::any_of(phase->judged, is_affected, &MetricName::step)) gates.push_back(phase);
   }
-  return judges;
+  return gates;
 }
 
 std::vector<const StepPlan*> edited_reads(const Plan& plan, const PhaseEdits& edits) {
@@ -259,7 +259,7 @@ void record_edits(const Plan& plan, Recorder& recorder, const Review& review) {
                      PhaseDefined{digest_of(edits.definition), edits.definition, edits.changes, edits.reset}});
     reopen(recorder, *edits.phase, "its definition was amended");
     for (const StepPlan* step : edited_reads(plan, edits))
-      reopen_judges_of(recorder, *step, fmt::format("step {} was amended", step->id()));
+      reopen_gates_that_use(recorder, *step, fmt::format("step {} was amended", step->id()));
   }
 }
 
@@ -267,7 +267,7 @@ Names gates_reopened_by(const Situation& situation, const Review& review) {
   std::vector<const PhasePlan*> touched;
   for (const PhaseEdits& edits : review.phases) {
     touched.push_back(edits.phase);
-    for (const StepPlan* step : edited_reads(situation.plan, edits)) append(touched, judges_of(*step));
+    for (const StepPlan* step : edited_reads(situation.plan, edits)) append(touched, gates_that_use(*step));
   }
   Names reopened;
   for (const PhasePlan& phase : situation.plan.phases()) {
@@ -286,8 +286,8 @@ void reopen(Recorder& recorder, const PhasePlan& phase, const std::string& reaso
   if (recorder.state().phase(phase.id()).passed()) recorder.record({phase.id(), "", GateReopened{reason}});
 }
 
-void reopen_judges_of(Recorder& recorder, const StepPlan& step, const std::string& reason) {
-  for (const PhasePlan* phase : judges_of(step)) reopen(recorder, *phase, reason);
+void reopen_gates_that_use(Recorder& recorder, const StepPlan& step, const std::string& reason) {
+  for (const PhasePlan* phase : gates_that_use(step)) reopen(recorder, *phase, reason);
 }
 
 std::string describe(const Change& change) {

@@ -42,7 +42,7 @@ void begin_phase(const Plan& plan, Recorder& recorder, const PhasePlan& phase);
 
 // Reopens a gate that has passed.
 void reopen(Recorder& recorder, const PhasePlan& phase, const std::string& reason);
-void reopen_judges_of(Recorder& recorder, const StepPlan& step, const std::string& reason);
+void reopen_gates_that_use(Recorder& recorder, const StepPlan& step, const std::string& reason);
 
 std::string describe(const Change& change);
 Names describe(const std::vector<Change>& changes);

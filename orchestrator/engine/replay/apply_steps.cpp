@@ -309,7 +309,7 @@ class StepApplier {
         set_reason(step, progress, group.reason);
         // A host that was not reached keeps the earlier attempt's outcome, because the undo needs that.
         if (group.state != HostState::unreachable || !changed_before) progress.outcome = outcome;
-        if (attempt.superseded) void_result(step, progress);
+        if (attempt.voided) void_result(step, progress);
       }
     }
   }
@@ -339,7 +339,7 @@ class StepApplier {
   void void_result(StepRecord& step, HostProgress& progress) {
     progress.roll_back();
     if (const auto id = progress.open_attempt()) {
-      open_attempt(*id).superseded = true;
+      open_attempt(*id).voided = true;
     } else if (progress.state() == HostState::pending) {
       progress.reason = kNone;
     } else if (progress.changed() && progress.undo_state() == HostState::pending) {
@@ -352,7 +352,7 @@ class StepApplier {
       for (HostProgress& progress : by_host) {
         if (const auto open = progress.open_attempt()) {
           OpenAttempt& attempt = open_attempt(*open);
-          attempt.superseded = attempt.superseded || attempt.start.effect == Effect::read;
+          attempt.voided = attempt.voided || attempt.start.effect == Effect::read;
         } else if (which == Discard::all || !progress.changed() || progress.state() == HostState::skipped) {
           discard_result(progress);
         }

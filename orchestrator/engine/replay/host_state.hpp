@@ -61,7 +61,7 @@ struct Undoing {
 };
 
 struct Undone {
-  bool was_resolved = false;  // the undos of other steps must not take it for a host that was measured
+  bool was_resolved = false;  // its result came from `resolve`, so it has no metrics
   bool operator==(const Undone&) const = default;
 };
 
@@ -96,7 +96,7 @@ class HostStateMachine {
   // The life of an attempt. An undo needs a change in place, and only one attempt is open at a time.
   void start(Seq attempt);
   void start_undo(Seq attempt);
-  void note_change();  // a change has been sent, or done by hand
+  void note_change();  // a change is about to be sent, or was done by hand
   void lose_contact();
   void regain_contact();
   void end(const AttemptEnding& ending);

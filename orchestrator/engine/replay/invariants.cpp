@@ -21,7 +21,7 @@ void check_host(const State& state, const std::string& step_id, const std::strin
   // A rollback must find every host that a change may have reached.
   MIGRATE_ASSERT(!attempt.changing || progress.changed());
   const auto* running = std::get_if<stage::Running>(&progress.stage());
-  MIGRATE_ASSERT(running == nullptr || !running->voided || attempt.superseded);
+  MIGRATE_ASSERT(running == nullptr || !running->voided || attempt.voided);
 }
 
 void check_step(const State& state, const std::string& id, const StepRecord& step) {

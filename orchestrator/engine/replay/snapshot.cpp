@@ -47,7 +47,7 @@ void each_field(OpenAttempt& it, auto& visit) {
   visit_all(it, visit, Field{"phase", it.phase}, Field{"step", it.step}, Field{"start", it.start},
             Field{"began_on", it.began_on}, Field{"began", it.began}, Field{"running", it.running},
             Field{"ended", it.ended}, Field{"changed_before", it.changed_before}, Field{"changing", it.changing},
-            Field{"superseded", it.superseded}, Field{"out_of_reach", it.out_of_reach});
+            Field{"voided", it.voided}, Field{"out_of_reach", it.out_of_reach});
 }
 template <typename Act>
 void each_field(Dated<Act>& it, auto& visit) {

@@ -84,9 +84,9 @@ struct OpenAttempt {
   Time began;
   std::map<std::string, CommandStarted> running;  // by command_id()
   std::vector<CommandEnded> ended;
-  Names changed_before;     // those of its hosts that an earlier attempt had changed
-  bool changing = false;    // it has sent a change of its own
-  bool superseded = false;  // by an edit or a rollback, so its result will not count
+  Names changed_before;   // those of its hosts that an earlier attempt had changed
+  bool changing = false;  // it has sent a change of its own
+  bool voided = false;    // by an edit or a rollback, so its result will not count
   bool out_of_reach = false;
 
   bool has_released_hosts() const { return start.hosts.size() < began_on.size(); }
@@ -109,7 +109,7 @@ struct Dated {
 
 struct PhaseHistory {
   PhaseDefinition definition;  // as it is on record
-  Seq first_defined = 0;       // who became an owner after this may not amend it or roll it back alone
+  Seq first_defined = 0;       // an owner added after this must own the phase to amend it or roll it back
   Seq last_rollback = 0;       // part of every digest, so that no approval outlives a rollback
 };
 

@@ -101,7 +101,7 @@ std::optional<std::string> fault_in(const std::vector<steps::Command>& commands,
 Attempt::Attempt(const Shared& shared, AttemptSpec spec, int tries)
     : shared_(shared), deadline_(now() + spec.step->step.timeout), round_(-1) {
   MIGRATE_ASSERT(spec.undo || spec.step->manual() == nullptr);
-  load_forward_results(spec);
+  load_results_to_undo(spec);
   id_ = shared_.recorder.record({spec.step->phase.id(), spec.step->id(), start_of(situation().state, spec, tries)});
   spec_ = std::move(spec);
 }
@@ -132,7 +132,7 @@ void Attempt::restore_spec() {
                       item == step->items.end() ? Item{start.item, start.item} : *item, start.undo, start.inputs);
   if (!spec) why_no_spec_ = spec.error().message;
   if (!spec || start.together != (step->together() && !spec->is_script())) return;
-  load_forward_results(*spec);
+  load_results_to_undo(*spec);
   spec_ = std::move(*spec);
   deadline_ = now() + step->step.timeout;
 }
@@ -175,7 +175,7 @@ steps::CommandResult Attempt::result_of(const CommandEnded& ended) const {
   return result_from(ended, shared_.recorder.evidence(ended.out), shared_.recorder.evidence(ended.err));
 }
 
-void Attempt::load_forward_results(AttemptSpec& spec) const {
+void Attempt::load_results_to_undo(AttemptSpec& spec) const {
   if (!spec.undo || spec.is_script()) return;
   const std::set<std::string> hosts(spec.hosts.begin(), spec.hosts.end());
   for (const PastAttempt& past : shared_.recorder.state().step(spec.step->id()).not_undone) {

@@ -85,7 +85,7 @@ class Attempt {
 
   void restore_spec();
   void restore_round();
-  void load_forward_results(AttemptSpec& spec) const;
+  void load_results_to_undo(AttemptSpec& spec) const;
   steps::CommandResult result_of(const CommandEnded& ended) const;
 
   std::optional<steps::Done> begin_round();

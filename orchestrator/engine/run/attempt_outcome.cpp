@@ -9,6 +9,7 @@
 #include "base/masker.hpp"
 #include "base/text.hpp"
 #include "orchestrator/engine/gate/gate.hpp"
+#include "orchestrator/engine/readiness/explain.hpp"
 
 namespace migrate::engine {
 namespace {
@@ -123,7 +124,8 @@ std::vector<HostsEnded> outcomes_of(const OpenAttempt& attempt, const AttemptSpe
   Texts faults;
   for (const steps::Finding& finding : findings) {
     if (finding.severity != steps::Severity::error) continue;
-    faults.emplace(own.contains(finding.host) ? finding.host : "", attempt.start.undo ? finding.message : "");
+    std::string& reason = faults[own.contains(finding.host) ? finding.host : ""];
+    if (attempt.start.undo) reason += (reason.empty() ? "" : "\n") + describe(finding);
   }
   std::map<std::pair<HostState, std::string>, Names> groups;
   for (const auto& host : attempt.start.hosts) {

@@ -14,9 +14,9 @@ std::string slot_for(const OpenAttempt& attempt, const steps::Command& command, 
   // Several attempts may borrow one host at once, say to run a server for each of theirs.
   const std::string borrower = claimant == command.host ? "" : claimant;
   // The reads of a change step use up no claim numbers, so they need slots apart from those of its changes.
-  const bool beside_changes = attempt.start.effect == Effect::change && command.effect != Effect::change;
+  const bool is_read_in_a_change = attempt.start.effect == Effect::change && command.effect != Effect::change;
   const std::string name = fmt::format("{}\n{}\n{}\n{}{}", attempt.step, attempt.start.item, command.key, borrower,
-                                       beside_changes ? "\n" : "");
+                                       is_read_in_a_change ? "\n" : "");
   return fmt::format("{}{}-{}", lane == Lane::live ? "" : "aside-", attempt.step.substr(0, 60),
                      sha256(name).substr(0, 16));
 }

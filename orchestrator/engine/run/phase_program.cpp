@@ -20,7 +20,7 @@ Remeasured reads_to_repeat(const Situation& situation, const PhasePlan& phase) {
   const auto is_complete = [&](const std::string& id) {
     return StepView(situation, situation.plan.step(id)).complete();
   };
-  Names behind;
+  Names unmet_sources;
   Names criteria;
   for (const CriterionResult& result : judge_gate(situation, phase).criteria) {
     const auto metrics = metrics_in(*result.criterion);
@@ -29,13 +29,13 @@ Remeasured reads_to_repeat(const Situation& situation, const PhasePlan& phase) {
     criteria.push_back(result.criterion->id);
     // A baseline is measured again only if it is missing. A new one could drift along with the fault.
     for (const MetricName& name : metrics) {
-      if (&name == &metrics.front() || lacks_value(situation, name)) behind.push_back(name.step);
+      if (&name == &metrics.front() || lacks_value(situation, name)) unmet_sources.push_back(name.step);
     }
   }
   Remeasured remeasured{{}, fmt::format("{} did not hold", join(criteria, ", "))};
   for (const StepPlan& step : phase.steps) {
     if (!step.reads() || step.manual() != nullptr || situation.state.step(step.id()).by_item.empty()) continue;
-    if (!remeasured.steps.empty() || has(behind, step.id())) remeasured.steps.push_back(step.id());
+    if (!remeasured.steps.empty() || has(unmet_sources, step.id())) remeasured.steps.push_back(step.id());
   }
   return remeasured;
 }
@@ -48,7 +48,7 @@ class PhaseProgram : public StepSequence {
       const Names ids = again.steps;
       run.recorder.record({phase.id(), "", std::move(again)});
       for (const auto& id : ids)
-        reopen_judges_of(run.recorder, run.plan.step(id), fmt::format("step {} is measured again", id));
+        reopen_gates_that_use(run.recorder, run.plan.step(id), fmt::format("step {} is measured again", id));
     }
     resume_open_attempts();
   }
@@ -94,7 +94,7 @@ class PhaseProgram : public StepSequence {
     const auto is_excluded = [&](const std::string& host) { return state.excluded.contains(host); };
     const bool all_excluded = std::ranges::all_of(attempt.start.hosts, is_excluded);
     if (all_excluded && !step.step.once) return std::nullopt;
-    if (all_excluded || attempt.start.undo || attempt.superseded) return MayStart::nothing;
+    if (all_excluded || attempt.start.undo || attempt.voided) return MayStart::nothing;
     const auto has_new_results = [&](const std::string& source) { return state.step(source).last_result > id; };
     const bool lapsed = &step != due || std::ranges::any_of(attempt.start.hosts, is_excluded) ||
                         std::ranges::any_of(step.sources, has_new_results) ||

@@ -28,7 +28,7 @@ StepRunner::StepRunner(const RunContext& run, const StepPlan& step)
   }
 }
 
-// Rule 4: the one place that decides whether something runs again.
+// Rule 4: whether the step is due on a host. No change runs, or runs again, unless this says so.
 bool StepRunner::may_run(const HostProgress& progress) const {
   const HostState state = view_.state_of(progress);
   if (progress.is_open() || is_done(state)) return false;
@@ -130,7 +130,7 @@ std::optional<StepRunner::Turn> StepRunner::reason_to_hold_back(std::size_t trac
   // A host that proved unreachable has not begun, whatever was sent to it.
   const bool begun = tracks_[track].begun && next.state() != HostState::unreachable;
   if (!begun && too_many_failures()) return Turn::halted;
-  // Otherwise steps and batches would overlap.
+  // Attempts that an earlier run left elsewhere must end first, or steps and batches would overlap.
   if (run_.attempts.active() > busy_) return Turn::waits_in_line;
   const Time retry_at = next.measured + step_.step.retry.delay;
   if (!next.will_retry() || retry_at <= run_.recorder.now()) return std::nullopt;
@@ -149,7 +149,7 @@ Names StepRunner::hosts_to_measure_together(Names hosts, const Item& item) const
 
 // False when every host skips the item, or something blocks it.
 bool StepRunner::start_attempt(Names hosts, const Item& item) {
-  hosts = cleared(hosts, item);
+  hosts = skip_or_clear(hosts, item);
   if (hosts.empty()) return false;
   auto spec = specify_attempt(run_.situation(), references_, step_, hosts, item);
   if (!spec) {
@@ -158,7 +158,7 @@ bool StepRunner::start_attempt(Names hosts, const Item& item) {
   }
   const auto is_changed = [&](const std::string& host) { return view_.progress(host, item.key).changed(); };
   if (!step_.reads() && run_.settings.lane == Lane::live && std::ranges::any_of(hosts, is_changed)) {
-    reopen_judges_of(run_.recorder, step_, fmt::format("step {} runs again", step_.id()));
+    reopen_gates_that_use(run_.recorder, step_, fmt::format("step {} runs again", step_.id()));
   }
   run_.attempts.start(std::move(*spec), tries_for(hosts, item));
   return true;
@@ -169,15 +169,16 @@ int StepRunner::tries_for(const Names& hosts, const Item& item) const {
   int tries = 1;
   for (const auto& host : hosts) {
     const HostProgress& progress = view_.progress(host, item.key);
-    const bool is_owed =
+    const bool retry_never_reached_host =
         step_.step.effect == Effect::change && progress.state() == HostState::unreachable && progress.changed();
-    if (progress.will_retry() || is_owed) tries = std::max(tries, progress.tries + (progress.will_retry() ? 1 : 0));
+    if (progress.will_retry() || retry_never_reached_host)
+      tries = std::max(tries, progress.tries + (progress.will_retry() ? 1 : 0));
   }
   return tries;
 }
 
 // Records the hosts that skip the item, and gives those that run it.
-Names StepRunner::cleared(const Names& hosts, const Item& item) {
+Names StepRunner::skip_or_clear(const Names& hosts, const Item& item) {
   Names going;
   Skipped skipped{{}, item.key};
   bool blocked = false;

@@ -46,7 +46,7 @@ class StepRunner {
   std::optional<Turn> reason_to_hold_back(std::size_t track, const HostProgress& next);
   Names hosts_to_measure_together(Names hosts, const Item& item) const;
   bool start_attempt(Names hosts, const Item& item);
-  Names cleared(const Names& hosts, const Item& item);
+  Names skip_or_clear(const Names& hosts, const Item& item);
   int tries_for(const Names& hosts, const Item& item) const;
   void judge_sameness();
 
