@@ -283,6 +283,12 @@ class Rollback(InLab):
             self.assertRegex(said, rf"job {job.id} \({job.name}\) of \w+ is not training again")
         self.assertEqual(slurm("sinfo --noheader --format=%a"), "up")
 
+    def test_a_rollback_warns_of_a_job_whose_log_cannot_show_that_it_trains(self):
+        job = Job("silent", f"srun {TRAIN} >/dev/null").await_training()
+        migration = Migration(job.checkpoint(), job.hold())
+        migration.run()
+        self.assertRegex(migration.roll_back(), rf"warns: job {job.id} \(silent\) .* has never shown a step")
+
     def test_the_last_save_of_a_job_that_quits_is_the_one_that_counts(self):
         save_again = "sleep 5; cp step-*.safetensors step-999999.safetensors"
         job = Job("twice", f"srun {TRAIN} --after quits; {save_again}").await_training()
