@@ -168,8 +168,10 @@ void drain(Procedure& procedure) {
                    "Run the step as a Slurm administrator, or with `sudo: true`.");
   if (!occupancy.kept.empty()) procedure.report(Severity::note, first_few(occupancy.kept));
   if (occupancy.pending > 0 && !is_narrowed(procedure.params()))
-    procedure.report(Severity::warning, fmt::format("queued jobs that cannot start here now: {}", occupancy.pending),
-                     "Add them to the jobs that move, or ask their owners to submit them on the new cluster.");
+    procedure.report(
+        Severity::warning, fmt::format("queued jobs that cannot start here now: {}", occupancy.pending),
+        "Those that slurm.jobs has recorded come along. Add the others to the jobs that move, or ask their "
+        "owners to submit them on the new cluster.");
 }
 
 LogSource log_source_for(Procedure& procedure, const Job& job) {
@@ -199,10 +201,12 @@ std::vector<ExpectedTraining> jobs_to_prove(Procedure& procedure, const std::vec
         continue;
       }
       // An array's tasks finish all the time.
-      procedure.report(before.task().empty() ? Severity::error : Severity::warning,
-                       fmt::format("{} of {} ran when the cluster was closed, and is now {}", before.label(),
-                                   before.user, job == nullptr ? "gone" : job->state),
-                       "Unless it has finished, submit it again. Then `migrate resolve` the step as undone by hand.");
+      procedure.report(
+          before.task().empty() ? Severity::error : Severity::warning,
+          fmt::format("{} of {} ran when the cluster was closed, and is now {}", before.label(), before.user,
+                      job == nullptr ? "gone" : job->state),
+          "Unless it has finished, submit it again. Then `migrate resolve` the step with `--outcome retry`, "
+          "and roll back again.");
     }
   }
   return expected;

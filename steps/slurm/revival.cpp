@@ -28,8 +28,9 @@ constexpr Duration kAfterRevocation = std::chrono::seconds(2);
 constexpr std::size_t kStepsAfterSignal = 3;
 
 const std::string kSubmitByHand =
-    "Submit it again on this cluster, then `migrate resolve` the step as undone by hand; it resumes from its "
-    "checkpoint.";
+    "If it is still wanted, submit it again on this cluster. Then `migrate resolve` the step with `--outcome retry`, "
+    "and "
+    "roll back again: until then the earlier steps are not undone, so a drained cluster stays closed to every job.";
 
 bool was_on_its_nodes(const Job& before) { return before.state != "PENDING"; }
 
