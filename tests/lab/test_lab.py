@@ -114,7 +114,8 @@ class SiteTest(unittest.TestCase):
         self.assertEqual(record, "ana|vision|high|COMPLETED\n")
 
     def test_each_side_has_its_own_users_and_storage_and_the_machine_is_untouched(self):
-        self.lab.on("login01", "userdel ben")
+        # Without --force it refuses while ben has a process in any other lab on this machine.
+        self.lab.on("login01", "userdel --force ben")
         self.assertNotEqual(self.lab.on("gpu01", "id ben", check=False).returncode, 0)
         self.lab.on("cloud01", "id ben")
         self.assertEqual(self.lab.on("cloud01", f"ls {self.lab.path}/storage/colo").stdout, "")
