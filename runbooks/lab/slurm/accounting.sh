@@ -7,7 +7,9 @@ DATABASE=$LAB/run/slurm/database
 start_database() {
   # The server's files live in memory, in a mount namespace of its own.
   local options="--no-defaults --datadir=$DATABASE/files --user=root --innodb-log-file-size=8M --innodb-use-native-aio=0"
-  mkdir -m 700 "$DATABASE" "$DATABASE/files"
+  # A starting server deletes the temporary tables that it finds, so labs must not share /tmp.
+  options+=" --tmpdir=$DATABASE/tmp"
+  mkdir -m 700 "$DATABASE" "$DATABASE/files" "$DATABASE/tmp"
   start_daemon mariadb - unshare --mount sh -ec "mount -t tmpfs lab $DATABASE/files
     mariadb-install-db $options --auth-root-authentication-method=normal --skip-test-db --skip-name-resolve
     exec mariadbd $options --skip-networking --socket=$DATABASE/socket"
