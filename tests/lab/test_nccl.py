@@ -87,8 +87,8 @@ class BandwidthTest(unittest.TestCase):
         self.assertNotIn("gpu01>gpu03/mlx5_0 reached", said)
 
     def test_a_circuit_and_a_file_system_are_measured_by_the_real_tools(self):
-        address, port = self.lab.on("login01", 'getent hosts login01 | cut -d " " -f 1; . "$LAB/settings"; '
-                                               'echo $((LAB_PORT + 380))').stdout.split()
+        address, port = self.lab.on("cloudlogin", 'getent hosts login01 | cut -d " " -f 1; . "$LAB/settings"; '
+                                                  'echo $((LAB_PORT + 380))').stdout.split()
         shared = self.lab.path / "shared"
         shared.mkdir()
         self.run_phase(0, f"""
