@@ -49,10 +49,7 @@ std::optional<Accounts> find_accounts(Procedure& procedure) {
   const std::string owner(trim(procedure.run_tool("owner", Effect::read, {"stat", "--format=%U", params.text("from")},
                                                   "Check the path, and that it is mounted.")));
   const Value& mapped = params.value("users")[owner];
-  const Accounts accounts{login, owner,
-                          params.has("user") ? params.text("user")
-                          : mapped.is_null() ? owner
-                                             : mapped.text()};
+  Accounts accounts{login, owner, params.has("user") ? params.text("user") : mapped.is_null() ? owner : mapped.text()};
   // They become words of rsync's two commands.
   static const Pattern plain_name(R"(\A[\w][\w.@-]*\z)");
   for (const std::string& name : {accounts.login, accounts.reader, accounts.writer}) {
