@@ -166,7 +166,7 @@ TEST(PhaseStates, EachTransitionLeadsWhereTheTableSays) {
   constexpr auto kRun = run_unfinished;
   constexpr auto kBack = rolling_back;
   constexpr auto kUnbegun = rolling_back_unbegun;
-  constexpr std::array kFrom{not_begun, open, kRun, passed, kBack, kUnbegun, rolled_back};
+  static constexpr std::array kFrom{not_begun, open, kRun, passed, kBack, kUnbegun, rolled_back};
   struct Row {
     const char* what;
     std::function<void(Phase&)> transition;
