@@ -126,6 +126,11 @@ class StepBinder {
     const Result<Params> params = Params::bind(kind.params, *expand({uses.with}, nullptr), selection());
     const std::optional<Error> error = !params ? params.error() : kind.check ? kind.check(*params) : std::nullopt;
     if (error) diagnostics_.error(uses.place, fmt::format("{}: {}", kind.name, error->message));
+    if (error || kind.soak_time == nullptr || step_.timeout >= kind.soak_time(*params)) return;
+    diagnostics_.error(
+        uses.place,
+        fmt::format("the step's timeout of {} would cut {} short", format_duration(step_.timeout), kind.name),
+        fmt::format("Give the step `timeout: {}` or more.", format_duration(kind.soak_time(*params))));
   }
 
   void bind_parameter(const Kind& kind, const ParamSpec& spec, Template& given) {

@@ -96,6 +96,9 @@ struct Context {
   Time started;  // of this attempt, by the controller's clock
   // Only for `undo`: what each attempt since the last undo saw, oldest first. An attempt may have stopped anywhere.
   const std::vector<Results>* forward = nullptr;
+  // Only for a soak: what the step's hosts that have passed, and are not in this attempt, measured.
+  const std::vector<Measurement>* standing = nullptr;
+  std::size_t excluded_nodes = 0;  // the hosts that exclusions took out of its `hosts` parameters
 };
 
 enum class Scope {
@@ -121,6 +124,9 @@ struct Kind {
   Names (*programs)(const Params& params) = nullptr;
   // The same for the hosts that one of its `hosts` parameters names. "a|b" means that either program will do.
   Names (*programs_at)(const Params& params, std::string_view parameter) = nullptr;
+  // Makes a read of all hosts a soak, and gives the `timeout` that it needs. A soak takes hours, so it starts on all
+  // its hosts at once whatever the fan-out, outlasts the controller's network, and lets a late host catch up alone.
+  Duration (*soak_time)(const Params& params) = nullptr;
 };
 
 // Why a command's output cannot be trusted ("sminfo is not installed", "timed out"), or nothing when it is ok().

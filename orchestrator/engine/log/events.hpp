@@ -230,6 +230,7 @@ struct Remeasured {
   static constexpr std::string_view kType = "steps.remeasured";
   Names steps;
   std::string reason;
+  Names hosts;  // empty for all
 };
 
 // The subjects that share one value and verdict.

@@ -144,7 +144,7 @@ void each_field(ExpectationMissed& it, auto& visit) {
   visit_all(it, visit, Field{"hosts", it.hosts}, Field{"item", it.item}, Field{"reason", it.reason});
 }
 void each_field(Remeasured& it, auto& visit) {
-  visit_all(it, visit, Field{"steps", it.steps}, Field{"reason", it.reason});
+  visit_all(it, visit, Field{"steps", it.steps}, Field{"reason", it.reason}, Field{"hosts", it.hosts});
 }
 void each_field(GateDecision& it, auto& visit) {
   visit_all(it, visit, Field{"definition", it.definition}, Field{"digest", it.digest}, Field{"criteria", it.criteria},

@@ -39,6 +39,7 @@ struct StepPlan {
   const std::string& id() const { return step.id; }
   bool reads() const { return step.effect == Effect::read; }
   bool together() const { return kind != nullptr && kind->scope == steps::Scope::all_hosts; }
+  bool soaks() const { return kind != nullptr && kind->soak_time != nullptr; }
   bool can_undo() const { return step.undo || (kind != nullptr && kind->undo != nullptr); }
   const ManualAction* manual() const { return std::get_if<ManualAction>(&step.action); }
 };

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cctype>
+#include <set>
 
 #include "base/assert.hpp"
 #include "base/json.hpp"
@@ -76,7 +77,8 @@ std::optional<MissingInput> bind_params(AttemptSpec& spec, const Situation& situ
   const auto select = [&](std::string_view selector) -> Result<steps::HostList> {
     auto hosts = situation.plan.inventory().select(selector);
     if (!hosts) return hosts;
-    std::erase_if(*hosts, [&](const Host* host) { return situation.state.excluded.contains(host->name); });
+    spec.excluded_nodes +=
+        std::erase_if(*hosts, [&](const Host* host) { return situation.state.excluded.contains(host->name); });
     if (hosts->empty()) return Error{fmt::format("every host of '{}' is excluded", selector)};
     return hosts;
   };
@@ -85,6 +87,24 @@ std::optional<MissingInput> bind_params(AttemptSpec& spec, const Situation& situ
   spec.params = std::move(*params);
   const auto fault = spec.step->kind->check == nullptr ? std::nullopt : spec.step->kind->check(spec.params);
   return fault ? std::optional(MissingInput{fault->message}) : std::nullopt;
+}
+
+std::vector<steps::Measurement> standing_measurements(const Situation& situation, const AttemptSpec& spec) {
+  const StepView view(situation, *spec.step);
+  const std::set<std::string> own(spec.hosts.begin(), spec.hosts.end());
+  std::map<int, std::set<std::string>> hosts_by_outcome;
+  for (const auto& host : view.hosts()) {
+    const HostProgress& progress = view.progress(host, spec.item.key);
+    if (!own.contains(host) && view.state_of(progress) == HostState::ok && progress.outcome != kNone)
+      hosts_by_outcome[progress.outcome].insert(host);
+  }
+  std::vector<steps::Measurement> standing;
+  for (const auto& [outcome, hosts] : hosts_by_outcome) {
+    for (const steps::Measurement& measurement : view.record().outcomes.at(outcome).measurements) {
+      if (hosts.contains(measurement.host)) standing.push_back(measurement);
+    }
+  }
+  return standing;
 }
 
 }  // namespace
@@ -118,6 +138,7 @@ OrMissing<AttemptSpec> specify_attempt(const Situation& situation, References& r
   }
   if (spec.is_script()) return spec;
   if (auto error = bind_params(spec, situation, references, seen_on(spec.hosts.front()))) return *error;
+  if (step.soaks()) spec.standing = standing_measurements(situation, spec);
   return spec;
 }
 
@@ -125,7 +146,9 @@ steps::Next next_of(const AttemptSpec& spec, const steps::Results& results, Time
   try {
     if (spec.is_script()) return next_of_script(spec, results);
     const steps::Kind& kind = *spec.step->kind;
-    const steps::Context context{spec.params, spec.host_list, results, started, spec.undo ? &spec.forward : nullptr};
+    const steps::Context context{
+        spec.params,    spec.host_list,     results, started, spec.undo ? &spec.forward : nullptr,
+        &spec.standing, spec.excluded_nodes};
     steps::Next next = (spec.undo ? kind.undo : kind.next)(context);
     if (auto* done = std::get_if<steps::Done>(&next)) {
       for (steps::Measurement& measurement : done->measurements) steps::apply_declaration(kind.metrics, measurement);

@@ -18,8 +18,10 @@ struct AttemptSpec {
   std::map<std::string, steps::Variables> env;  // by host; empty when the step has none
   steps::Params params;
   steps::HostList host_list;
-  std::vector<steps::Results> forward;  // for a kind's undo
-  Texts inputs;                         // the resolved values that AttemptStarted records
+  std::vector<steps::Results> forward;       // for a kind's undo
+  Texts inputs;                              // the resolved values that AttemptStarted records
+  std::vector<steps::Measurement> standing;  // these two as in steps::Context
+  std::size_t excluded_nodes = 0;
 
   bool is_script() const { return step->kind == nullptr || (undo && step->step.undo); }
   const steps::Variables& env_for(const std::string& host) const;

@@ -64,7 +64,13 @@ class StepApplier {
   }
 
   void operator()(const Remeasured& remeasured) {
-    for (const auto& id : remeasured.steps) discard_results(id, Discard::all);
+    for (const auto& id : remeasured.steps) {
+      if (remeasured.hosts.empty()) {
+        discard_results(id, Discard::all);
+      } else {
+        for_every_item(altered_step(id), remeasured.hosts, discard_result);
+      }
+    }
   }
 
   void operator()(const AttemptStarted& start) {

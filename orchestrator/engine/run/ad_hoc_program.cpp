@@ -9,7 +9,8 @@
 namespace migrate::engine {
 namespace {
 
-bool is_checked(const StepPlan& step) { return step.reads() && step.manual() == nullptr; }
+// A check is run on a cluster at work, and takes minutes.
+bool is_checked(const StepPlan& step) { return step.reads() && step.manual() == nullptr && !step.soaks(); }
 
 class AdHocProgram : public StepSequence {
  public:

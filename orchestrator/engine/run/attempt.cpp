@@ -198,7 +198,7 @@ void Attempt::on_started(std::size_t task) {
 void Attempt::on_finished(std::size_t task, remote::Finished finished) {
   // A read of many hosts goes on without the one that it lost. Anything else waits to be attached to again.
   const AttemptStarted& start = in_log().start;
-  if (finished.how != How::out_of_reach || (start.together && start.effect == Effect::read)) {
+  if (finished.how != How::out_of_reach || (start.together && start.effect == Effect::read && !soaks())) {
     return end_task(tasks_.at(task), std::move(finished));
   }
   tasks_.at(task).stage = Task::Stage::out_of_reach;
@@ -214,6 +214,7 @@ void Attempt::stop() {
 
 std::optional<AttemptPlace> Attempt::drive() {
   for (advance_round(); round_is_over(); advance_round()) {
+    if (soaks()) go_on_without_a_lost_minority();
     const auto lost = std::ranges::find(tasks_, Task::Stage::out_of_reach, &Task::stage);
     if (lost != tasks_.end()) {
       record(ContactLost{id_, lost->command.host, lost->result.reason});
@@ -222,6 +223,15 @@ std::optional<AttemptPlace> Attempt::drive() {
     if (auto done = end_round()) return finish(std::move(*done));
   }
   return std::nullopt;
+}
+
+// When most hosts are out of reach, it is the controller that has been cut off, and hours of work wait for it there.
+void Attempt::go_on_without_a_lost_minority() {
+  if (2 * std::ranges::count(tasks_, Task::Stage::out_of_reach, &Task::stage) > std::ssize(tasks_)) return;
+  for (Task& task : tasks_) {
+    if (task.stage == Task::Stage::out_of_reach)
+      end_task(task, {.how = How::out_of_reach, .reason = task.result.reason});
+  }
 }
 
 // Gives the end of the attempt, or nothing once the next round's tasks are in place.
@@ -309,7 +319,7 @@ void Attempt::start_services() {
 void Attempt::start_clients() {
   if (std::ranges::any_of(tasks_, &Task::is_starting_service)) return;
   auto busy = static_cast<std::size_t>(std::ranges::count_if(tasks_, &Task::is_busy_client));
-  for (std::size_t index = 0; index < tasks_.size() && busy < shared_.settings.fanout; ++index) {
+  for (std::size_t index = 0; index < tasks_.size() && (soaks() || busy < shared_.settings.fanout); ++index) {
     if (!tasks_[index].is_queued()) continue;
     dispatch(index);
     ++busy;

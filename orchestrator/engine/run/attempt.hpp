@@ -81,6 +81,7 @@ class Attempt {
   Time now() const { return shared_.recorder.now(); }
   Situation situation() const { return {shared_.plan, shared_.recorder.state(), now()}; }
   bool is_unedited() const { return spec_ && spec_->step->digest == in_log().start.definition; }
+  bool soaks() const { return spec_ && spec_->step->soaks(); }
   void record(Payload payload);
 
   void restore_spec();
@@ -91,6 +92,7 @@ class Attempt {
   std::optional<steps::Done> begin_round();
   void advance_round();
   bool round_is_over() const;
+  void go_on_without_a_lost_minority();
   std::optional<steps::Done> end_round();
   AttemptPlace finish(steps::Done done);
 

@@ -138,10 +138,17 @@ std::optional<StepRunner::Turn> StepRunner::reason_to_hold_back(std::size_t trac
   return Turn::delayed;
 }
 
-// Hosts that are compared with each other are all measured again, even those that were ok.
+// Hosts that are compared with each other are all measured again, even those that were ok. A soak repeats only the
+// attempts in which a host failed: alone, a host would not meet its neighbours' heat.
 Names StepRunner::hosts_to_measure_together(Names hosts, const Item& item) const {
+  std::set<Seq> failed_attempts;
+  for (const auto& host : hosts) {
+    const HostProgress& progress = view_.progress(host, item.key);
+    if (is_bad(progress.state())) failed_attempts.insert(progress.started);
+  }
   std::erase_if(hosts, [&](const std::string& host) {
     const HostProgress& progress = view_.progress(host, item.key);
+    if (step_.soaks() && view_.state_of(progress) == HostState::ok) return !failed_attempts.contains(progress.started);
     return progress.is_open() || view_.state_of(progress) == HostState::skipped;
   });
   return hosts;
