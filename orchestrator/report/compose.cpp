@@ -162,6 +162,12 @@ class Composer {
     if (!record.begun() || phase.steps.empty()) return;
     add(grid_of(situation_, phase));
     add_table(troubles_of(situation_, phase));
+    for (const StepPlan& step : phase.steps) {
+      for (BurnInPlot& plot : burn_in_plots(state_, step)) {
+        add(Paragraph{{fmt::format("{} over time: {}", step.id(), plot.traces.front().name), Style::strong}});
+        add(std::move(plot));
+      }
+    }
   }
 
   static Table criteria_of(const GateDecision& gate, bool begun) {

@@ -8,6 +8,7 @@
 
 #include "base/units.hpp"
 #include "orchestrator/report/table.hpp"
+#include "steps/burn_in/trace.hpp"
 
 // A document in plain text, for any medium. Only html.cpp and markdown.cpp know of markup, and they escape all they
 // get.
@@ -65,7 +66,11 @@ struct Plot {
   std::vector<Series> series;  // never empty
 };
 
-using Block = std::variant<Heading, Paragraph, Banner, Facts, Table, Grid, Timeline, Plot>;
+struct BurnInPlot {
+  std::vector<steps::burn_in::Trace> traces;  // never empty
+};
+
+using Block = std::variant<Heading, Paragraph, Banner, Facts, Table, Grid, Timeline, Plot, BurnInPlot>;
 
 struct Document {
   std::string title;

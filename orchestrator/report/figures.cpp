@@ -188,4 +188,26 @@ std::optional<Plot> bandwidth_plot(const Situation& situation) {
   return plot.series.empty() ? std::nullopt : std::optional(plot);
 }
 
+std::vector<BurnInPlot> burn_in_plots(const State& state, const StepPlan& step) {
+  if (step.kind == nullptr || step.kind->name != "gpu.burn_in") return {};
+  const StepRecord& record = state.step(step.id());
+  std::set<int> outcomes;
+  for (const auto& [item, by_host] : record.by_item) {
+    for (const HostProgress& progress : by_host) {
+      if (progress.outcome != kNone && progress.state() != HostState::pending) outcomes.insert(progress.outcome);
+    }
+  }
+  std::vector<BurnInPlot> plots;
+  for (const int outcome : outcomes) {
+    BurnInPlot plot;
+    for (const steps::Measurement& measurement : record.outcomes.at(outcome).measurements) {
+      if (measurement.metric != "trace") continue;
+      if (auto points = steps::burn_in::read_points(text_of(measurement.value)))
+        plot.traces.push_back({measurement.subject, std::move(*points)});
+    }
+    if (!plot.traces.empty()) plots.push_back(std::move(plot));
+  }
+  return plots;
+}
+
 }  // namespace migrate::report

@@ -21,4 +21,7 @@ Table troubles_of(const engine::Situation& situation, const engine::PhasePlan& p
 // Each all-reduce's bandwidth by message size; nothing when none has been measured.
 std::optional<Plot> bandwidth_plot(const engine::Situation& situation);
 
+// One for each burn-in on which some host's result rests, failed and excluded hosts' too.
+std::vector<BurnInPlot> burn_in_plots(const engine::State& state, const engine::StepPlan& step);
+
 }  // namespace migrate::report

@@ -201,6 +201,8 @@ std::string html_of(const Plot& plot) {
                      svg, legend);
 }
 
+std::string html_of(const BurnInPlot& plot) { return "<figure>" + steps::burn_in::svg_of(plot.traces) + "</figure>\n"; }
+
 }  // namespace
 
 std::string to_html(const Document& document) {

@@ -111,6 +111,20 @@ std::string markdown_of(const Plot& plot) {
   return markdown_of(table);
 }
 
+// Each line of the plot, at the end of each quarter of its time.
+std::string markdown_of(const BurnInPlot& plot) {
+  constexpr std::size_t kQuarters = 4;
+  Table table{{"Under load", "At the start", "After a quarter", "Half way", "After three quarters", "At the end"}};
+  for (const steps::burn_in::Trace& trace : plot.traces) {
+    Row& row = table.rows.emplace_back(Row{trace.name});
+    for (std::size_t quarter = 0; quarter <= kQuarters; ++quarter) {
+      const auto& point = trace.points[(trace.points.size() - 1) * quarter / kQuarters];
+      row.emplace_back(fmt::format("{:.0f} C, {:.0f} MHz, {:.0f} W", point.temperature, point.clock, point.power));
+    }
+  }
+  return markdown_of(table);
+}
+
 }  // namespace
 
 std::string to_markdown(const Document& document) {

@@ -6,6 +6,8 @@
 # fault: numa-misaligned  all simulated adapters of these hosts are on the first NUMA node
 # shellcheck source=gpu_host.sh
 . "$LAB/lab/standins/gpu_host.sh"
+# shellcheck source=load.sh
+. "$LAB/lab/standins/load.sh"
 
 if [ -z "$gpus" ]; then
   echo 'No devices were found'
@@ -15,8 +17,25 @@ hot='' worn=''
 if has_fault thermal-throttle; then hot=3; fi
 if has_fault ecc-error; then worn=5; fi
 
+inlet=0 warm='' slow=''
+count_samples
+if [ -f "$samples" ]; then
+  if has_fault hot-inlet; then inlet=12; fi
+  if has_fault hot-gpu; then warm=6; fi
+  if has_fault straggler; then slow=2; fi
+  if has_fault late-throttle && [ "$sampled" -ge 5 ]; then hot=3; fi
+fi
+
+# It warms up over four samples. The GPUs at the back of the chassis stay warmer.
+load_gpu() {
+  temperature=$((50 + (sampled < 4 ? sampled : 4) * 2 + $1 % 2 * 9 + inlet)) power=698.20
+  if [ "$1" = "$warm" ]; then temperature=$((temperature + 12)); fi
+  if [ "$1" = "$slow" ]; then clock=1680 power=560.40; fi
+}
+
 look_at() {
-  temperature=$((40 + $1)) thermal='Not Active' reasons=0x0000000000000000 busy=97 clock=1980 uncorrected=0
+  temperature=$((40 + $1)) thermal='Not Active' reasons=0x0000000000000000 busy=97 clock=1980 uncorrected=0 power=70.50
+  if [ -f "$samples" ]; then load_gpu "$1"; fi
   if [ "$1" = "$hot" ]; then temperature=91 thermal=Active reasons=0x0000000000000020 busy=61 clock=1110; fi
   if [ "$1" = "$worn" ]; then uncorrected=2; fi
   bus=00000000:$(($1 + 1))3:00.0
@@ -27,6 +46,10 @@ gpu_element() {
   echo "<gpu id=\"$bus\">
   <product_name>$model</product_name>
   <mig_mode><current_mig>Disabled</current_mig></mig_mode>
+  <serial>SIM-$LAB_NODE-$1</serial>
+  <uuid>GPU-simulated-$LAB_NODE-$1</uuid>
+  <board_part_number>692-2G520-0200-000</board_part_number>
+  <platformInfo><slot_number>N/A</slot_number><module_id>$((($1 + 4) % 8 + 1))</module_id></platformInfo>
   <vbios_version>96.00.99.00.01</vbios_version>
   <gpu_recovery_action>None</gpu_recovery_action>
   <pci><pci_gpu_link_info>
@@ -84,6 +107,20 @@ links() {
   done
 }
 
+# The count is kept beside the load's samples, so that it outlasts them.
+link_errors() {
+  faulty=0
+  if [ -f "$samples.errors" ]; then faulty=$(wc -l <"$samples.errors"); fi
+  for gpu in $gpus; do
+    heading "$gpu"
+    for link in 0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17; do
+      if [ "$gpu/$link" = 2/4 ]; then errors=$faulty; else errors=0; fi
+      printf '\t Link %s: %s Errors: %s\n' "$link" Replay 0 "$link" Recovery 0 "$link" CRC "$errors"
+      echo
+    done
+  done
+}
+
 # The adapters are shared out evenly among the GPUs.
 distance() {
   case $1/$2 in
@@ -124,6 +161,8 @@ query() {
   case $2 in *noheader*) ;; *) echo "$1" | sed 's/,/, /g' ;; esac
   for gpu in $gpus; do
     look_at "$gpu"
+    # The lab's training job uses no GPU, so utilisation asked for alone is always high. Beside power it tells the truth.
+    case $1 in *power.draw*) [ -f "$samples" ] || busy=0 ;; esac
     row='' rest=$1,
     while [ -n "$rest" ]; do
       unit=
@@ -134,10 +173,12 @@ query() {
         driver_version) value=$driver ;;
         temperature.gpu) value=$temperature ;;
         utilization.gpu) value=$busy unit=' %' ;;
-        power.draw) value=70.50 unit=' W' ;;
+        power.draw) value=$power unit=' W' ;;
         memory.total) value=81559 unit=' MiB' ;;
         clocks.sm | clocks.current.sm) value=$clock unit=' MHz' ;;
         clocks_event_reasons.active | clocks_throttle_reasons.active) value=$reasons ;;
+        ecc.errors.uncorrected.volatile.total) value=$uncorrected ;;
+        ecc.errors.corrected.volatile.total) value=0 ;;
         *) value='[N/A]' ;;
       esac
       case $2 in *nounits*) unit= ;; esac
@@ -145,11 +186,17 @@ query() {
     done
     echo "${row#, }"
   done
+  [ -f "$samples" ] || return 0
+  # Without creating the file anew, should the load have ended meanwhile.
+  echo | dd of="$samples" conv=nocreat,notrunc oflag=append status=none 2>/dev/null
+  if has_fault nvlink-errors; then echo >>"$samples.errors"; fi
 }
 
 case $* in
   '-q -x') details ;;
   'nvlink -s') links ;;
+  'nvlink -e') link_errors ;;
+  --query-compute-apps=*) if [ -f "$samples" ]; then echo '4242, simulated load'; fi ;;
   'topo -m') topology ;;
   '' | -L | --list-gpus) for gpu in $gpus; do heading "$gpu"; done ;;
   --query-gpu=*) query "${1#*=}" "$*" ;;
