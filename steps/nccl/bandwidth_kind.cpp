@@ -1,9 +1,13 @@
 #include <fmt/core.h>
 
+#include <cmath>
+
 #include "base/text.hpp"
 #include "inventory/node_set.hpp"
 #include "steps/common/host_names.hpp"
 #include "steps/common/host_report.hpp"
+#include "steps/common/numbers.hpp"
+#include "steps/nccl/bisect.hpp"
 #include "steps/nccl/launch.hpp"
 #include "steps/nccl/verdict.hpp"
 
@@ -19,7 +23,23 @@ std::uint64_t first_size(const Params& params) {
   return size;
 }
 
-Done report(const nccl::Verdict& verdict, const Params& params, const std::string& subject) {
+// At one speed of the network, the bus bandwidth of k nodes with n ranks goes with (n-1)/(k-1). That hardly moves
+// when a large cluster loses a few nodes, and the run then stands for one of them all. Gives the ranks that it lacks.
+std::size_t ranks_stood_for(const nccl::Run& run, const Context& context) {
+  constexpr double kNegligible = 0.02;
+  const std::size_t nodes = run.hosts().size();
+  const std::size_t planned = nodes + context.excluded_nodes;
+  if (!context.params.flag("as_planned") || context.params.has("saved_log") || 4 * nodes < 3 * planned || nodes < 2)
+    return 0;
+  const std::size_t per_node = run.host_of_rank.size() / nodes;
+  const auto gain = [&](std::size_t count) {
+    return static_cast<double>(count * per_node - 1) / static_cast<double>(count - 1);
+  };
+  return std::abs(gain(nodes) / gain(planned) - 1) <= kNegligible ? context.excluded_nodes * per_node : 0;
+}
+
+Done report(const nccl::Verdict& verdict, const Context& context, const std::string& subject) {
+  const Params& params = context.params;
   Done done{.findings = verdict.findings};
   const auto measure = [&](const char* metric, std::size_t count) {
     done.measurements.push_back({.metric = metric, .subject = subject, .value = static_cast<double>(count)});
@@ -31,6 +51,13 @@ Done report(const nccl::Verdict& verdict, const Params& params, const std::strin
   const nccl::Run& run = *verdict.run;
   const std::string basis = run.basis(params.bytes("size"));
   done.measurements.push_back({.metric = "busbw", .subject = subject, .value = verdict.row->busbw, .basis = basis});
+  if (const std::size_t absent = ranks_stood_for(run, context); absent > 0) {
+    done.measurements.back().basis =
+        fmt::format("{}, {}", format_bytes(params.bytes("size")), count_of(run.host_of_rank.size() + absent, "rank"));
+    HostReport(done, "").note(fmt::format("it ran without {}, which is too few to matter, so it compares as {}",
+                                          count_of(context.excluded_nodes, "excluded node"),
+                                          done.measurements.back().basis));
+  }
   measure("ranks", run.host_of_rank.size());
   measure("hosts", run.hosts().size());
   // Without channel lines, "no socket channels" would be a claim without evidence.
@@ -48,8 +75,29 @@ Done report(const nccl::Verdict& verdict, const Params& params, const std::strin
     HostReport(done, "").error(
         fmt::format("{} reached {} GB/s ({}), below the {} GB/s required", subject, format_number(verdict.row->busbw),
                     basis, format_number(params.number("at_least"))),
-        "Run nccl.bisect on these nodes to tell a slow node from a fault in the fabric.");
+        "A slow node or a fault in the fabric does this. It takes four nodes to tell which.");
   }
+  return done;
+}
+
+// Not when the nodes were never given to it, nor when the log has named the nodes with a wrong transport.
+bool is_worth_a_search(const nccl::Verdict& verdict, const Context& context) {
+  if (!context.params.flag("bisect") || verdict.never_ran || context.params.hosts("nodes").size() < nccl::kFewestNodes)
+    return false;
+  if (const Finding* error = verdict.first_error())
+    return !verdict.run && !contains(error->message, "Unable to allocate resources");
+  return context.params.has("at_least") && verdict.row->busbw < context.params.number("at_least");
+}
+
+Next with_culprits(Done done, const nccl::Verdict& verdict, const Context& context) {
+  const Params& params = context.params;
+  const nccl::BadRun whole{verdict.row ? std::optional(verdict.row->busbw) : std::nullopt,
+                           std::ranges::find(done.findings, Severity::error, &Finding::severity)->message};
+  Next search =
+      nccl::bisect(context, params.has("at_least") ? std::optional(params.number("at_least")) : std::nullopt, whole);
+  const auto* found = std::get_if<Done>(&search);
+  if (found == nullptr) return search;
+  append(done.findings, found->findings);
   return done;
 }
 
@@ -62,18 +110,22 @@ Next next(const Context& context) {
     if (verdict.run) {
       for (const std::string& host : verdict.run->hosts()) names.push_back(printable(host));
     }
-    return report(verdict, params, names.empty() ? "saved log" : fold_nodes(names));
+    return report(verdict, context, names.empty() ? "saved log" : fold_nodes(names));
   }
   const HostList& nodes = params.hosts("nodes");
   if (nodes.empty()) return failure("", "there is no node to test", "Check `nodes`, and which hosts are excluded.");
   const auto* result = context.results.find(context.hosts.front()->name, kKey);
   if (result == nullptr) return Round{{nccl::launch_command(context, kKey, nodes, first_size(params))}};
-  return report(nccl::judge_launch(*result, params, nodes), params, folded(nodes));
+  const auto verdict = nccl::judge_launch(*result, params, nodes);
+  Done done = report(verdict, context, folded(nodes));
+  if (is_worth_a_search(verdict, context)) return with_culprits(std::move(done), verdict, context);
+  return done;
 }
 
 std::optional<Error> check(const Params& params) {
   if (!params.has("nodes") && !params.has("saved_log"))
     return Error{"give 'nodes' to run the test on, or a 'saved_log' to judge"};
+  if (auto error = check_tolerance(params)) return error;
   return nccl::check_launch_params(params);
 }
 
@@ -85,7 +137,12 @@ Kind nccl_bandwidth_kind() {
       .summary = "An all-reduce across the nodes is right, fast, and uses GPUDirect RDMA on every one",
       .params = nccl::launch_params(
           "8GiB", {{"sweep_from", ParamType::bytes, "The smallest message size of the sweep", false, "1MiB"},
-                   {"saved_log", ParamType::file, "The output of an earlier run, judged in place of running one"}}),
+                   {"saved_log", ParamType::file, "The output of an earlier run, judged in place of running one"},
+                   {"bisect", ParamType::flag,
+                    "After a run that fails or is below `at_least`, search for the nodes at fault", false, true},
+                   nccl::tolerance_param(),
+                   {"as_planned", ParamType::flag,
+                    "Let a run without a few excluded nodes compare with a baseline of them all", false, false}}),
       .metrics = {{"busbw", "GB/s", Better::higher, "Bus bandwidth out of place at `size`"},
                   {"sweep", "GB/s", Better::higher, "The same at each message size; the subject is the size in bytes"},
                   {"ranks", "", Better::unknown, "GPUs that took part"},

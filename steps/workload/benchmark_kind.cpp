@@ -16,13 +16,20 @@
 namespace migrate::steps {
 namespace {
 
+HostList nodes_of(const Params& params) {
+  HostList nodes = params.hosts("nodes");
+  if (params.has("node_count"))
+    nodes.resize(std::min(nodes.size(), static_cast<std::size_t>(params.integer("node_count"))));
+  return nodes;
+}
+
 // Two runs compare only when all of this is equal.
 std::string basis_of(const Params& params) {
   return fmt::format("{} on {}, {}", params.text("model"), params.text("input"),
-                     count_of(params.hosts("nodes").size(), "node"));
+                     count_of(nodes_of(params).size(), "node"));
 }
 
-std::string subject_of(const Params& params) { return folded(params.hosts("nodes")); }
+std::string subject_of(const Params& params) { return folded(nodes_of(params)); }
 
 training::Timing judge_steps(Procedure& procedure, std::string_view log) {
   const Params& params = procedure.params();
@@ -78,7 +85,7 @@ std::vector<Command> live_commands(const Procedure& procedure) {
   const auto tag = slurm::tag_of(procedure.context());
   // By name, so that the nodes that are sampled are those that run the job.
   Words names;
-  for (const auto* node : params.hosts("nodes")) names.push_back(slurm_name_of(*node));
+  for (const auto* node : nodes_of(params)) names.push_back(slurm_name_of(*node));
   const auto sbatch = slurm::sbatch_words(params, tag,
                                           {"--job-name=migrate-benchmark", "--no-requeue",
                                            fmt::format("--nodes={}", names.size()), "--nodelist=" + fold_nodes(names)});
@@ -88,7 +95,7 @@ std::vector<Command> live_commands(const Procedure& procedure) {
        .env = {{"SBATCH", to_json(Value::list_of(sbatch))}, {"LOG", slurm::log_path(params, tag, "%j")}},
        .max_output = std::uint64_t{64} << 20}};
   const auto interval = format_number(seconds_in(params.duration("sample_every")));
-  for (const auto* node : params.hosts("nodes"))
+  for (const auto* node : nodes_of(params))
     commands.push_back({.key = "sample",
                         .host = node->name,
                         .script = std::string(embedded::steps_workload_sample_sh),
@@ -110,7 +117,7 @@ void require_completion(Procedure& procedure, const CommandResult& job) {
       message += "\n  " + printable(lines[i].substr(lines[i].find(' ') + 1, 200));
     procedure.fail(message, remedy);
   }
-  const auto nodes = procedure.params().hosts("nodes").size();
+  const auto nodes = nodes_of(procedure.params()).size();
   if (last[2] != std::to_string(nodes))
     procedure.fail(fmt::format("the benchmark job ran on {} nodes, not {}", printable(last[2]), nodes), remedy);
 }
@@ -120,7 +127,7 @@ std::string time_text(double seconds) {
 }
 
 void run_live(Procedure& procedure) {
-  const auto& nodes = procedure.params().hosts("nodes");
+  const HostList nodes = nodes_of(procedure.params());
   const auto results = procedure.run_all(live_commands(procedure));
   require_completion(procedure, *results.front());
   // The times at which benchmark.py saw the lines come off, so that a pattern can be anchored at the start of a line.
@@ -159,6 +166,10 @@ std::optional<Error> check(const Params& params) {
     return Error{"give 'script' to run the job, or 'log' to import a run"};
   if (params.integer("warmup") < 0 || params.integer("min_steps") < 1 || params.duration("sample_every") <= Duration(0))
     return Error{"'warmup' cannot be negative, and 'min_steps' and 'sample_every' must be above zero"};
+  if (params.has("node_count") && (params.integer("node_count") < 1 ||
+                                   std::cmp_greater(params.integer("node_count"), params.hosts("nodes").size())))
+    return Error{fmt::format("'node_count' must be from 1 to the {} that 'nodes' has, less those excluded",
+                             params.hosts("nodes").size())};
   if (auto error = slurm::check_submission(params)) return error;
   return training::check_reader(params);
 }
@@ -179,6 +190,9 @@ std::vector<ParamSpec> params() {
         .type = ParamType::hosts,
         .help = "the job runs on these (by slurm_name, else by name), and their GPUs are sampled",
         .required = true},
+       {.name = "node_count",
+        .type = ParamType::integer,
+        .help = "use only the first so many, so that a run compares with its baseline after some are excluded"},
        {.name = "model",
         .help = "which model the job trains; a baseline of another does not compare",
         .required = true},

@@ -9,6 +9,7 @@
 #include "base/json.hpp"
 #include "base/text.hpp"
 #include "inventory/node_set.hpp"
+#include "steps/framework/catalog.hpp"
 #include "tests/steps/support/corpus.hpp"
 #include "tests/steps/support/fail_closed.hpp"
 #include "tests/steps/support/local_shell.hpp"
@@ -261,6 +262,57 @@ TEST(NcclBisect, FindsSeveralNodesAndBlamesNoGoodOne) {
         drive(trial_of("nccl.bisect", fmt::format("n[1-{}]", count), trial % 2 ? R"(, "at_least": 300)" : ""), cluster);
     EXPECT_EQ(blamed_in(outcome), bad) << count << outcome.errors();
   }
+}
+
+TEST(NcclBisect, FollowsAFailedBandwidthRunByItself) {
+  const auto trial = [](std::string_view more) { return trial_of("nccl.bandwidth", "n[1-8]", more); };
+  const auto slow = drive(trial(R"(, "at_least": 300)"), Cluster{{{"n6", 0.7}}});
+  EXPECT_THAT(slow.errors(), HasSubstr("n6 is slow"));
+  EXPECT_EQ(slow.done.findings.size(), 2);
+  EXPECT_EQ(slow.value("busbw"), Reading(238.0));
+  EXPECT_THAT(drive(trial(""), Cluster{.broken = {"n3"}}).errors(), HasSubstr("n3 is at fault"));
+  EXPECT_EQ(drive(trial(R"(, "bisect": false)"), Cluster{.broken = {"n3"}}).commands.size(), 1);
+  EXPECT_EQ(drive(trial(""), Cluster{}).commands.size(), 1);
+}
+
+TEST(NcclBisect, ExplainsAFigureThatAGateWillJudge) {
+  const auto explain = [](const char* more) {
+    return drive(trial_of("nccl.bisect", "n[1-8]", more), Cluster{{{"n6", 0.7}}});
+  };
+  EXPECT_EQ(explain(R"(, "measured": 330, "baseline": 340)").commands.size(), 0);
+  const auto outcome = explain(R"(, "measured": 238, "baseline": 340)");
+  EXPECT_EQ(outcome.errors(), "");
+  EXPECT_THAT(outcome.findings(Severity::warning), HasSubstr("n6 is slow"));
+}
+
+TEST(NcclBandwidth, StandsForThePlannedRunOnlyWhileTheLossIsNegligible) {
+  const auto basis = [](std::size_t nodes, std::size_t excluded, bool as_planned) {
+    const Kind& kind = *find_kind("nccl.bandwidth");
+    const Host login{"login"};
+    std::vector<Host> hosts;
+    std::string log = "# nThread 1 nGpus 1\n";
+    for (std::size_t rank = 0; rank < 8 * nodes; ++rank) {
+      if (rank % 8 == 0) hosts.push_back({fmt::format("n{}", rank / 8)});
+      log += fmt::format("#  Rank {} Group 0 Pid 1 on {} device 0\n", rank, hosts.back().name);
+    }
+    log +=
+        "# size count type redop root time algbw busbw #wrong\n8589934592 1 float sum -1 1.0 150 300 0\n"
+        "# Out of bounds values : 0 OK\n# Avg bus bandwidth : 1\n";
+    HostList selected;
+    for (const Host& host : hosts) selected.push_back(&host);
+    const Value with =
+        Value::Map{{"nodes", "gpu"}, {"transport", "any"}, {"program", "wrapper"}, {"as_planned", as_planned}};
+    const auto params = Params::bind(kind.params, with, [&](std::string_view) { return selected; });
+    Results results;
+    results.add("login", "sweep", printed_sections({{"launch", printed(log)}}));
+    const HostList own{&login};
+    const Next next = kind.next({.params = *params, .hosts = own, .results = results, .excluded_nodes = excluded});
+    return std::get<Done>(next).measurements.at(0).basis;
+  };
+  EXPECT_EQ(basis(14, 2, true), "8 GiB, 128 ranks");
+  EXPECT_EQ(basis(14, 2, false), "8 GiB, 112 ranks");
+  EXPECT_EQ(basis(3, 1, true), "8 GiB, 24 ranks");
+  EXPECT_EQ(basis(64, 64, true), "8 GiB, 512 ranks");
 }
 
 TEST(NcclBisect, AFloorSavesRuns) {
