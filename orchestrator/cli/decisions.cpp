@@ -1,10 +1,13 @@
 #include "orchestrator/cli/decisions.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
 #include "orchestrator/app/json_views.hpp"
 #include "orchestrator/cli/terminal/answer.hpp"
 #include "orchestrator/cli/terminal/console.hpp"
+#include "orchestrator/engine/decisions/recovery.hpp"
 #include "orchestrator/report/narrate.hpp"
 
 namespace migrate::cli {
@@ -24,10 +27,12 @@ void print_recorded(const Event& event) {
 
 }  // namespace
 
+void print_decisions(const std::vector<Event>& events) { std::ranges::for_each(events, print_recorded); }
+
 Exit decide_and_answer(const Invocation& invocation, app::Workspace& workspace, const std::string& action,
                        const std::string& phase, const app::Decide& decision, std::vector<Advice> next) {
   const std::vector<Event> events = app::decide(workspace, decision_request(invocation), action, phase, decision);
-  if (!invocation.json) std::ranges::for_each(events, print_recorded);
+  if (!invocation.json) print_decisions(events);
   if (next.empty()) {
     const PhasePlan* named = workspace.plan().find_phase(phase);
     const bool run_it = named != nullptr && is_up_next(workspace.state(), *named);
@@ -38,6 +43,24 @@ Exit decide_and_answer(const Invocation& invocation, app::Workspace& workspace, 
 
 bool is_up_next(const State& state, const PhasePlan& phase) {
   return !state.phase(phase.id()).passed() && report::is_reached(state, phase);
+}
+
+// --phase chooses among the phases that are open side by side. It does not hand the decision to any other's owner.
+const PhasePlan& excluding_phase(const Invocation& invocation, const app::Workspace& workspace) {
+  const PhasePlan& current = current_phase(workspace.situation());
+  const PhasePlan& named = invocation.has("--phase") ? workspace.phase(invocation.text("--phase")) : current;
+  if (&named == &current || is_up_next(workspace.state(), named)) return named;
+  throw Failure(
+      Exit::blocked,
+      fmt::format("{} is not being worked on, so this is for the owner of {} to decide", named.id(), current.id()),
+      advice::status());
+}
+
+// Bringing hosts back only adds work, so the owner of any phase may; by default, that of the phase last run.
+const PhasePlan& including_phase(const Invocation& invocation, const app::Workspace& workspace) {
+  if (invocation.has("--phase")) return workspace.phase(invocation.text("--phase"));
+  const PhasePlan* last = workspace.plan().find_phase(workspace.state().last_phase);
+  return last != nullptr ? *last : current_phase(workspace.situation());
 }
 
 std::vector<Argument> membership_arguments() {

@@ -105,7 +105,8 @@ class Narrator {
     return fmt::format("{} failed on {}: {}", step_, on(missed.hosts, missed.item), missed.reason);
   }
   std::string operator()(const Remeasured& again) const {
-    return fmt::format("{} to be measured again: {}", join(again.steps, ", "), again.reason);
+    return fmt::format("{} to be measured again{}: {}", join(again.steps, ", "),
+                       again.hosts.empty() ? "" : " on " + fold_nodes(again.hosts), again.reason);
   }
   std::string operator()(const GatePassed& gate) const { return gate_text(gate, phase_, "passed"); }
   std::string operator()(const GateHeld& gate) const { return gate_text(gate, phase_, "is held"); }

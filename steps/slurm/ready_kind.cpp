@@ -62,6 +62,18 @@ std::map<std::string, Words> faults_of(const Cluster& cluster, const Params& par
   return faults;
 }
 
+// An exclusion is the runbook's own, and Slurm knows nothing of it.
+void warn_of_untested_nodes(Procedure& procedure, const Cluster& cluster) {
+  const auto expected = expected_nodes(procedure.params());
+  NodeNames others;
+  for (const auto& node : cluster.nodes)
+    if (!expected.contains(node.name) && !node.out_of_service()) others.insert(node.name);
+  if (procedure.context().excluded_nodes == 0 || others.empty()) return;
+  procedure.report(Severity::warning,
+                   fmt::format("some nodes are excluded, and Slurm also gives jobs to {}", fold(others)),
+                   "To keep jobs off an excluded node: migrate quarantine HOSTS --reason WHY");
+}
+
 void open_cluster(Procedure& procedure) {
   const Params& params = procedure.params();
   const Cluster before = read_cluster(procedure);
@@ -70,6 +82,7 @@ void open_cluster(Procedure& procedure) {
   for (const auto& node : before.nodes)
     if (expected.contains(node.name) && awaits_opening(node, params)) waiting.push_back(node.name);
   resume_nodes(procedure, waiting);
+  warn_of_untested_nodes(procedure, before);
   for (Reservation reservation : closing_reservations(before, params)) {
     std::erase_if(reservation.nodes, [&](const auto& node) { return expected.contains(node); });
     set_reservation(procedure, before, reservation);
@@ -85,7 +98,7 @@ void open_cluster(Procedure& procedure) {
   for (const auto& [fault, names] : faults)
     procedure.report(
         Severity::error, fmt::format("{}: {}", fold_nodes(names), fault),
-        "See `scontrol show node` and slurmd's log. Mend and resume the nodes, or `migrate exclude` them.");
+        "See `scontrol show node` and slurmd's log. Mend and resume the nodes, or `migrate quarantine` them.");
   procedure.stop_if_failed();
   procedure.measure("ready_nodes", static_cast<double>(expected.size()));
 }

@@ -8,14 +8,10 @@ namespace {
 using namespace app;
 using namespace engine;
 
-// Bringing hosts back only adds work, so the owner of any phase may; by default, that of the phase last run.
 Exit run_include(const Invocation& invocation) {
   Workspace workspace = open_workspace(invocation, Access::run);
   const Names hosts = select_hosts(workspace.plan().inventory(), invocation.text("hosts"));
-  const PhasePlan* last = workspace.plan().find_phase(workspace.state().last_phase);
-  const PhasePlan& phase = invocation.has("--phase") ? workspace.phase(invocation.text("--phase"))
-                           : last != nullptr         ? *last
-                                                     : current_phase(workspace.situation());
+  const PhasePlan& phase = including_phase(invocation, workspace);
   return decide_and_answer(invocation, workspace, "include", phase.id(),
                            [&](const Authority& authority) { include(authority, phase, hosts); });
 }

@@ -1,0 +1,101 @@
+#include <fmt/core.h>
+
+#include "inventory/node_set.hpp"
+#include "orchestrator/app/json_views.hpp"
+#include "orchestrator/app/quarantine/catching_up.hpp"
+#include "orchestrator/cli/decisions.hpp"
+#include "orchestrator/cli/quarantine_arguments.hpp"
+#include "orchestrator/cli/terminal/answer.hpp"
+#include "orchestrator/cli/terminal/console.hpp"
+
+namespace migrate::cli {
+namespace {
+
+using namespace app;
+using namespace engine;
+
+struct Decided {
+  Names hosts;
+  std::vector<Event> events;
+  std::vector<Errand> errands;
+  std::vector<Obstacle> outcome;
+};
+
+Texts without_causes(const Names& hosts) {
+  Texts causes;
+  for (const auto& host : hosts) causes[host];
+  return causes;
+}
+
+Obstacle outlook(const Invocation& invocation, const Workspace& workspace, Standing standing, const Names& hosts) {
+  const std::string nodes = fold_nodes(hosts);
+  std::vector<Advice> next = what_follows(workspace).next;
+  switch (standing) {
+    case Standing::proven:
+      return {Exit::ok, fmt::format("{} has caught up", nodes), next};
+    case Standing::opened_in_turn:
+      return {
+          Exit::ok,
+          fmt::format("{} stays drained until its checks have passed; the runbook's slurm.ready step then resumes it",
+                      nodes),
+          next};
+    case Standing::cannot_be_proven:
+      return {
+          Exit::blocked,
+          fmt::format("no step tests {} by itself, so it stays drained; resume it with scontrol once you have", nodes),
+          next};
+    case Standing::still_to_prove:
+      break;
+  }
+  next.push_back(same_again(invocation, "reinstate", hosts));
+  return {Exit::waiting,
+          fmt::format("{} stays drained until it has caught up; run its phases, then reinstate it again", nodes), next};
+}
+
+Decided decide_return(const Invocation& invocation) {
+  Workspace workspace = open_workspace(invocation, Access::run);
+  Decided decided{quarantine_hosts(invocation, workspace)};
+  const PhasePlan& phase = including_phase(invocation, workspace);
+  const auto exclusions = last_exclusions(workspace.log(), decided.hosts);
+  const SlurmChoice slurm = slurm_choice(invocation);
+  const auto errands_to = [&](SlurmAction action, const Names& hosts) {
+    return slurm_errands(workspace.situation(), slurm, action, without_causes(hosts));
+  };
+  errands_to(SlurmAction::resume, decided.hosts);  // refuses, while nothing is on record, if Slurm cannot be found
+  decided.events = decide(workspace, decision_request(invocation), "reinstate", phase.id(),
+                          [&](const Authority& authority) { bring_back(authority, phase, exclusions); });
+  std::map<Standing, Names> standings;
+  for (const auto& host : decided.hosts) standings[standing_of(workspace.situation(), host)].push_back(host);
+  for (const auto& [standing, hosts] : standings) {
+    if (standing == Standing::proven) append(decided.errands, errands_to(SlurmAction::resume, hosts));
+    if (standing == Standing::opened_in_turn) append(decided.errands, errands_to(SlurmAction::hand_over, hosts));
+    if (!slurm.none) decided.outcome.push_back(outlook(invocation, workspace, standing, hosts));
+  }
+  if (slurm.none) decided.outcome = {what_follows(workspace)};
+  return decided;
+}
+
+Exit reinstate(const Invocation& invocation) {
+  const Decided decided = decide_return(invocation);
+  if (!invocation.json) print_decisions(decided.events);
+  const Obstacle unchanged{
+      Exit::failed,
+      fmt::format("{} is included, but may still be quarantined in Slurm", fold_nodes(decided.hosts)),
+      {same_again(invocation, "reinstate", decided.hosts)}};
+  const Texts states = run_in_slurm(migration_folder(invocation), print_warning, decided.errands, unchanged);
+  return answer(invocation,
+                Value::Map{{"events", events_json(decided.events)}, {"slurm", show_slurm_states(invocation, states)}},
+                decided.outcome);
+}
+
+}  // namespace
+
+Command reinstate_command() {
+  return {"reinstate",
+          "Bring repaired nodes back from quarantine; they take jobs once they have passed their checks again",
+          quarantine_arguments(),
+          {"migrate reinstate gpu007 --reason 'baseboard replaced'"},
+          reinstate};
+}
+
+}  // namespace migrate::cli
