@@ -7,6 +7,7 @@
 #include "base/files.hpp"
 #include "base/flag.hpp"
 #include "base/lists.hpp"
+#include "base/pattern.hpp"
 #include "base/text.hpp"
 #include "base/yaml_parser.hpp"
 
@@ -14,6 +15,12 @@ namespace migrate::load {
 namespace {
 
 bool uses_variable(const YamlNode& node) { return node.computed || contains(node.text, "${{"); }
+
+std::string variable_in(const YamlNode& node) {
+  static const Pattern whole(R"(\A\$\{\{ *vars\.(\S+?) *\}\}\z)");
+  const auto found = node.computed || !uses_variable(node) ? std::nullopt : whole.search(node.text);
+  return found ? std::string((*found)[1]) : "";
+}
 
 std::span<const YamlNode> items_of(const YamlNode& node) {
   return node.is_list() ? std::span(node.children) : std::span(&node, 1);
@@ -100,7 +107,13 @@ Record::Record(const YamlNode& node, const Section& section, Loading& loading) :
   }
 }
 
+std::string Record::variable_of(std::string_view key) const {
+  const auto found = variables_.find(key);
+  return found == variables_.end() ? "" : found->second;
+}
+
 void Record::add(const YamlNode& node, const Key& key) {
+  if (std::string variable = variable_in(node); !variable.empty()) variables_.emplace(key.name, std::move(variable));
   Field field{.key = &key,
               .key_place = node.key_place.file ? node.key_place : node.place,
               .place = node.place,
@@ -172,7 +185,9 @@ bool Record::read_settings(const YamlNode& node, Field& field) {
       value = Template{std::move(*plain), child.place};
     }
     sound = sound && value;
-    if (value) field.settings.push_back({child.key, child.key_place, std::move(*value), uses_variable(child)});
+    if (value)
+      field.settings.push_back(
+          {child.key, child.key_place, std::move(*value), uses_variable(child), variable_in(child)});
   }
   return sound;
 }

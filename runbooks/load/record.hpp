@@ -1,6 +1,7 @@
 #pragma once
 
 #include <initializer_list>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -26,6 +27,7 @@ struct Setting {
   Place name_place;
   Template value;
   bool from_variable = false;
+  std::string variable;  // "a.b" when it is exactly ${{ vars.a.b }}
 };
 
 struct Field {
@@ -64,7 +66,9 @@ class Record {
   const std::vector<Setting>& settings(std::string_view key) const;
   const std::vector<Record>& records(std::string_view key) const;
   const Record* record(std::string_view key) const { return records(key).empty() ? nullptr : records(key).data(); }
-  std::string path(std::string_view key) const;  // one that can be opened
+  std::string path(std::string_view key) const;         // one that can be opened
+  std::string variable_of(std::string_view key) const;  // as Setting::variable, even where the variable is null
+  const std::string& last_variables_file() const { return loading_->variables.last_file(); }
   std::optional<int> count(std::string_view key) const;
 
   template <typename T>
@@ -90,6 +94,7 @@ class Record {
 
   Loading* loading_;
   std::vector<Field> fields_;
+  std::map<std::string, std::string, std::less<>> variables_;
 };
 
 // What was written, as text that no order of keys, quoting or comment changes, and without words for people.

@@ -100,11 +100,25 @@ RunAction read_run(const Record& record, const StepNotes& notes, Fields& definit
   return action;
 }
 
+SiteKeys read_site_keys(const Record& record) {
+  SiteKeys keys{record.last_variables_file(), record.variable_of("with")};
+  for (const char* key : {"sudo", "timeout", "batch", "env"}) keys.by_setting[key] = record.variable_of(key);
+  const std::string items = record.variable_of("for_each");
+  for (const Setting& setting : record.settings("with")) {
+    const auto* reference = std::get_if<Reference>(&setting.value.node);
+    const bool of_item = reference && reference->root == Reference::Root::item && !reference->path.empty();
+    keys.by_setting[setting.name] =
+        of_item && !items.empty() ? fmt::format("{}[].{}", items, join(reference->path, ".")) : setting.variable;
+  }
+  std::erase_if(keys.by_setting, [](const auto& entry) { return entry.second.empty(); });
+  return keys;
+}
+
 UsesAction read_uses(const Record& record, const Surroundings& around, StepNotes& notes) {
   record.refuse({"parse", "capture"}, "does not go with 'uses': a built-in kind reads its own output");
   if (record.flag("reboot")) record.refuse({"reboot"}, "goes only with 'run' or 'script'");
   if (!record.has("undo")) record.refuse({"shell"}, "does not go with 'uses'");
-  UsesAction action{.kind = record.text("uses"), .place = record.place_of("uses")};
+  UsesAction action{.kind = record.text("uses"), .place = record.place_of("uses"), .site_keys = read_site_keys(record)};
   notes.broken_with = record.is_broken("with");
   for (const Setting& setting : record.settings("with")) {
     notes.parameters[setting.name] = {setting.name_place,

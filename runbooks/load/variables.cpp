@@ -59,6 +59,7 @@ Variables::Variables(const YamlNode* declared, Diagnostics& diagnostics) : diagn
 }
 
 void Variables::merge_source(const YamlNode& source) {
+  last_file_ = source.is_scalar() ? source.text : file_name(source.place.file->path);
   const std::optional<YamlNode> map =
       source.is_scalar() ? read_yaml(path_beside(source.place.file->path, source.text), source.place, diagnostics_)
                          : source;

@@ -20,9 +20,10 @@ class Variables {
   // `declared` is a map, a path, or a list of both.
   Variables(const YamlNode* declared, Diagnostics& diagnostics);
 
-  void check_all();                                           // those that nothing uses, too
-  std::optional<Value> value(const YamlNode& node);           // run-time references are errors
-  std::optional<Template> to_template(const YamlNode& node);  // they are kept
+  void check_all();                                            // those that nothing uses, too
+  std::optional<Value> value(const YamlNode& node);            // run-time references are errors
+  std::optional<Template> to_template(const YamlNode& node);   // they are kept
+  const std::string& last_file() const { return last_file_; }  // the one whose values win
 
  private:
   void merge_source(const YamlNode& source);
@@ -33,6 +34,7 @@ class Variables {
 
   Diagnostics& diagnostics_;
   YamlNode root_{.type = Value::Type::map};
+  std::string last_file_;
   bool incomplete_ = false;  // a file could not be read, so an unknown name is no news
   std::map<const YamlNode*, std::optional<Value>> resolved_;
   std::vector<const YamlNode*> resolving_;

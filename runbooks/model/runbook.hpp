@@ -103,10 +103,18 @@ struct RunAction {
   Place parse_place;
 };
 
+// The variables that feed a step, so that advice can say where to change a setting.
+struct SiteKeys {
+  std::string file;                               // the last of `vars`, which wins over the others
+  std::string whole;                              // the map that holds every parameter, for `with: ${{ vars.gpu }}`
+  std::map<std::string, std::string> by_setting;  // "skip" is "gpudirect.skip"
+};
+
 struct UsesAction {
   std::string kind;
   Template::Map with;  // parameters that name a file hold its text once the migration is loaded
   Place place;
+  SiteKeys site_keys;
 };
 
 struct ManualAction {

@@ -10,6 +10,7 @@
 #include "base/text.hpp"
 #include "orchestrator/engine/gate/gate.hpp"
 #include "orchestrator/engine/readiness/explain.hpp"
+#include "steps/binding/site_keys.hpp"
 
 namespace migrate::engine {
 namespace {
@@ -65,6 +66,13 @@ void judge_expectations(const Situation& situation, const AttemptSpec& spec, con
                                 expectation.hint});
     }
   }
+}
+
+void name_site_keys(const AttemptSpec& spec, std::vector<steps::Finding>& findings) {
+  if (spec.is_script()) return;
+  const SiteKeys& keys = std::get<UsesAction>(spec.step->step.action).site_keys;
+  for (steps::Finding& finding : findings)
+    finding.remedy = steps::with_site_keys(std::move(finding.remedy), keys, spec.step->kind->params);
 }
 
 // What became of each host's commands, whatever the kind made of it. The key "" stands for a borrowed host, whose
@@ -178,6 +186,7 @@ AttemptEnded judge_attempt(const Situation& situation, const OpenAttempt& attemp
                      .findings = std::move(done.findings),
                      .measured = time_of_evidence(attempt, situation.now)};
   for (steps::Measurement& measurement : ended.measurements) tidy(measurement, start, secrets);
+  if (spec != nullptr) name_site_keys(*spec, ended.findings);
 
   ended.outcomes = outcomes_of(attempt, spec, ended.findings);
   const auto all_ok = [&] { return ended.outcomes.size() == 1 && ended.outcomes.front().state == HostState::ok; };
