@@ -16,7 +16,8 @@ struct DiagResult {
   std::string test;
   DiagStatus status = DiagStatus::failed;
   std::vector<std::string> gpus;  // empty when it concerns the host, or something other than a GPU
-  std::string warnings;
+  std::string warnings;           // DCGM's own reasons for anything but a pass
+  bool called_pass = false;       // DCGM says Pass beside an error, so it counts as failed
 };
 
 struct Diagnosis {

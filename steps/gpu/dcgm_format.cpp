@@ -1,6 +1,8 @@
 #include <algorithm>
 
 #include "base/json.hpp"
+#include "base/lists.hpp"
+#include "base/pattern.hpp"
 #include "base/text.hpp"
 #include "steps/common/readings.hpp"
 #include "steps/framework/format.hpp"
@@ -20,12 +22,25 @@ DiagStatus status_of(const Value& result) {
 }
 
 // One text in version 2, and later a list of texts or of maps.
-std::string warnings_of(const Value& result) {
-  const auto& warnings = result["warnings"];
+std::string text_of(const Value& messages) {
   std::vector<std::string> texts;
-  for (const auto& warning : warnings.items())
-    texts.push_back((warning.is_map() ? warning["warning"] : warning).text());
-  return printable(warnings.is_list() ? join(texts, " ") : warnings.text());
+  for (const auto& message : messages.items())
+    texts.push_back((message.is_map() ? message["warning"] : message).text());
+  return printable(messages.is_list() ? join(texts, " ") : messages.text());
+}
+
+// The reason for a skip is filed under `info`, which otherwise holds only measurements.
+std::string reasons_in(const Value& result, DiagStatus status) {
+  const std::string warnings = text_of(result["warnings"]);
+  return warnings.empty() && status == DiagStatus::skipped ? text_of(result["info"]) : warnings;
+}
+
+// DCGM files its errors under `warnings`, and can say Pass for a test that never got to run.
+bool reports_error(const Value& result) {
+  static const Pattern could_not_run(R"((?i)\b(could ?n.?t|cannot|unable to|failed to|skipping)\b)");
+  const auto numbered = [](const Value& warning) { return warning["error_id"].number().value_or(0) != 0; };
+  return std::ranges::any_of(result["warnings"].items(), numbered) ||
+         could_not_run.found_in(text_of(result["warnings"]));
 }
 
 std::vector<std::string> gpus_of(const Value& result) {
@@ -38,19 +53,31 @@ std::vector<std::string> gpus_of(const Value& result) {
   return gpus;
 }
 
+DiagResult result_of(const std::string& category, const Value& test, const Value& entry) {
+  DiagResult result{category, printable(test["name"].text()), status_of(entry), gpus_of(entry)};
+  result.warnings = reasons_in(entry, result.status);
+  // Version 4 gives a reason that concerns all the GPUs only once, in the summary.
+  if (result.warnings.empty() && result.status != DiagStatus::passed)
+    result.warnings = reasons_in(test["test_summary"], result.status);
+  result.called_pass = result.status == DiagStatus::passed && reports_error(entry);
+  if (result.called_pass) result.status = DiagStatus::failed;
+  return result;
+}
+
 void add_test(const std::string& category, const Value& test, std::vector<DiagResult>& results) {
-  const auto name = printable(test["name"].text());
-  bool failed = false;
-  for (const auto& result : test["results"].items()) {
-    results.push_back({category, name, status_of(result), gpus_of(result), warnings_of(result)});
-    failed = failed || results.back().status == DiagStatus::failed;
+  std::vector<DiagResult> own;
+  for (const auto& entry : test["results"].items()) own.push_back(result_of(category, test, entry));
+  if (const auto& summary = test["test_summary"]; !summary.is_null()) {
+    // Version 4 can fail or skip a test as a whole while every GPU passes.
+    const DiagResult whole = result_of(category, test, summary);
+    const bool plain_pass = whole.status == DiagStatus::passed && whole.warnings.empty();
+    const auto says_the_same = [&](const DiagResult& one) {
+      return one.status == whole.status && (whole.warnings.empty() || one.warnings == whole.warnings);
+    };
+    if (own.empty() || (!plain_pass && std::ranges::none_of(own, says_the_same))) own.push_back(whole);
   }
-  // Version 4 can fail a test as a whole while every GPU passes.
-  const auto& summary = test["test_summary"];
-  const bool failed_as_whole = !summary.is_null() && status_of(summary) == DiagStatus::failed && !failed;
-  if (failed_as_whole || test["results"].items().empty())
-    results.push_back(
-        {category, name, summary.is_null() ? DiagStatus::skipped : status_of(summary), {}, warnings_of(summary)});
+  if (own.empty()) own.push_back({category, printable(test["name"].text()), DiagStatus::skipped});
+  append(results, own);
 }
 
 // Plain messages can come before the document and after it.

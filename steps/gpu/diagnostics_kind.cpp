@@ -26,15 +26,22 @@ void report_result(const DiagResult& result, const Params& params, HostReport& r
   const auto test = fmt::format("DCGM's test '{}'", result.test);
   const auto rest = fmt::format("{}{}", result.gpus.empty() ? "" : " on GPU " + join(result.gpus, ", "),
                                 result.warnings.empty() ? "" : ": " + result.warnings);
-  if (result.status == DiagStatus::failed) {
+  if (result.called_pass) {
+    report.error(test + " says Pass beside an error, so it proved nothing" + rest,
+                 "Do what DCGM's message says, see that no job or process holds the GPU, and run it again.");
+  } else if (result.status == DiagStatus::failed) {
     report.error(
         test + " failed" + rest,
         "Do what DCGM's message says. If the test fails again after a reboot, drain the host and call the vendor.");
   } else if (result.status == DiagStatus::skipped) {
     if (may_skip(params, result.test)) return report.note(test + " was skipped" + rest);
+    Names allowed = params.list("may_skip");
+    allowed.push_back(result.test);
     report.error(test + " was skipped" + rest,
-                 "Install DCGM's plugins for this CUDA version. If the test does not apply to this model, add it to "
-                 "`may_skip`.");
+                 fmt::format("{} If the test does not apply to this model, set `may_skip: [{}]`.",
+                             result.warnings.empty() ? "Install DCGM's plugins for this CUDA version."
+                                                     : "Remove the cause that DCGM gives, and run it again.",
+                             join(allowed, ", ")));
   } else if (result.status == DiagStatus::warned || !result.warnings.empty()) {
     report.warning(test + " gave a warning" + rest, "Do what DCGM's message says.");
   }
@@ -126,8 +133,8 @@ Kind gpu_diagnostics_kind() {
                      {.name = "gpus", .type = integer, .help = "How many GPUs the results must name"},
                      {.name = "may_skip",
                       .type = list,
-                      .help = "Tests that DCGM may skip; any other skip fails",
-                      .fallback = Value::List{"EUD Test", "eud"}},
+                      .help = "Tests that DCGM may skip, by default its optional ones; any other skip fails",
+                      .fallback = Value::List{"EUD Test", "eud", "cpu_eud", "nccl_tests", "nvbandwidth"}},
                      gpu::launcher_param("where GPUs are hidden from plain SSH")},
           .metrics = {{"passed", "", Better::higher, "Results that passed; a result is one test on one GPU"},
                       {"failed", "", Better::lower, "Results that failed"},

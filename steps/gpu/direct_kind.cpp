@@ -5,19 +5,19 @@
 #include "base/lists.hpp"
 #include "base/pattern.hpp"
 #include "base/text.hpp"
+#include "steps/common/numbers.hpp"
 #include "steps/common/readings.hpp"
+#include "steps/gpu/acs.hpp"
 #include "steps/gpu/direct.sh.hpp"
 #include "steps/gpu/modules.hpp"
-#include "steps/gpu/pci.hpp"
+#include "steps/gpu/pcie_paths.hpp"
 #include "steps/gpu/survey.hpp"
 #include "steps/gpu/topology.hpp"
+#include "steps/ib/survey.hpp"
 
 namespace migrate::steps {
 namespace gpu {
 namespace {
-
-using Role = PciDevice::Role;
-using Devices = std::vector<PciDevice>;
 
 constexpr const char* kSurvey = "direct";
 
@@ -48,71 +48,33 @@ void judge_memory_path(const Sections& sections, HostReport& report) {
         "Run `modprobe nvidia-peermem` and add it to /etc/modules-load.d, or install the open kernel module.");
 }
 
-bool leads_to_any(const PciDevice& bridge, const Devices& devices, Role role) {
-  return std::ranges::any_of(devices,
-                             [&](const PciDevice& device) { return device.role == role && bridge.leads_to(device); });
+PcieDesign design_of(const Sections& sections, const Names& adapters, const Params& params) {
+  static const Pattern address(R"(/([[:xdigit:]]{4,8}:[[:xdigit:]]{2}:[[:xdigit:]]{2}\.[0-7])$)");
+  PcieDesign design;
+  if (params.has("pcie_generation")) design.generation = params.integer("pcie_generation");
+  if (const auto slots = sections.output("slots", "readlink"))
+    for (const auto& found : address.search_all(*slots)) design.adapters.emplace_back(found[1]);
+  if (design.adapters.size() != adapters.size()) design.adapters.clear();
+  return design;
 }
 
-// Whether the device shares a root port with a GPU.
-bool beside_gpu(const PciDevice& device, const Devices& devices) {
-  return std::ranges::any_of(devices, [&](const PciDevice& above) {
-    return above.leads_to(device) && leads_to_any(above, devices, Role::gpu);
-  });
+// NCCL uses GPUDirect RDMA up to PXB. On Grace it also does through the GPU's own CPU, which nvidia-smi shows as NODE.
+std::string distance_limit(const Sections& sections, const Result<PciDevices>& devices, const Params& params) {
+  if (params.has("max_distance")) return params.text("max_distance");
+  const auto kernel = sections.output("kernel", "uname");
+  const bool grace = devices ? has_nvidia_cpu(*devices) : kernel && contains(*kernel, "aarch64");
+  return grace ? "NODE" : "PXB";
 }
 
-// Traffic turns round in the PCIe switch, so a root port matters only when a GPU hangs on it directly.
-bool on_gpu_path(const PciDevice& bridge, const Devices& devices) {
-  if (bridge.role != Role::bridge) return false;
-  if (!bridge.behind) return true;
-  if (bridge.root_port) return leads_to_any(bridge, devices, Role::gpu) && !leads_to_any(bridge, devices, Role::bridge);
-  return leads_to_any(bridge, devices, Role::gpu) ||
-         (leads_to_any(bridge, devices, Role::adapter) && beside_gpu(bridge, devices));
-}
-
-Result<Devices> devices_with_acs_shown(const Sections& sections) {
-  auto devices = read_section(sections, "pci", "lspci", read_pci);
-  if (!devices) return devices;
-  if (std::ranges::any_of(*devices, &PciDevice::denied)) return Error{"lspci shows ACS only to root"};
-  if (std::ranges::count(*devices, Role::gpu, &PciDevice::role) == 0) return Error{"lspci lists no NVIDIA GPU"};
-  if (std::ranges::none_of(*devices, [](const PciDevice& device) { return device.role == Role::bridge && device.acs; }))
-    return Error{"lspci shows no bridge with an ACSCtl line, as in a virtual machine"};
-  return devices;
-}
-
-void judge_acs(const Sections& sections, HostReport& report) {
-  const auto devices = devices_with_acs_shown(sections);
-  if (!devices) {
-    report.measure("acs_bridges", Missing{devices.error().message});
-    return report_unchecked(report, "acs", devices.error().message,
-                            "Install pciutils, and set `sudo: true` on the step.");
-  }
-  std::vector<std::string> enabled;
-  for (const auto& device : *devices) {
-    const bool redirects = device.acs_has("SrcValid+") || device.acs_has("ReqRedir+") || device.acs_has("CmpltRedir+");
-    if (redirects && on_gpu_path(device, *devices)) enabled.push_back(device.address);
-    if (device.role == Role::adapter && device.narrow() && beside_gpu(device, *devices))
-      report.warning(
-          fmt::format("the PCIe link of adapter {} is x{}, not x{}", device.address, *device.width, *device.max_width),
-          "Reseat the adapter, and check that its slot has the lanes.");
-  }
-  report.count("acs_bridges", enabled.size());
-  if (!enabled.empty())
-    report.error(
-        fmt::format("ACS is on at PCI bridge {}, which sends GPU-to-NIC traffic through the CPU", join(enabled, ", ")),
-        fmt::format("Turn ACS off in the BIOS, or at each boot for each bridge: `setpci -s {} ECAP_ACS+0x6.w=0000`.",
-                    enabled.front()));
-}
-
-void judge_placement(const Sections& sections, const Params& params, HostReport& report) {
+void judge_placement(const Sections& sections, const Names& adapters, const std::string& limit, HostReport& report) {
   const auto topology = read_section(sections, "topology", "nvidia-smi topo", read_topology);
   if (!topology) return report_unchecked(report, "numa", topology.error().message, kDriverRemedy);
-  const auto adapters = params.list("adapters");
   for (const auto& adapter : adapters)
     if (!has(topology->nics, adapter))
-      report.error(fmt::format("adapter {} is not in `nvidia-smi topo -m`", adapter),
-                   "Check its name and its driver with ibstat.");
+      report.error(fmt::format("adapter {} is not in `nvidia-smi topo -m`, which has: {}", adapter,
+                               printable(join(topology->nics, ", "))),
+                   "Correct `adapters`, or name this host's own in the inventory (`devices_variable`).");
   std::size_t too_far = 0;
-  const auto& limit = params.text("max_distance");
   for (const auto& place : topology->gpus) {
     const auto nearest = std::ranges::find_if(
         place.nics, [&](const NicPath& path) { return adapters.empty() || has(adapters, path.nic); });
@@ -123,8 +85,10 @@ void judge_placement(const Sections& sections, const Params& params, HostReport&
     ++too_far;
     if (!has_nic) continue;
     report.error(fmt::format("GPU {} has no adapter {}: the nearest, {}, is at {}", place.gpu,
-                             limit == "NODE" ? "on its NUMA node" : "within " + limit, nearest->nic, nearest->distance),
-                 "Find the missing adapter with ibstat and lspci, or move one to a slot beside this GPU.");
+                             nearest->distance == "SYS" ? "on its NUMA node" : "within " + limit, nearest->nic,
+                             nearest->distance),
+                 "NCCL will not use GPUDirect RDMA that far. See that `adapters` names this GPU's own adapter, or move "
+                 "one to a slot beside it. Where jobs raise NCCL_NET_GDR_LEVEL, raise `max_distance` to match.");
   }
   report.count("gpus_without_nic", too_far);
   if (topology->nics.empty())
@@ -149,27 +113,48 @@ void judge_memlock(const Sections& sections, bool in_job, HostReport& report) {
                       : "Set the soft and hard memlock to unlimited, for * and for root, in /etc/security/limits.d.");
 }
 
+Result<Names> adapters_of(const Host& host, const Params& params) {
+  if (params.list("adapters").empty()) return Names{};
+  const auto ports = ib::ports_of(host, params, "adapters");
+  if (!ports) return ports.error();
+  Names adapters;
+  for (const auto& port : *ports)
+    if (!has(adapters, port.device)) adapters.push_back(port.device);
+  return adapters;
+}
+
 Next next(const Context& context) {
   const auto& host = *context.hosts.front();
   const auto& params = context.params;
   const auto* result = context.results.find(host.name, kSurvey);
-  if (result == nullptr) return Round{{survey(host, kSurvey, embedded::steps_gpu_direct_sh, params)}};
+  const auto adapters = adapters_of(host, params);
+  if (!adapters) return failure(host.name, adapters.error().message, "Correct the inventory.");
+  if (result == nullptr) {
+    auto command = survey(host, kSurvey, embedded::steps_gpu_direct_sh, params);
+    command.env.emplace_back("ADAPTERS", join(*adapters, " "));
+    return Round{{std::move(command)}};
+  }
   const auto sections = Sections::read(*result, "the GPUDirect survey");
   if (!sections) return failure(host.name, sections.error().message, kDriverRemedy);
   Done done;
   HostReport report(done, host.name);
   if (wanted(params, "gpudirect")) judge_memory_path(*sections, report);
-  if (wanted(params, "acs")) judge_acs(*sections, report);
-  if (wanted(params, "numa")) judge_placement(*sections, params, report);
+  const auto devices = read_section(*sections, "pci", "lspci", read_pci);
+  if (wanted(params, "acs")) judge_acs(devices, report);
+  if (wanted(params, "pcie")) judge_pcie_paths(devices, design_of(*sections, *adapters, params), report);
+  if (wanted(params, "numa")) judge_placement(*sections, *adapters, distance_limit(*sections, devices, params), report);
   if (wanted(params, "memlock")) judge_memlock(*sections, false, report);
   if (wanted(params, "memlock") && !params.text("launcher").empty()) judge_memlock(*sections, true, report);
   note_skipped(params, report);
   return done;
 }
 
-std::vector<std::string> checks() { return {"gpudirect", "acs", "numa", "memlock"}; }
+std::vector<std::string> checks() { return {"gpudirect", "acs", "pcie", "numa", "memlock"}; }
 
 std::optional<Error> check(const Params& params) {
+  if (auto error = check_ranges(params, {{"pcie_generation", 1, 7}})) return error;
+  if (const auto ports = ib::local_ports(params, "adapters"); !ports && !params.list("adapters").empty())
+    return ports.error();
   if (std::ranges::any_of(checks(), [&](const auto& name) { return wanted(params, name); })) return std::nullopt;
   return Error{"'skip' leaves nothing to check"};
 }
@@ -177,7 +162,7 @@ std::optional<Error> check(const Params& params) {
 Names programs(const Params& params) {
   Names needed;
   if (wanted(params, "gpudirect")) needed.emplace_back("lsmod");
-  if (wanted(params, "acs")) needed.emplace_back("lspci");
+  if (wanted(params, "acs") || (wanted(params, "pcie") && params.has("pcie_generation"))) needed.emplace_back("lspci");
   if (wanted(params, "numa")) needed.push_back(program_for("nvidia-smi", params));
   if (wanted(params, "memlock")) needed.push_back(program_for("prlimit", params));
   return needed;
@@ -187,32 +172,39 @@ Names programs(const Params& params) {
 }  // namespace gpu
 
 Kind gpu_direct_kind() {
-  return {.name = "gpu.direct",
-          .summary =
-              "The host allows GPUDirect RDMA: peer memory or DMA-BUF, ACS off, a NIC near each GPU, unlimited "
-              "memlock. Needs `sudo: true`",
-          .scope = Scope::each_host,
-          .params = {{.name = "adapters",
-                      .type = ParamType::list,
-                      .help = "The compute fabric's adapters; else any RDMA adapter counts"},
-                     {.name = "max_distance",
-                      .help = "How far each GPU's nearest adapter may be; NODE is its NUMA node",
-                      .fallback = "NODE",
-                      .choices = gpu::distances()},
-                     gpu::launcher_param("to check memlock inside a job too"),
-                     gpu::skip_param(gpu::checks())},
-          .metrics = {{"gpudirect", "", Better::unknown, "peermem, dma-buf or none"},
-                      {"acs_bridges", "", Better::lower, "Bridges on a GPU-to-NIC path that have ACS on"},
-                      {"gpus_without_nic", "", Better::lower, "GPUs with no adapter within max_distance"},
-                      {"nic_distance", "", Better::unknown, "Each GPU's nearest adapter: PIX, PXB, PHB, NODE or SYS"},
-                      {"memlock", "", Better::unknown, "The limit on locked memory"},
-                      {"job_memlock", "", Better::unknown, "The same inside a job, given `launcher`"}},
-          .tested_against =
-              "real captured output of nvidia-smi topo, lsmod and lspci, and the real prlimit; ACSCtl "
-              "lines only in their published format; no GPU",
-          .next = gpu::next,
-          .check = gpu::check,
-          .programs = gpu::programs};
+  return {
+      .name = "gpu.direct",
+      .summary =
+          "The host allows GPUDirect RDMA: peer memory or DMA-BUF, the right ACS, full PCIe links, a NIC near each "
+          "GPU, unlimited memlock. Needs `sudo: true`",
+      .scope = Scope::each_host,
+      .params =
+          {{.name = "adapters",
+            .type = ParamType::list,
+            .help = "The compute fabric's adapters; else any RDMA adapter counts"},
+           ib::devices_variable_param(),
+           {.name = "pcie_generation",
+            .type = ParamType::integer,
+            .help = "The generation of the host's slots; else each link needs what both its ends can do"},
+           {.name = "max_distance",
+            .help =
+                "How far each GPU's nearest adapter may be; by default as far as NCCL allows: PXB, or NODE on Grace",
+            .choices = gpu::distances()},
+           gpu::launcher_param("to check memlock inside a job too"),
+           gpu::skip_param(gpu::checks())},
+      .metrics = {{"gpudirect", "", Better::unknown, "peermem, dma-buf or none"},
+                  {"acs_bridges", "", Better::lower, "Bridges on a GPU-to-NIC path whose ACS is wrong"},
+                  {"degraded_links", "", Better::lower, "PCIe links above a GPU or adapter that are slow or narrow"},
+                  {"gpus_without_nic", "", Better::lower, "GPUs with no adapter within max_distance"},
+                  {"nic_distance", "", Better::unknown, "Each GPU's nearest adapter: PIX, PXB, PHB, NODE or SYS"},
+                  {"memlock", "", Better::unknown, "The limit on locked memory"},
+                  {"job_memlock", "", Better::unknown, "The same inside a job, given `launcher`"}},
+      .tested_against =
+          "real captured output of nvidia-smi topo, lsmod and lspci, and the real prlimit; ACSCtl "
+          "lines and Grace only in their published format; no GPU",
+      .next = gpu::next,
+      .check = gpu::check,
+      .programs = gpu::programs};
 }
 
 }  // namespace migrate::steps

@@ -112,18 +112,24 @@ struct Examination {
           raise);
   }
 
-  // An idle GPU lowers its generation, so only the width is judged as it is now.
   void pcie() {
     const auto lanes = limits.has("pcie_width") ? limits.number("pcie_width") : gpu.max_pcie_width;
     if (!gpu.pcie_width || !lanes) return unreported("the PCIe width", "pcie");
     if (*gpu.pcie_width < *lanes)
       fail(fmt::format("the PCIe link is x{}, not x{}", *gpu.pcie_width, *lanes), kSlotRemedy);
-    if (!limits.has("pcie_generation")) return;
-    if (!gpu.max_pcie_generation) return unreported("the PCIe generation", "pcie");
-    if (*gpu.max_pcie_generation < limits.number("pcie_generation"))
-      fail(fmt::format("the PCIe link can reach generation {}, not {}", *gpu.max_pcie_generation,
-                       limits.text("pcie_generation")),
+    const bool designed = limits.has("pcie_generation");
+    if (designed && !gpu.max_pcie_generation) return unreported("the PCIe generation", "pcie");
+    const auto generation = designed ? limits.number("pcie_generation") : gpu.max_pcie_generation;
+    // Only a GPU that saves power lowers its link.
+    const bool awake = gpu.performance_state == "P0" || gpu.performance_state == "P1" || gpu.performance_state == "P2";
+    if (gpu.max_pcie_generation < generation) {
+      fail(fmt::format("the PCIe link can reach generation {}, not {}", *gpu.max_pcie_generation, *generation),
+           fmt::format("{} If the slot is of that generation by design, correct `pcie_generation`.", kSlotRemedy));
+    } else if (awake && gpu.pcie_generation && gpu.pcie_generation < generation) {
+      fail(fmt::format("the PCIe link runs at generation {}, not {}, although the GPU is in state {}",
+                       *gpu.pcie_generation, *generation, gpu.performance_state),
            kSlotRemedy);
+    }
   }
 };
 

@@ -3,26 +3,23 @@
 #include <algorithm>
 
 #include "base/lists.hpp"
-#include "base/pattern.hpp"
 #include "base/text.hpp"
 #include "steps/common/readings.hpp"
 #include "steps/gpu/gpu_checks.hpp"
 #include "steps/gpu/health.sh.hpp"
 #include "steps/gpu/nvlink.hpp"
+#include "steps/gpu/nvlink_fabric.hpp"
 #include "steps/gpu/profile.hpp"
 #include "steps/gpu/recent_xids.hpp"
 #include "steps/gpu/survey.hpp"
+#include "steps/gpu/xid_catalog.hpp"
 
 namespace migrate::steps {
 namespace gpu {
 namespace {
 
 constexpr const char* kSurvey = "health";
-constexpr const char* kLinkRemedy =
-    "Check the fabric manager, then reset the GPUs or reboot. If the link stays down, have the baseboard serviced.";
-constexpr const char* kManagerRemedy =
-    "Install the fabric manager of the driver's exact version, run `systemctl enable --now nvidia-fabricmanager`, and "
-    "read /var/log/fabricmanager.log.";
+constexpr const char* kLinkRemedy = "Reset the GPUs or reboot. If the link stays down, have the baseboard serviced.";
 
 void measure_gpus(const SmiReport& smi, HostReport& report) {
   report.count("gpus", smi.gpus.size());
@@ -87,44 +84,6 @@ void judge_nvlinks(const Sections& sections, const SmiReport& smi, const Params&
   }
 }
 
-void judge_manager_service(const Sections& sections, const SmiReport& smi, HostReport& report) {
-  static const Pattern version(R"(version is *: *(\d[\d.]*))");
-  const auto state = sections.output("fabric-manager", "systemctl");
-  if (!state || trim(*state) != "active")
-    report.error(
-        "the fabric manager is not running: " +
-            (state ? fmt::format("its state is '{}'", first_line(*state)) : state.error().message),
-        fmt::format("{} On a host without NVSwitches of its own, set `fabric_manager: false`.", kManagerRemedy));
-  const auto printed = sections.output("fabric-manager-version", "nv-fabricmanager");
-  const auto match = printed ? version.search(*printed) : std::nullopt;
-  if (!match)
-    return report.error("the fabric manager's version is unknown: " +
-                            (printed ? "nv-fabricmanager gave none" : printed.error().message),
-                        kManagerRemedy);
-  if ((*match)[1] != smi.driver)
-    report.error(fmt::format("the fabric manager is {} and the driver is {}", (*match)[1], smi.driver), kManagerRemedy);
-}
-
-// An A100 reports no fabric state although it needs the service; an NVL72 tray reports one and runs no service.
-void judge_fabric(const Sections& sections, const SmiReport& smi, const Params& limits, HostReport& report) {
-  const bool registers = std::ranges::any_of(smi.gpus, [](const Gpu& gpu) { return !gpu.fabric_state.empty(); });
-  if (limits.has("fabric_manager") ? limits.flag("fabric_manager") : registers)
-    judge_manager_service(sections, smi, report);
-  if (!registers) return;
-  std::map<std::string, std::vector<std::string>> unwell;
-  for (const auto& gpu : smi.gpus) {
-    const bool healthy =
-        gpu.fabric_health.empty() || gpu.fabric_health == "Healthy" || gpu.fabric_health == "Not Supported";
-    if (gpu.fabric_state == "Completed" && gpu.fabric_status == "Success" && healthy) continue;
-    const auto health = healthy ? "" : fmt::format(", health '{}'", gpu.fabric_health);
-    unwell[fmt::format("state '{}', status '{}'{}", gpu.fabric_state, gpu.fabric_status, health)].push_back(
-        std::to_string(gpu.index));
-  }
-  for (const auto& [state, indexes] : unwell)
-    report.error(fmt::format("GPU {}: not a sound member of the NVLink fabric ({})", join(indexes, ", "), state),
-                 kManagerRemedy);
-}
-
 Done judge(const Context& context, const Result<Sections>& sections, const Params& limits) {
   Done done;
   HostReport report(done, context.hosts.front()->name);
@@ -149,7 +108,11 @@ Next next(const Context& context) {
   const auto limits = limits_of(context.params);
   if (!limits) return failure(host.name, limits.error().message, "Correct the step's parameters.");
   const auto* result = context.results.find(host.name, kSurvey);
-  if (result == nullptr) return Round{{survey(host, kSurvey, embedded::steps_gpu_health_sh, context.params)}};
+  if (result == nullptr) {
+    auto command = survey(host, kSurvey, embedded::steps_gpu_health_sh, context.params);
+    command.env.emplace_back("IMEX", limits->text("imex"));
+    return Round{{std::move(command)}};
+  }
   const auto sections = Sections::read(*result, "the GPU survey");
   if (!sections && result->status != CommandResult::Status::timed_out)
     return failure(host.name, sections.error().message, kDriverRemedy);
@@ -169,10 +132,9 @@ std::optional<Error> check(const Params& params) {
 
 std::vector<ParamSpec> params() {
   using enum ParamType;
-  std::vector<ParamSpec> specs{
-      {.name = "profile",
-       .type = file,
-       .help = "A YAML file whose map `gpu` gives any of the parameters from gpus to fabric_manager"}};
+  std::vector<ParamSpec> specs{{.name = "profile",
+                                .type = file,
+                                .help = "A YAML file whose map `gpu` gives any of the parameters from gpus to imex"}};
   append(specs, limit_params());
   append(specs,
          {{.name = "max_corrected_errors",
@@ -186,8 +148,8 @@ std::vector<ParamSpec> params() {
           {.name = "xid_window", .type = duration, .help = "How far back Xid errors count", .fallback = "2h"},
           {.name = "warn_xids",
            .type = list,
-           .help = "Xid and SXid codes that only warn; all others fail",
-           .fallback = Value::List{13, 31, 43, 45, 94}},
+           .help = "Xid and SXid codes that only warn; by default those that jobs cause or that NVIDIA says to ignore",
+           .fallback = harmless_codes()},
           launcher_param("where GPUs are hidden from plain SSH"),
           skip_param({"ecc", "remapping", "throttle", "temperature", "power", "pcie", "nvlink", "fabric", "xid"})});
   return specs;
@@ -221,7 +183,8 @@ Kind gpu_health_kind() {
                       {"ecc_uncorrected", "", Better::lower, "Each GPU's uncorrected errors since the driver loaded"},
                       {"throttle_reasons", "", Better::unknown, "Each GPU's harmful clock reasons, or none"}},
           .tested_against =
-              "real captured output of nvidia-smi (drivers 515 to 595) and dmesg, and simulated tools; no GPU",
+              "real captured output of nvidia-smi (drivers 515 to 595) and dmesg; a sick NVLink fabric and IMEX only "
+              "in their published format; no GPU",
           .next = gpu::next,
           .check = gpu::check,
           .programs = gpu::programs};

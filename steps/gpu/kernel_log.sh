@@ -6,7 +6,9 @@ whole_log() {
 
 driver_errors() {
   log=$(whole_log) || return
-  printf '%s\n' "$log" | awk '/^(--|$)/ { next } !first++ || /Xid|fallen off the bus/'
+  printf '%s\n' "$log" | awk '/^(--|$)/ { next }
+    !first++ || unfinished || /Xid|NVRM: The NVIDIA GPU|fallen off the bus/ { print }
+    { unfinished = /Xid \([^)]*\): *$/ }'
 }
 
 section log driver_errors

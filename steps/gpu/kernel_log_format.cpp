@@ -1,4 +1,5 @@
 #include <set>
+#include <utility>
 
 #include "base/pattern.hpp"
 #include "base/text.hpp"
@@ -21,7 +22,8 @@ std::optional<double> time_of(std::string_view line) {
 
 std::optional<Xid> xid_on(std::string_view line) {
   static const Pattern xid(R"(\b(S?)Xid \((?:PCI:)?([[:xdigit:]:]+)[.\d]*[^)]*\): *(\d{1,9})\b,? *(.*))");
-  static const Pattern fallen(R"(NVRM: .*?([[:xdigit:]]{4,8}:[[:xdigit:]]{2}:[[:xdigit:]]{2}).*fallen off the bus)");
+  static const Pattern fallen(
+      R"(NVRM: (?:.*?([[:xdigit:]]{4,8}:[[:xdigit:]]{2}:[[:xdigit:]]{2}))?.*fallen off the bus)");
   if (const auto match = xid.search(line))
     return Xid{!(*match)[1].empty(), parse_integer((*match)[3]).value_or(0), short_bus_id((*match)[2]), time_of(line),
                first_line((*match)[4])};
@@ -30,6 +32,30 @@ std::optional<Xid> xid_on(std::string_view line) {
     return Xid{false, kFallenOffTheBus, short_bus_id((*match)[1]), time_of(line), "GPU has fallen off the bus"};
   return std::nullopt;
 }
+
+// The driver prints some messages over several lines, of which only the first names the GPU and has a time.
+class MessageJoiner {
+ public:
+  // The line, or the whole message that it ends.
+  std::string take(std::string_view line) {
+    static const Pattern codeless(R"(Xid \([^)]*\): *\z)");
+    static const Pattern prefix(R"(\A.*NVRM: *|\A(?:<\d+>)?\[[^\]]*\] *)");
+    static const Pattern address(R"([[:xdigit:]]{4}:[[:xdigit:]]{2}:[[:xdigit:]]{2})");
+    if (!awaiting_code_.empty() && !contains(line, "Xid"))
+      return std::exchange(awaiting_code_, "") + " " + prefix.erased_from(line);
+    awaiting_code_ = codeless.found_in(line) ? line : "";
+    if (!contains(line, "fallen off the bus")) {
+      if (contains(line, "NVRM: The NVIDIA GPU")) heading_ = line;
+    } else if (!address.found_in(line)) {
+      return std::exchange(heading_, "") + std::string(line);
+    }
+    return std::string(line);
+  }
+
+ private:
+  std::string awaiting_code_;
+  std::string heading_;
+};
 
 Result<std::vector<Measurement>> read(std::string_view output, const Value& /*options*/) {
   const auto log = read_kernel_log(output);
@@ -40,7 +66,7 @@ Result<std::vector<Measurement>> read(std::string_view output, const Value& /*op
   for (const auto& xid : log->xids) {
     if (xid.nvswitch) ++of_switches;
     codes.insert(xid.code);
-    devices.insert(xid.device);
+    devices.insert(xid.device.empty() ? "unnamed" : xid.device);
   }
   std::vector<std::string> spelled;
   spelled.reserve(codes.size());
@@ -62,7 +88,9 @@ Result<KernelLog> read_kernel_log(std::string_view output) {
   if (trim(output).empty()) return Error{"the kernel log is empty: it was cleared, or may not be read"};
   if (!logged.found_in(output)) return Error{"expected a kernel log, and got: " + first_line(output)};
   KernelLog log;
-  for (const auto line : split_lines(output)) {
+  MessageJoiner joiner;
+  for (const auto piece : split_lines(output)) {
+    const std::string line = joiner.take(piece);
     if (!log.begins) log.begins = time_of(line);
     if (contains(line, "nvidia-peermem") && contains(line, "ERROR")) ++log.peer_memory_errors;
     auto xid = xid_on(line);

@@ -16,13 +16,19 @@ using Role = PciDevice::Role;
 
 std::int64_t hexadecimal(std::string_view digits) { return parse_integer(fmt::format("0x{}", digits)).value_or(0); }
 
+bool names_nvidia(std::string_view description) {
+  return contains(description, "NVIDIA") || contains(description, "10de:");
+}
+
 // By name, or by number where the host's pci.ids lacks the name.
 Role role_of(std::string_view description) {
   static const Pattern bridge(R"(\A(PCI bridge|(Class \[?)?0604))");
   static const Pattern display(R"(\A(3D controller|VGA compatible controller|(Class \[?)?030[02]))");
   static const Pattern other_bridge(R"(\A(Bridge|(Class \[?)?0680))");
   static const Pattern network(R"(\A((?i:Infiniband|Ethernet|Network) controller|(Class \[?)?020[07]))");
-  const bool nvidia = contains(description, "NVIDIA") || contains(description, "10de:");
+  static const Pattern data_direct(R"(15b3:2100|\ADMA controller.*Mellanox)");
+  const bool nvidia = names_nvidia(description);
+  if (data_direct.found_in(description)) return Role::data_direct;
   if (bridge.found_in(description)) return Role::bridge;
   if (nvidia && display.found_in(description)) return Role::gpu;
   if (nvidia && other_bridge.found_in(description)) return Role::nvswitch;
@@ -35,11 +41,23 @@ std::optional<std::int64_t> width_in(std::string_view line) {
   return match ? parse_integer((*match)[1]) : std::nullopt;
 }
 
+std::optional<double> speed_in(std::string_view line) {
+  static const Pattern speed(R"(Speed (\d{1,3}(?:\.\d)?)GT/s)");
+  const auto match = speed.search(line);
+  return match ? parse_number((*match)[1]) : std::nullopt;
+}
+
 void add_detail(std::string_view line, PciDevice& device) {
   static const Pattern buses(R"(secondary=([[:xdigit:]]+), subordinate=([[:xdigit:]]+))");
   if (line.starts_with("ACSCtl:")) device.acs = line;
-  if (line.starts_with("LnkCap:")) device.max_width = width_in(line);
-  if (line.starts_with("LnkSta:")) device.width = width_in(line);
+  if (line.starts_with("LnkCap:")) {
+    device.max_width = width_in(line);
+    device.max_speed = speed_in(line);
+  }
+  if (line.starts_with("LnkSta:")) {
+    device.width = width_in(line);
+    device.speed = speed_in(line);
+  }
   if (line.starts_with("Capabilities:")) {
     device.denied = device.denied || contains(line, "<access denied>");
     device.root_port = device.root_port || contains(line, "Root Port");
@@ -93,6 +111,29 @@ bool PciDevice::narrow() const {
   return (role == Role::gpu || role == Role::adapter) && width && max_width && *width > 0 && *width < *max_width;
 }
 
+std::vector<const PciDevice*> bridges_above(const PciDevice& device, const PciDevices& devices) {
+  std::vector<const PciDevice*> bridges;
+  for (const auto& bridge : devices)
+    if (bridge.leads_to(device)) bridges.push_back(&bridge);
+  std::ranges::stable_sort(bridges, std::greater(), &PciDevice::bus);
+  return bridges;
+}
+
+bool leads_to_any(const PciDevice& bridge, const PciDevices& devices, Role role) {
+  return std::ranges::any_of(devices,
+                             [&](const PciDevice& device) { return device.role == role && bridge.leads_to(device); });
+}
+
+bool beside_gpu(const PciDevice& device, const PciDevices& devices) {
+  return std::ranges::any_of(devices, [&](const PciDevice& above) {
+    return above.leads_to(device) && leads_to_any(above, devices, Role::gpu);
+  });
+}
+
+bool has_nvidia_cpu(const PciDevices& devices) {
+  return std::ranges::any_of(devices, [](const PciDevice& device) { return device.root_port && device.by_nvidia; });
+}
+
 Result<std::vector<PciDevice>> read_pci(std::string_view output) {
   static const Pattern heading(R"(\A((?:([[:xdigit:]]{4,8}):)?([[:xdigit:]]{2}):[[:xdigit:]]{2}\.[0-7]) +(.*))");
   if (trim(output).empty()) return Error{"lspci printed nothing"};
@@ -105,7 +146,9 @@ Result<std::vector<PciDevice>> read_pci(std::string_view output) {
       devices.push_back({.address = std::string((*match)[1]),
                          .domain = hexadecimal((*match)[2]),
                          .bus = hexadecimal((*match)[3]),
-                         .role = role_of((*match)[4])});
+                         .role = role_of((*match)[4]),
+                         .by_nvidia = names_nvidia((*match)[4]),
+                         .infiniband = (*match)[4].starts_with("Infiniband controller")});
     } else if (!devices.empty()) {
       // A second ACSCtl means that headings were filtered out, and the flags have lost their devices.
       if (text.starts_with("ACSCtl:") && devices.back().acs) return Error{"an ACSCtl line belongs to no device"};

@@ -42,6 +42,10 @@ const std::vector<ParamSpec>& limit_params() {
       {.name = "fabric_manager",
        .type = flag,
        .help = "Whether the host must run the fabric manager; else only when a GPU reports a fabric state"},
+      {.name = "nvlink_domain",
+       .help = "The NVLink fabric that each GPU must have joined; else the rack's for a GB200 or GB300",
+       .choices = {"none", "host", "rack"}},
+      {.name = "imex", .type = flag, .help = "Whether the host must run IMEX, which NVLink between hosts needs"},
   };
   return params;
 }

@@ -4,12 +4,14 @@
 
 #include <algorithm>
 #include <array>
+#include <tuple>
 
 #include "base/lists.hpp"
 #include "base/text.hpp"
 #include "steps/gpu/kernel_log.hpp"
 #include "steps/gpu/kernel_log.sh.hpp"
 #include "steps/gpu/survey.hpp"
+#include "steps/gpu/xid_catalog.hpp"
 
 namespace migrate::steps::gpu {
 namespace {
@@ -51,6 +53,7 @@ Result<std::vector<Xid>> from_any_source(const Context& context) {
 
 std::string device_of(const Xid& xid, const std::vector<Gpu>& gpus) {
   if (xid.nvswitch) return "NVSwitch " + xid.device;
+  if (xid.device.empty()) return "a GPU";
   const auto gpu = std::ranges::find_if(gpus, [&](const Gpu& one) { return one.bus.starts_with(xid.device); });
   return gpu != gpus.end() ? gpu->label() : "the GPU at " + xid.device;
 }
@@ -61,9 +64,10 @@ void report_xid(const Xid& xid, std::size_t lines, const Context& context, const
       "{} logged {} {} in the last {} ({}): {}", device_of(xid, gpus), xid.nvswitch ? "SXid" : "Xid", xid.code,
       format_duration(context.params.duration("xid_window")), count_of(lines, "line"), xid.detail);
   const auto tolerated = context.params.list("warn_xids");
-  if (std::ranges::any_of(tolerated, [&](const auto& code) { return parse_integer(code) == xid.code; }))
+  const auto is_its_code = [&](const auto& code) { return parse_integer(code) == xid.code; };
+  if (calls_itself_harmless(xid) || std::ranges::any_of(tolerated, is_its_code))
     return report.warning(message,
-                          "Usually a job's own fault. If it follows this device from job to job, run gpu.diagnostics.");
+                          "By itself this needs no repair. If it keeps coming from this device, run gpu.diagnostics.");
   report.error(message,
                "Drain and reboot the host, then run gpu.diagnostics. If the error returns, send the output of "
                "nvidia-bug-report.sh to the vendor.");
@@ -89,10 +93,11 @@ void judge_xids(const Context& context, const std::vector<Gpu>& gpus, HostReport
     report.measure("xids", Missing{xids.error().message});
     return report_unchecked(
         report, "xid", xids.error().message,
-        "Set `sudo: true` on the step. If the log was cleared or has wrapped, shorten `xid_window`.");
+        "Reading it needs `sudo: true`. If the log was cleared or has wrapped, shorten `xid_window`.");
   }
-  std::map<std::pair<std::string, std::int64_t>, std::vector<const Xid*>> alike;
-  for (const auto& xid : *xids) alike[{xid.device, xid.code}].push_back(&xid);
+  // A harmless line must not stand for a fatal one of the same code.
+  std::map<std::tuple<std::string, std::int64_t, bool>, std::vector<const Xid*>> alike;
+  for (const auto& xid : *xids) alike[{xid.device, xid.code, calls_itself_harmless(xid)}].push_back(&xid);
   report.count("xids", alike.size());
   for (const auto& [key, lines] : alike) report_xid(*lines.front(), lines.size(), context, gpus, report);
 }

@@ -20,7 +20,11 @@ struct Gpu {
   std::string pending_ecc_mode;
   std::string fabric_state;
   std::string fabric_status;
-  std::string fabric_health;
+  std::string fabric_cluster;  // the UUID of its NVLink domain; all zeros where that ends at the host
+  std::string fabric_clique;
+  std::string fabric_partitioned;          // True or False
+  std::vector<std::string> fabric_faults;  // the fields of its health that are bad: "bandwidth 'Degraded'"
+  std::string performance_state;           // P0 is the fastest
   std::string recovery_action;
   std::string fault;                  // "GPU is lost" and the like, in place of any reading
   std::optional<double> memory;       // MiB
@@ -30,7 +34,7 @@ struct Gpu {
   std::optional<double> power;           // W
   std::optional<double> power_limit;
   std::optional<double> default_power_limit;
-  std::optional<double> pcie_generation;  // an idle GPU drops to 1
+  std::optional<double> pcie_generation;  // drops to 1 in the idle state P8
   std::optional<double> max_pcie_generation;
   std::optional<double> pcie_width;
   std::optional<double> max_pcie_width;

@@ -124,10 +124,34 @@ void read_links(const SmiFields& fields, Gpu& gpu) {
   gpu.max_pcie_generation = pcie("pcie_gen/max_link_gen", "pcie_generation/max");
   gpu.pcie_width = pcie("link_widths/current_link_width", "link_width/current");
   gpu.max_pcie_width = pcie("link_widths/max_link_width", "link_width/max");
+  gpu.performance_state = text_at(fields, {"performance_state"});
+}
+
+// Driver 570 has no summary, so each field is judged.
+std::vector<std::string> fabric_faults_of(const SmiFields& fields) {
+  constexpr std::pair<const char*, const char*> kHealthy[] = {{"summary", "Healthy"},
+                                                              {"bandwidth", "Full"},
+                                                              {"route_recovery_in_progress", "False"},
+                                                              {"route_unhealthy", "False"},
+                                                              {"access_timeout_recovery", "False"},
+                                                              {"incorrect_configuration", "None"}};
+  std::vector<std::string> faults;
+  for (const auto& [name, healthy] : kHealthy) {
+    const auto text = text_at(fields, {fmt::format("fabric/health/{}", name)});
+    if (text.empty() || text == healthy || text == "False" || text == "Not Supported") continue;
+    faults.push_back(fmt::format("{} '{}'", name, first_line(text)));
+  }
+  return faults;
+}
+
+void read_fabric(const SmiFields& fields, Gpu& gpu) {
   gpu.fabric_state = text_at(fields, {"fabric/state"});
-  gpu.fabric_status = text_at(fields, {"fabric/status"});
-  gpu.fabric_health = text_at(fields, {"fabric/health/summary"});
   if (gpu.fabric_state == "Not Supported") gpu.fabric_state.clear();
+  gpu.fabric_status = text_at(fields, {"fabric/status"});
+  gpu.fabric_cluster = text_at(fields, {"fabric/clusteruuid"});
+  gpu.fabric_clique = text_at(fields, {"fabric/cliqueid"});
+  gpu.fabric_partitioned = text_at(fields, {"fabric/health/partition_assigned"});
+  gpu.fabric_faults = fabric_faults_of(fields);
 }
 
 Gpu gpu_of(const SmiFields& fields, std::size_t index) {
@@ -146,6 +170,7 @@ Gpu gpu_of(const SmiFields& fields, std::size_t index) {
   read_memory_health(fields, gpu);
   read_heat_and_power(fields, gpu);
   read_links(fields, gpu);
+  read_fabric(fields, gpu);
   return gpu;
 }
 

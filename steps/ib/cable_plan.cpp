@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <set>
 
 #include "base/csv.hpp"
 #include "base/pattern.hpp"
@@ -22,13 +23,16 @@ struct EndColumns {
 
 const std::array<EndColumns, 2>& end_columns() {
   static const std::array<EndColumns, 2> columns{
-      EndColumns{{"node", "from", "source", "host", "from_node", "source_node", "source_device", "a_node"},
-                 {"device", "hca", "adapter", "nic"},
-                 {"port", "from_port", "source_port", "host_port", "node_port", "a_port"}},
-      EndColumns{{"peer", "to", "destination", "switch", "to_node", "peer_node", "destination_node",
-                  "destination_device", "b_node"},
-                 {"peer_device", "peer_hca"},
-                 {"peer_port", "to_port", "destination_port", "switch_port", "b_port"}}};
+      EndColumns{
+          {"node", "from", "source", "host", "from_node", "source_node", "source_device", "a_node", "device_a",
+           "side_a_device"},
+          {"device", "hca", "adapter", "nic"},
+          {"port", "from_port", "source_port", "host_port", "node_port", "a_port", "termination_a", "side_a_name"}},
+      EndColumns{
+          {"peer", "to", "destination", "switch", "to_node", "peer_node", "destination_node", "destination_device",
+           "b_node", "device_b", "side_b_device"},
+          {"peer_device", "peer_hca"},
+          {"peer_port", "to_port", "destination_port", "switch_port", "b_port", "termination_b", "side_b_name"}}};
   return columns;
 }
 
@@ -48,6 +52,12 @@ class RowReader {
     return Cable{*near, *far, *rate, printable(cell({"label", "cable", "cable_id", "cable_label"})), row_.line};
   }
 
+  // An export of a whole site also lists its power cords and copper patch cables, and those being removed.
+  bool is_of_the_fabric() const {
+    static const Pattern other_type(R"((?i)\A(power|usb|coaxial|cat ?\d\w*)\z)");
+    return !other_type.found_in(cell({"type"})) && to_lower(cell({"status"})) != "decommissioning";
+  }
+
  private:
   std::string cell(const CsvTable::Names& names) const {
     const auto column = table_.column(names);
@@ -57,8 +67,12 @@ class RowReader {
   Result<PlannedEnd> end(const EndColumns& columns) const {
     if (cell(columns.node).empty()) return Error{fmt::format("its `{}` is empty", columns.node.front())};
     const auto node = printable(trim(cell(columns.node) + " " + cell(columns.device)));
-    const auto written = cell(columns.port);
+    auto written = cell(columns.port);
+    // NetBox has one column for a host's adapter and a switch's port.
+    if (const auto named = node + " " + printable(written); !adapter_name(node) && adapter_name(named))
+      return PlannedEnd{named, 1};
     if (written.empty() && adapter_name(node)) return PlannedEnd{node, 1};
+    if (to_lower(written).starts_with("port")) written = std::string(trim(written.substr(4)));
     const auto port = table_.number(written);
     if (!port || *port < 1 || *port > kHighestPort || *port != static_cast<int>(*port)) {
       return Error{fmt::format("the port of {} is '{}'; write the number that ibnetdiscover shows, from 1 to {}", node,
@@ -111,9 +125,14 @@ bool is_plain(std::string_view name) {
 
 }  // namespace
 
+std::optional<Guid> guid_in(std::string_view name) {
+  static const Pattern form(R"(\A(0[xX][[:xdigit:]]+|[[:xdigit:]]{16}|[[:xdigit:]]{4}(:[[:xdigit:]]{4}){3})\z)");
+  return form.found_in(name) ? parse_guid(name) : std::nullopt;
+}
+
 std::string node_key(std::string_view name) {
   auto key = to_lower(short_name(name));
-  const auto guid = key.starts_with("0x") ? parse_guid(key) : std::nullopt;
+  const auto guid = guid_in(key);
   return guid ? format_guid(*guid) : key;
 }
 
@@ -122,23 +141,45 @@ Result<CablePlan> read_cable_plan(std::string_view csv, const std::optional<Link
   if (!table) return table.error();
   PlanBuilder plan;
   for (const auto& row : table->rows) {
-    auto cable = RowReader(*table, row).cable(usual_rate);
+    const RowReader reader(*table, row);
+    if (!reader.is_of_the_fabric()) continue;
+    auto cable = reader.cable(usual_rate);
     const auto error = cable ? plan.add(std::move(*cable)) : cable.error();
     if (error) return Error{fmt::format("line {}: {}", row.line, error->message)};
   }
-  if (table->rows.empty()) return Error{"it lists no cable"};
-  return plan.take();
+  CablePlan cables = plan.take();
+  if (cables.empty()) return Error{"it lists no cable"};
+  return cables;
 }
 
-NodeNames::NodeNames(const Fabric& fabric) {
+NodeNames::NodeNames(const Fabric& fabric, Identities identities) : identities_(std::move(identities)) {
+  std::set<std::string> known;
+  for (const auto& [guid, adapter] : identities_) known.insert(node_key(adapter.host + " " + adapter.device));
   for (const auto& [guid, node] : fabric.nodes) {
     by_key_[format_guid(guid)].push_back(guid);
-    if (const auto key = node_key(node.description); !key.starts_with("0x")) by_key_[key].push_back(guid);
+    const auto identity = identities_.find(guid);
+    const bool identified = identity != identities_.end();
+    names_[guid] = identified ? identity->second.host + " " + identity->second.device : short_name(node.description);
+    const auto own = node_key(names_[guid]);
+    if (identified) by_key_[own].push_back(guid);
+    // A stale description must not take a name that belongs to another adapter.
+    if (const auto key = node_key(node.description); !key.starts_with("0x") && !known.contains(key))
+      by_key_[key].push_back(guid);
+    const auto described = node.is_switch() ? std::nullopt : adapter_name(node.description);
+    if (described && !identified) identities_[guid] = *described;
   }
-  for (const auto& [guid, node] : fabric.nodes) {
-    const auto name = short_name(node.description);
-    names_[guid] = is_plain(name) && find(name) == std::vector{guid} ? name : format_guid(guid);
-  }
+  for (auto& [guid, name] : names_)
+    if (!is_plain(name) || find(name) != std::vector{guid}) name = format_guid(guid);
+}
+
+std::optional<AdapterName> NodeNames::adapter(Guid node) const {
+  const auto found = identities_.find(node);
+  return found == identities_.end() ? std::nullopt : std::optional(found->second);
+}
+
+std::optional<AdapterName> NodeNames::adapter(std::string_view name) const {
+  const auto guid = guid_in(name);
+  return guid ? adapter(*guid) : adapter_name(name);
 }
 
 const std::vector<Guid>& NodeNames::find(std::string_view name) const {

@@ -38,6 +38,7 @@ class Comparison {
       if (!accept(planned)) open.push_back(planned);
     }
     if (!ambiguous_.empty()) return ambiguities();
+    std::erase_if(open, [&](const Planned& cable) { return presume(cable, required(*cable.cable)); });
     // An adapter has one cable, so it says best where that cable went.
     std::erase_if(open, [&](const Planned& cable) { return follow_adapter(cable); });
     std::erase_if(open, [&](const Planned& cable) { return follow_switch(cable); });
@@ -108,6 +109,26 @@ class Comparison {
     return true;
   }
 
+  // The planned port leads to an adapter that may be the planned one, under another description. One that is described
+  // as its host's is taken for it. One without a name is too, but only while its cable is not required.
+  bool presume(const Planned& planned, bool required) {
+    const bool near_unknown = !planned.near;
+    const auto& unknown = near_unknown ? planned.cable->near : planned.cable->far;
+    const auto* link = open_link(near_unknown ? planned.far : planned.near);
+    const auto wanted = adapter_name(unknown.node);
+    if ((planned.near && planned.far) || !wanted || link == nullptr || planned_nodes_.contains(link->peer.node))
+      return false;
+    const auto found = names_.adapter(link->peer.node);
+    const bool numbered =
+        found && to_lower(found->device).starts_with("hca-") && to_lower(found->host) == to_lower(wanted->host);
+    if (!numbered && (required || !fabric_.nodes.at(link->peer.node).is_unnamed())) return false;
+    Planned completed = planned;
+    (near_unknown ? completed.near : completed.far) = End{link->peer.node, unknown.port};
+    if (!accept(completed)) return false;
+    faults_.push_back({Type::presumed, 1, unknown.node, ""});
+    return true;
+  }
+
   // Takes the link at `anchor` for this cable, unless it leads to a node that the plan does not know.
   bool follow(const Planned& planned, bool from_near) {
     const auto& anchor = from_near ? planned.near : planned.far;
@@ -160,7 +181,8 @@ class Comparison {
          fmt::format("{} leads to '{}' ({}), which is not in the plan; the plan has {} there", name(*end),
                      printable(fabric_.nodes.at(link->peer.node).description), format_guid(link->peer.node),
                      describe(at_near ? planned.cable->far : planned.cable->near)),
-         "If that is the same node, set its description (rdma-ndd does on hosts) or put its GUID in the plan. Else "
+         "If that is the same node, make ibstat work on its host, set its description (rdma-ndd does), or put its GUID "
+         "in the `plan`. Else "
          "move the cable."});
     explain(*end);
     return true;
@@ -200,7 +222,7 @@ class Comparison {
       faults_.push_back(
           {Type::extra, 1,
            fmt::format("extra link: {} to {} is not in the plan", name(end), name(fabric_.links.at(end).peer)),
-           "Unplug it, or add it to the plan."});
+           "Unplug it, or add it to the `plan`. To accept such links, set `allow_extra: true`."});
     }
   }
 
@@ -227,11 +249,11 @@ std::string rail_of(const AdaptersByRail& leaf) {
 }
 
 // A host with one adapter, such as a subnet manager or a storage server, is on no rail.
-std::map<Guid, AdaptersByRail> rails_by_leaf(const Fabric& fabric, const std::vector<std::string>& rails) {
+std::map<Guid, AdaptersByRail> rails_by_leaf(const Fabric& fabric, const NodeNames& names,
+                                             const std::vector<std::string>& rails) {
   std::map<std::string, std::vector<std::pair<std::string, End>>> by_host;
   for (const auto& end : fabric.cables()) {
-    const auto& node = fabric.nodes.at(end.node);
-    const auto adapter = node.is_switch() ? std::nullopt : adapter_name(node.description);
+    const auto adapter = names.adapter(end.node);
     if (adapter && has(rails, adapter->device)) by_host[adapter->host].emplace_back(adapter->device, end);
   }
   std::map<Guid, AdaptersByRail> leaves;
@@ -256,7 +278,7 @@ CablingFaults compare_with_plan(const Fabric& fabric, const NodeNames& names, co
 }
 
 CablingFaults misaligned_rails(const Fabric& fabric, const NodeNames& names, const std::vector<std::string>& rails) {
-  const auto leaves = rails_by_leaf(fabric, rails);
+  const auto leaves = rails_by_leaf(fabric, names, rails);
   std::map<std::string, std::vector<std::string>> leaves_of_rail;
   std::set<std::string> seen;
   for (const auto& [leaf, carried] : leaves) leaves_of_rail[rail_of(carried)].push_back(names.of(leaf));

@@ -9,7 +9,8 @@
 namespace migrate::steps::ib {
 
 struct CablingFault {
-  enum class Type { unnamed, missing, misplaced, degraded, extra, misaligned };
+  // `presumed` is no fault: an adapter that cannot be identified yet was taken for the one that the plan has there.
+  enum class Type { unnamed, missing, misplaced, degraded, extra, misaligned, presumed };
   Type type = Type::missing;
   std::size_t cables = 1;  // how many it concerns
   std::string message;

@@ -183,10 +183,10 @@ std::variant<ErrorScan, Next> scan(const Context& context, const std::string& ke
   if (result == nullptr) return Round{{survey_command(key, host, {port}, {"ibqueryerrors"})}};
   auto found = read_scan(*result, port);
   if (!found) {
-    return failure(
-        host, found.error().message,
-        remedy_for(found.error(),
-                   "The scan needs a subnet manager and every switch; run ib.subnet_manager and ib.topology first."));
+    return failure(host, found.error().message,
+                   remedy_for(found.error(),
+                              "The scan needs a subnet manager and every switch. If they answered earlier, one has "
+                              "failed since: run ib.subnet_manager and ib.topology again."));
   }
   if (found->nodes >= context.params.integer("min_nodes")) return std::move(*found);
   return failure(host,

@@ -69,6 +69,12 @@ std::string short_name(std::string_view description) {
 
 bool Node::is_internal() const { return type == Type::adapter && contains(description, "Aggregation Node"); }
 
+bool Node::is_unnamed() const {
+  static const Pattern unnamed(
+      R"((?i)\A\s*(\z|MT\d+\b|(localhost\S*|ubuntu|debian|\(none\))\s|HCA-\d+\s*\z|mlx\d_\w+\s*\z)|ConnectX|BlueField)");
+  return type == Type::adapter && unnamed.found_in(description);
+}
+
 std::size_t Fabric::count(Node::Type type) const {
   return static_cast<std::size_t>(
       std::ranges::count_if(nodes, [&](const auto& node) { return node.second.type == type; }));

@@ -45,6 +45,8 @@ struct Node {
   bool is_switch() const { return type == Type::switch_; }
   // SHARP's aggregation node is part of a switch's chip, so no cable leads to it.
   bool is_internal() const;
+  // An adapter that still has the factory's description, or that of a host without a name of its own.
+  bool is_unnamed() const;
 };
 
 struct End {

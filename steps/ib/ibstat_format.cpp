@@ -41,6 +41,7 @@ class IbstatReader {
   void take_field(std::string_view name, std::string_view value) {
     if (name == "CA type") device_.model = value;
     if (name == "Firmware version") device_.firmware = value;
+    if (name == "Node GUID") device_.node_guid = value;
     if (name == "Number of ports") declared_ports_ = parse_integer(value).value_or(1);
     if (ports_.size() == first_port_) return;
     auto& port = ports_.back();

@@ -20,8 +20,9 @@ std::optional<PortFault> fault_of(const PortStatus& status) {
                      "Seat the cable at both ends, and check that the switch port is enabled."};
   if (status.state == "Down") return PortFault{is, "Bring the port's network interface up, or reload its driver."};
   if (!status.active())
-    return PortFault{is + ": no subnet manager has configured it",
-                     "Start the subnet manager (systemctl start opensm) on a host of this fabric."};
+    return PortFault{
+        is + ": no subnet manager has configured it",
+        "Start this fabric's subnet manager: OpenSM on a host (systemctl start opensm), a managed switch's, or UFM."};
   return std::nullopt;
 }
 

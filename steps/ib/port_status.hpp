@@ -15,6 +15,7 @@ struct PortStatus {
   LocalPort port;
   std::string model;
   std::string firmware;
+  std::string node_guid;       // as ibstat prints it
   std::string state;           // Down, Initializing, Armed, Active
   std::string physical_state;  // LinkUp, Polling, Disabled...
   std::string link_layer;      // InfiniBand or Ethernet

@@ -78,27 +78,47 @@ Result<double> read_mtu(std::string_view output) {
   return *ports->front().mtu;
 }
 
+bool is_absent(const Survey& survey, const LocalPort& port) {
+  const auto listed = survey.read("ibstat", port, read_ibstat);
+  return listed ? find_port(*listed, port) == nullptr : contains(listed.error().message, "can't be found");
+}
+
+// "; the host has mlx5_ib0 (InfiniBand, Active), ...", from the survey of all its adapters.
+std::string adapters_present(const CommandResult& listing) {
+  const auto ports = Survey(listing).read("ibstat", LocalPort(), read_ibstat);
+  if (!ports) return "; " + ports.error().message;
+  Names described;
+  for (const auto& status : *ports)
+    described.push_back(printable(fmt::format("{} ({}, {})", status.port.name(), status.link_layer, status.state)));
+  return "; the host has " + join(described, ", ");
+}
+
 class PortJudge {
  public:
   explicit PortJudge(const Params& params) : params_(params) {}
 
-  void judge_host(const std::string& host, const Survey& survey, const std::vector<LocalPort>& ports) {
+  void judge_host(const std::string& host, const Results& results, const std::vector<LocalPort>& ports) {
+    const Survey survey(*results.find(host, "ports"));
     HostReport report(done_, host);
     std::size_t active = 0;
+    Names absent;
     for (const auto& port : ports) {
+      if (is_absent(survey, port)) {
+        absent.push_back(port.name());
+        continue;
+      }
       const auto listed = survey.read("ibstat", port, read_ibstat);
-      const auto* status = listed ? find_port(*listed, port) : nullptr;
-      if (!listed && !contains(listed.error().message, "can't be found")) {
-        report.error(listed.error().message, remedy_for(listed.error(), "Run ibstat on the host to see why."));
-        return;
-      }
-      if (status == nullptr) {
-        report.error(fmt::format("{} does not exist", port.name()),
-                     "Compare `ibstat -l` with `devices`. If the adapter is gone, look for it in lspci and dmesg.");
-      } else if (judge_link(*status, report)) {
+      if (!listed)
+        return report.error(listed.error().message, remedy_for(listed.error(), "Run ibstat on the host to see why."));
+      if (const auto& status = *find_port(*listed, port); judge_link(status, report)) {
         ++active;
-        note_settings(*status, survey, report);
+        note_settings(status, survey, report);
       }
+    }
+    if (!absent.empty()) {
+      report.error(fmt::format("{} {} not exist{}", join(absent, ", "), absent.size() == 1 ? "does" : "do",
+                               adapters_present(*results.find(host, "all"))),
+                   naming_remedy(params_) + " If an adapter is gone, look for it in lspci and dmesg.");
     }
     report.count("active_ports", active);
   }
@@ -146,7 +166,7 @@ class PortJudge {
     const auto mtu = survey.read("mtu", status.port, read_mtu);
     if (!mtu) {
       report.error(fmt::format("the MTU of {} cannot be read: {}", name, mtu.error().message),
-                   "Install ibverbs-utils, or give the step `sudo: true` so that smpquery can read it.");
+                   "Install ibverbs-utils, or set `sudo: true` so that smpquery can read it.");
       return;
     }
     report.measure("mtu", *mtu, name);
@@ -167,16 +187,22 @@ std::optional<Error> check(const Params& params) {
 
 Next next(const Context& context) {
   if (const auto error = check(context.params)) return failure("", error->message, "Correct the step's `with`.");
-  const auto ports = *local_ports(context.params, "devices");
-  if (context.results.empty()) {
-    Round round;
-    for (const auto* host : context.hosts)
-      round.commands.push_back(survey_command("ports", host->name, ports, {"ibstat", "mtu"}));
-    return round;
+  const auto ports = ports_by_host(context.hosts, context.params, "devices");
+  if (!ports) return failure("", ports.error().message, "Correct the inventory.");
+  Round round;
+  for (const auto& [host, own] : *ports) {
+    const auto* result = context.results.find(host, "ports");
+    if (result == nullptr) {
+      round.commands.push_back(survey_command("ports", host, own, {"ibstat", "mtu"}));
+    } else if (context.results.find(host, "all") == nullptr) {
+      const Survey survey(*result);
+      if (std::ranges::any_of(own, [&](const LocalPort& port) { return is_absent(survey, port); }))
+        round.commands.push_back(survey_command("all", host, {LocalPort()}, {"ibstat"}));
+    }
   }
+  if (!round.commands.empty()) return round;
   PortJudge judge(context.params);
-  for (const auto* host : context.hosts)
-    judge.judge_host(host->name, Survey(*context.results.find(host->name, "ports")), ports);
+  for (const auto* host : context.hosts) judge.judge_host(host->name, context.results, ports->at(host->name));
   return judge.finish();
 }
 
@@ -191,6 +217,7 @@ Kind ib_ports_kind() {
       .summary = "The named ports are Active and LinkUp at the designed rate and link layer, with one firmware and MTU",
       .params =
           {{"devices", ParamType::list, "The ports that count, such as mlx5_[0-7] or mlx5_0:2", true},
+           ib::devices_variable_param(),
            {"rate", ParamType::number, "The designed rate of each port", true, {}, "Gb/s"},
            {"link_layer", ParamType::text, "Ethernet for RoCE", false, "InfiniBand", "", {"InfiniBand", "Ethernet"}},
            {"firmware", ParamType::text, "The version that all must have; by default the majority's, model by model"},

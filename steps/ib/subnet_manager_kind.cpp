@@ -15,7 +15,11 @@ namespace ib {
 namespace {
 
 constexpr std::string_view kFabric = "fabric";
-constexpr std::string_view kReadLog = "Read the subnet manager's log (/var/log/opensm.log), then run again.";
+constexpr std::string_view kReadLog =
+    "Read the subnet manager's log (OpenSM's is /var/log/opensm.log), then run again.";
+constexpr std::string_view kUnlisted =
+    "A manager with an SA key, as UFM can have, lists the others only to trusted hosts. Then prove the standby there, "
+    "and set `standbys: null`.";
 
 // What one port of one host heard from the manager.
 struct View {
@@ -24,18 +28,20 @@ struct View {
   Result<Manager> manager;
 };
 
-std::vector<View> views_of(const Context& context, const std::vector<LocalPort>& ports, std::string_view key) {
+std::vector<View> views_of(const Context& context, const PortsByHost& ports, std::string_view key) {
   std::vector<View> views;
   for (const auto* host : context.hosts) {
     const Survey survey(*context.results.find(host->name, key));
-    for (const auto& port : ports) views.push_back({host->name, port, survey.read("sminfo", port, read_sminfo)});
+    for (const auto& port : ports.at(host->name))
+      views.push_back({host->name, port, survey.read("sminfo", port, read_sminfo)});
   }
   return views;
 }
 
-Round ask_every_host(const Context& context, const std::vector<LocalPort>& ports, const std::string& key) {
+Round ask_every_host(const Context& context, const PortsByHost& ports, const std::string& key) {
   Round round;
-  for (const auto* host : context.hosts) round.commands.push_back(survey_command(key, host->name, ports, {"sminfo"}));
+  for (const auto* host : context.hosts)
+    round.commands.push_back(survey_command(key, host->name, ports.at(host->name), {"sminfo"}));
   return round;
 }
 
@@ -65,7 +71,9 @@ bool got_no_answer(const View& view) {
 
 // The port's own state tells a manager that never ran from one that died.
 PortFault explain_silence(const View& view, const Survey& survey) {
-  PortFault unexplained{"no subnet manager answers", "Start the subnet manager (systemctl start opensm)."};
+  PortFault unexplained{
+      "no subnet manager answers",
+      "Start this fabric's subnet manager: OpenSM on a host (systemctl start opensm), a managed switch's, or UFM."};
   const auto ports = survey.read("ibstat", view.port, read_ibstat);
   if (!ports) return unexplained;
   const auto* status = find_port(*ports, view.port);
@@ -79,7 +87,8 @@ PortFault explain_silence(const View& view, const Survey& survey) {
   return {fmt::format("the subnet manager at LID {} does not answer; the port stays Active, but the manager is dead, "
                       "hung or cut off",
                       status->manager_lid),
-          "Restart the subnet manager (systemctl restart opensm). If it runs, check the switches between here and it."};
+          "Restart the subnet manager where it runs: on a host (systemctl restart opensm), on a managed switch or in "
+          "UFM. If it is well, check the switches between here and it."};
 }
 
 // "0x... (priority 14), seen from gpu[01-04] mlx5_0"
@@ -108,7 +117,8 @@ void judge_masters(const Params& params, const std::vector<View>& views, Done& d
   for (const auto guid : masters) described.push_back(describe_master(guid, views));
   if (masters.size() > 1) {
     report.error(fmt::format("{} subnet managers are MASTER: {}", masters.size(), join(described, "; ")),
-                 "The fabric is split. Restore the links between its parts; ib.topology names them.");
+                 "The fabric is split: restore the links between its parts, which ib.topology names. If these are two "
+                 "fabrics by design, name only one's ports in `devices`.");
   } else if (masters.size() == 1 && params.has("guid") && parse_guid(params.text("guid")) != *masters.begin()) {
     report.error(fmt::format("the MASTER is not {} but {}", params.text("guid"), described.front()),
                  "Stop that manager, or give the intended one a higher priority.");
@@ -116,19 +126,21 @@ void judge_masters(const Params& params, const std::vector<View>& views, Done& d
 }
 
 // The end of the step when one reading of all ports shows a fault, or the round that explains it.
-std::optional<Next> refuse_reading(const Context& context, const std::vector<LocalPort>& ports,
-                                   const std::vector<View>& views) {
+std::optional<Next> refuse_reading(const Context& context, const PortsByHost& ports, const std::vector<View>& views) {
   Round diagnosis;
   for (const auto& view : views) {
     const bool asked = !diagnosis.commands.empty() && diagnosis.commands.back().host == view.host;
     if (got_no_answer(view) && !asked && context.results.find(view.host, "ports") == nullptr)
-      diagnosis.commands.push_back(survey_command("ports", view.host, ports, {"ibstat"}));
+      diagnosis.commands.push_back(survey_command("ports", view.host, ports.at(view.host), {"ibstat"}));
   }
   if (!diagnosis.commands.empty()) return diagnosis;
   PortFindings findings;
   for (const auto& view : views) {
     if (got_no_answer(view)) {
-      findings.add(view, explain_silence(view, Survey(*context.results.find(view.host, "ports"))));
+      PortFault fault = explain_silence(view, Survey(*context.results.find(view.host, "ports")));
+      if (view.port.device.empty())
+        fault.remedy += " On a host with several fabrics, name this one's port in `devices`.";
+      findings.add(view, std::move(fault));
     } else if (!view.manager) {
       findings.add(
           view, {view.manager.error().message, remedy_for(view.manager.error(), "Run sminfo on the host to see why.")});
@@ -148,6 +160,7 @@ std::optional<Next> refuse_reading(const Context& context, const std::vector<Loc
 Done judge_activity(const Context& context, const std::vector<View>& before, const std::vector<View>& after) {
   Done done;
   PortFindings findings;
+  std::set<std::string> idle;
   for (std::size_t i = 0; i < after.size(); ++i) {
     const auto& first = *before[i].manager;
     const auto& second = *after[i].manager;
@@ -165,13 +178,15 @@ Done judge_activity(const Context& context, const std::vector<View>& before, con
       findings.add(after[i], {fmt::format("the MASTER {} restarted during the check", name), std::string(kReadLog)});
     } else {
       report.measure("activity", static_cast<double>(rise), part);
-      if (rise > 0) continue;
-      findings.add(after[i], {fmt::format("the activity count of the MASTER {} stood still for {}", name,
-                                          format_duration(context.params.duration("interval"))),
-                              "Restart the subnet manager (systemctl restart opensm)."});
+      if (rise == 0) idle.insert(name);
     }
   }
   findings.write(done);
+  // OpenSM counts our own queries, and other managers need not, so the count proves little either way.
+  for (const auto& name : idle)
+    HostReport(done, "").warning(fmt::format("the MASTER {} answers, but its activity count stood still for {}", name,
+                                             format_duration(context.params.duration("interval"))),
+                                 "A managed switch may be idle that long. Otherwise read the manager's log.");
   judge_masters(context.params, after, done);
   return done;
 }
@@ -207,7 +222,7 @@ class SubnetCheck {
     HostReport report(done, "");
     if (!lids || !fabric) {
       const auto& error = lids ? fabric.error() : lids.error();
-      report.error(fmt::format("on {}, {}", from_.host, error.message), remedy_for(error, kReadLog));
+      report.error(fmt::format("on {}, {}", from_.host, error.message), remedy_for(error, lids ? kReadLog : kUnlisted));
       return done;
     }
     const auto* asked = context_.results.find(from_.host, "direct");
@@ -248,7 +263,8 @@ class SubnetCheck {
       if (!manager) {
         report.error(
             fmt::format("the subnet manager at LID {} is on the master's list, but {}", lid, manager.error().message),
-            remedy_for(manager.error(), "Restart that manager; `smpquery nodedesc " + lid + "` names its host."));
+            remedy_for(manager.error(),
+                       "Restart that manager; `smpquery nodedesc " + lid + "` names its host or switch."));
       } else if (manager->state == "STANDBY") {
         ++standbys;
       } else if (manager->state == "MASTER" && manager->guid != from_.manager->guid) {
@@ -261,7 +277,8 @@ class SubnetCheck {
     const auto wanted = context_.params.integer("standbys");
     if (static_cast<std::int64_t>(standbys) >= wanted) return;
     report.error(fmt::format("the fabric has {}; it needs {}", count_of(standbys, "standby subnet manager"), wanted),
-                 "Start opensm on another host, with a lower priority than the master's.");
+                 "Start another manager, on a host or a managed switch, with a lower priority than the master's. A UFM "
+                 "pair's standby does not show on the fabric: for that, set `standbys: null`.");
   }
 
   void judge_switches(const Fabric& fabric, const Survey& answers, HostReport& report) const {
@@ -302,7 +319,9 @@ std::optional<Error> check(const Params& params) {
 
 Next next(const Context& context) {
   if (const auto error = check(context.params)) return failure("", error->message, "Correct the step's `with`.");
-  const auto ports = *local_ports(context.params, "devices");
+  const auto named = ports_by_host(context.hosts, context.params, "devices");
+  if (!named) return failure("", named.error().message, "Correct the inventory.");
+  const PortsByHost& ports = *named;
   if (context.results.empty()) return ask_every_host(context, ports, "before");
   const auto before = views_of(context, ports, "before");
   if (auto refusal = refuse_reading(context, ports, before)) return std::move(*refusal);
@@ -311,7 +330,7 @@ Next next(const Context& context) {
   const auto after = views_of(context, ports, "after");
   if (auto refusal = refuse_reading(context, ports, after)) return std::move(*refusal);
   auto done = judge_activity(context, before, after);
-  if (!done.findings.empty()) return done;
+  if (std::ranges::count(done.findings, Severity::error, &Finding::severity) > 0) return done;
   return SubnetCheck(context, after.front()).finish(std::move(done));
 }
 
@@ -328,8 +347,9 @@ Names programs(const Params& params) {
 Kind ib_subnet_manager_kind() {
   return {
       .name = "ib.subnet_manager",
-      .summary = "Every given port hears one and the same MASTER subnet manager, and its activity count rises",
+      .summary = "Every given port hears one and the same MASTER subnet manager, twice",
       .params = {{"devices", ParamType::list, "Ports to ask from, such as mlx5_[0-7]; by default the first active one"},
+                 ib::devices_variable_param(),
                  {"interval", ParamType::duration, "Time between the two readings", false, "2s"},
                  {"guid", ParamType::text, "The port GUID that the master must have"},
                  {"standbys", ParamType::integer, "The least number of standby managers that must answer"},
@@ -340,7 +360,8 @@ Kind ib_subnet_manager_kind() {
                   {"activity", "", Better::unknown, "How much its activity count rose"},
                   {"standbys", "", Better::higher, "Managers that answer as STANDBY; only with `standbys`"},
                   {"switches", "", Better::higher, "Switches that a route leads to; only with `switches`"}},
-      .tested_against = "the real OpenSM, sminfo, saquery and smpquery on a simulated fabric (ibsim)",
+      .tested_against =
+          "the real OpenSM, sminfo, saquery and smpquery on a simulated fabric (ibsim); never a managed switch or UFM",
       .next = ib::next,
       .check = ib::check,
       .programs = ib::programs};

@@ -24,6 +24,8 @@ std::string section_name(std::string_view query, const LocalPort& port) {
   return fmt::format("{} {}", query, spelled_for_script(port));
 }
 
+}  // namespace
+
 Result<std::vector<LocalPort>> parse_ports(const std::vector<std::string>& entries) {
   static const Pattern entry_form(R"(\A(.+?)(?:[:/]([1-9]\d?))?\z)");
   static const Pattern device_form(R"(\A\w[\w.-]*\z)");
@@ -45,12 +47,10 @@ Result<std::vector<LocalPort>> parse_ports(const std::vector<std::string>& entri
   return ports;
 }
 
-}  // namespace
-
 std::string LocalPort::name() const { return number == 1 && !device.empty() ? device : spelled_for_script(*this); }
 
 Result<std::vector<LocalPort>> local_ports(const Params& params, std::string_view parameter) {
-  if (!params.has(parameter)) return std::vector<LocalPort>(1);
+  if (!params.has(parameter) || params.text(parameter) == LocalPort().name()) return std::vector<LocalPort>(1);
   auto ports =
       parse_ports(params.value(parameter).is_list() ? params.list(parameter) : std::vector{params.text(parameter)});
   if (!ports) return Error{fmt::format("parameter '{}': {}", parameter, ports.error().message)};
@@ -62,6 +62,41 @@ Result<LocalPort> local_port(const Params& params, std::string_view parameter) {
   if (!ports) return ports.error();
   if (ports->size() != 1) return Error{fmt::format("parameter '{}': name one device", parameter)};
   return ports->front();
+}
+
+ParamSpec devices_variable_param() {
+  return {
+      .name = "devices_variable",
+      .help = "A host variable that lists the adapters, in the same order, on hosts that have other names for them"};
+}
+
+Result<std::vector<LocalPort>> ports_of(const Host& host, const Params& params, std::string_view parameter) {
+  auto usual = local_ports(params, parameter);
+  const std::string& variable = params.text("devices_variable");
+  if (!usual || !params.has(parameter) || variable.empty() || host.vars[variable].is_null()) return usual;
+  const auto value = host_variable(host, variable);
+  if (!value) return value.error();
+  auto own = parse_ports(value->is_list() ? value->texts() : std::vector{value->text()});
+  if (!own) return Error{fmt::format("{} of {}: {}", variable, host.name, own.error().message)};
+  if (own->size() == usual->size()) return own;
+  return Error{fmt::format("{} of {} names {}, and the other hosts have {}", variable, host.name,
+                           count_of(own->size(), "adapter"), usual->size())};
+}
+
+Result<PortsByHost> ports_by_host(const HostList& hosts, const Params& params, std::string_view parameter) {
+  PortsByHost all;
+  for (const Host* host : hosts) {
+    auto ports = ports_of(*host, params, parameter);
+    if (!ports) return ports.error();
+    all[host->name] = std::move(*ports);
+  }
+  return all;
+}
+
+std::string naming_remedy(const Params& params) {
+  const std::string& variable = params.text("devices_variable");
+  return fmt::format("Correct `devices`. If only some hosts have other names, list theirs in the inventory, in {}.",
+                     variable.empty() ? "a variable that `devices_variable` names" : "the host variable " + variable);
 }
 
 Command survey_command(std::string key, std::string host, const std::vector<LocalPort>& ports,
@@ -99,7 +134,7 @@ std::string remedy_for(const Error& error, std::string_view otherwise) {
   if (contains(error.message, "InfiniBand survey")) return "Check that the host is up and reachable, then run again.";
   if (contains(error.message, "is not installed")) return "Install infiniband-diags on the host.";
   if (no_access.found_in(error.message))
-    return "Give the step `sudo: true`. If it has that, check the device's name and run `modprobe ib_umad`.";
+    return "The tools need `sudo: true`. If the step has that, check the device's name and run `modprobe ib_umad`.";
   return std::string(otherwise);
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -18,10 +19,21 @@ struct LocalPort {
   bool operator==(const LocalPort&) const = default;
 };
 
-// From a parameter that lists "mlx5_0", "mlx5_0:2" or "mlx5_[0-7]". An absent one gives the default port.
+// Each entry is "mlx5_0", "mlx5_0:2" or "mlx5_[0-7]", or several of those.
+Result<std::vector<LocalPort>> parse_ports(const std::vector<std::string>& entries);
+// From a parameter that lists them. An absent one gives the default port.
 Result<std::vector<LocalPort>> local_ports(const Params& params, std::string_view parameter);
 // The same for a parameter that names one port.
 Result<LocalPort> local_port(const Params& params, std::string_view parameter);
+
+// Adapters can have other names on some hosts. The host variable that `devices_variable` names then replaces the
+// parameter, port for port.
+ParamSpec devices_variable_param();
+Result<std::vector<LocalPort>> ports_of(const Host& host, const Params& params, std::string_view parameter);
+using PortsByHost = std::map<std::string, std::vector<LocalPort>>;
+Result<PortsByHost> ports_by_host(const HostList& hosts, const Params& params, std::string_view parameter);
+// The advice for a host that lacks an adapter of that name.
+std::string naming_remedy(const Params& params);
 
 // Asks each query (see survey.sh) from each port.
 Command survey_command(std::string key, std::string host, const std::vector<LocalPort>& ports,

@@ -9,6 +9,7 @@
 #include "inventory/node_set.hpp"
 #include "steps/common/host_report.hpp"
 #include "steps/ib/cabling.hpp"
+#include "steps/ib/identities.hpp"
 #include "steps/ib/survey.hpp"
 
 namespace migrate::steps {
@@ -49,31 +50,71 @@ Result<Design> read_design(const Params& params) {
   return design;
 }
 
-std::string host_key(std::string_view host) { return to_lower(host.substr(0, host.find('.'))); }
+// What was discovered from one port, and what the hosts said of their own adapters.
+struct Discovery {
+  LocalPort port;
+  Fabric fabric;
+  std::string errors;
+  Identities identities;
+  std::set<std::string> identified_hosts;  // by host_key()
+};
 
-CablingFaults compare(const Params& params, const Fabric& fabric, const NodeNames& names, const CablePlan& plan) {
-  std::map<std::string, std::string> unplanned;
-  for (const auto* host : params.hosts("nodes")) unplanned[host_key(host->name)] = host->name;
-  const auto selected = unplanned;
-  auto faults = compare_with_plan(fabric, names, plan, [&](const Cable& cable) {
-    const auto adapter = adapter_name(cable.near.node);
-    const auto other = adapter_name(cable.far.node);
-    return !params.has("nodes") || !adapter || selected.contains(host_key(adapter->host)) ||
-           (other && selected.contains(host_key(other->host)));
+// The adapters that a plan gives by GUID. Such a node has one cable, where a switch has many.
+std::set<std::string> adapters_by_guid(const CablePlan& plan, const Fabric& fabric) {
+  std::map<std::string, std::size_t> cables;
+  for (const auto& cable : plan)
+    for (const auto* end : {&cable.near, &cable.far}) ++cables[end->node];
+  std::set<std::string> adapters;
+  for (const auto& [node, count] : cables) {
+    const auto guid = guid_in(node);
+    if (guid && (fabric.nodes.contains(*guid) ? !fabric.nodes.at(*guid).is_switch() : count == 1))
+      adapters.insert(node);
+  }
+  return adapters;
+}
+
+CablingFaults compare(const Params& params, const Discovery& discovery, const NodeNames& names, const CablePlan& plan) {
+  std::map<std::string, std::string> selected;
+  for (const auto* host : params.hosts("nodes")) selected[host_key(host->name)] = host->name;
+  auto unplanned = selected;
+  auto unaccounted = selected;  // any adapter that the plan gives by GUID may be one of theirs
+  for (const auto& host : discovery.identified_hosts) unaccounted.erase(host);
+  for (const auto& cable : plan) {
+    for (const auto* end : {&cable.near, &cable.far}) {
+      if (const auto adapter = names.adapter(end->node)) unplanned.erase(host_key(adapter->host));
+      if (const auto adapter = adapter_name(end->node)) unaccounted.erase(host_key(adapter->host));
+    }
+  }
+  const auto by_guid = adapters_by_guid(plan, discovery.fabric);
+  const auto is_adapter = [&](const PlannedEnd& end) { return adapter_name(end.node) || by_guid.contains(end.node); };
+  const auto is_selected = [&](const PlannedEnd& end) {
+    const auto adapter = names.adapter(end.node);
+    return adapter ? selected.contains(host_key(adapter->host)) : by_guid.contains(end.node) && !unaccounted.empty();
+  };
+  auto faults = compare_with_plan(discovery.fabric, names, plan, [&](const Cable& cable) {
+    const bool joins_switches = !is_adapter(cable.near) && !is_adapter(cable.far);
+    return !params.has("nodes") || joins_switches || is_selected(cable.near) || is_selected(cable.far);
   });
   // Otherwise a plan that spells the hosts differently would make all of their cables optional.
-  for (const auto& cable : plan) {
-    for (const auto* end : {&cable.near, &cable.far})
-      if (const auto adapter = adapter_name(end->node)) unplanned.erase(host_key(adapter->host));
-  }
-  std::vector<std::string> hosts;
-  hosts.reserve(unplanned.size());
+  Names hosts;
   for (const auto& [key, host] : unplanned) hosts.push_back(host);
   if (!hosts.empty()) {
-    faults.insert(faults.begin(), {Type::unnamed, 0, fmt::format("the plan has no cable for {}", fold_nodes(hosts)),
-                                   "Name their adapters in the plan as 'HOST DEVICE', or take them out of `nodes`."});
+    faults.insert(
+        faults.begin(),
+        {Type::unnamed, 0, fmt::format("the plan has no cable for {}", fold_nodes(hosts)),
+         "Name their adapters in the `plan` as 'HOST DEVICE', or by the node GUIDs that ibstat shows there."});
   }
   return faults;
+}
+
+void note_presumed(CablingFaults& faults, HostReport& report) {
+  Names adapters;
+  for (const auto& fault : faults)
+    if (fault.type == Type::presumed) adapters.push_back(fault.message);
+  std::erase_if(faults, [](const CablingFault& fault) { return fault.type == Type::presumed; });
+  if (!adapters.empty())
+    report.note("known only by the switch port, since the description does not name the device: " +
+                join(abridged(adapters, kMostSilentPorts), ", "));
 }
 
 // ibnetdiscover leaves out a node that does not answer, and says so only on stderr, by the route to it.
@@ -130,18 +171,26 @@ void warn_of_slow_links(const Fabric& fabric, const NodeNames& names, HostReport
   }
 }
 
-Done judge(const Context& context, const Design& design, const Fabric& fabric, std::string_view errors) {
+Done judge(const Context& context, const Design& design, const Discovery& discovery) {
+  const Fabric& fabric = discovery.fabric;
   Done done;
   HostReport report(done, context.hosts.front()->name);
-  const NodeNames names(fabric);
+  const NodeNames names(fabric, discovery.identities);
+  report.measure("device", discovery.port.name());
+  if (discovery.port != design.port) {
+    report.warning(
+        fmt::format("the host's first port is on another fabric; the plan's is behind {}", discovery.port.name()),
+        fmt::format("Set `device: {}`, so that every check looks at this fabric.", discovery.port.name()));
+  }
   report.count("nodes", fabric.nodes.size());
   report.count("switches", fabric.count(Node::Type::switch_));
   report.count("adapters", fabric.count(Node::Type::adapter));
   report.count("links", fabric.cables().size());
-  report_silence(errors, fabric, names, report);
+  report_silence(discovery.errors, fabric, names, report);
   CablingFaults faults;
   if (!design.plan.empty()) {
-    faults = compare(context.params, fabric, names, design.plan);
+    faults = compare(context.params, discovery, names, design.plan);
+    note_presumed(faults, report);
     count_faults(faults, "missing_links", Type::missing, report);
     count_faults(faults, "extra_links", Type::extra, report);
     count_faults(faults, "misplaced_links", Type::misplaced, report);
@@ -161,20 +210,78 @@ Done judge(const Context& context, const Design& design, const Fabric& fabric, s
   return done;
 }
 
+Result<Discovery> read_discovery(const CommandResult& result, const LocalPort& port) {
+  const Survey survey(result);
+  auto fabric = survey.read("ibnetdiscover", port, read_ibnetdiscover);
+  if (!fabric) return fabric.error();
+  return Discovery{port, std::move(*fabric), survey.find("ibnetdiscover", port)->err};
+}
+
+bool has_planned_switch(const Fabric& fabric, const CablePlan& plan) {
+  const NodeNames names(fabric);
+  const auto is_switch = [&](const PlannedEnd& end) {
+    return std::ranges::any_of(names.find(end.node), [&](Guid guid) { return fabric.nodes.at(guid).is_switch(); });
+  };
+  return std::ranges::any_of(plan, [&](const Cable& cable) { return is_switch(cable.near) || is_switch(cable.far); });
+}
+
+// The tools start from the host's first active port, which may be on a storage fabric or on a B200's own NVLink
+// switches. This tries its other ports until one leads to a switch of the plan.
+std::optional<Round> seek_planned_fabric(const Context& context, const CablePlan& plan, Discovery& discovery) {
+  const auto& host = context.hosts.front()->name;
+  const auto* listing = context.results.find(host, "adapters");
+  if (listing == nullptr) return Round{{survey_command("adapters", host, {LocalPort()}, {"ibstat"})}};
+  const auto ports = Survey(*listing).read("ibstat", LocalPort(), read_ibstat);
+  if (!ports) return std::nullopt;
+  for (const auto& status : *ports) {
+    if (status.link_layer != "InfiniBand" || status.physical_state != "LinkUp") continue;
+    const auto named = parse_ports({status.port.name()});
+    if (!named) continue;
+    const std::string key = fmt::format("discover-{}-{}", status.port.device, status.port.number);
+    const auto* result = context.results.find(host, key);
+    if (result == nullptr) return Round{{survey_command(key, host, *named, {"ibnetdiscover"})}};
+    if (auto other = read_discovery(*result, named->front()); other && has_planned_switch(other->fabric, plan)) {
+      discovery = std::move(*other);
+      break;
+    }
+  }
+  return std::nullopt;
+}
+
+std::optional<Round> identify_adapters(const Context& context, const CablePlan& plan, Discovery& discovery) {
+  const Names selected = names_of(context.params.hosts("nodes"));
+  Round round;
+  for (const auto& host : hosts_to_ask({selected.begin(), selected.end()}, discovery.fabric, plan)) {
+    const auto* result = context.results.find(host, "guids");
+    if (result == nullptr) {
+      round.commands.push_back(survey_command("guids", host, {LocalPort()}, {"ibstat"}));
+      continue;
+    }
+    const auto ports = Survey(*result).read("ibstat", LocalPort(), read_ibstat);
+    if (ports && add_own_adapters(host, *ports, discovery.identities))
+      discovery.identified_hosts.insert(host_key(host));
+  }
+  if (!round.commands.empty()) return round;
+  add_numbered_adapters(discovery.fabric, plan, discovery.identities);
+  return std::nullopt;
+}
+
 Next next(const Context& context) {
   const auto& host = context.hosts.front()->name;
   const auto design = read_design(context.params);
   if (!design) return failure(host, design.error().message, "Correct the step's `with`.");
   const auto* result = context.results.find(host, "discover");
   if (result == nullptr) return Round{{survey_command("discover", host, {design->port}, {"ibnetdiscover"})}};
-  const Survey survey(*result);
-  const auto fabric = survey.read("ibnetdiscover", design->port, read_ibnetdiscover);
-  if (!fabric) {
-    return failure(
-        host, fabric.error().message,
-        remedy_for(fabric.error(), "Check this host's own cable and switch, or run the step on another host."));
+  auto discovery = read_discovery(*result, design->port);
+  if (!discovery) {
+    return failure(host, discovery.error().message,
+                   remedy_for(discovery.error(),
+                              "Check this host's own cable and switch, or name another of its ports in `device`."));
   }
-  return judge(context, *design, *fabric, survey.find("ibnetdiscover", design->port)->err);
+  if (!design->plan.empty() && design->port.device.empty() && !has_planned_switch(discovery->fabric, design->plan))
+    if (auto round = seek_planned_fabric(context, design->plan, *discovery)) return std::move(*round);
+  if (auto round = identify_adapters(context, design->plan, *discovery)) return std::move(*round);
+  return judge(context, *design, *discovery);
 }
 
 std::optional<Error> check(const Params& params) {
@@ -201,8 +308,10 @@ Kind ib_topology_kind() {
                   "The compute adapters, such as mlx5_[0-7]; each leaf must carry only one of them"},
                  {"allow_extra", ParamType::flag, "Only warn of links that are not in the plan", false, false},
                  {"write_plan", ParamType::flag, "Record the discovered fabric as the plan cables.csv", false, false},
-                 {"device", ParamType::text, "The port to discover from; by default the first active one"}},
-      .metrics = {{"nodes", "", Better::higher, "Switches, adapters and routers discovered"},
+                 {"device", ParamType::text,
+                  "The port to discover from; by default the first that leads to a switch of the plan"}},
+      .metrics = {{"device", "", Better::unknown, "The port that it discovered from, or default"},
+                  {"nodes", "", Better::higher, "Switches, adapters and routers discovered"},
                   {"switches", "", Better::higher, "Switch chips discovered"},
                   {"adapters", "", Better::higher, "Channel adapters, with the switches' own aggregation nodes"},
                   {"links", "", Better::higher, "Cables discovered"},

@@ -6,6 +6,7 @@
 #include "base/text.hpp"
 #include "steps/common/rank_labels.hpp"
 #include "steps/framework/format.hpp"
+#include "steps/nccl/logged_hosts.hpp"
 #include "steps/nccl/tests_format.hpp"
 
 namespace migrate::steps {
@@ -13,7 +14,7 @@ namespace nccl {
 namespace {
 
 void read_network_channel(std::string_view message, Transport& transport) {
-  static const Pattern channel(R"((\[send\] )?via NET/([^/]+)/\d+(?:\(\d+\))?(/GDRDMA)?(\S*))");
+  static const Pattern channel(R"((\[send\] )?via (?:COLL)?NET/([^/]+)/\d+(?:\(\d+\))?(/GDRDMA)?(\S*))");
   for (const auto& found : channel.search_all(message)) {
     const bool socket = contains(to_lower(found[2]), "socket");
     const bool direct = !found[3].empty();
@@ -30,8 +31,11 @@ void read_network_channel(std::string_view message, Transport& transport) {
 void read_message(std::string_view message, Transport& transport) {
   // libfabric carries on over TCP under its usual name when it finds no EFA or verbs device.
   static const Pattern over_tcp(R"(NET/OFI Selected [Pp]rovider is (?:tcp|sockets)\b)");
-  if (contains(message, "via NET/")) {
+  // SHARP's channels are COLLNET, and a run may have no others.
+  if (contains(message, "via NET/") || contains(message, "via COLLNET/")) {
     read_network_channel(message, transport);
+  } else if (const auto refusal = message.find("GPU Direct RDMA Disabled"); refusal != std::string_view::npos) {
+    if (transport.gdr_refusal.empty()) transport.gdr_refusal = excerpt_of(message.substr(refusal), 100);
   } else if (contains(message, "via P2P/MNNVL")) {
     ++transport.nvlink_channels;
   } else if (contains(message, "via P2P/") || contains(message, "via SHM") || contains(message, "via direct shared")) {
@@ -41,16 +45,6 @@ void read_message(std::string_view message, Transport& transport) {
   } else if (contains(message, "NET/OFI Selected") && over_tcp.found_in(message)) {
     transport.chose_sockets = true;
   }
-}
-
-// A name that follows a broken-off message has that message's last letters before it.
-std::string_view known_ending(std::string_view word, const std::set<std::string, std::less<>>& rank_hosts,
-                              const Transports& seen) {
-  constexpr std::size_t kLongestName = 255;
-  for (std::size_t at = word.size() - std::min(word.size(), kLongestName); at < word.size(); ++at) {
-    if (rank_hosts.contains(word.substr(at)) || seen.contains(word.substr(at))) return word.substr(at);
-  }
-  return "";
 }
 
 std::optional<Error> fault_in(std::string_view log, const Transports& transports) {
@@ -92,21 +86,27 @@ Result<std::vector<Measurement>> read_metrics(std::string_view output, const Val
 }  // namespace
 
 Transports read_transports(std::string_view output) {
-  static const Pattern origin(R"((?:N/A)?([\w.-]+):\d+:\d+ \[-?\d+\] )");
+  static const Pattern origin(R"((?:N/A)?([\w.-]+):(\d+):\d+ \[-?\d+\] )");
   const std::string log = with_tagged_lines_joined(without_colours(output));
-  const auto known = rank_hosts(log);
+  const auto lines = split_lines(log);
+  LoggedHosts hosts(rank_hosts(log));
+  std::vector<std::vector<Pattern::Groups>> origins_by_line;
+  origins_by_line.reserve(lines.size());
+  for (const auto line : lines) {
+    const auto& origins = origins_by_line.emplace_back(origin.search_all(line));
+    if (!origins.empty()) hosts.count(origins.front()[1], origins.front()[2]);
+  }
   Transports transports;
-  for (const auto line : split_lines(log)) {
-    const auto origins = origin.search_all(line);
+  for (std::size_t number = 0; number < lines.size(); ++number) {
+    const auto line = lines[number];
+    const auto& origins = origins_by_line[number];
     if (origins.empty() && contains(line, " via ")) read_message(line, transports[""]);
     // Ranks share one stream, so a line can hold the broken-off message of one and the whole message of the next.
     for (std::size_t i = 0; i < origins.size(); ++i) {
       const bool whole = i + 1 == origins.size();
       const char* end = whole ? line.data() + line.size() : origins[i + 1][0].data() + origins[i + 1][0].size();
       const std::string_view message(origins[i][0].data() + origins[i][0].size(), end);
-      const auto name = origins[i][1];
-      const auto host = i == 0 ? host_ending(name, known) : known_ending(name, known, transports);
-      read_message(message, transports[std::string(host)]);
+      read_message(message, transports[hosts.host_in(origins[i][1])]);
     }
   }
   return transports;

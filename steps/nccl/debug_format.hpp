@@ -15,7 +15,8 @@ struct Transport {
   std::size_t staged_sends = 0;     // network channels that copy through host memory
   std::size_t nvlink_channels = 0;  // to other hosts, as in an NVL72 rack
   std::size_t local_channels = 0;
-  std::set<std::string> networks;  // of the channels: IB, IBext_v8, AWS Libfabric, Socket
+  std::set<std::string> networks;  // of the channels: IB, IBext_v8, AWS Libfabric, SHARP, Socket
+  std::string gdr_refusal;         // the first line in which NCCL turns GPUDirect RDMA off for an adapter
   bool chose_sockets = false;      // said at start-up, so it is known even when no channel came up
 };
 

@@ -9,6 +9,7 @@
 #include "steps/common/numbers.hpp"
 #include "steps/common/sections.hpp"
 #include "steps/nccl/launch.sh.hpp"
+#include "steps/rdma/path.hpp"
 
 namespace migrate::steps::nccl {
 namespace {
@@ -22,30 +23,41 @@ std::string launcher_name(const Host& node, const Params& params) {
 
 }  // namespace
 
-std::vector<ParamSpec> launch_params(const char* default_size, const std::vector<ParamSpec>& own) {
-  std::vector<ParamSpec> params{
+std::vector<ParamSpec> launcher_params() {
+  return {
       {"nodes", ParamType::hosts, "The GPU nodes to test; Slurm knows each by its slurm_name variable, else its name"},
-      {"size", ParamType::bytes, "The message size that is judged", false, default_size},
-      {"gpus_per_node", ParamType::integer, "Ranks on each node, one for each GPU", false, 8},
-      {"at_least", ParamType::number, "The lowest bus bandwidth that passes", false, {}, "GB/s"},
-      {.name = "transport",
-       .help = "What every node must use to reach the others: GPUDirect RDMA, anything but TCP sockets, or anything",
-       .fallback = "gdrdma",
-       .choices = {"gdrdma", "rdma", "any"}},
-      {"network", ParamType::text, "Text that NCCL's name for the network must contain, such as IB or Libfabric"},
       {"launcher", ParamType::text, "Slurm's srun or Open MPI's mpirun", false, "srun", "", {"srun", "mpirun"}},
       {"launcher_args", ParamType::list, "More arguments for the launcher, such as --partition=train"},
-      {"program", ParamType::text, "The nccl-tests program, built with MPI=1", false, "all_reduce_perf"},
-      {"iterations", ParamType::integer, "Timed operations at each size", false, 20},
       {"queue_wait", ParamType::duration, "How long srun waits for the nodes to be free", false, "5m"},
       {"time_limit", ParamType::duration, "How long one run may take before it counts as hung", false, "10m"},
   };
+}
+
+std::vector<ParamSpec> launch_params(const char* default_size, const std::vector<ParamSpec>& own) {
+  std::vector<ParamSpec> params = launcher_params();
+  append(
+      params,
+      {
+          {"size", ParamType::bytes, "The message size that is judged", false, default_size},
+          {"gpus_per_node", ParamType::integer, "Ranks on each node, one for each GPU", false, 8},
+          {"at_least", ParamType::number, "The lowest bus bandwidth that passes", false, {}, "GB/s"},
+          {.name = "transport",
+           .help =
+               "What every node must use to reach the others: GPUDirect RDMA, anything but TCP sockets, or anything",
+           .fallback = "gdrdma",
+           .choices = {"gdrdma", "rdma", "any"}},
+          {"network", ParamType::text, "Text that NCCL's name for the network must contain, such as IB or Libfabric"},
+          {"program", ParamType::text, "The nccl-tests program, built with MPI=1", false, "all_reduce_perf"},
+          {"iterations", ParamType::integer, "Timed operations at each size", false, 20},
+      });
+  append(params, rdma::path_params());
   append(params, own);
   return params;
 }
 
 std::optional<Error> check_launch_params(const Params& params) {
   if (auto error = check_ranges(params, {{"gpus_per_node", 1, 128}, {"iterations", 1, 1'000'000}})) return error;
+  if (auto error = rdma::check_path_params(params)) return error;
   if (params.bytes("size") < 1024) return Error{"'size' must be at least 1KiB; bandwidth shows from about 1GiB"};
   if (params.text("program").empty() || params.text("program").starts_with('-'))
     return Error{"'program' must be the name or path of an nccl-tests program, such as all_reduce_perf"};
@@ -61,26 +73,36 @@ Names node_programs(const Params& params, std::string_view /*parameter*/) {
   return in_container || params.has("saved_log") ? Names{} : Names{params.text("program")};
 }
 
-Command launch_command(const Context& context, std::string key, const HostList& nodes, std::uint64_t first_size) {
+Command job_command(const Context& context, std::string key, const HostList& nodes, std::int64_t ranks_per_node,
+                    std::string_view preamble) {
   const Params& params = context.params;
   std::vector<std::string> names;
   names.reserve(nodes.size());
   for (const Host* node : nodes) names.push_back(launcher_name(*node, params));
-  const std::string program = fmt::format("{}\n-b\n{}\n-e\n{}\n-f\n2\n-g\n1\n-c\n1\n-n\n{}", params.text("program"),
-                                          first_size, params.bytes("size"), params.integer("iterations"));
   return {.key = std::move(key),
           .host = context.hosts.front()->name,
-          .script = sectioned(embedded::steps_nccl_launch_sh),
+          .script = sectioned(fmt::format("{}{}", preamble, embedded::steps_nccl_launch_sh)),
           .env = {{"LAUNCH_WITH", params.text("launcher")},
                   {"LAUNCH_NODES", join(names, ",")},
                   {"LAUNCH_NODE_COUNT", std::to_string(nodes.size())},
-                  {"LAUNCH_GPUS", std::to_string(params.integer("gpus_per_node"))},
+                  {"LAUNCH_GPUS", std::to_string(ranks_per_node)},
                   {"LAUNCH_QUEUE_SECONDS", whole_seconds(params.duration("queue_wait"))},
                   {"LAUNCH_SECONDS", whole_seconds(params.duration("time_limit"))},
-                  {"LAUNCH_OPTIONS", join(params.list("launcher_args"), "\n")},
-                  {"LAUNCH_PROGRAM", program}},
+                  {"LAUNCH_OPTIONS", join(params.list("launcher_args"), "\n")}},
           .timeout = params.duration("queue_wait") + params.duration("time_limit") + kTimeToClearUp,
           .max_output = kLargestLog};
+}
+
+Command launch_command(const Context& context, std::string key, const HostList& nodes, std::uint64_t first_size) {
+  const Params& params = context.params;
+  Command command = job_command(context, std::move(key), nodes, params.integer("gpus_per_node"));
+  const std::string program = fmt::format("{}\n-b\n{}\n-e\n{}\n-f\n2\n-g\n1\n-c\n1\n-n\n{}", params.text("program"),
+                                          first_size, params.bytes("size"), params.integer("iterations"));
+  command.env.emplace_back("LAUNCH_PROGRAM", program);
+  if (params.has("gid_index")) command.env.emplace_back("NCCL_IB_GID_INDEX", params.text("gid_index"));
+  if (const auto traffic_class = rdma::traffic_class_of(params))
+    command.env.emplace_back("NCCL_IB_TC", std::to_string(*traffic_class));
+  return command;
 }
 
 }  // namespace migrate::steps::nccl

@@ -11,24 +11,16 @@
 #include "inventory/node_set.hpp"
 #include "steps/common/host_names.hpp"
 #include "steps/common/sections.hpp"
+#include "steps/nccl/causes.hpp"
 
 namespace migrate::steps::nccl {
 namespace {
 
 constexpr const char* kSocketRemedy =
-    "Check there that the RDMA ports are Active (ib.ports), that the verbs libraries and /dev/infiniband are visible "
-    "to the job, and that NCCL_IB_DISABLE, NCCL_IB_HCA and NCCL_NET were not carried over from the old cluster.";
+    "The job sees no RDMA adapter there. Check that it has the verbs libraries and /dev/infiniband, and that "
+    "NCCL_IB_DISABLE, NCCL_IB_HCA and NCCL_NET, in `env` or nccl.conf, were not carried over from the old cluster.";
 
 std::string short_name(std::string_view name) { return to_lower(name.substr(0, name.find('.'))); }
-
-// A log has the nodes' own short host names.
-std::string inventory_name(const std::string& logged, const HostList& nodes) {
-  for (const Host* node : nodes) {
-    for (const std::string& name : {node->name, text_variable(*node, "slurm_name").value_or(""), address_of(*node)})
-      if (short_name(name) == short_name(logged)) return node->name;
-  }
-  return printable(logged);
-}
 
 // Hosts with the same fault share one finding, so that a thousand take one line.
 class HostFaults {
@@ -53,7 +45,9 @@ void judge_transport(const std::string& host, const Transport& transport, const 
   const std::string& wanted = params.text("transport");
   const std::string networks = join({transport.networks.begin(), transport.networks.end()}, ", ");
   const std::size_t staged = transport.net_channels - transport.gdrdma_channels;
-  const auto is_named = [&](const std::string& network) { return contains(network, params.text("network")); };
+  const auto is_named = [&](const std::string& network) {
+    return network == "SHARP" || contains(network, params.text("network"));
+  };
   if (transport.net_channels + transport.nvlink_channels == 0) {
     faults.add(host, "the log shows no channel to another node, so the transport is unproven",
                "Let NCCL_DEBUG=INFO reach every rank, with no NCCL_DEBUG_FILE or NCCL_DEBUG_SUBSYS in nccl.conf or a "
@@ -64,12 +58,15 @@ void judge_transport(const std::string& host, const Transport& transport, const 
     const std::string which = transport.gdrdma_channels == 0     ? "any network channel"
                               : transport.staged_sends == staged ? "the sending side of some network channels"
                                                                  : "some network channels";
-    faults.add(host, fmt::format("no GPUDirect RDMA (GDRDMA) on {}, so traffic is copied through host memory", which),
-               "Run gpu.direct there: load nvidia-peermem or enable DMA-BUF, and check NCCL_NET_GDR_LEVEL and that "
-               "each GPU's own adapter is up. If the hardware cannot do it, set `transport: rdma`.");
+    const std::string said = transport.gdr_refusal.empty() ? "" : "; NCCL says: " + transport.gdr_refusal;
+    faults.add(
+        host, fmt::format("no GPUDirect RDMA (GDRDMA) on {}, so traffic is copied through host memory{}", which, said),
+        "gpu.direct checks the host. Where that passes, the cause is in the job: NCCL_NET_GDR_LEVEL, an adapter of "
+        "another fabric (set NCCL_IB_HCA in `env`), or NCCL 2.22.3 or older, which can miss a loaded nvidia-peermem. "
+        "If the hardware cannot do it, set `transport: rdma`.");
   } else if (!std::ranges::all_of(transport.networks, is_named)) {
     faults.add(host, fmt::format("NCCL uses the network {}, not {}", networks, params.text("network")),
-               "Check NCCL_NET and which libnccl-net plugin the job loads.");
+               "Check NCCL_NET in `env`, and which libnccl-net plugin the job loads.");
   }
 }
 
@@ -129,6 +126,15 @@ std::string last_warning(std::string_view output) {
 
 }  // namespace
 
+// A log has the nodes' own short host names.
+std::string inventory_name(const std::string& logged, const HostList& nodes) {
+  for (const Host* node : nodes) {
+    for (const std::string& name : {node->name, text_variable(*node, "slurm_name").value_or(""), address_of(*node)})
+      if (short_name(name) == short_name(logged)) return node->name;
+  }
+  return printable(logged);
+}
+
 const Finding* Verdict::first_error() const {
   const auto found = std::ranges::find(findings, Severity::error, &Finding::severity);
   return found == findings.end() ? nullptr : &*found;
@@ -142,8 +148,10 @@ Verdict judge_log(std::string_view log, const Params& params, const HostList& no
   };
   const auto runs = read_runs(log);
   if (!runs) {
+    if (auto known = known_cause(log, params))
+      return refuse(runs.error().message + "; the cause: " + known->line, std::move(known->remedy));
     return refuse(runs.error().message,
-                  "Read the whole output. Wrong values point to a GPU or to ACS (gpu.diagnostics, gpu.direct); several "
+                  "Read the whole output. Wrong values point to a GPU or a link, which nccl.bisect finds; several "
                   "runs mixed together, to a program built without MPI=1. A saved log must be complete.");
   }
   const auto run =
@@ -178,22 +186,30 @@ Verdict judge_launch(const CommandResult& result, const Params& params, const Ho
   const bool launcher_missing =
       (failed.exit_code == kNotExecutable || failed.exit_code == kNotFound) && trim(failed.out).empty();
   verdict.never_ran = launcher_missing || (launch == nullptr && result.status != CommandResult::Status::timed_out);
-  std::string remedy = verdict.never_ran
-                           ? fmt::format("Give the step a host that can be reached and can run {}.", launcher)
-                           : fmt::format(
-                                 "Check that the nodes are up and free and that {} is installed on each. If it "
-                                 "starts and then fails or hangs, nccl.bisect finds the node.",
-                                 params.text("program"));
+  std::string remedy =
+      verdict.never_ran
+          ? fmt::format("Give the step a host that can be reached and can run {}.", launcher)
+          : fmt::format(
+                "Read the whole output of {}. If it starts and then fails or hangs, nccl.bisect finds the node.",
+                params.text("program"));
   // A launcher's last line is only the end of the story: "task 9: Terminated".
   static const Pattern first_complaint(
       R"(^.*(?:error: |was unable to |detected that |noticed that |time limit for job).*)");
+  static const Pattern first_of_a_rank(R"(^(?: *\d+: |\S*<stderr>: ?)(.*\w.*))");
   if (const auto failure = reported_failure(failed.out)) {
     cause = fmt::format("the run failed: {}{}", *failure, last_warning(failed.out));
   } else if (const auto runs = read_runs(failed.out); !runs && contains(runs.error().message, "wrong values")) {
     cause = runs.error().message;
-    remedy = "Find the node with nccl.bisect, then check its GPUs and ACS (gpu.diagnostics, gpu.direct).";
+    remedy = "Find the node with nccl.bisect, then run gpu.diagnostics there at level 3.";
   } else if (const auto complaint = first_complaint.search(failed.err)) {
     cause = fmt::format("{} exited {}: {}", launcher, failed.exit_code, excerpt_of((*complaint)[0]));
+    if (const auto own = first_of_a_rank.search(failed.err); own && (*own)[0] != (*complaint)[0])
+      cause += "; the first rank to complain said: " + excerpt_of((*own)[1]);
+  }
+  if (auto known = verdict.never_ran ? std::nullopt : known_cause(failed.out + "\n" + failed.err, params)) {
+    const std::string_view ending = std::string_view(known->line).substr(known->line.size() / 2);
+    if (!contains(cause, ending)) cause += "; the cause: " + known->line;
+    remedy = std::move(known->remedy);
   }
   verdict.findings.push_back({Severity::error, "", std::move(cause), std::move(remedy)});
 

@@ -21,6 +21,9 @@ struct Verdict {
   const Finding* first_error() const;
 };
 
+// The inventory's name for a node that calls itself `logged`; that name itself where none is known by it.
+std::string inventory_name(const std::string& logged, const HostList& nodes);
+
 Verdict judge_launch(const CommandResult& result, const Params& params, const HostList& nodes);
 // `nodes` may be empty, and then any number of ranks will do.
 Verdict judge_log(std::string_view log, const Params& params, const HostList& nodes);

@@ -9,15 +9,11 @@
 #include "steps/common/numbers.hpp"
 #include "steps/ib/survey.hpp"
 #include "steps/net/pair.hpp"
+#include "steps/rdma/path.hpp"
 #include "steps/rdma/perftest_format.hpp"
 
 namespace migrate::steps {
 namespace {
-
-struct Rail {
-  std::size_t index = 0;
-  ib::LocalPort port;
-};
 
 struct Direction {
   const Host* writer;
@@ -47,36 +43,44 @@ std::vector<std::vector<Direction>> turns_of(const HostList& hosts, bool neighbo
   return turns;
 }
 
-std::vector<std::string> command_line(const Params& params, const Rail& rail) {
-  std::vector<std::string> words{"ib_write_bw", "-d", rail.port.device, "-F", "--report_gbits"};
+std::vector<std::string> command_line(const Params& params, std::size_t rail, const ib::LocalPort& port) {
+  std::vector<std::string> words{"ib_write_bw", "-d", port.device, "-F", "--report_gbits"};
   const auto add = [&](const char* option, std::string value) { append(words, {option, std::move(value)}); };
-  add("-i", std::to_string(rail.port.number));
+  add("-i", std::to_string(port.number));
   add("-s", std::to_string(params.bytes("size")));
   add("-D", whole_seconds(params.duration("duration")));
   add("-q", std::to_string(params.integer("queue_pairs")));
   add("-p", std::to_string(params.integer("port")));
   if (params.has("gid_index")) add("-x", std::to_string(params.integer("gid_index")));
-  if (params.has("traffic_class")) words.push_back(fmt::format("--tclass={}", params.integer("traffic_class")));
-  if (params.has("gpus")) words.push_back("--use_cuda=" + params.list("gpus")[rail.index]);
+  if (const auto traffic_class = rdma::traffic_class_of(params))
+    words.push_back(fmt::format("--tclass={}", *traffic_class));
+  if (params.has("gpus")) words.push_back("--use_cuda=" + params.list("gpus")[rail]);
   // Some versions refuse this unless it follows --use_cuda.
   if (params.flag("dmabuf")) words.emplace_back("--use_cuda_dmabuf");
   return words;
 }
 
-Transfer plan(const Params& params, const Rail& rail, std::size_t turn, const Direction& direction) {
-  ToolPair pair{.key = fmt::format("rail{}-turn{}", rail.index + 1, turn + 1),
+Transfer plan(const Params& params, const ib::PortsByHost& ports, std::size_t rail, std::size_t turn,
+              const Direction& direction) {
+  const ib::LocalPort& writing_port = ports.at(direction.writer->name)[rail];
+  ToolPair pair{.key = fmt::format("rail{}-turn{}", rail + 1, turn + 1),
                 .server_host = direction.target->name,
-                .server = command_line(params, rail),
+                .server = command_line(params, rail, ports.at(direction.target->name)[rail]),
                 .client_host = direction.writer->name,
+                .client = command_line(params, rail, writing_port),
                 .not_listening = "Couldn't connect to",
                 .duration = params.duration("duration"),
                 .connect_wait = params.duration("connect_wait")};
-  pair.client = pair.server;
   pair.client.push_back(address_of(*direction.target));
-  return {std::move(pair), rail.port.name()};
+  return {std::move(pair), writing_port.name()};
 }
 
-Result<double> bandwidth_of(const ToolPair& pair, const Context& context) {
+struct Measured {
+  double bandwidth = 0;
+  std::optional<double> mtu;
+};
+
+Result<Measured> measured_by(const ToolPair& pair, const Context& context) {
   const auto client = pair.client_result(context.results);
   if (!client) return client.error();
   const auto report = read_perftest(client->out);
@@ -87,7 +91,38 @@ Result<double> bandwidth_of(const ToolPair& pair, const Context& context) {
   if (!report) return Error{fmt::format("on {}: {}", pair.client_host, report.error().message)};
   const auto row = report->by_size.find(context.params.bytes("size"));
   if (row == report->by_size.end()) return Error{"ib_write_bw reported another message size than the one asked for"};
-  return row->second.average;
+  return Measured{row->second.average, parse_number(report->mtu)};
+}
+
+// The ports and their rates have a step of their own, so this goes by what perftest itself says.
+std::string remedy_for(const std::string& error, const Params& params) {
+  if (const auto cause = rdma::known_cause(error, params)) return cause->remedy;
+  if (contains(error, "not installed")) return "Install perftest on both hosts.";
+  if (contains(error, "Couldn't connect")) return "Open the TCP port between the two hosts, or choose another `port`.";
+  if (contains(error, "not found") || contains(error, "Unable to find")) return ib::naming_remedy(params);
+  if (params.has("gpus"))
+    return "GPU memory (`gpus`) needs a perftest built with CUDA, and nvidia-peermem or `dmabuf: true`.";
+  if (contains(error, "allocate MR") || contains(error, "create mr"))
+    return "Set memlock to unlimited on both hosts, in /etc/security/limits.d.";
+  return "Run ib_write_bw between the two hosts by hand, and read the kernel log of both.";
+}
+
+// The largest RDMA MTU that fits an Ethernet MTU with RoCE's headers.
+double rdma_mtu_within(std::int64_t ethernet_mtu) {
+  constexpr std::int64_t kHeaders = 96;
+  std::int64_t mtu = 4096;
+  while (mtu > 256 && mtu + kHeaders > ethernet_mtu) mtu /= 2;
+  return static_cast<double>(mtu);
+}
+
+// Large messages go in packets of the agreed MTU, so a run that ended has proved that MTU along the whole path.
+void judge_mtu(const std::string& subject, const Measured& measured, const Params& params, HostReport& report) {
+  if (!params.has("mtu") || params.text("fabric") == "infiniband") return;
+  const double due = rdma_mtu_within(params.integer("mtu"));
+  if (measured.mtu >= due) return;
+  report.error(fmt::format("{} ran with an RDMA MTU of {}; an Ethernet MTU of {} allows {}", subject,
+                           measured.mtu ? format_number(*measured.mtu) : "unknown size", params.integer("mtu"), due),
+               "Set the MTU of both adapters' interfaces to `mtu`, also at boot.");
 }
 
 std::optional<std::string> shortfall(double bandwidth, double typical, const Params& params) {
@@ -100,11 +135,11 @@ std::optional<std::string> shortfall(double bandwidth, double typical, const Par
 
 Done judge(const std::vector<Transfer>& transfers, const Context& context) {
   const Params& params = context.params;
-  std::vector<Result<double>> outcomes;
+  std::vector<Result<Measured>> outcomes;
   std::vector<double> speeds;
   for (const Transfer& transfer : transfers) {
-    outcomes.push_back(bandwidth_of(transfer.pair, context));
-    if (outcomes.back()) speeds.push_back(*outcomes.back());
+    outcomes.push_back(measured_by(transfer.pair, context));
+    if (outcomes.back()) speeds.push_back(outcomes.back()->bandwidth);
   }
   std::ranges::sort(speeds);
   const std::string basis =
@@ -112,23 +147,24 @@ Done judge(const std::vector<Transfer>& transfers, const Context& context) {
   Done done;
   for (std::size_t i = 0; i < transfers.size(); ++i) {
     const auto& [pair, device] = transfers[i];
-    const Result<double>& outcome = outcomes[i];
+    const Result<Measured>& outcome = outcomes[i];
     const std::string subject = transfers[i].subject();
-    const Reading value = outcome ? Reading(*outcome) : Missing{outcome.error().message};
+    const Reading value = outcome ? Reading(outcome->bandwidth) : Missing{outcome.error().message};
     done.measurements.push_back(
         {.metric = "bandwidth", .subject = subject, .value = value, .host = pair.client_host, .basis = basis});
     HostReport report(done, pair.client_host);
     if (!outcome) {
       report.error(fmt::format("{}: {}", subject, outcome.error().message),
-                   fmt::format("On both hosts, check that perftest is installed{}, that {} is Active (ib.ports), that "
-                               "memlock is unlimited, and that TCP port {} is open between them.",
-                               params.has("gpus") ? " with CUDA support" : "", device, params.integer("port")));
-    } else if (const auto reason = shortfall(*outcome, speeds[speeds.size() / 2], params)) {
-      report.error(
-          fmt::format("{} reached {} Gb/s, {}", subject, format_number(*outcome), *reason),
-          fmt::format("Check the link and PCIe width of {} on {} and {} (ib.ports, gpu.direct). With the other "
-                      "`pairing`, a fault follows its host or stays in the fabric.",
-                      device, pair.client_host, pair.server_host));
+                   remedy_for(outcome.error().message, params));
+      continue;
+    }
+    judge_mtu(subject, *outcome, params, report);
+    if (const auto reason = shortfall(outcome->bandwidth, speeds[speeds.size() / 2], params)) {
+      report.error(fmt::format("{} reached {} Gb/s, {}", subject, format_number(outcome->bandwidth), *reason),
+                   "Check the adapter's PCIe link on both hosts, and the switches between them. With the other "
+                   "`pairing`, a fault "
+                   "follows its host or stays in the fabric. If all pairs are alike, try more `queue_pairs`, or "
+                   "correct `at_least`.");
     }
   }
   return done;
@@ -141,12 +177,13 @@ Next next(const Context& context) {
     return failure("", "one host has nobody to write to", "Give the step two or more hosts on the same fabric.");
   const auto turns = turns_of(context.hosts, params.text("pairing") == "neighbours");
   std::vector<Transfer> transfers;
-  const auto ports = *ib::local_ports(params, "devices");
-  for (std::size_t rail = 0; rail < ports.size(); ++rail) {
+  const auto ports = ib::ports_by_host(context.hosts, params, "devices");
+  if (!ports) return failure("", ports.error().message, "Correct the inventory.");
+  for (std::size_t rail = 0; rail < ports->begin()->second.size(); ++rail) {
     for (std::size_t turn = 0; turn < turns.size(); ++turn) {
       Round round;
       for (const Direction& direction : turns[turn]) {
-        transfers.push_back(plan(params, {rail, ports[rail]}, turn, direction));
+        transfers.push_back(plan(params, *ports, rail, turn, direction));
         if (!transfers.back().pair.has_run(context.results)) transfers.back().pair.add_to(round);
       }
       if (!round.commands.empty()) return round;
@@ -165,8 +202,30 @@ std::optional<Error> check(const Params& params) {
   if (params.flag("dmabuf") && !params.has("gpus"))
     return Error{"'dmabuf' is a way to reach GPU memory, so it needs 'gpus'"};
   if (auto error = check_tolerance(params)) return error;
-  return check_ranges(params,
-                      {{"port", 1, 65535}, {"queue_pairs", 1, 1024}, {"gid_index", 0, 255}, {"traffic_class", 0, 255}});
+  if (auto error = rdma::check_path_params(params)) return error;
+  return check_ranges(params, {{"port", 1, 65535}, {"queue_pairs", 1, 1024}, {"mtu", 576, 65535}});
+}
+
+std::vector<ParamSpec> params() {
+  std::vector<ParamSpec> specs{
+      {"devices", ParamType::list, "One port for each rail, such as mlx5_[0-7] or mlx5_0:2", true},
+      ib::devices_variable_param(),
+      {"gpus", ParamType::list, "The GPU whose memory each device uses; host memory when absent"},
+      {"dmabuf", ParamType::flag, "Reach GPU memory through DMA-BUF rather than nvidia-peermem", false, false},
+      {"at_least", ParamType::number, "The lowest bandwidth that passes", false, {}, "Gb/s"},
+      {"tolerance", ParamType::number, "How far a pair may fall below the median of all", false, 10, "%"},
+      {.name = "pairing",
+       .help = "Pair the first half of the hosts with the second, which crosses the spine, or each with the next",
+       .fallback = "halves",
+       .choices = {"halves", "neighbours"}},
+      {"size", ParamType::bytes, "The message size", false, "8MiB"},
+      {"duration", ParamType::duration, "How long each direction of each rail runs", false, "5s"},
+      {"queue_pairs", ParamType::integer, "Parallel connections; one alone does not fill a 400 Gb/s link", false, 8},
+      {"mtu", ParamType::integer, "For RoCE, the Ethernet MTU that every path must carry"},
+      {"port", ParamType::integer, "The TCP port on which a pair meets", false, 18515},
+      connect_wait_param()};
+  append(specs, rdma::path_params());
+  return specs;
 }
 
 Names programs(const Params&) { return {"ib_write_bw"}; }
@@ -174,32 +233,15 @@ Names programs(const Params&) { return {"ib_write_bw"}; }
 }  // namespace
 
 Kind rdma_bandwidth_kind() {
-  return {
-      .name = "rdma.bandwidth",
-      .summary = "Every adapter writes and receives at its rate, between pairs of hosts on each rail (ib_write_bw)",
-      .params =
-          {{"devices", ParamType::list, "One port for each rail, such as mlx5_[0-7] or mlx5_0:2", true},
-           {"gpus", ParamType::list, "The GPU whose memory each device uses; host memory when absent"},
-           {"dmabuf", ParamType::flag, "Reach GPU memory through DMA-BUF rather than nvidia-peermem", false, false},
-           {"at_least", ParamType::number, "The lowest bandwidth that passes", false, {}, "Gb/s"},
-           {"tolerance", ParamType::number, "How far a pair may fall below the median of all", false, 10, "%"},
-           {.name = "pairing",
-            .help = "Pair the first half of the hosts with the second, which crosses the spine, or each with the next",
-            .fallback = "halves",
-            .choices = {"halves", "neighbours"}},
-           {"size", ParamType::bytes, "The message size", false, "8MiB"},
-           {"duration", ParamType::duration, "How long each direction of each rail runs", false, "5s"},
-           {"queue_pairs", ParamType::integer, "Parallel connections", false, 1},
-           {"gid_index", ParamType::integer, "For RoCE, the GID to use"},
-           {"traffic_class", ParamType::integer, "For RoCE, the traffic class: 106 is DSCP 26 with ECN"},
-           {"port", ParamType::integer, "The TCP port on which a pair meets", false, 18515},
-           connect_wait_param()},
-      .metrics = {{"bandwidth", "Gb/s", Better::higher,
-                   "Average write bandwidth; the subject is WRITER>TARGET/DEVICE"}},
-      .tested_against = "real captured output of ib_write_bw, and a simulated one; never RDMA hardware",
-      .next = next,
-      .check = check,
-      .programs = programs};
+  return {.name = "rdma.bandwidth",
+          .summary = "Every adapter writes and receives at its rate, between pairs of hosts on each rail (ib_write_bw)",
+          .params = params(),
+          .metrics = {{"bandwidth", "Gb/s", Better::higher,
+                       "Average write bandwidth; the subject is WRITER>TARGET/DEVICE"}},
+          .tested_against = "real captured output of ib_write_bw, and a simulated one; never RDMA hardware",
+          .next = next,
+          .check = check,
+          .programs = programs};
 }
 
 }  // namespace migrate::steps

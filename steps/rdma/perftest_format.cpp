@@ -17,10 +17,14 @@ std::optional<Error> reported_failure(std::string_view output) {
   static const Pattern failure(
       R"((?:Couldn't|Unable to|Failed to|Failed status|failed to create|Completion with error|Did not detect devices|)"
       R"(IB device \S+ not found|Port number \d+ state is|Parser function exited|Error: |unrecognized option).*)");
+  static const Pattern failed_status("Failed status.*");
   // libibverbs complains about providers that the run does not need.
   for (const auto line : split_lines(output)) {
     const auto found = contains(line, "libibverbs: Warning") ? std::nullopt : failure.search(line);
-    if (found) return Error{"perftest failed: " + excerpt_of((*found)[0])};
+    if (!found) continue;
+    // "Completion with error" has its cause on the next line.
+    const auto status = (*found)[0].starts_with("Completion") ? failed_status.search(output) : std::nullopt;
+    return Error{"perftest failed: " + excerpt_of((*found)[0]) + (status ? ": " + excerpt_of((*status)[0]) : "")};
   }
   return std::nullopt;
 }

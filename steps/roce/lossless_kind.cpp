@@ -16,10 +16,8 @@ namespace {
 
 constexpr const char* kKey = "survey";
 
-std::vector<std::string> names_in(const Params& params, const char* parameter) {
-  std::vector<std::string> names;
-  if (!params.has(parameter)) return names;
-  const auto ports = *ib::local_ports(params, parameter);
+Names names_in(const std::vector<ib::LocalPort>& ports) {
+  Names names;
   names.reserve(ports.size());
   for (const ib::LocalPort& port : ports) names.push_back(port.name());
   return names;
@@ -55,7 +53,7 @@ class Survey {
         priority_(static_cast<int>(params.integer("priority"))) {}
 
   void judge_adapter(const std::string& device) {
-    const auto link = output("link", device, "cat", "Check the adapter's name and that its driver is loaded.");
+    const auto link = output("link", device, "cat", ib::naming_remedy(params_).c_str());
     if (!link) return;
     const auto words = split_words(*link);
     if (words.size() < 2 || words.front() != "Ethernet" || words.back() != "ACTIVE") {
@@ -170,7 +168,7 @@ class Survey {
       const std::string place =
           params_.has("gid_index") ? fmt::format(" at index {}", params_.integer("gid_index")) : "";
       return report_.error(fmt::format("{} has no routable RoCE v2 GID{}", device, place),
-                           "Give its interface an IP address; `show_gids` lists the table.");
+                           "Give its interface an IP address, or correct `gid_index`; `show_gids` lists the table.");
     }
     report_.measure("gid_index", static_cast<double>(gid->index), device);
     report_.measure("mtu", gid->mtu, device);
@@ -209,16 +207,18 @@ void judge_agreement(Done& done, const std::string& metric, const char* label, c
 
 Next next(const Context& context) {
   const Params& params = context.params;
-  const auto devices = names_in(params, "devices");
-  const auto ports = names_in(params, "ports");
+  const bool of_switches = params.has("ports");
+  const auto ports = ib::ports_by_host(context.hosts, params, of_switches ? "ports" : "devices");
+  if (!ports) return failure("", ports.error().message, "Correct the inventory.");
   if (context.results.empty()) {
     Round round;
     for (const Host* host : context.hosts) {
+      const std::string names = join(names_in(ports->at(host->name)), " ");
       round.commands.push_back({.key = kKey,
                                 .host = host->name,
                                 .script = sectioned(embedded::steps_roce_lossless_sh),
-                                .env = {{"ROCE_DEVICES", join(devices, " ")},
-                                        {"ROCE_PORTS", join(ports, " ")},
+                                .env = {{"ROCE_DEVICES", of_switches ? "" : names},
+                                        {"ROCE_PORTS", of_switches ? names : ""},
                                         {"ROCE_PRIORITY", std::to_string(params.integer("priority"))}}});
     }
     return round;
@@ -232,8 +232,8 @@ Next next(const Context& context) {
       continue;
     }
     Survey survey(*sections, params, report);
-    for (const std::string& device : devices) survey.judge_adapter(device);
-    for (const std::string& port : ports) survey.judge_switch_port(port);
+    for (const std::string& name : names_in(ports->at(host->name)))
+      of_switches ? survey.judge_switch_port(name) : survey.judge_adapter(name);
   }
   if (!params.has("mtu")) judge_agreement(done, "mtu", "MTU", "Set one MTU everywhere, and name it in `mtu`.");
   judge_agreement(done, "gid_index", "its RoCE v2 GID at index",
@@ -258,6 +258,7 @@ Kind roce_lossless_kind() {
       .name = "roce.lossless",
       .summary = "RoCE adapters and switch ports agree on PFC, ECN, trust mode, GID and MTU",
       .params = {{"devices", ParamType::list, "On hosts: the RDMA adapters, as mlx5_0 or mlx5_[0-7]"},
+                 ib::devices_variable_param(),
                  {"ports", ParamType::list, "On switches: the ports, as swp1 or swp[1-32]"},
                  {"priority", ParamType::integer, "The lossless priority", false, 3},
                  {"trust", ParamType::text, "The field that selects the priority", false, "dscp", "", {"dscp", "pcp"}},

@@ -8,6 +8,7 @@
 #include "steps/framework/catalog.hpp"
 #include "steps/framework/format.hpp"
 #include "steps/ib/cable_plan.hpp"
+#include "steps/roce/snapshot.hpp"
 #include "tests/fuzz/target.hpp"
 
 namespace migrate::fuzz {
@@ -51,6 +52,14 @@ const std::vector<Target> formats = [] {
 const Target cable_plan("cable-plan", [](std::string_view input) {
   const auto plan = steps::ib::read_cable_plan(input, std::nullopt);
   require(plan ? !plan->empty() : !plan.error().message.empty(), "a plan has cables, or a refusal its cause");
+});
+
+const Target roce_counters("roce-counters", [](std::string_view input) {
+  if (const auto snapshot = steps::roce::read_snapshot(input))
+    require(*steps::roce::read_snapshot(steps::roce::write_snapshot(*snapshot)) == *snapshot, "a snapshot reads back");
+  if (const auto counters = steps::roce::read_counters(input); counters && !counters->empty())
+    require(static_cast<bool>(steps::roce::read_snapshot(steps::roce::write_snapshot({{"a", *counters}}))),
+            "counters make a snapshot");
 });
 
 const Target sections("sections", [](std::string_view input) {

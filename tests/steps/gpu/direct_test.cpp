@@ -26,13 +26,16 @@ TEST(GpuDirect, FailsClosed) {
   expect_fails_closed(direct(), replay(healthy()));
   // The driver and the kernel matter only to DMA-BUF. Nothing in lspci's output marks its end but its exit code.
   const auto named = direct(R"({"launcher": "env", "adapters": ["mlx5_0", "mlx5_1", "mlx5_2", "mlx5_3"]})");
-  expect_sections_fail_closed(named, replay(healthy()), {.short_output = {"pci"}, .anything = {"driver", "kernel"}});
+  // Without the adapters' slots, every adapter beside a GPU is judged.
+  expect_sections_fail_closed(named, replay(healthy()),
+                              {.short_output = {"pci"}, .anything = {"driver", "kernel", "slots"}});
 }
 
 TEST(GpuDirect, NamesEachSimulatedFault) {
   for (const auto& [fault, words] : std::map<std::string, std::string>{
            {"acs-on", "ACS is on at PCI bridge 0000:12:00.0,"},
            {"numa-misaligned", "GPU 4 has no adapter on its NUMA node: the nearest, mlx5_0, is at SYS"},
+           {"slow-uplink", "the PCIe link of switch 0000:21:00.0, above GPU 0000:23:00.0, is at 8 GT/s, not 32 GT/s"},
            {"low-memlock", "memlock is 64 KiB over SSH"},
            {"no-peermem", "nvidia_peermem is not loaded"}}) {
     SimulatedHost host;
@@ -92,7 +95,86 @@ TEST(GpuDirect, CountsOnlyTheNamedAdapters) {
       says(direct_with({{"topology", printed("\tGPU0\tCPU Affinity\nGPU0\t X \t0\n")}}).errors(), "no RDMA adapter"));
   for (const auto& file : corpus_files("nvidia-smi-topo"))
     EXPECT_EQ(direct_with({{"topology", printed(file.text)}}, direct(R"({"max_distance": "PXB"})")).errors(), "");
-  EXPECT_TRUE(says(refusal_of(direct(R"({"skip": ["gpudirect", "acs", "numa", "memlock"]})")), "nothing to check"));
+  EXPECT_TRUE(
+      says(refusal_of(direct(R"({"skip": ["gpudirect", "acs", "pcie", "numa", "memlock"]})")), "nothing to check"));
+}
+
+TEST(GpuDirect, AllowsAsFarAsNcclDoes) {
+  const auto at_node = printed("\tGPU0\tmlx5_0\tCPU Affinity\nGPU0\t X \tNODE\t0\nmlx5_0\tNODE\t X \n");
+  EXPECT_TRUE(says(direct_with({{"topology", at_node}}).errors(), "GPU 0 has no adapter within PXB"));
+  EXPECT_EQ(direct_with({{"topology", at_node}}, direct(R"({"max_distance": "NODE"})")).errors(), "");
+  const auto grace = printed("0008:00:00.0 PCI bridge: NVIDIA Corporation Device\n\tCapabilities: Express Root Port\n");
+  EXPECT_EQ(direct_with({{"topology", at_node}, {"pci", grace}}, direct(R"({"skip": "acs"})")).errors(), "");
+}
+
+TEST(GpuDirect, TakesAHostsOwnNamesForItsAdapters) {
+  Trial trial = direct(R"({"adapters": "ib[0-3]", "devices_variable": "rdma_devices"})");
+  EXPECT_TRUE(says(direct_with({}, trial).errors(), "ib0 is not in `nvidia-smi topo -m`, which has: mlx5_0, mlx5_1"));
+  trial.vars = {{"gpu01", R"({"rdma_devices": "mlx5_[0-3]"})"}};
+  EXPECT_EQ(direct_with({}, trial).errors(), "");
+}
+
+// One device of a listing. `buses` are a bridge's, as "01-06"; a link is "32/16", in GT/s and lanes.
+std::string device(std::string_view heading, std::string_view buses = "", std::string_view more = "") {
+  if (buses.empty()) return fmt::format("0000:{}\n{}", heading, more);
+  return fmt::format("0000:{}\n\tBus: secondary={}, subordinate={}\n{}", heading, buses.substr(0, 2), buses.substr(3),
+                     more);
+}
+
+std::string link(std::string_view able, std::string_view actual) {
+  return fmt::format("\tLnkCap: Speed {}GT/s, Width x{}\n\tLnkSta: Speed {}GT/s, Width x{}\n", split(able, '/')[0],
+                     split(able, '/')[1], split(actual, '/')[0], split(actual, '/')[1]);
+}
+
+TEST(GpuDirect, JudgesEveryLinkAboveAGpuOrAnAdapter) {
+  const auto errors = [](const std::string& slot, const std::string& adapter, const char* more = "",
+                         const char* slots = "") {
+    const std::string full = link("32/16", "32/16");
+    const std::string listing =
+        device("00:01.0 PCI bridge: B", "01-04", full) + device("01:00.0 PCI bridge: B", "02-04", full) +
+        device("02:00.0 PCI bridge: B", "03-03") + device("02:01.0 PCI bridge: B", "04-04", slot) +
+        device("03:00.0 3D controller: NVIDIA", "", link("32/16", "2.5/16")) +
+        device("04:00.0 Ethernet controller: A", "", adapter);
+    return direct_with({{"pci", printed(listing)}, {"slots", printed(slots)}},
+                       {"gpu.direct", fmt::format(R"({{"skip": ["acs", "numa"], "adapters": "mlx5_0"{}}})", more)})
+        .errors();
+  };
+  EXPECT_EQ(errors(link("32/16", "32/16"), link("64/16", "32/16")), "");
+  EXPECT_TRUE(says(errors("", link("32/16", "32/8")), "adapter 0000:04:00.0 is x8, not x16"));
+  EXPECT_TRUE(says(errors(link("32/8", "32/8"), link("32/16", "32/8")), "x8, not x16"));
+  EXPECT_TRUE(says(errors(link("32/16", "16/16"), link("32/16", "16/16")), "at 16 GT/s, not 32 GT/s"));
+  EXPECT_EQ(errors(link("16/16", "16/16"), link("32/16", "16/16")), "");
+  EXPECT_TRUE(says(errors(link("16/16", "16/16"), link("32/16", "16/16"), R"(, "pcie_generation": 5)"), "not 32 GT/s"));
+  EXPECT_EQ(errors("", link("32/16", "32/8"), "", "/sys/devices/pci0000:80/0000:81:00.0\n"), "");
+  const auto blind = direct_with({{"pci", printed("", 127)}}, direct(R"({"skip": "acs", "pcie_generation": 5})"));
+  EXPECT_TRUE(says(blind.errors(), "cannot check pcie"));
+}
+
+TEST(GpuDirect, NeverSaysToTurnAcsOffOnGrace) {
+  const auto acs = [](std::string_view signs) {
+    return fmt::format("\tACSCtl: SrcValid{} ReqRedir{} CmpltRedir{} UpstreamFwd+\n", signs[0], signs[1], signs[2]);
+  };
+  const auto root = [&](std::string_view buses, std::string_view signs) {
+    return device("00:00.0 PCI bridge: NVIDIA Corporation Device", buses,
+                  "\tCapabilities: Express Root Port\n" + acs(signs));
+  };
+  const auto errors = [](const std::string& listing) {
+    return direct_with({{"pci", printed(listing + device("04:00.0 3D controller: NVIDIA"))}}).errors();
+  };
+  const auto data_direct = [&](const char* at_root, const char* at_engine, const char* at_gpu) {
+    return errors(root("01-04", at_root) + device("01:00.0 PCI bridge: M", "02-04") +
+                  device("02:00.0 PCI bridge: M", "03-03", acs(at_engine)) +
+                  device("02:01.0 PCI bridge: M", "04-04", acs(at_gpu)) +
+                  device("03:00.0 DMA controller: [15b3:2100]"));
+  };
+  EXPECT_EQ(errors(root("04-04", "+++")), "");
+  EXPECT_TRUE(says(errors(root("04-04", "---")), "0000:00:00.0 lacks SrcValid+ ReqRedir+"));
+  EXPECT_EQ(data_direct("-++", "+-+", "++-"), "");
+  const std::string kernel_default = data_direct("+++", "+++", "+++");
+  for (const char* words :
+       {"00:00.0 lacks SrcValid-", "02:00.0 lacks ReqRedir-", "02:01.0 lacks CmpltRedir-", "rdma_topo"})
+    EXPECT_TRUE(says(kernel_default, words));
+  EXPECT_FALSE(contains(kernel_default, "setpci"));
 }
 
 TEST(GpuDirect, SeesTheRealMemlockInsideAJob) {

@@ -74,7 +74,13 @@ TEST(GpuHealth, NamesWhatIsWrongInTheReport) {
   const auto xml = section_of(healthy(), "gpus");
   for (const auto& [from, to, words] : edits)
     EXPECT_TRUE(says(health_with({{"gpus", printed(edited(xml, from, to))}}).errors(), words));
-  EXPECT_EQ(health_with({{"gpus", printed(edited(xml, "<current_link_gen>5", "<current_link_gen>1"))}}).errors(), "");
+  const auto lowered_in = [&](std::string_view state) {
+    const auto lowered = edited(xml, "<current_link_gen>5", "<current_link_gen>3");
+    const auto stated = edited(lowered, "<pci>", fmt::format("<performance_state>{}</performance_state><pci>", state));
+    return health_with({{"gpus", printed(stated)}}).errors();
+  };
+  EXPECT_EQ(lowered_in("P8"), "");
+  EXPECT_TRUE(says(lowered_in("P0"), "runs at generation 3, not 5"));
   const auto slow = edited(section_of(healthy(), "nvlinks"), "26.562", "12.5");
   EXPECT_TRUE(says(health_with({{"nvlinks", printed(slow)}}).errors(), "12.5 GB/s, below 25 GB/s"));
 }
@@ -90,6 +96,7 @@ TEST(GpuHealth, JudgesRealReports) {
   EXPECT_EQ(errors("nvidia-smi-xml/h100-x8-580.xml", health()), "");
   EXPECT_EQ(errors("nvidia-smi-xml/a100-570.xml", health(R"("gpus": 1, "fabric_manager": false)", "a100")), "");
   EXPECT_EQ(errors("nvidia-smi-xml/gb200-x4-580.xml", {"gpu.health", R"({"gpus": 4, "fabric_manager": false})"}), "");
+  EXPECT_EQ(errors("nvidia-smi-xml/gb200-x4-580.xml", health(R"("imex": false, "skip": "nvlink")", "gb200")), "");
   EXPECT_EQ(errors("nvidia-smi-xml/tesla-t4.xml", {"gpu.health", R"({"gpus": 1, "nvlinks": 0, "pcie_width": 8})"}), "");
   EXPECT_TRUE(says(errors("nvidia-smi-text/q-535-161.txt", health()),
                    "GPUs 0, 1, 2, 3, 4, 5, 6, 7: throttled by the hardware"));
@@ -116,6 +123,108 @@ TEST(GpuHealth, CountsXidsOnlyWithinTheWindowAndNeedsALogThatCoversIt) {
                    "NVSwitch 0000:05:00 logged SXid 20034"));
   EXPECT_TRUE(says(logged("[9000.0] chatter\n").errors(), "dmesg does not reach back 2h"));
   EXPECT_EQ(logged("[9000.0] chatter\n", health(R"("xid_window": "10m")")).errors(), "");
+}
+
+Outcome with_kernel_log(std::string_view lines) {
+  SimulatedHost host;
+  host.write("log", fmt::format("[ 0.000000] Linux\n{}", lines));
+  host.install("dmesg", R"(sed "s/NOW/$(cut -d ' ' -f 1 /proc/uptime)/" "$HOME/log")");
+  return host.drive(health());
+}
+
+TEST(GpuHealth, OnlyWarnsOfHarmlessXids) {
+  const auto logged = [](std::string_view line) { return health_with({{"log", printed(std::string(line))}}); };
+  for (const char* line :
+       {"NVRM: Xid (PCI:0000:13:00): 63, row remapped", "NVRM: Xid (PCI:0000:13:00): 121, C2C",
+        "NVRM: Xid (PCI:0000:13:00): 145, RLW_CTRL Nonfatal XC0",
+        "NVRM: Xid (PCI:0000:13:00): 154, GPU recovery action changed from 0x1 (GPU Reset Required) to 0x0 (None)",
+        "10:00:00 nvidia-nvswitch2: SXid (PCI:0000:07:00.0): 22013, Non-fatal, Link 12"}) {
+    EXPECT_EQ(logged(line).errors(), "");
+    EXPECT_TRUE(says(logged(line).findings(Severity::warning), "Xid"));
+  }
+  EXPECT_TRUE(says(
+      logged("NVRM: Xid (PCI:0000:13:00): 145, RLW_CTRL Nonfatal\nNVRM: Xid (PCI:0000:13:00): 145, RLW_RXPIPE Fatal\n")
+          .errors(),
+      "RLW_RXPIPE Fatal"));
+  EXPECT_TRUE(
+      says(logged("NVRM: Xid (PCI:0000:13:00): 62, halt\nNVRM: Xid (PCI:0000:13:00): 45, Ch 1\n").errors(), "Xid 62"));
+}
+
+TEST(GpuHealth, ReadsMessagesThatSpanLines) {
+  const char* rest =
+      "   NVRM: (PCI ID: 10de:2330) installed in this system has\n   NVRM: fallen off the bus and is not responding to "
+      "commands.\n";
+  EXPECT_TRUE(says(with_kernel_log(fmt::format("[NOW] NVRM: The NVIDIA GPU 0000:23:00.0\n{}", rest)).errors(),
+                   "GPU 1 (0000:23:00.0) logged Xid 79"));
+  EXPECT_TRUE(says(with_kernel_log(rest).errors(), "a GPU logged Xid 79"));
+  EXPECT_TRUE(
+      says(with_kernel_log("[NOW] NVRM: Xid (PCI:0000:13:00):\n[NOW] 119, timeout\n").errors(), "logged Xid 119"));
+  const auto old = printed(fmt::format("[ 1.0] NVRM: The NVIDIA GPU 0000:23:00.0\n{}", rest));
+  EXPECT_EQ(health_with({{"log", old}, {"uptime", printed("10000.00 1.00\n")}}).errors(), "");
+}
+
+TEST(GpuHealth, JudgesEachFieldOfTheFabricsHealth) {
+  const auto errors = [](std::string_view field, std::string_view value) {
+    const auto xml = edited(section_of(healthy(), "gpus"), "<fabric>",
+                            fmt::format("<fabric><health><{0}>{1}</{0}></health>", field, value));
+    return health_with({{"gpus", printed(xml)}}).errors();
+  };
+  for (const auto& [field, good, bad] :
+       std::vector<std::array<const char*, 3>>{{"summary", "Healthy", "Limited Capacity"},
+                                               {"bandwidth", "Full", "Degraded"},
+                                               {"route_recovery_in_progress", "False", "True"},
+                                               {"route_unhealthy", "False", "True"},
+                                               {"access_timeout_recovery", "False", "True"},
+                                               {"incorrect_configuration", "None", "Insufficient NVLinks"}}) {
+    EXPECT_EQ(errors(field, good) + errors(field, "N/A"), "");
+    EXPECT_TRUE(says(errors(field, bad), fmt::format("{} '{}'", field, bad)));
+  }
+}
+
+// One GPU of an NVL72 tray.
+std::string tray(std::string_view uuid, std::string_view state = "Completed") {
+  return fmt::format(
+      "<nvidia_smi_log><gpu id='0'><product_name>NVIDIA GB200</product_name><fabric><state>{}</state><status>Success"
+      "</status><cliqueId>2</cliqueId><clusterUuid>{}</clusterUuid></fabric></gpu></nvidia_smi_log>\n",
+      state, uuid);
+}
+
+TEST(GpuHealth, ATrayMustBeInItsRacksDomainAndRunImex) {
+  const auto errors = [](const std::string& xml, const char* more = "", const char* imex = "active") {
+    const Trial trial{
+        "gpu.health",
+        fmt::format(
+            R"({{"gpus": 1, "skip": ["ecc", "remapping", "throttle", "temperature", "power", "pcie", "nvlink", "xid"]{}}})",
+            more)};
+    return drive(trial,
+                 [&](const Command&) { return printed_sections({{"gpus", printed(xml)}, {"imex", printed(imex)}}); })
+        .errors();
+  };
+  EXPECT_EQ(errors(tray("ab-1"), R"(, "imex": true)"), "");
+  EXPECT_TRUE(says(errors(tray("ab-1"), R"(, "imex": true)", "failed"), "IMEX is not running"));
+  EXPECT_TRUE(says(errors(tray("ab-1", "Not Supported")), "it reports no fabric state"));
+  EXPECT_TRUE(says(errors(tray("00-0")), "no cluster UUID"));
+  EXPECT_EQ(errors(tray("00-0", "N/A"), R"(, "nvlink_domain": "none")"), "");
+}
+
+TEST(GpuNvlinkDomains, NamesTheTrayOutsideItsRacksDomain) {
+  Trial trial{"gpu.nvlink_domains", "{}", "t[1-4]"};
+  trial.vars = {
+      {"t1", R"({"rack": "a"})"}, {"t2", R"({"rack": "a"})"}, {"t3", R"({"rack": "a"})"}, {"t4", R"({"rack": "b"})"}};
+  const auto odd = [](const std::string& host) -> Responder {
+    return [host](const Command& command) {
+      return printed_sections({{"gpus", printed(tray(command.host == host ? "bb" : "aa"))}});
+    };
+  };
+  expect_fails_closed(trial, odd("t4"));
+  expect_sections_fail_closed(trial, odd("t4"));
+  const auto split = drive(trial, odd("t2"));
+  EXPECT_TRUE(says(split.errors(), "t2: it is in NVLink domain bb/2, but t[1,3] of rack a are in aa/2"));
+  EXPECT_EQ(split.done.findings.size(), 1);
+  for (const auto& file : corpus_files("nvidia-smi-xml")) {
+    const auto real = drive(trial, [&](const Command&) { return printed_sections({{"gpus", printed(file.text)}}); });
+    EXPECT_EQ(real.passed(), contains(file.name, "gb200")) << file.name << real.errors();
+  }
 }
 
 TEST(GpuHealth, ReadsTheJournalWhenDmesgIsRefused) {
@@ -148,7 +257,7 @@ TEST(GpuHealth, PassesTheLaunchersWordsAsData) {
 }
 
 TEST(GpuHealth, ChecksItsProfile) {
-  for (const char* profile : {"a100", "h100", "h200", "b200"}) EXPECT_EQ(refusal_of(health("", profile)), "");
+  for (const char* profile : {"a100", "h100", "h200", "b200", "gb200"}) EXPECT_EQ(refusal_of(health("", profile)), "");
   EXPECT_TRUE(
       says(drive(health(R"("max_temperature": "45 C")"), replay(healthy())).errors(), "46 C, over the limit of 45 C"));
   for (const auto& [with, words] :
@@ -195,6 +304,22 @@ TEST(GpuDiagnostics, TakesNoSkipOrOddExitForAPass) {
   EXPECT_EQ(judged(pass + skip, 0, R"({"may_skip": "pcie"})").errors(), "");
   EXPECT_TRUE(
       says(judged(edited(pass, R"("Pass")", R"("Warn", "warnings": "hot")")).findings(Severity::warning), "hot"));
+  for (const char* optional : {"nccl_tests", "nvbandwidth"})
+    EXPECT_EQ(judged(pass + edited(skip, "PCIe", optional)).errors(), "");
+  const auto erring = edited(pass, R"("Pass")", R"("Pass", "warnings": [{"error_id": 56, "warning": "no memory"}])");
+  EXPECT_TRUE(says(judged(erring).errors(), "says Pass beside an error, so it proved nothing on GPU 0, 1: no memory"));
+  const auto summed = [&](std::string_view status, std::string_view summary) {
+    return judged(fmt::format(
+                      R"({}, {{"name": "pcie", "results": [{{"gpu_id": 0, "status": "{}"}}], "test_summary": {}}})",
+                      pass, status, summary))
+        .errors();
+  };
+  EXPECT_TRUE(says(summed("Skip", R"({"status": "Skip", "info": ["too little is free"]})"),
+                   "skipped on GPU 0: too little is free"));
+  EXPECT_TRUE(says(summed("Fail", R"({"status": "Fail", "warnings": [{"warning": "why"}]})"), "failed on GPU 0: why"));
+  EXPECT_TRUE(
+      says(summed("Pass", R"({"status": "Pass", "warnings": [{"warning": "Couldn't start"}]})"), "proved nothing"));
+  EXPECT_EQ(summed("Pass", R"({"status": "Pass", "info": ["13 GB/s"]})"), "");
 }
 
 }  // namespace

@@ -94,7 +94,6 @@ TEST(IbSubnetManager, NamesEachFault) {
        {silent_and({.state = "Down", .physical_state = "Polling"}),
         "gpu02: mlx5_0: no subnet manager answers, and the port is Down/Polling"},
        {when({.tool = "sminfo"}, printed(sminfo_text(9, "2 SMINFO_STANDBY"))), "is STANDBY, not MASTER"},
-       {when({.tool = "sminfo"}, printed(sminfo_text(9))), "stood still for 2s"},
        {when({.key = "after"}, printed(sminfo_text(9))), "restarted during the check"},
        {when({.device = "mlx5_1"}, printed(sminfo_text(9, "3 SMINFO_MASTER", 0xa2))),
         "0x00000000000000a2 (priority 14), seen from gpu[01-02] mlx5_1"},
@@ -107,6 +106,13 @@ TEST(IbSubnetManager, NamesEachFault) {
        {when({.tool = "ibnetdiscover"}, printed(discovery_text(fat_tree(1, 1)))), "3 of 4 switches"},
        {when({}, printed("sminfo: iberror: failed: Failed to open 'mlx5_0' port '1'\n", 255)), "sudo: true"},
        {when({}, printed("", 127)), "Install infiniband-diags"}});
+}
+
+TEST(IbSubnetManager, OnlyWarnsOfAMasterThatIsIdle) {
+  const auto outcome =
+      drive({.kind = "ib.subnet_manager"}, survey([](const Query&) { return printed(sminfo_text(9)); }));
+  EXPECT_EQ(outcome.errors(), "");
+  EXPECT_TRUE(contains(outcome.findings(Severity::warning), "stood still for 2s"));
 }
 
 TEST(IbSubnetManager, NoticesAFailoverBetweenItsReadings) {
@@ -148,6 +154,22 @@ TEST(IbPorts, NamesTheHostAndDeviceOfEachFault) {
         "gpu01: mlx5_1 does not exist"}});
   expect_each_named({.kind = "ib.ports", .with = R"({"devices": "mlx5_0", "rate": 400, "firmware": "28.40"})"},
                     good_ports, {{when({.tool = "none"}, {}), "has firmware 28.39.1002; the design has 28.40"}});
+}
+
+TEST(IbPorts, ListsAHostsAdaptersAndTakesItsOwnNamesFromTheInventory) {
+  const auto renamed = survey([](const Query& query) {
+    if (query.host != "gpu02" || query.tool != "ibstat") return good_ports(query);
+    if (query.device == "default" || query.device == "mlx5_ib0") return printed(ibstat_text({"mlx5_ib0"}));
+    return printed("", 255, "ibpanic: [9] main: 'mlx5_0' IB device can't be found: Success");
+  });
+  Trial trial{"ib.ports", R"({"devices": "mlx5_0", "rate": 400, "devices_variable": "rdma_devices"})", "gpu[01-02]"};
+  const auto errors = drive(trial, renamed).errors();
+  EXPECT_TRUE(contains(errors, "gpu02: mlx5_0 does not exist; the host has mlx5_ib0 (InfiniBand, Active)")) << errors;
+  EXPECT_TRUE(contains(errors, "the host variable rdma_devices"));
+  trial.vars = {{"gpu02", R"({"rdma_devices": ["mlx5_ib0"]})"}};
+  EXPECT_EQ(drive(trial, renamed).errors(), "");
+  trial.vars = {{"gpu02", R"({"rdma_devices": "mlx5_ib[0-1]"})"}};
+  EXPECT_TRUE(contains(drive(trial, renamed).errors(), "rdma_devices of gpu02 names 2 adapters"));
 }
 
 TEST(IbPorts, ComparesFirmwareOnlyWithinAModel) {

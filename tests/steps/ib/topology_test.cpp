@@ -122,6 +122,104 @@ TEST(IbTopology, OnlyTheSelectedHostsMustBeCabled) {
   EXPECT_TRUE(contains(compare(design, actual, R"(, "nodes": "sm01")").errors(), "switch spine02 is missing"));
 }
 
+// gpu01 and gpu02, with two adapters each. Their GUIDs are 3, 4, 8 and 9.
+const SampleFabric kTwoHosts = fat_tree(2, 2);
+
+// The four adapters, all described by `form`, in which {0} is the host and {1} counts its adapters from 1.
+std::map<std::string, std::string> described_as(const char* form) {
+  std::map<std::string, std::string> descriptions;
+  for (const char* host : {"gpu01", "gpu02"})
+    for (const int rail : {0, 1})
+      descriptions[fmt::format("{} mlx5_{}", host, rail)] = fmt::format(fmt::runtime(form), host, rail + 1);
+  return descriptions;
+}
+
+// Each host's ibstat gives its adapters' GUIDs, as discovery_text() numbers them.
+Responder with_own_guids(const std::string& discovery) {
+  return survey([=](const Query& query) {
+    if (query.tool != "ibstat") return printed(discovery);
+    std::string text;
+    for (const int rail : {0, 1}) {
+      std::string adapter = ibstat_text({fmt::format("mlx5_{}", rail)});
+      const int guid = query.host == "sm01" ? 1 + 99 * rail
+                                            : (query.host == "gpu01" ? 3 : 4) + (query.host == "gpu01" ? 4 : 5) * rail;
+      text += adapter.insert(adapter.find("\tPort 1"), fmt::format("\tNode GUID: {:#x}\n", guid));
+    }
+    return printed(text);
+  });
+}
+
+SampleFabric with_rails_crossed() {
+  auto crossed = kTwoHosts;
+  swap_peers(cable_at(crossed, "gpu02 mlx5_0"), cable_at(crossed, "gpu02 mlx5_1"));
+  return crossed;
+}
+
+TEST(IbTopology, PairsNumberedAdaptersWithThePlansDevices) {
+  const auto numbered = described_as("{0}.example.com HCA-{1}");
+  const Trial trial = trial_of(plan_text(kTwoHosts), R"(, "rails": "mlx5_[0-1]")");
+  EXPECT_EQ(drive(trial, discovering(discovery_text(kTwoHosts, numbered))).errors(), "");
+  EXPECT_TRUE(contains(drive(trial, discovering(discovery_text(with_rails_crossed(), numbered))).errors(),
+                       "swapped cables: gpu02 mlx5_0"));
+  auto pulled = kTwoHosts;
+  unplug(pulled, "gpu02 mlx5_0");
+  const auto outcome = drive(trial, discovering(discovery_text(pulled, numbered)));
+  EXPECT_TRUE(contains(outcome.errors(), "missing link: gpu02 mlx5_0"));
+  EXPECT_EQ(split_lines(trim(outcome.errors())).size(), 1U) << outcome.errors();
+}
+
+TEST(IbTopology, AnUnnamedAdapterPassesUntilItIsRequiredAndThenItsHostMustClaimIt) {
+  for (const char* form : {"MT4129 ConnectX7   Mellanox Technologies", "localhost HCA-{1}", "ubuntu mlx5_{1}"}) {
+    const auto discovery = discovery_text(kTwoHosts, described_as(form));
+    const Trial early = trial_of(plan_text(kTwoHosts), R"(, "nodes": "sm01")");
+    const Trial late = trial_of(plan_text(kTwoHosts), R"(, "nodes": "gpu[01-02]")");
+    EXPECT_EQ(drive(early, discovering(discovery)).errors(), "");
+    EXPECT_FALSE(drive(late, discovering(discovery)).passed());
+    EXPECT_EQ(drive(late, with_own_guids(discovery)).errors(), "");
+    auto slow = kTwoHosts;
+    cable_at(slow, "gpu01 mlx5_1").rate = "4xHDR";
+    EXPECT_TRUE(contains(drive(early, discovering(discovery_text(slow, described_as(form)))).errors(), "slow link"));
+  }
+}
+
+TEST(IbTopology, FindsTheHostsOfAPlanByGuid) {
+  const auto unnamed = discovery_text(kTwoHosts, described_as("MT4129 ConnectX7"));
+  const std::string plan = recorded_plan(unnamed);
+  const Trial late = trial_of(plan, R"(, "nodes": "gpu[01-02]")");
+  EXPECT_EQ(drive(late, with_own_guids(unnamed)).errors(), "");
+  EXPECT_EQ(drive(late, discovering(discovery_text(kTwoHosts, described_as("{0} HCA-{1}")))).errors(), "");
+  EXPECT_TRUE(contains(drive(late, discovering(unnamed)).errors(), "the plan has no cable for gpu[01-02]"));
+  // A further adapter, which is not there, matters only if it may be a selected host's.
+  const std::string longer = plan + "0000:0000:0000:00ff,1,leaf01,9,4xNDR\n";
+  EXPECT_EQ(drive(trial_of(longer, R"(, "nodes": "gpu[01-02]")"), with_own_guids(unnamed)).errors(), "");
+  const auto silent_hosts = discovering(discovery_text(kTwoHosts));
+  EXPECT_TRUE(contains(drive(trial_of(longer, R"(, "nodes": "gpu01")"), silent_hosts).errors(), "missing link"));
+}
+
+TEST(IbTopology, LooksBehindTheOtherPortsOfAHostOnTwoFabrics) {
+  const auto outcome = drive(
+      trial_of(plan_text(kTwoHosts)), survey([](const Query& query) {
+        if (query.tool == "ibstat") return printed(ibstat_text({"mlx5_0"}) + ibstat_text({"mlx5_4"}));
+        return printed(
+            discovery_text(query.device == "mlx5_4" ? kTwoHosts : SampleFabric{{"sm01 mlx5_9", 1, "leaf-storage", 1}}));
+      }));
+  EXPECT_EQ(outcome.errors(), "");
+  EXPECT_EQ(outcome.value("device"), Reading("mlx5_4"));
+}
+
+TEST(IbTopology, ReadsNetboxsExport) {
+  const auto plan = trial_of(
+      "ID,Label,Termination A,Termination B,Device A,Device B,Status,Type\n"
+      "1,C-1,mlx5_0,7,gpu01,leaf01,Connected,Active Optical Cabling (AOC)\n"
+      "2,C-2,Port 8,mlx5_0,leaf01,gpu02,Planned,\n"
+      "3,P-1,PSU1,Outlet 4,gpu01,pdu1,Connected,Power\n",
+      R"(, "rate": "400 Gb/s")");
+  EXPECT_EQ(
+      drive(plan, discovering(discovery_text({{"gpu01 mlx5_0", 1, "leaf01", 7}, {"gpu02 mlx5_0", 1, "leaf01", 8}})))
+          .errors(),
+      "");
+}
+
 TEST(IbTopology, FindsTheWrongRailEvenWhereThePlanAgrees) {
   auto cables = fat_tree(4, 2);
   const std::string rails = R"(, "rails": "mlx5_[0-1]")";

@@ -197,7 +197,9 @@ void expect_channels_as_described(const CorpusFile& file) {
     EXPECT_NE(parsed.error, "");
     return;
   }
-  double net = 0, socket = 0, gdrdma = 0;
+  // The corpus's description leaves SHARP's channels out.
+  const auto sharp = static_cast<double>(Pattern(R"(via COLLNET/SHARP/\d+/GDRDMA)").search_all(file.text).size());
+  double net = sharp, socket = 0, gdrdma = sharp;
   for (const auto& route : Pattern(R"(NET/([^,;"]+) x(\d+))").search_all(file.shows)) {
     const double count = *parse_number(route[2]);
     net += count;

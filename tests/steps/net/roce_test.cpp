@@ -116,6 +116,30 @@ esac)");
   EXPECT_THAT(outcome.errors(), HasSubstr("(eth6) has no PFC on priority 3"));
 }
 
+TEST_F(Roce, JudgesTheGrowthOfLostPacketsSinceAnEarlierStep) {
+  const std::string counter = port + "hw_counters/packet_seq_err";
+  for (const char* host : {"a", "b"}) {
+    set(host, counter, "900");
+    set(host, port + "hw_counters/rx_write_requests", "5");
+  }
+  const auto first = survey({"roce.counters", R"({"devices": "mlx5_0"})", "a"});
+  const auto later = [&](std::string_view more = "") {
+    return Trial{"roce.counters",
+                 fmt::format(R"({{"devices": "mlx5_0", "since": "{}"{}}})",
+                             std::get<std::string>(first.value("snapshot")), more),
+                 "b"};
+  };
+  const auto quiet = survey(later());
+  EXPECT_EQ(quiet.value("bad_ports"), Reading(0.0));
+  expect_fails_closed(later(), replay(quiet));
+  expect_sections_fail_closed(later(), replay(quiet));
+  EXPECT_THAT(error_with(later(), counter, "1001"), HasSubstr("b: mlx5_0: packet_seq_err rose by 101 (at most 100)"));
+  EXPECT_THAT(error_with(later(R"(, "limits": {"packet_seq_err": 0})"), counter, "901"), HasSubstr("rose by 1"));
+  EXPECT_THAT(error_with(later(), counter, "0"), HasSubstr("its growth is unknown"));
+  EXPECT_THAT(error_with(later(), counter, "none"), HasSubstr("none of the counters"));
+  EXPECT_THAT(survey({"roce.counters", R"({"devices": "mlx5_0"})", "c"}).errors(), HasSubstr("hw_counters"));
+}
+
 TEST(RoceParameters, AreChecked) {
   EXPECT_THAT(refusal_of({"roce.lossless"}), HasSubstr("either"));
   EXPECT_THAT(refusal_of({"roce.lossless", R"({"devices": "../x"})"}), HasSubstr("'devices'"));

@@ -98,7 +98,7 @@ TEST(RdmaBandwidth, EveryHostWritesAndIsWrittenToOnEveryRail) {
     for (const char* device : {"/mlx5_0", "/mlx5_4:2"})
       EXPECT_EQ(outcome.value("bandwidth", std::string(pair) + device), Reading(391.5));
   EXPECT_EQ(env_of(outcome.commands.back(), "TOOL_WORDS"),
-            "ib_write_bw\n-d\nmlx5_4\n-F\n--report_gbits\n-i\n2\n-s\n8388608\n-D\n5\n-q\n1\n-p\n18515\n--use_cuda=3\n"
+            "ib_write_bw\n-d\nmlx5_4\n-F\n--report_gbits\n-i\n2\n-s\n8388608\n-D\n5\n-q\n8\n-p\n18515\n--use_cuda=3\n"
             "--use_cuda_dmabuf\n10.0.0.5");
 }
 
@@ -136,6 +136,31 @@ TEST(RdmaBandwidth, NamesTheSlowOrBrokenPair) {
   EXPECT_THAT(refusal_of({"rdma.bandwidth", R"({"devices": ["a", "b"], "gpus": [0]})"}),
               HasSubstr("one GPU index for each"));
   EXPECT_THAT(refusal_of({"rdma.bandwidth", R"({"devices": []})"}), HasSubstr("'devices'"));
+}
+
+TEST(RdmaBandwidth, SendsInTheLosslessClassFromEachHostsOwnAdapter) {
+  const auto run = [](std::string_view fabric, const std::string& report) {
+    Trial trial{
+        "rdma.bandwidth",
+        fmt::format(
+            R"({{"devices": "mlx5_0", "devices_variable": "own", "fabric": "{}", "dscp": 26, "gid_index": 3, "mtu": 9000}})",
+            fabric),
+        "a,b"};
+    trial.vars = {{"b", R"({"own": "roce0"})"}};
+    return drive(trial, client_prints(report));
+  };
+  const auto roce = run("roce", fixture("ib-write-bw.log"));
+  EXPECT_EQ(roce.errors(), "");
+  for (const Command& command : roce.commands) {
+    EXPECT_THAT(env_of(command, "TOOL_WORDS"), HasSubstr("-x\n3\n--tclass=106"));
+    EXPECT_THAT(env_of(command, "TOOL_WORDS"), HasSubstr(command.host == "b" ? "-d\nroce0" : "-d\nmlx5_0"));
+  }
+  EXPECT_FALSE(contains(env_of(run("infiniband", fixture("ib-write-bw.log")).commands.back(), "TOOL_WORDS"), "tclass"));
+  EXPECT_THAT(run("roce", fixture("ib-write-bw.log", "4096[B]", "1024[B]")).errors(), HasSubstr("RDMA MTU of 1024"));
+  for (const char* status : {"Failed status 12:", "Failed status-transport retry counter exceeded (12):"}) {
+    const auto errors = run("roce", fmt::format(" Completion with error at client\n {} wr_id 0\n", status)).errors();
+    for (const char* words : {status, "GID index", "traffic class", "MTU"}) EXPECT_THAT(errors, HasSubstr(words));
+  }
 }
 
 Trial scratch_in(const std::string& directory, std::string_view more = R"("size": "2MiB")") {

@@ -1,0 +1,2 @@
+# shellcheck shell=sh
+section gpus gpu_details
