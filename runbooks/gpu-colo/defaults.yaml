@@ -1,5 +1,5 @@
 # Every value that the phases read. Override them in site.yaml. null means "not given".
-# The GPU profile adds `gpu`, `fabric.rate`, `rdma.min_bandwidth` and, except for A100, `nccl.cluster_busbw`.
+# The GPU profile fills in `gpu`, `fabric.rate`, `rdma.min_bandwidth` and, except for A100, `nccl.cluster_busbw`.
 
 ssh_config: null # an OpenSSH configuration file; else your own
 sudo: true # Slurm's administration, the InfiniBand tools, dmesg and lspci need root
@@ -69,6 +69,7 @@ queued:
   account: null
   partition: null
   ignore: null
+  options: null # for sbatch
 
 window: {start: null, end: null} # when phases 3 to 5 may change anything, such as 2027-03-06T22:00:00Z
 downtime_budget: null # such as 6h
@@ -79,9 +80,12 @@ tolerance: {warn: 5%, block: 10%}
 # To import a baseline in place of running it, name the saved files and set `host: local`.
 baseline:
   host: cloud_login
+  gpus_per_node: ${{ vars.nccl.ranks_per_node }} # in the cloud; both sides need as many GPUs in all
   survey: true # false when the cloud's GPU nodes cannot be reached over SSH
   nccl_log: null # all_reduce_perf's output
   nccl_transport: gdrdma # `any` for a log without NCCL_DEBUG=INFO lines
+  gid_index: null # as under `roce`, for a cloud with RoCE
+  dscp: null
   workload_log: null
   gpu_samples: null # see `migrate steps workload.benchmark`
 
@@ -99,9 +103,13 @@ workload:
 nccl:
   program: all_reduce_perf
   size: 8 GiB
-  ranks_per_node: 8
+  ranks_per_node: ${{ vars.gpu.gpus }} # GPUs in each of the colocation's nodes
   cloud_options: [] # for srun
   options: []
+  cloud_env: {} # variables for every rank, such as {NCCL_IB_HCA: "=mlx5_0,mlx5_3"}
+  env: {}
+  transport: gdrdma # the least that NCCL may use; or rdma, or any
+  queue_wait: 5m
   cluster_busbw: null # the platform's floor in GB/s; needed where the profile has none
 
 slurm:
@@ -150,19 +158,28 @@ management:
   clock: ntp
   resolve: null # names that every node must resolve
   peers: null # HOST or HOST:PORT that every node must reach
+  services: null # systemd units that every node must run, such as [slurmd, munge]
 
 fabric:
   type: infiniband
+  rate: null # of each adapter, and of the plan's cables that give none
+  devices_variable: rdma_devices # in the inventory, for hosts whose adapters have other names than `devices`
   plan: cables.csv
-  cabled: sm # the hosts whose cables must be in place in phase 2
-  standbys: 1 # standby subnet managers; null for none
+  allow_extra: false # whether links that the plan lacks only warn
+  hosts: sm # who looks at the fabric. Where a switch or UFM is the subnet manager, any cabled host with infiniband-diags
+  port: null # their port on this fabric, such as mlx5_4, where they are on several
+  cabled: ${{ vars.fabric.hosts }} # the hosts whose cables must be in place in phase 2
+  standbys: 1 # standby subnet managers; null for none, and for a UFM pair
   manager_interval: 2s
   counter_interval: 5m
+  counter_limits: null # see `migrate steps ib.counters`, or roce.counters
 
 roce:
   priority: 3
-  dscp: 26
-  mtu: null
+  dscp: 26 # of the lossless class, in which perftest and NCCL then send
+  gid_index: null # such as 3; else the tools choose
+  mtu: null # of the adapters' interfaces, which every path must then carry
+  ecn: true # false for a driver that does not show DCQCN in sysfs
   switches: null # a selector of switches that offer a Linux shell
   switch_ports: null
 
@@ -170,17 +187,42 @@ storage:
   test_size: 8 GiB # for each of fio's jobs
   test_jobs: 4
   direct: true
+  batch: null # how many nodes are measured at a time; else all
+  read_only_mounts: null
   read_at_least: 1 GB/s # from each node, with all of them reading
   write_at_least: 500 MB/s
 
 versions:
   manifest: null # such as {driver: 580.105.08}; what is left out goes by the majority
+  components: null # see `migrate steps host.versions`
+  cloud_manifest: null
+  cloud_components: [driver, cuda, kernel]
+
+gpu: # any parameter of `migrate steps gpu.health`
+  gpus: null
+  pcie_generation: null
+  nvlink_domain: null
+  launcher: null
+
+rack_variable: rack # in the inventory
 
 diagnostics:
   level: 2 # of dcgmi diag
+  may_skip: null # see `migrate steps gpu.diagnostics`
+  timeout: 3h
+
+gpudirect:
+  skip: null # see `migrate steps gpu.direct`
+  max_distance: null # else as far as NCCL allows
+  pcie_generation: ${{ vars.gpu.pcie_generation }}
 
 rdma:
   duration: 5s
+  queue_pairs: 8
+  pairing: halves # or neighbours
+  port: 18515
+  gpus: null # the GPU whose memory each of `fabric.devices` uses; else host memory
+  dmabuf: false
 
 monitoring:
   label: instance # the label that names a series' host

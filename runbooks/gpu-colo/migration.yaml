@@ -10,7 +10,7 @@ ssh:
 # Later files win, key by key.
 vars:
   - defaults.yaml
-  - profiles/h100.yaml # or a100, h200, b200
+  - profiles/h100.yaml # or a100, h200, b200, gb200
   - site.yaml
 
 people: people.yaml

@@ -10,6 +10,8 @@ export PATH=$LAB/hosts/$LAB_NODE/bin:$LAB/bin:/usr/local/bin:/usr/bin:/bin:/usr/
 if [[ $LAB_KIND == site ]]; then
   IFS=: read -r USER _ _ _ _ own_home _ < <(getent passwd "$EUID")
   export USER LOGNAME=$USER
+  # Each host mounts its own folder there, so a job finds its node's programs on the PATH that it inherits.
+  PATH=$LAB/run/host/bin:$PATH
   if [[ $USER != "$LAB_SSH_USER" && $own_home == "$LAB"/* ]]; then HOME=$own_home; fi
   # shellcheck source=/dev/null
   . /etc/profile.d/slurm.sh

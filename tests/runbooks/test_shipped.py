@@ -93,8 +93,26 @@ class Shipped(unittest.TestCase):
         rules = (folder / "alerts.yaml").read_text()
         fired = re.findall(r"- alertname: (\w+)", (folder / "alerts-test.yaml").read_text())
         self.assertEqual(set(re.findall(r"- alert: (\w+)", rules)), set(fired))
-        exported = re.findall(r"^DCGM\w+", (folder / "dcgm-counters.csv").read_text(), re.MULTILINE)
+        exported = re.findall(r"^DCGM\w+", "".join(map(Path.read_text, folder.glob("dcgm-counters*.csv"))), re.M)
         self.assertEqual(set(re.findall(r"DCGM_\w+", rules)), set(exported))
+
+    def test_no_xid_of_which_the_health_check_only_warns_pages_anybody(self):
+        parameters = json.loads(binary.migrate("steps", "gpu.health", "--json").stdout)["parameters"]
+        (harmless,) = [parameter["default"] for parameter in parameters if parameter["name"] == "warn_xids"]
+        rule = (self.folder / "monitoring/alerts.yaml").read_text().partition("alert: GpuXid\n")[2].split("labels:")[0]
+        of_gpus = {code for code in re.findall(r"\d+", str(harmless)) if len(code) < 5}
+        self.assertEqual(set(re.findall(r"!= (\d+)", rule)), of_gpus)
+
+    def test_an_nvl72_site_has_four_gpus_a_node_and_its_cloud_eight(self):
+        self.edit("migration.yaml", "profiles/h100", "profiles/gb200")
+        self.edit("site.yaml", "\nstorage:", "\nbaseline: {gpus_per_node: 8}\nstorage:")
+        self.migrate("validate")
+
+    def test_a_cable_plan_may_be_netboxs_export(self):
+        (self.folder / "cables.csv").write_text(
+            "ID,Label,Termination A,Termination B,Device A,Device B,Status,Type\n"
+            "7,C-7,mlx5_0,3,gpu01,leaf01,Connected,Active Optical Cabling (AOC)\n")
+        self.migrate("validate")
 
 
 if __name__ == "__main__":

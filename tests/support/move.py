@@ -8,14 +8,15 @@ FAILED, BLOCKED, WAITING = 1, 3, 6
 
 
 class Move:
-    def __init__(self, lab, jobs):
+    def __init__(self, lab, jobs=None):
         """`jobs` takes the place of the lab's `jobs`, `as_owners` and `mapping` in site.yaml."""
         self.lab = lab
         self.folder = lab.path / "migration"
         lab.migrate("init", self.folder, folder=lab.path)
         for command in ("configure", "own"):
             run([lab.path / "lab/slurm/site.sh", command, self.folder], check=True)
-        self.edit("site.yaml", r"(?ms)^jobs:.*?(?=^datasets:)", jobs)
+        if jobs is not None:
+            self.edit("site.yaml", r"(?ms)^jobs:.*?(?=^datasets:)", jobs)
 
     def edit(self, name, pattern, text):
         edited, count = re.subn(pattern, lambda _: text, (self.folder / name).read_text())
@@ -40,10 +41,13 @@ class Move:
         self.migrate("run", phase)
         return output
 
-    def pass_phases_0_to_2(self):
+    def pass_phases_0_and_1(self):
         self.finish("phase0", "representative", approve=False)
         self.finish("phase1", "cross-connects", "power-and-cooling", "floor-and-cable-plan", "out-of-band-access",
                     "support")
+
+    def pass_phases_0_to_2(self):
+        self.pass_phases_0_and_1()
         self.migrate("run", "phase2")
 
     def queue(self, host, fields="%j %T"):

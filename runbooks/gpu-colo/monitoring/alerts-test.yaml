@@ -54,6 +54,23 @@ tests:
             exp_annotations: {summary: "Xid 79 on gpu01 GPU 0"}
       - {alertname: GpuXid, eval_time: 40m}
 
+  - name: GpuXidUnclear
+    interval: 1m
+    input_series:
+      - {series: 'DCGM_FI_DEV_XID_ERRORS{instance="gpu01",gpu="0"}', values: 0+0x4 45+0x60}
+      - {series: 'DCGM_FI_DEV_XID_ERRORS{instance="gpu02",gpu="0"}', values: 0+0x4 145+0x60}
+      - {series: 'DCGM_FI_DEV_XID_ERRORS{instance="gpu03",gpu="0"}', values: 0+0x4 63+0x60}
+    alert_rule_test:
+      - {alertname: GpuXid, eval_time: 5m}
+      - alertname: GpuXidUnclear
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: gpu01, gpu: "0"}
+            exp_annotations: {summary: "Read the kernel log of gpu01 about Xid 45"}
+          - exp_labels: {severity: warning, instance: gpu02, gpu: "0"}
+            exp_annotations: {summary: "Read the kernel log of gpu02 about Xid 145"}
+      - {alertname: GpuXidUnclear, eval_time: 40m}
+
   - name: GpuHot
     interval: 1m
     input_series:
@@ -97,9 +114,9 @@ tests:
     interval: 1m
     input_series:
       - {series: 'DCGM_FI_DEV_POWER_USAGE{instance="gpu01",gpu="0"}', values: 760+0x10}
-      - {series: 'DCGM_FI_DEV_POWER_MGMT_LIMIT{instance="gpu01",gpu="0"}', values: 700+0x10}
+      - {series: 'DCGM_FI_DEV_ENFORCED_POWER_LIMIT{instance="gpu01",gpu="0"}', values: 700+0x10}
       - {series: 'DCGM_FI_DEV_POWER_USAGE{instance="gpu02",gpu="0"}', values: 705+0x10}
-      - {series: 'DCGM_FI_DEV_POWER_MGMT_LIMIT{instance="gpu02",gpu="0"}', values: 700+0x10}
+      - {series: 'DCGM_FI_DEV_ENFORCED_POWER_LIMIT{instance="gpu02",gpu="0"}', values: 700+0x10}
     alert_rule_test:
       - {alertname: GpuOverPowerLimit, eval_time: 4m}
       - alertname: GpuOverPowerLimit
@@ -111,8 +128,8 @@ tests:
   - name: GpuPowerLimitLowered
     interval: 1m
     input_series:
-      - {series: 'DCGM_FI_DEV_POWER_MGMT_LIMIT{instance="gpu01",gpu="0",modelName="H100"}', values: 700 500+0x10}
-      - {series: 'DCGM_FI_DEV_POWER_MGMT_LIMIT{instance="gpu02",gpu="0",modelName="H100"}', values: 700+0x10}
+      - {series: 'DCGM_FI_DEV_ENFORCED_POWER_LIMIT{instance="gpu01",gpu="0",modelName="H100"}', values: 700 500+0x10}
+      - {series: 'DCGM_FI_DEV_ENFORCED_POWER_LIMIT{instance="gpu02",gpu="0",modelName="H100"}', values: 700+0x10}
     alert_rule_test:
       - {alertname: GpuPowerLimitLowered, eval_time: 5m}
       - alertname: GpuPowerLimitLowered
@@ -158,6 +175,35 @@ tests:
         eval_time: 16m
         exp_alerts:
           - exp_labels: {severity: warning, instance: gpu01, gpu: "0"}
+            exp_annotations: {summary: "Run dcgmi diag on gpu01"}
+
+  - name: NvlinkErrors
+    interval: 1m
+    input_series:
+      - series: 'DCGM_FI_DEV_NVLINK_ERROR_DL_RECOVERY{instance="gpu01",gpu="0"}'
+        values: 0+0x15 1
+      - series: 'DCGM_FI_DEV_NVLINK_ERROR_DL_REPLAY{instance="gpu01",gpu="1"}'
+        values: 0+0x15 20
+      - series: 'DCGM_FI_DEV_NVLINK_ERROR_DL_CRC{instance="gpu01",gpu="2"}'
+        values: 0+0x15 200
+      - series: 'DCGM_FI_DEV_NVLINK_COUNT_LINK_RECOVERY_SUCCESSFUL_EVENTS{instance="gpu01",gpu="3"}'
+        values: 0+0x15 1
+      - series: 'DCGM_FI_DEV_NVLINK_COUNT_LINK_RECOVERY_FAILED_EVENTS{instance="gpu01",gpu="4"}'
+        values: 0+0x15 1
+    alert_rule_test:
+      - {alertname: NvlinkErrors, eval_time: 15m}
+      - alertname: NvlinkErrors
+        eval_time: 16m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: gpu01, gpu: "0"}
+            exp_annotations: {summary: "Run dcgmi diag on gpu01"}
+          - exp_labels: {severity: warning, instance: gpu01, gpu: "1"}
+            exp_annotations: {summary: "Run dcgmi diag on gpu01"}
+          - exp_labels: {severity: warning, instance: gpu01, gpu: "2"}
+            exp_annotations: {summary: "Run dcgmi diag on gpu01"}
+          - exp_labels: {severity: warning, instance: gpu01, gpu: "3"}
+            exp_annotations: {summary: "Run dcgmi diag on gpu01"}
+          - exp_labels: {severity: warning, instance: gpu01, gpu: "4"}
             exp_annotations: {summary: "Run dcgmi diag on gpu01"}
 
   - name: GpuMetricsLost

@@ -1,4 +1,4 @@
-# Prometheus rules for dcgm-exporter (with dcgm-counters.csv) and node_exporter's infiniband collector.
+# Prometheus rules for dcgm-exporter (with dcgm-counters*.csv) and node_exporter's infiniband collector.
 # The limits are starting points. After editing, run: promtool test rules alerts-test.yaml
 groups:
   - name: gpu
@@ -20,14 +20,24 @@ groups:
         labels: {severity: critical}
         annotations: {summary: "Replace GPU {{ $labels.gpu }} of {{ $labels.instance }}"}
 
-      # The gauge holds the latest code and stays there, so only a code that is new counts. Codes 13, 31 and 43
-      # are usually the application's fault.
+      # The gauge holds the latest code and stays there, so only a code that is new counts. The codes that are left
+      # out are those of which gpu.health only warns, and those of the next rule.
       - alert: GpuXid
         expr: >-
-          (DCGM_FI_DEV_XID_ERRORS > 0 != 13 != 31 != 43) unless
-          (DCGM_FI_DEV_XID_ERRORS == DCGM_FI_DEV_XID_ERRORS offset 30m)
+          (DCGM_FI_DEV_XID_ERRORS > 0 != 13 != 14 != 31 != 37 != 38 != 43 != 44 != 45 != 63 != 66 != 67 != 92
+          != 93 != 94 != 106 != 107 != 108 != 121 != 137 != 141 != 152 != 153 != 157 != 160 != 161)
+          unless (DCGM_FI_DEV_XID_ERRORS >= 144 <= 150)
+          unless (DCGM_FI_DEV_XID_ERRORS == DCGM_FI_DEV_XID_ERRORS offset 30m)
         labels: {severity: critical}
         annotations: {summary: "Xid {{ $value }} on {{ $labels.instance }} GPU {{ $labels.gpu }}"}
+
+      # Xid 45 is common, but follows a fatal code and then hides it. Only the kernel log says whether 144 to 150 were fatal.
+      - alert: GpuXidUnclear
+        expr: >-
+          (DCGM_FI_DEV_XID_ERRORS == 45 or DCGM_FI_DEV_XID_ERRORS >= 144 <= 150)
+          unless (DCGM_FI_DEV_XID_ERRORS == DCGM_FI_DEV_XID_ERRORS offset 30m)
+        labels: {severity: warning}
+        annotations: {summary: "Read the kernel log of {{ $labels.instance }} about Xid {{ $value }}"}
 
       - alert: GpuHot
         expr: DCGM_FI_DEV_GPU_TEMP > 85 or DCGM_FI_DEV_MEMORY_TEMP > 92
@@ -43,19 +53,28 @@ groups:
         annotations: {summary: "Heat slows {{ $labels.instance }}, and so every job that uses it"}
 
       - alert: GpuOverPowerLimit
-        expr: DCGM_FI_DEV_POWER_USAGE > 1.05 * DCGM_FI_DEV_POWER_MGMT_LIMIT
+        expr: DCGM_FI_DEV_POWER_USAGE > 1.05 * DCGM_FI_DEV_ENFORCED_POWER_LIMIT
         for: 5m
         labels: {severity: warning}
         annotations: {summary: "GPU {{ $labels.gpu }} of {{ $labels.instance }} draws more than its limit"}
 
+      # A BMC's cap shows only in the enforced limit.
       - alert: GpuPowerLimitLowered
-        expr: DCGM_FI_DEV_POWER_MGMT_LIMIT < on (modelName) group_left max by (modelName) (DCGM_FI_DEV_POWER_MGMT_LIMIT)
+        expr: >-
+          DCGM_FI_DEV_ENFORCED_POWER_LIMIT <
+          on (modelName) group_left max by (modelName) (DCGM_FI_DEV_ENFORCED_POWER_LIMIT)
         for: 5m
         labels: {severity: warning}
         annotations: {summary: "GPU {{ $labels.gpu }} of {{ $labels.instance }} is capped below its peers"}
 
+      # Each generation of GPU fills other fields: ERROR_DL on Hopper, COUNT on Blackwell, and the rest before them.
       - alert: NvlinkErrors
         expr: >-
+          increase(DCGM_FI_DEV_NVLINK_ERROR_DL_RECOVERY[15m]) > 0 or
+          increase(DCGM_FI_DEV_NVLINK_ERROR_DL_REPLAY[15m]) > 10 or
+          increase(DCGM_FI_DEV_NVLINK_ERROR_DL_CRC[15m]) > 100 or
+          increase(DCGM_FI_DEV_NVLINK_COUNT_LINK_RECOVERY_SUCCESSFUL_EVENTS[15m]) > 0 or
+          increase(DCGM_FI_DEV_NVLINK_COUNT_LINK_RECOVERY_FAILED_EVENTS[15m]) > 0 or
           increase(DCGM_FI_DEV_NVLINK_RECOVERY_ERROR_COUNT_TOTAL[15m]) > 0 or
           increase(DCGM_FI_DEV_NVLINK_REPLAY_ERROR_COUNT_TOTAL[15m]) > 10 or
           increase(DCGM_FI_DEV_NVLINK_CRC_FLIT_ERROR_COUNT_TOTAL[15m]) > 100

@@ -9,7 +9,9 @@ steps:
     hosts: cloud
     when: {value: vars.baseline.survey, equals: true}
     uses: host.versions
-    with: {components: [driver, cuda, kernel]}
+    with:
+      components: ${{ vars.versions.cloud_components }}
+      manifest: ${{ vars.versions.cloud_manifest }}
 
   - id: cloud-topology
     title: Record how GPUs and adapters are wired
@@ -26,11 +28,15 @@ steps:
     with:
       nodes: cloud
       size: ${{ vars.nccl.size }}
-      gpus_per_node: ${{ vars.nccl.ranks_per_node }}
+      gpus_per_node: ${{ vars.baseline.gpus_per_node }}
       program: ${{ vars.nccl.program }}
       launcher_args: ${{ vars.nccl.cloud_options }}
       transport: ${{ vars.baseline.nccl_transport }}
+      queue_wait: ${{ vars.nccl.queue_wait }}
+      gid_index: ${{ vars.baseline.gid_index }}
+      dscp: ${{ vars.baseline.dscp }}
       saved_log: ${{ vars.baseline.nccl_log }}
+    env: ${{ vars.nccl.cloud_env }}
     estimate: 10m
 
   - id: cloud-workload

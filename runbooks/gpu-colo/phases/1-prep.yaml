@@ -10,6 +10,7 @@ steps:
     uses: facility.power
     with:
       nodes: gpu
+      rack_variable: ${{ vars.rack_variable }}
       racks: ${{ vars.facility.racks }}
       derate: ${{ vars.facility.derate }}
       redundant: ${{ vars.facility.redundant }}

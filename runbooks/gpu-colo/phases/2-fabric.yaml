@@ -5,35 +5,41 @@ title: Bring up the compute fabric
 owner: network
 steps:
   - id: subnet-manager
-    title: One master OpenSM routes every switch
-    hosts: sm
+    title: One master subnet manager routes every switch
+    hosts: ${{ vars.fabric.hosts }}
     when: &infiniband {value: vars.fabric.type, equals: infiniband}
     uses: ib.subnet_manager
     with:
       switches: 1 # so every switch that answers must be routed; the next step names any that does not
+      devices: ${{ vars.fabric.port }}
       standbys: ${{ vars.fabric.standbys }}
       interval: ${{ vars.fabric.manager_interval }}
     sudo: ${{ vars.sudo }}
 
   - id: cabling
     title: The cables match the plan
-    hosts: sm
+    hosts: ${{ vars.fabric.hosts }}
     once: true
     when: *infiniband
     uses: ib.topology
     with:
       plan: ${{ vars.fabric.plan }}
       nodes: ${{ vars.fabric.cabled }}
+      rate: ${{ vars.fabric.rate }}
+      allow_extra: ${{ vars.fabric.allow_extra }}
+      device: ${{ vars.fabric.port }}
     sudo: ${{ vars.sudo }}
 
   - id: link-errors
     title: No link counts errors
-    hosts: sm
+    hosts: ${{ vars.fabric.hosts }}
     once: true
     when: *infiniband
     uses: ib.counters
     with:
       min_nodes: ${{ steps.cabling.nodes }}
+      device: ${{ steps.cabling.device }}
+      limits: ${{ vars.fabric.counter_limits }}
       interval: ${{ vars.fabric.counter_interval }}
     sudo: ${{ vars.sudo }}
 
@@ -46,6 +52,8 @@ steps:
       ports: ${{ vars.roce.switch_ports }}
       priority: ${{ vars.roce.priority }}
       dscp: ${{ vars.roce.dscp }}
+      ecn: ${{ vars.roce.ecn }}
+      mtu: ${{ vars.roce.mtu }}
     sudo: ${{ vars.sudo }}
 
   - id: roce-hosts
@@ -55,8 +63,11 @@ steps:
     uses: roce.lossless
     with:
       devices: ${{ vars.fabric.devices }}
+      devices_variable: ${{ vars.fabric.devices_variable }}
       priority: ${{ vars.roce.priority }}
       dscp: ${{ vars.roce.dscp }}
+      ecn: ${{ vars.roce.ecn }}
+      gid_index: ${{ vars.roce.gid_index }}
       mtu: ${{ vars.roce.mtu }}
     sudo: ${{ vars.sudo }}
 

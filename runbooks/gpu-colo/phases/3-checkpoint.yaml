@@ -137,6 +137,7 @@ steps:
       record: ${{ steps.find-queued.record }}
       nodes: gpu
       ignore: ${{ vars.queued.ignore }}
+      options: ${{ vars.queued.options }}
       mapping: ${{ vars.mapping }}
       copied: ["${{ vars.jobs }}", "${{ vars.datasets }}"]
     sudo: ${{ vars.sudo }}

@@ -15,6 +15,7 @@ steps:
       clock: ${{ vars.management.clock }}
       resolve: ${{ vars.management.resolve }}
       peers: ${{ vars.management.peers }}
+      services: ${{ vars.management.services }}
 
   # 2. Fabric
   - id: ports
@@ -24,14 +25,17 @@ steps:
     uses: ib.ports
     with: &ports
       devices: ${{ vars.fabric.devices }}
+      devices_variable: ${{ vars.fabric.devices_variable }}
       rate: ${{ vars.fabric.rate }}
+    sudo: ${{ vars.sudo }}
 
   - id: roce-ports
     title: Every adapter is active at its designed rate
     hosts: gpu
-    when: {value: vars.fabric.type, equals: roce}
+    when: &roce {value: vars.fabric.type, equals: roce}
     uses: ib.ports
     with: {<<: *ports, link_layer: Ethernet}
+    sudo: ${{ vars.sudo }}
 
   - id: one-subnet
     title: Every rail sees the same master
@@ -40,30 +44,46 @@ steps:
     uses: ib.subnet_manager
     with:
       devices: ${{ vars.fabric.devices }}
+      devices_variable: ${{ vars.fabric.devices_variable }}
       interval: ${{ vars.fabric.manager_interval }}
     sudo: ${{ vars.sudo }}
 
   - id: node-cabling
     title: Every node's cables match the plan
-    hosts: sm
+    hosts: ${{ vars.fabric.hosts }}
     once: true
     when: *infiniband
     uses: ib.topology
     with:
       plan: ${{ vars.fabric.plan }}
       nodes: gpu
+      rate: ${{ vars.fabric.rate }}
+      allow_extra: ${{ vars.fabric.allow_extra }}
+      device: ${{ vars.fabric.port }}
     sudo: ${{ vars.sudo }}
 
   - id: errors-at-rest
     title: No link counts errors at rest
-    hosts: sm
+    hosts: ${{ vars.fabric.hosts }}
     once: true
     when: *infiniband
     uses: ib.counters
     with:
       min_nodes: ${{ steps.node-cabling.nodes }}
+      device: ${{ steps.node-cabling.device }}
+      limits: ${{ vars.fabric.counter_limits }}
       interval: ${{ vars.fabric.counter_interval }}
     sudo: ${{ vars.sudo }}
+
+  - id: loss-at-rest
+    title: Note each adapter's count of lost packets
+    hosts: gpu
+    when: *roce
+    uses: roce.counters
+    with:
+      devices: ${{ vars.fabric.devices }}
+      devices_variable: ${{ vars.fabric.devices_variable }}
+      limits: ${{ vars.fabric.counter_limits }}
 
   - id: rails
     title: RDMA bandwidth on every rail
@@ -71,8 +91,18 @@ steps:
     uses: rdma.bandwidth
     with:
       devices: ${{ vars.fabric.devices }}
+      devices_variable: ${{ vars.fabric.devices_variable }}
       duration: ${{ vars.rdma.duration }}
       at_least: ${{ vars.rdma.min_bandwidth }}
+      queue_pairs: ${{ vars.rdma.queue_pairs }}
+      pairing: ${{ vars.rdma.pairing }}
+      port: ${{ vars.rdma.port }}
+      gpus: ${{ vars.rdma.gpus }}
+      dmabuf: ${{ vars.rdma.dmabuf }}
+      fabric: ${{ vars.fabric.type }}
+      gid_index: ${{ vars.roce.gid_index }}
+      dscp: ${{ vars.roce.dscp }}
+      mtu: ${{ vars.roce.mtu }}
 
   # 3. Storage
   - id: mounts
@@ -82,6 +112,7 @@ steps:
     with:
       clock: none
       mounts: ${{ vars.storage.mounts }}
+      read_only_mounts: ${{ vars.storage.read_only_mounts }}
 
   - id: storage
     title: The shared storage is fast enough
@@ -94,6 +125,7 @@ steps:
       direct: ${{ vars.storage.direct }}
       read_at_least: ${{ vars.storage.read_at_least }}
       write_at_least: ${{ vars.storage.write_at_least }}
+    batch: ${{ vars.storage.batch }}
 
   - id: checkpoint-readable
     title: The nodes read the verified checkpoint
@@ -121,6 +153,8 @@ steps:
     uses: host.versions
     with:
       manifest: ${{ vars.versions.manifest }}
+      components: ${{ vars.versions.components }}
+      launcher: ${{ vars.gpu.launcher }}
 
   - id: gpu-health
     title: Every GPU is healthy
@@ -129,6 +163,15 @@ steps:
     with: ${{ vars.gpu }}
     sudo: ${{ vars.sudo }}
 
+  - id: nvlink-domains
+    title: Each rack is one NVLink domain
+    hosts: gpu
+    when: {value: vars.gpu.nvlink_domain, equals: rack}
+    uses: gpu.nvlink_domains
+    with:
+      rack_variable: ${{ vars.rack_variable }}
+      launcher: ${{ vars.gpu.launcher }}
+
   - id: diagnostics
     title: DCGM's diagnostics pass
     hosts: gpu
@@ -136,15 +179,22 @@ steps:
     with:
       level: ${{ vars.diagnostics.level }}
       gpus: ${{ vars.gpu.gpus }}
-    timeout: 3h
+      may_skip: ${{ vars.diagnostics.may_skip }}
+      launcher: ${{ vars.gpu.launcher }}
+    timeout: ${{ vars.diagnostics.timeout }}
     estimate: 5m
 
   - id: gpudirect
-    title: GPUDirect RDMA is possible, and each GPU has an adapter on its NUMA node
+    title: GPUDirect RDMA is possible, over full PCIe links to an adapter near each GPU
     hosts: gpu
     uses: gpu.direct
     with:
       adapters: ${{ vars.fabric.devices }}
+      devices_variable: ${{ vars.fabric.devices_variable }}
+      max_distance: ${{ vars.gpudirect.max_distance }}
+      pcie_generation: ${{ vars.gpudirect.pcie_generation }}
+      skip: ${{ vars.gpudirect.skip }}
+      launcher: ${{ vars.gpu.launcher }}
     sudo: ${{ vars.sudo }}
 
   - id: open-cluster
@@ -157,6 +207,16 @@ steps:
       gpus: ${{ vars.gpu.gpus }}
     sudo: ${{ vars.sudo }}
 
+  - id: job-memlock
+    title: Jobs may lock the memory that RDMA needs
+    hosts: login
+    uses: nccl.memlock
+    with:
+      nodes: gpu
+      launcher_args: ${{ vars.nccl.options }}
+      queue_wait: ${{ vars.nccl.queue_wait }}
+    env: ${{ vars.nccl.env }}
+
   - id: allreduce
     title: All-reduce across all nodes, over GPUDirect RDMA
     hosts: login
@@ -167,18 +227,37 @@ steps:
       gpus_per_node: ${{ vars.nccl.ranks_per_node }}
       program: ${{ vars.nccl.program }}
       launcher_args: ${{ vars.nccl.options }}
+      transport: ${{ vars.nccl.transport }}
+      queue_wait: ${{ vars.nccl.queue_wait }}
+      fabric: ${{ vars.fabric.type }}
+      gid_index: ${{ vars.roce.gid_index }}
+      dscp: ${{ vars.roce.dscp }}
+    env: ${{ vars.nccl.env }}
     estimate: 10m
 
   - id: errors-under-load
     title: No link counted errors under that load
-    hosts: sm
+    hosts: ${{ vars.fabric.hosts }}
     once: true
     when: *infiniband
     uses: ib.counters
     with:
       min_nodes: ${{ steps.node-cabling.nodes }}
+      device: ${{ steps.node-cabling.device }}
+      limits: ${{ vars.fabric.counter_limits }}
       since: ${{ steps.errors-at-rest.snapshot }}
     sudo: ${{ vars.sudo }}
+
+  - id: loss-under-load
+    title: No adapter lost packets under that load
+    hosts: gpu
+    when: *roce
+    uses: roce.counters
+    with:
+      devices: ${{ vars.fabric.devices }}
+      devices_variable: ${{ vars.fabric.devices_variable }}
+      limits: ${{ vars.fabric.counter_limits }}
+      since: ${{ steps.loss-at-rest.snapshot }}
 
 gate:
   criteria:

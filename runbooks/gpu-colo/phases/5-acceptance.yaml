@@ -15,6 +15,12 @@ steps:
       gpus_per_node: ${{ vars.nccl.ranks_per_node }}
       program: ${{ vars.nccl.program }}
       launcher_args: ${{ vars.nccl.options }}
+      transport: ${{ vars.nccl.transport }}
+      queue_wait: ${{ vars.nccl.queue_wait }}
+      fabric: ${{ vars.fabric.type }}
+      gid_index: ${{ vars.roce.gid_index }}
+      dscp: ${{ vars.roce.dscp }}
+    env: ${{ vars.nccl.env }}
     estimate: 10m
 
   - id: workload

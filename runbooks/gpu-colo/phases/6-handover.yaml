@@ -1,4 +1,5 @@
 # After go-live, `migrate check phase6` runs this phase's read steps again and reports drift. None disturbs a job.
+# The `accepted-` steps cover what a reboot can undo: ACS, modules, PCIe training, PFC, mounts and services.
 id: phase6
 name: handover
 title: Hand over, and release the cloud
@@ -13,6 +14,7 @@ steps:
     uses: slurm.submit
     with:
       record: ${{ steps.find-queued.record }}
+      options: ${{ vars.queued.options }}
       mapping: ${{ vars.mapping }}
       copied: ["${{ vars.jobs }}", "${{ vars.datasets }}"]
     sudo: ${{ vars.sudo }}
@@ -65,15 +67,86 @@ steps:
     uses: host.versions
     with:
       manifest: ${{ vars.versions.manifest }}
+      components: ${{ vars.versions.components }}
+      launcher: ${{ vars.gpu.launcher }}
 
   - id: accepted-ports
     title: Every adapter is active at its designed rate
     hosts: gpu
-    when: {value: vars.fabric.type, equals: infiniband}
+    when: &infiniband {value: vars.fabric.type, equals: infiniband}
     uses: ib.ports
+    with: &ports
+      devices: ${{ vars.fabric.devices }}
+      devices_variable: ${{ vars.fabric.devices_variable }}
+      rate: ${{ vars.fabric.rate }}
+    sudo: ${{ vars.sudo }}
+
+  - id: accepted-subnet
+    title: Every rail sees the same master
+    hosts: gpu
+    when: *infiniband
+    uses: ib.subnet_manager
     with:
       devices: ${{ vars.fabric.devices }}
-      rate: ${{ vars.fabric.rate }}
+      devices_variable: ${{ vars.fabric.devices_variable }}
+      interval: ${{ vars.fabric.manager_interval }}
+    sudo: ${{ vars.sudo }}
+
+  - id: accepted-roce-ports
+    title: Every adapter is active at its designed rate
+    hosts: gpu
+    when: &roce {value: vars.fabric.type, equals: roce}
+    uses: ib.ports
+    with: {<<: *ports, link_layer: Ethernet}
+    sudo: ${{ vars.sudo }}
+
+  - id: accepted-lossless
+    title: PFC, ECN, trust mode, GID and MTU agree on every node
+    hosts: gpu
+    when: *roce
+    uses: roce.lossless
+    with:
+      devices: ${{ vars.fabric.devices }}
+      devices_variable: ${{ vars.fabric.devices_variable }}
+      priority: ${{ vars.roce.priority }}
+      dscp: ${{ vars.roce.dscp }}
+      ecn: ${{ vars.roce.ecn }}
+      gid_index: ${{ vars.roce.gid_index }}
+      mtu: ${{ vars.roce.mtu }}
+    sudo: ${{ vars.sudo }}
+
+  - id: accepted-gpudirect
+    title: GPUDirect RDMA is still possible
+    hosts: gpu
+    uses: gpu.direct
+    with:
+      adapters: ${{ vars.fabric.devices }}
+      devices_variable: ${{ vars.fabric.devices_variable }}
+      max_distance: ${{ vars.gpudirect.max_distance }}
+      pcie_generation: ${{ vars.gpudirect.pcie_generation }}
+      skip: ${{ vars.gpudirect.skip }}
+      launcher: ${{ vars.gpu.launcher }}
+    sudo: ${{ vars.sudo }}
+
+  - id: accepted-nvlink-domains
+    title: Each rack is one NVLink domain
+    hosts: gpu
+    when: {value: vars.gpu.nvlink_domain, equals: rack}
+    uses: gpu.nvlink_domains
+    with:
+      rack_variable: ${{ vars.rack_variable }}
+      launcher: ${{ vars.gpu.launcher }}
+
+  - id: accepted-hosts
+    title: Every node keeps time, runs its services and has its storage
+    hosts: gpu
+    uses: host.ready
+    with:
+      clock: ${{ vars.management.clock }}
+      resolve: ${{ vars.management.resolve }}
+      services: ${{ vars.management.services }}
+      mounts: ${{ vars.storage.mounts }}
+      read_only_mounts: ${{ vars.storage.read_only_mounts }}
 
   - id: on-call
     manual: Send a test alert, and confirm that it reached the person on call

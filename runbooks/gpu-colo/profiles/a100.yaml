@@ -17,4 +17,4 @@ fabric:
   rate: 200 Gb/s  # gpud
 
 rdma:
-  min_bandwidth: 180 Gb/s  # Azure health checks
+  min_bandwidth: 180 Gb/s  # 90% of the rate

@@ -12,12 +12,13 @@ gpu:  # read by gpu.health
   max_temperature: 85 C  # a starting point: the A100 value
   max_memory_temperature: 95 C  # a starting point: the A100 value
   fabric_manager: true
+  nvlink_domain: host
 
 fabric:
   rate: 400 Gb/s  # gpud
 
 rdma:
-  min_bandwidth: 360 Gb/s  # a starting point: the H200 value, at the same rate
+  min_bandwidth: 360 Gb/s  # 90% of the rate
 
 nccl:  # all_reduce_perf's bus bandwidth
   cluster_busbw: 300 GB/s  # a starting point: the H100 value, at the same rate

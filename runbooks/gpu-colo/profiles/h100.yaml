@@ -12,12 +12,13 @@ gpu:  # read by gpu.health
   max_temperature: 85 C  # nvidia-smi puts the GPU's own limit at 85 to 87
   max_memory_temperature: 95 C  # a starting point: the A100 value
   fabric_manager: true
+  nvlink_domain: host
 
 fabric:
   rate: 400 Gb/s  # gpud
 
 rdma:
-  min_bandwidth: 380 Gb/s  # Azure health checks
+  min_bandwidth: 360 Gb/s  # 90% of the rate; Azure's 380 is for GPU memory, pinned, in loopback
 
 nccl:  # all_reduce_perf's bus bandwidth
   cluster_busbw: 300 GB/s  # Azure AI infrastructure: 450 is expected with SHARP, and below 300 fails

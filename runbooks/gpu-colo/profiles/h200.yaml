@@ -12,12 +12,13 @@ gpu:  # read by gpu.health
   max_temperature: 85 C  # as the H100
   max_memory_temperature: 95 C  # a starting point: the A100 value
   fabric_manager: true
+  nvlink_domain: host
 
 fabric:
   rate: 400 Gb/s  # as the H100
 
 rdma:
-  min_bandwidth: 360 Gb/s  # Azure health checks
+  min_bandwidth: 360 Gb/s  # 90% of the rate
 
 nccl:  # all_reduce_perf's bus bandwidth
   cluster_busbw: 300 GB/s  # as the H100

@@ -57,7 +57,7 @@ write_sudo_rules() {
   install -m 440 /dev/stdin "$1/sudoers" <<TEXT
 Defaults env_reset, use_pty
 Defaults secure_path="$LAB/run/host/bin:$LAB/bin:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
-Defaults env_keep += "LAB LAB_*"
+Defaults env_keep += "LAB LAB_* SYSFS_PATH"
 root ALL=(ALL:ALL) ALL
 $OPERATOR ALL=(ALL:ALL) NOPASSWD: ALL
 TEXT

@@ -9,6 +9,8 @@
 # fault: nccl-slow-12  an all-reduce with any of these hosts is 12% slower
 # fault: nccl-slow-40  an all-reduce with any of these hosts is 40% slower
 set -eu
+# shellcheck source=roce_host.sh
+. "$LAB/lab/standins/roce_host.sh"
 
 first=32M last=32M factor=2 gpus=1 iterations=20
 while getopts b:e:f:g:c:n:w: option; do
@@ -59,6 +61,12 @@ print_debug_lines() {
 }
 
 print_debug_lines
+if ! roce_reaches "$node" "${NCCL_IB_GID_INDEX:-}"; then
+  echo "$node:$$:$$ [0] transport/net_ib.cc:839 NCCL WARN NET/IB : Got completion with error 12, opcode 0 (simulated)"
+  echo "$node: Test NCCL failure common.cu:730 'unhandled system error'"
+  exit 3
+fi
+if [ $((rank % per_node)) -eq 0 ]; then roce_send "$node" mlx5_0 "${NCCL_IB_TC:-0}"; fi
 [ "$rank" -eq 0 ] || exit 0
 
 hosts=${LAB_MPI_HOSTS:-$node}

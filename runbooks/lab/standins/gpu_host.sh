@@ -15,3 +15,6 @@ case $LAB_NODE in
   gpu[0-9]* | cloud[0-9]*) ;;
   *) gpus= ;;
 esac
+
+# udev may have renamed the adapters. The host's ibstat knows.
+adapter_prefix() { if ibstat mlx5_ib0 >/dev/null 2>&1; then echo mlx5_ib; else echo mlx5_; fi; }

@@ -153,7 +153,8 @@ topology() {
     echo
   done
   printf '\nLegend:\n\n  This topology is simulated.\n\nNIC Legend:\n\n'
-  for rail in $rails; do echo "  NIC$rail: mlx5_$rail"; done
+  prefix=$(adapter_prefix)
+  for rail in $rails; do echo "  NIC$rail: $prefix$rail"; done
 }
 
 # query FIELDS ALL-ARGUMENTS

@@ -15,7 +15,8 @@ while (($#)); do
   shift
 done
 
-export SIM_HOST="$LAB_NODE $device" IBSIM_SOCKNAME=migrate-lab-$LAB_ID
+# A host whose ibstat calls its adapters mlx5_ibN has the same ones.
+export SIM_HOST="$LAB_NODE ${device/mlx5_ib/mlx5_}" IBSIM_SOCKNAME=migrate-lab-$LAB_ID
 if ! grep -qF "$SIM_HOST," "$LAB/run/fabric/cables.csv"; then
   # Let the tool itself say that there is no such adapter.
   SIM_HOST=spine01 arguments=(-C "${device:-none}" "${arguments[@]}")
