@@ -1,6 +1,7 @@
 #include "base/files.hpp"
 
 #include <fmt/core.h>
+#include <sys/stat.h>
 
 #include <algorithm>
 #include <array>
@@ -15,12 +16,18 @@ namespace fs = std::filesystem;
 
 Result<std::string> read_all(const File& file, std::size_t most_bytes) {
   if (!file) return Error{std::strerror(errno)};
+  const Error too_large{fmt::format("it is larger than {} MiB", most_bytes >> 20)};
   std::string bytes;
+  if (struct stat status{}; fstat(fileno(file.get()), &status) == 0 && S_ISREG(status.st_mode)) {
+    if (static_cast<std::size_t>(status.st_size) > most_bytes) return too_large;
+    bytes.reserve(static_cast<std::size_t>(status.st_size));
+  }
   std::array<char, 65536> buffer{};
   while (!std::feof(file.get())) {
-    bytes.append(buffer.data(), std::fread(buffer.data(), 1, buffer.size(), file.get()));
+    const std::size_t count = std::fread(buffer.data(), 1, buffer.size(), file.get());
     if (std::ferror(file.get())) return Error{std::strerror(errno)};
-    if (bytes.size() > most_bytes) return Error{fmt::format("it is larger than {} MiB", most_bytes >> 20)};
+    if (count > most_bytes - bytes.size()) return too_large;
+    bytes.append(buffer.data(), count);
   }
   return bytes;
 }

@@ -2,9 +2,8 @@
 
 #include <algorithm>
 
-#include "base/json.hpp"
+#include "base/secret_forms.hpp"
 #include "base/text.hpp"
-#include "base/value.hpp"
 
 namespace migrate {
 namespace {
@@ -12,15 +11,11 @@ namespace {
 // Shorter lines, such as the braces of a JSON key file, would mask much and hide nothing.
 constexpr std::size_t kShortestLine = 4;
 
-std::string in_single_quotes(std::string_view text) {
-  std::string quoted;
-  for (const char letter : text) quoted += letter == '\'' ? std::string(R"('\'')") : std::string(1, letter);
-  return quoted;
-}
-
-std::string in_json(const std::string& text) {
-  const std::string quoted = to_json(text);
-  return quoted.substr(1, quoted.size() - 2);
+void keep_longest_first(Names& texts) {
+  std::ranges::sort(texts, [](const std::string& a, const std::string& b) {
+    return a.size() != b.size() ? a.size() > b.size() : a < b;
+  });
+  texts.erase(std::unique(texts.begin(), texts.end()), texts.end());
 }
 
 }  // namespace
@@ -29,9 +24,9 @@ Masker::Masker(const std::vector<std::string>& secrets) {
   for (const std::string& secret : secrets) {
     if (trim(secret).empty()) continue;
     needles_.emplace_back(secret.find('\n') == std::string::npos ? secret : trim(secret));
-    // As `set -x` and JSON would print it.
-    needles_.push_back(in_single_quotes(needles_.back()));
-    needles_.push_back(in_json(secret));
+    append(needles_, escaped_forms(secret));
+    append(needles_, base64_lines(secret));
+    append(base64_, base64_forms(secret));
     std::vector<std::string_view> lines = split_lines(secret);
     std::size_t longest = 0;
     for (std::string_view& line : lines) {
@@ -42,15 +37,14 @@ Masker::Masker(const std::vector<std::string>& secrets) {
       if (line.size() >= (longest < kShortestLine ? 1 : kShortestLine)) needles_.emplace_back(line);
     }
   }
-  std::ranges::sort(needles_, [](const std::string& a, const std::string& b) {
-    return a.size() != b.size() ? a.size() > b.size() : a < b;
-  });
-  needles_.erase(std::unique(needles_.begin(), needles_.end()), needles_.end());
+  append(needles_, base64_);
+  keep_longest_first(needles_);
+  keep_longest_first(base64_);
 }
 
-std::string Masker::mask(std::string_view text, bool open_start, bool open_end) const {
-  if (needles_.empty()) return std::string(text);
-  // Marking first, and replacing afterwards, leaves nothing of secrets that overlap.
+// Gives a byte for each of the text's: 1 where it is part of a secret.
+// Marking first, and replacing afterwards, leaves nothing of secrets that overlap.
+std::string Masker::find_secrets(std::string_view text, bool open_start, bool open_end) const {
   std::string hidden(text.size(), 0);
   for (const std::string_view needle : needles_) {
     for (auto at = text.find(needle); at != std::string::npos; at = text.find(needle, at + 1)) {
@@ -62,7 +56,37 @@ std::string Masker::mask(std::string_view text, bool open_start, bool open_end) 
   }
   const std::size_t unfinished = open_end ? unfinished_length(text) : 0;
   hidden.replace(text.size() - unfinished, unfinished, unfinished, 1);
+  find_wrapped_base64(text, hidden);
+  return hidden;
+}
 
+void Masker::find_wrapped_base64(std::string_view text, std::string& hidden) const {
+  constexpr std::string_view kWrapping = "\r\n ";
+  const auto is_wrapping = [&](char byte) { return kWrapping.find(byte) != std::string::npos; };
+  std::string joined(text);
+  std::erase_if(joined, is_wrapping);
+  std::string hidden_in_joined(joined.size(), 0);
+  for (const std::string& needle : base64_) {
+    for (auto at = joined.find(needle); at != std::string::npos; at = joined.find(needle, at + 1)) {
+      hidden_in_joined.replace(at, needle.size(), needle.size(), 1);
+    }
+  }
+  if (hidden_in_joined.find('\1') == std::string::npos) return;
+  for (std::size_t at = 0, in_joined = 0; at < text.size(); ++at) {
+    if (!is_wrapping(text[at]) && hidden_in_joined[in_joined++] != 0) hidden[at] = 1;
+  }
+}
+
+std::string Masker::blot(std::string_view text, bool open_start, bool open_end) const {
+  const std::string hidden = find_secrets(text, open_start, open_end);
+  std::string blotted(text);
+  for (auto at = hidden.find('\1'); at != std::string::npos; at = hidden.find('\1', at + 1)) blotted[at] = '*';
+  return blotted;
+}
+
+std::string Masker::mask(std::string_view text, bool open_start, bool open_end) const {
+  if (needles_.empty()) return std::string(text);
+  const std::string hidden = find_secrets(text, open_start, open_end);
   std::string masked;
   for (std::size_t at = 0; at < text.size();) {
     const std::size_t end = std::min(hidden.find_first_not_of(hidden[at], at), text.size());

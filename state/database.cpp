@@ -98,7 +98,7 @@ void Database::check(int code) const {
       throw StoreError(fmt::format("the state in {} cannot be written ({}), so nothing new was started. Free space "
                                    "or mend its permissions; commands already running go on, and are picked up again",
                                    path_, cause),
-                       "migrate resume");
+                       (code & 0xFF) == SQLITE_READONLY ? "migrate doctor\nmigrate resume" : "migrate resume");
     default:
       throw StoreError(fmt::format("the state in {} is damaged: {}", path_, cause), "migrate audit recover");
   }

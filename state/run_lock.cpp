@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <array>
@@ -9,6 +10,8 @@
 #include <cstring>
 #include <tuple>
 
+#include "base/files.hpp"
+#include "state/sharing.hpp"
 #include "state/store.hpp"
 
 namespace migrate::state {
@@ -34,19 +37,43 @@ RunLock::Descriptor::~Descriptor() {
   if (number_ >= 0) close(number_);
 }
 
-RunLock::RunLock(const std::string& path, const std::string& holder)
-    : file_(open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666)) {
+RunLock::RunLock(std::string path, std::string holder) : path_(std::move(path)), holder_(std::move(holder)) { take(); }
+
+void RunLock::take() {
+  const int file = file_.emplace(open(path_.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666)).get();
   struct flock range = whole_file();
-  if (file_.get() >= 0 && fcntl(file_.get(), F_SETLK, &range) == 0) {
+  if (file >= 0 && fcntl(file, F_SETLK, &range) == 0) {
+    share_like_its_folder(path_);
     // The name is a courtesy; a full disk is reported by the store.
-    if (ftruncate(file_.get(), 0) == 0) std::ignore = pwrite(file_.get(), holder.data(), holder.size(), 0);
+    if (ftruncate(file, 0) == 0) std::ignore = pwrite(file, holder_.data(), holder_.size(), 0);
     return;
   }
-  if (file_.get() >= 0 && (errno == EAGAIN || errno == EACCES)) {
-    throw StoreError("the migration is in use: the lock is held by " + name_in(file_.get()), "migrate status --watch");
+  if (file >= 0 && (errno == EAGAIN || errno == EACCES)) {
+    throw StoreError("the migration is in use: the lock is held by " + name_in(file), "migrate status --watch");
   }
-  throw StoreError(fmt::format("the state cannot be written: {}: {}. Nothing was started", path, std::strerror(errno)),
-                   "migrate status");
+  const char* next = errno == EACCES ? "migrate doctor" : "migrate status";
+  throw StoreError(fmt::format("the state cannot be written: {}: {}. Nothing was started", path_, std::strerror(errno)),
+                   next);
+}
+
+bool RunLock::renew() {
+  struct stat held{};
+  struct stat named{};
+  if (fstat(file_->get(), &held) == 0 && stat(path_.c_str(), &named) == 0 && held.st_dev == named.st_dev &&
+      held.st_ino == named.st_ino) {
+    return false;
+  }
+  file_.reset();
+  take();
+  return true;
+}
+
+bool RunLock::holder_is_suspended(const std::string& path) {
+  const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  struct flock range = whole_file();
+  if (file.get() < 0 || fcntl(file.get(), F_GETLK, &range) != 0 || range.l_type == F_UNLCK) return false;
+  const auto status = read_all(File(std::fopen(fmt::format("/proc/{}/status", range.l_pid).c_str(), "re")));
+  return status && status->find("\nState:\tT") != std::string::npos;
 }
 
 std::optional<std::string> RunLock::holder(const std::string& path) {

@@ -9,11 +9,15 @@ namespace migrate::state {
 class RunLock {
  public:
   // Throws StoreError, naming the holder, when another process has it.
-  RunLock(const std::string& path, const std::string& holder);
+  RunLock(std::string path, std::string holder);
+
+  // Takes the lock anew if its file has been deleted, and says whether it had been. Throws as the constructor does.
+  bool renew();
 
   // Who holds it now. Takes no lock, so asking never makes a run fail. The holder itself must not ask:
   // closing a second descriptor of the file would free its lock.
   static std::optional<std::string> holder(const std::string& path);
+  static bool holder_is_suspended(const std::string& path);  // false where that cannot be seen, as from another machine
 
  private:
   class Descriptor {
@@ -28,7 +32,11 @@ class RunLock {
     int number_;
   };
 
-  Descriptor file_;
+  void take();
+
+  std::string path_;
+  std::string holder_;
+  std::optional<Descriptor> file_;
 };
 
 }  // namespace migrate::state

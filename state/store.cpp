@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <csignal>
 
 #include "state/database.hpp"
 
@@ -60,6 +61,13 @@ Head head_of(Database& database) {
   return {query.integer(0), query.bytes(1)};
 }
 
+void mask_suspension(int how) {
+  sigset_t signals;
+  sigemptyset(&signals);
+  sigaddset(&signals, SIGTSTP);
+  pthread_sigmask(how, &signals, nullptr);
+}
+
 }  // namespace
 
 Store::Store(std::unique_ptr<Database> database) : database_(std::move(database)) {}
@@ -107,6 +115,9 @@ Store Store::open_damaged(const std::string& path) {
                   path),
       "migrate status");
 }
+
+Store::Transaction::Unsuspendable::Unsuspendable() { mask_suspension(SIG_BLOCK); }
+Store::Transaction::Unsuspendable::~Unsuspendable() { mask_suspension(SIG_UNBLOCK); }
 
 Store::Transaction::Transaction(Store& store) : database_(*store.database_) {
   database_.execute("BEGIN IMMEDIATE");

@@ -52,6 +52,16 @@ class Store {
     void commit();
 
    private:
+    // Puts off Ctrl-Z: a suspended process that held the write lock would keep everyone out, even `abort`.
+    class Unsuspendable {
+     public:
+      Unsuspendable();
+      ~Unsuspendable();
+      Unsuspendable(const Unsuspendable&) = delete;
+      Unsuspendable& operator=(const Unsuspendable&) = delete;
+    };
+
+    Unsuspendable unsuspendable_;
     Database& database_;
     Head head_;
     bool open_ = true;

@@ -7,6 +7,7 @@
 #include "base/text.hpp"
 #include "inventory/node_set.hpp"
 #include "orchestrator/app/host_choice.hpp"
+#include "orchestrator/app/secrets.hpp"
 
 namespace migrate::app {
 namespace {
@@ -38,7 +39,7 @@ Cleaning clean_spools(Workspace& workspace, const std::optional<std::string>& se
   std::map<std::string, std::vector<std::string>> failures;  // by reason
   int removed = 0;
   std::size_t answers = 0;
-  remote::Fleet fleet(workspace.plan().inventory(), workspace.fleet_options({}));
+  remote::Fleet fleet(workspace.plan().inventory(), workspace.fleet_options(read_secrets(workspace.plan().runbook())));
   for (const std::string& host : hosts) {
     fleet.clean(host, [&, host](const Result<int>& claims) {
       ++answers;

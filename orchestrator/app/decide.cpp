@@ -23,12 +23,16 @@ struct Signed {
   std::string signature;
 };
 
-std::string read_attachment(const std::string& path) {
-  std::string bytes = read_file(path);
-  if (!bytes.empty() && bytes.size() <= kLargestAttachment) return bytes;
-  throw Failure(Exit::usage,
-                fmt::format("{} is {}", path, bytes.empty() ? "empty, so it records nothing" : "over 64 MiB"),
-                advice::command("ls -l " + shell_quote(path)));
+std::string read_attachment(const std::string& path, const Secrets& secrets) {
+  std::string bytes = read_file(path, kLargestAttachment);
+  const auto refuse_it = [&](const std::string& why) {
+    throw Failure(Exit::usage, fmt::format("{} {}", path, why), advice::command("ls -l " + shell_quote(path)));
+  };
+  if (bytes.empty()) refuse_it("is empty, so it records nothing");
+  if (const auto name = secret_in(bytes, secrets)) {
+    refuse_it(fmt::format("holds the secret {}, which would be stored with it; attach a copy without it", *name));
+  }
+  return bytes;
 }
 
 // Makes the decision on a copy of the state, to find what must be signed. Signing may wait for a passphrase, and doing
@@ -60,10 +64,12 @@ std::vector<Event> decide(Workspace& workspace, const DecisionRequest& request, 
   if (!is_utf8(reason + request.person) || (request.reason && trim(reason).empty())) {
     throw Failure(Exit::usage, "--reason must say why, in UTF-8 text", advice::command("migrate --help"));
   }
-  Caller caller{os_login(), request.person, scrub(reason, read_secrets(workspace.plan().runbook()))};
+  const Secrets secrets = read_secrets(workspace.plan().runbook());
+  Caller caller{os_login(), request.person, scrub(reason, secrets)};
   std::vector<std::string> attachments;
   for (const auto& path : request.attachments) {
-    caller.files.push_back({printable(file_name(path)), sha256(attachments.emplace_back(read_attachment(path)))});
+    caller.files.push_back(
+        {printable(file_name(path)), sha256(attachments.emplace_back(read_attachment(path, secrets)))});
   }
 
   caller.beside_a_run = workspace.run_alive();

@@ -7,6 +7,7 @@
 #include <spdlog/spdlog.h>
 
 #include "base/text.hpp"
+#include "state/sharing.hpp"
 
 namespace migrate::app {
 namespace {
@@ -34,7 +35,10 @@ void start_diagnostic_log(std::FILE* echo) {
 
 void keep_diagnostic_log(const std::string& path) {
   spdlog::file_event_handlers handlers;
-  handlers.after_open = [](const spdlog::filename_t&, std::FILE* file) { fcntl(fileno(file), F_SETFD, FD_CLOEXEC); };
+  handlers.after_open = [](const spdlog::filename_t& name, std::FILE* file) {
+    fcntl(fileno(file), F_SETFD, FD_CLOEXEC);
+    state::share_like_its_folder(name);
+  };
   try {
     add_sink(std::make_shared<spdlog::sinks::rotating_file_sink_mt>(path, kFileBytes, kOlderFiles, false, handlers));
   } catch (const spdlog::spdlog_ex& error) {

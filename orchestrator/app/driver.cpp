@@ -12,9 +12,11 @@
 #include "orchestrator/app/diagnostic_log.hpp"
 #include "orchestrator/app/notify.hpp"
 #include "orchestrator/app/secrets.hpp"
+#include "orchestrator/app/withholding.hpp"
 #include "orchestrator/engine/log/enum_names.hpp"
 #include "orchestrator/engine/readiness/explain.hpp"
 #include "orchestrator/engine/run/ad_hoc_program.hpp"
+#include "state/sharing.hpp"
 
 namespace migrate::app {
 namespace {
@@ -51,18 +53,44 @@ std::string describe_open_attempts(const State& state) {
   return parts.empty() ? "the delay before a retry in " + state.run.phase : join(parts, "; ");
 }
 
+bool lacks_a_secret(const Workspace& workspace, const Order& order) {
+  return order.settings.secrets.size() < workspace.plan().runbook().secrets.size();
+}
+
+remote::FleetOptions fleet_options_for(const Workspace& workspace, const Order& order) {
+  remote::FleetOptions options = workspace.fleet_options(order.settings.secrets);
+  options.entrusted = entrusted_secrets(workspace.plan(), order.settings.secrets);
+  options.has_unknown_secrets = lacks_a_secret(workspace, order);
+  return options;
+}
+
+void prepare_for_unknown_secrets(Workspace& workspace, const Order& order) {
+  const auto unknown = unknown_secrets(workspace.plan().runbook(), order.settings.secrets);
+  if (order.mode == RunMode::run) require_maskable_values(workspace.situation(), workspace.phase(order.phase), unknown);
+  if (order.settings.lane == Lane::ad_hoc) workspace.log().withhold_output();
+  for (const UnknownSecret& secret : unknown) {
+    workspace.warn(fmt::format("the secret {} cannot be masked, since {}; {}", secret.name, secret.why,
+                               order.settings.lane == Lane::ad_hoc
+                                   ? "no output is stored"
+                                   : "scripts' output is stored only where the runbook uses it"));
+  }
+}
+
 class Driver {
  public:
   Driver(Workspace& workspace, Order order, RunObserver& observer)
       : workspace_(workspace),
         log_(workspace.log()),
         observer_(observer),
-        fleet_(workspace.plan().inventory(), workspace.fleet_options(order.settings.secrets)),
+        lane_(order.settings.lane),
+        lacks_a_secret_(lacks_a_secret(workspace, order)),
+        fleet_(workspace.plan().inventory(), fleet_options_for(workspace, order)),
         engine_(workspace.plan(), log_.recorder(), std::move(order)) {}
 
   RunResult run() {
-    log_.begin();
+    begin_writing();
     engine_.start();
+    own_run_ = log_.state().run.started;
     commit_then_send(engine_.take_requests());
     if (!engine_.finished()) observer_.on_admitted();
     while (!engine_.finished()) turn();
@@ -80,14 +108,15 @@ class Driver {
     const Time limit = log_.writing() ? gathering_since_ + kGathering : now() + kIdleTurn;
     auto news = fleet_.wait(std::max(Duration{0}, std::min(limit, wake_at.value_or(limit)) - now()));
     if (fleet_.interrupted()) {
-      log_.begin();
+      begin_writing();
       engine_.interrupt();
       return commit_then_send({});
     }
     const bool due = wake_at && *wake_at <= now();
     if (!news.empty() || due || (!log_.writing() && log_.refresh())) {
       if (!log_.writing()) gathering_since_ = now();
-      log_.begin();
+      begin_writing();
+      if (lacks_a_secret_ && lane_ == Lane::live) withhold_unused_output(workspace_.situation(), news);
       engine_.advance(std::move(news));
     }
     auto requests = engine_.take_requests();
@@ -98,7 +127,29 @@ class Driver {
       log_milestone("run: waiting for " + describe_open_attempts(log_.state()));
       last_logged_ = now();
     }
-    observer_.on_turn();
+    // A terminal that has stopped reading would otherwise hold the write lock for ever.
+    if (!log_.writing()) observer_.on_turn();
+  }
+
+  // Deleting the lock's file lets a second run begin. The first then gives way, before it decides anything more.
+  void begin_writing() {
+    if (log_.writing()) return;
+    log_.begin();
+    const auto give_way = [](const std::string& why) {
+      throw state::StoreError(
+          fmt::format("the lock's file was deleted while this run held it, and {}. This run has stopped; "
+                      "commands that it had started go on, and are picked up",
+                      why),
+          "migrate status --watch");
+    };
+    bool renewed = false;
+    try {
+      renewed = workspace_.renew_run_lock();
+    } catch (const state::StoreError& error) {
+      give_way(error.what());
+    }
+    if (renewed && own_run_ && log_.state().run.started != *own_run_) give_way("another run has taken over");
+    if (renewed) log_milestone("run: the lock's file had been deleted, and was made again");
   }
 
   // Promise 4.
@@ -118,7 +169,9 @@ class Driver {
       for (const Attachment& artifact : ended->artifacts) save_artifact(event.step, artifact);
       if (ended->undo) note_undo_warnings(event.step, *ended);
     }
-    if (std::holds_alternative<RunEnded>(payload) || std::holds_alternative<Refused>(payload)) final_event_ = event;
+    if (std::holds_alternative<RunEnded>(payload) || std::holds_alternative<Refused>(payload)) {
+      final_event_ = stores_no_output() ? without_output(event) : event;
+    }
     if (const auto* gate = std::get_if<GatePassed>(&payload)) result_.gate = *gate;
     if (const auto* gate = std::get_if<GateHeld>(&payload)) result_.gate = *gate;
     if (const auto* gate = std::get_if<GateChecked>(&payload)) result_.gate = *gate;
@@ -131,13 +184,18 @@ class Driver {
     }
   }
 
+  bool stores_no_output() const { return lacks_a_secret_ && lane_ == Lane::ad_hoc; }
+
   void save_artifact(const std::string& step, const Attachment& artifact) {
+    if (stores_no_output()) return;
     const std::string folder = log_.folder() + "/artifacts";
     const std::string path = fmt::format("{}/{}-{}", folder, step, file_name(artifact.name));
     std::error_code reported_by_the_write;
     std::filesystem::create_directory(folder, reported_by_the_write);
+    state::share_like_its_folder(folder);
     try {
       write_file(path, log_.evidence(artifact.evidence));
+      state::share_like_its_folder(path);
       observer_.on_artifact(path);
     } catch (const Failure& failure) {
       workspace_.warn(failure.what());
@@ -147,8 +205,11 @@ class Driver {
   Workspace& workspace_;
   EventLog& log_;
   RunObserver& observer_;
+  Lane lane_;
+  bool lacks_a_secret_;
   remote::Fleet fleet_;
   Engine engine_;
+  std::optional<Seq> own_run_;  // the event that started it
   Time gathering_since_;
   Time last_logged_ = now();
   std::optional<Event> final_event_;  // for the notify hook
@@ -167,6 +228,7 @@ RunResult drive(Workspace& workspace, Order order, RunObserver& observer) {
   }
   order.settings.token = state::random_hex(8);
   order.settings.secrets = read_secrets(workspace.plan().runbook(), steps_ahead(workspace.situation(), order));
+  if (lacks_a_secret(workspace, order)) prepare_for_unknown_secrets(workspace, order);
   const std::string what = fmt::format("{} {}", name_of(order.mode), order.phase);
   log_milestone(fmt::format("{} started by {}", what, os_login()));
   RunResult result = Driver(workspace, std::move(order), observer).run();

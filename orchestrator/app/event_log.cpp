@@ -110,6 +110,8 @@ std::vector<engine::Event> EventLog::commit() {
   MIGRATE_ASSERT(writing());
   const Stopwatch committing;
   engine::Recorder::Uncommitted uncommitted = recorder_.take();
+  auto whole_events = withheld_ ? uncommitted.events : std::vector<engine::Event>();
+  if (withheld_) withheld_->take_from(uncommitted);
   for (const auto& [hash, bytes] : uncommitted.evidence) transaction_->put_evidence(hash, bytes);
   for (const engine::Event& event : uncommitted.events) {
     MIGRATE_ASSERT(event.seq == head_.seq + 1);
@@ -122,6 +124,7 @@ std::vector<engine::Event> EventLog::commit() {
     log_detail(fmt::format("log: committed events {} to {} in {}: {}", uncommitted.events.front().seq, head_.seq,
                            committing.text(), count_by_type(uncommitted.events)));
   }
+  if (withheld_) return whole_events;
   return std::move(uncommitted.events);
 }
 
@@ -144,6 +147,7 @@ void EventLog::save_snapshot() {
 
 std::string EventLog::evidence(const std::string& hash) const {
   if (hash.empty()) return "";
+  if (const std::string* output = withheld_ ? withheld_->behind(hash) : nullptr) return *output;
   auto bytes = store_->evidence(hash);
   if (!bytes || sha256(*bytes) != hash) {
     throw state::StoreError(fmt::format("evidence {} was {}", hash, bytes ? "altered" : "removed"),

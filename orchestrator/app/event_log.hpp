@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "orchestrator/app/withholding.hpp"
 #include "orchestrator/engine/replay/recorder.hpp"
 #include "state/store.hpp"
 
@@ -39,6 +40,9 @@ class EventLog {
   // For a `check`: alters the state in memory only. No snapshot is saved afterwards.
   engine::State& scratch_state();
 
+  // For a `check` or an `exec` that cannot mask every secret: what is committed from now on holds no output.
+  void withhold_output() { withheld_.emplace(); }
+
   // Saves the state as a cache, if the log has grown enough for that to pay.
   void save_snapshot();
 
@@ -59,6 +63,7 @@ class EventLog {
   std::optional<state::Store::Transaction> transaction_;
   engine::Seq snapshot_at_ = 0;
   bool scratch_ = false;
+  std::optional<WithheldOutput> withheld_;
 };
 
 inline constexpr const char* kSnapshotKey = "state";

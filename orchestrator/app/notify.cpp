@@ -4,7 +4,9 @@
 
 #include "base/json.hpp"
 #include "base/text.hpp"
+#include "orchestrator/app/secrets.hpp"
 #include "orchestrator/engine/log/codec.hpp"
+#include "orchestrator/engine/run/attempt_outcome.hpp"
 #include "orchestrator/remote/process.hpp"
 
 namespace migrate::app {
@@ -18,9 +20,13 @@ void notify(const Workspace& workspace, const engine::Event& event) {
   const std::string input = to_json(notice) + "\n";
   const auto result = remote::run_program({"sh", "-ec", hook}, kPatience, {input, workspace.folder().path});
   if (result && result->exit_code == 0) return;
-  workspace.warn(
-      "the notify hook failed: " +
-      (result ? fmt::format("it exited {} {}", result->exit_code, trim(result->err)) : result.error().message));
+  if (!result) return workspace.warn("the notify hook failed: " + result.error().message);
+  // The hook inherits the secrets, and a detached run's warnings go into a file.
+  const Runbook& runbook = workspace.plan().runbook();
+  const engine::Secrets secrets = read_secrets(runbook);
+  const std::string errors =
+      secrets.size() == runbook.secrets.size() ? engine::scrub(std::string(trim(result->err)), secrets) : "";
+  workspace.warn(fmt::format("the notify hook failed: it exited {} {}", result->exit_code, errors));
 }
 
 }  // namespace migrate::app

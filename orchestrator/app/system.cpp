@@ -32,8 +32,9 @@ std::string os_login() {
   return account == nullptr ? fmt::format("uid:{}", getuid()) : account->pw_name;
 }
 
-std::string read_file(const std::string& path) {
-  auto bytes = read_all(File(path == "-" ? fdopen(dup(STDIN_FILENO), "rb") : std::fopen(path.c_str(), "rbe")));
+std::string read_file(const std::string& path, std::size_t most_bytes) {
+  auto bytes =
+      read_all(File(path == "-" ? fdopen(dup(STDIN_FILENO), "rb") : std::fopen(path.c_str(), "rbe")), most_bytes);
   if (!bytes) fail_on("read", path, bytes.error().message);
   return std::move(*bytes);
 }

@@ -1,22 +1,31 @@
 #include "orchestrator/app/unpack.hpp"
 
 #include <fmt/core.h>
+#include <grp.h>
+#include <unistd.h>
 
 #include <cerrno>
 #include <cstdio>
 
 #include "base/files.hpp"
 #include "runbooks/shipped.hpp"
+#include "state/sharing.hpp"
 
 namespace migrate::app {
 namespace {
 
 namespace fs = std::filesystem;
 
+std::error_code make_folders(const fs::path& folder) {
+  if (folder.empty() || is_folder(folder)) return {};
+  if (!folder.has_filename()) return make_folders(folder.parent_path());
+  std::error_code error = make_folders(folder.parent_path());
+  if (!error && fs::create_directory(folder, error)) state::share_like_its_folder(folder);
+  return error;
+}
+
 std::error_code write_new(const fs::path& path, std::string_view text) {
-  std::error_code error;
-  fs::create_directories(path.parent_path(), error);
-  if (error) return error;
+  if (const std::error_code error = make_folders(path.parent_path())) return error;
   const File file(std::fopen(path.c_str(), "wx"));
   if (file && std::fwrite(text.data(), 1, text.size(), file.get()) == text.size() && std::fflush(file.get()) == 0)
     return {};
@@ -24,6 +33,18 @@ std::error_code write_new(const fs::path& path, std::string_view text) {
 }
 
 }  // namespace
+
+std::optional<Error> make_team_folder(const fs::path& folder, const std::string& group_name) {
+  const group* team = getgrnam(group_name.c_str());
+  if (team == nullptr) return Error{fmt::format("this machine has no group '{}'", group_name)};
+  const gid_t id = team->gr_gid;
+  std::error_code error = make_folders(folder);
+  if (!error && chown(folder.c_str(), static_cast<uid_t>(-1), id) != 0) error = {errno, std::generic_category()};
+  if (!error) fs::permissions(folder, fs::perms::group_all | fs::perms::set_gid, fs::perm_options::add, error);
+  if (!error) return std::nullopt;
+  return Error{fmt::format("cannot give {} to the group {}: {}. It must be yours, and you a member", folder.string(),
+                           group_name, error.message())};
+}
 
 Result<Names> unpack_shipped(std::string_view prefix, const fs::path& folder) {
   std::vector<ShippedFile> files;
@@ -39,6 +60,7 @@ Result<Names> unpack_shipped(std::string_view prefix, const fs::path& folder) {
   for (const ShippedFile& file : files) {
     if (const auto error = write_new(folder / file.path, file.text))
       return Error{fmt::format("cannot write {}: {}", (folder / file.path).string(), error.message())};
+    state::share_like_its_folder(folder / file.path);
     written.emplace_back(file.path);
   }
   return written;

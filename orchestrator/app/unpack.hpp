@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <optional>
 #include <string_view>
 
 #include "base/lists.hpp"
@@ -10,5 +11,8 @@ namespace migrate::app {
 
 // Writes the shipped files under `prefix` into `folder`, and gives their paths there. Nothing is ever overwritten.
 Result<Names> unpack_shipped(std::string_view prefix, const std::filesystem::path& folder);
+
+// Makes the folder if need be, and lets the group write to it. What migrate writes there later follows suit.
+std::optional<Error> make_team_folder(const std::filesystem::path& folder, const std::string& group_name);
 
 }  // namespace migrate::app

@@ -14,6 +14,7 @@
 #include "orchestrator/app/diagnostic_log.hpp"
 #include "orchestrator/app/load.hpp"
 #include "orchestrator/app/system.hpp"
+#include "state/sharing.hpp"
 
 namespace migrate::app {
 namespace {
@@ -21,7 +22,7 @@ namespace {
 using Access = Workspace::Access;
 
 void make_folder(const std::string& path) {
-  if (mkdir(path.c_str(), 0777) == 0 || errno == EEXIST) return;
+  if (mkdir(path.c_str(), 0777) == 0 || errno == EEXIST) return state::share_like_its_folder(path);
   throw state::StoreError(
       fmt::format("the state cannot be written: {}: {}. Nothing was started", path, std::strerror(errno)),
       "ls -ld " + shell_quote(folder_of(absolute_path(path))));
@@ -69,7 +70,11 @@ Workspace::Workspace(MigrationFolder folder, Access access, Warn warn, Migration
       lock_(take_lock(prepared_folder(folder_, access), access)),
       log_(folder_.state_folder(), access != Access::read, inspector_for(access, signatures_),
            access == Access::ad_hoc ? engine::Lane::ad_hoc : engine::Lane::live) {
-  if (access != Access::read && state().seq == 0) open_new_log();
+  if (access != Access::read) {
+    for (const std::string& name : names_in_folder(log_.folder()))
+      state::share_like_its_folder(log_.folder() + "/" + name);
+    if (state().seq == 0) open_new_log();
+  }
   check_opening();
 }
 
@@ -118,6 +123,7 @@ remote::FleetOptions Workspace::fleet_options(const engine::Secrets& secrets) co
   remote::FleetOptions options{
       folder_.rehearsal ? name + ".rehearsal" : name,
       realpath(folder_.path.c_str(), absolute.data()) == nullptr ? folder_.path : absolute.data(), plan_.runbook().ssh};
+  options.log_id = state().migration.id;
   for (const auto& [secret, value] : secrets) options.secrets.push_back(value);
   return options;
 }

@@ -43,6 +43,7 @@ class Workspace {
   const engine::StepPlan& step(const std::string& id) const;
 
   bool has_run_lock() const { return lock_.has_value(); }
+  bool renew_run_lock() { return lock_->renew(); }
   bool run_alive() const;  // in another process
   void warn(std::string_view warning) const { warn_(warning); }
 

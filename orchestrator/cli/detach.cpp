@@ -13,6 +13,7 @@
 #include "orchestrator/cli/terminal/answer.hpp"
 #include "orchestrator/cli/terminal/console.hpp"
 #include "orchestrator/remote/process.hpp"
+#include "state/sharing.hpp"
 
 namespace migrate::cli {
 namespace {
@@ -44,6 +45,7 @@ Exit run_detached(const Invocation& invocation,
       show_live({});
       redirect(STDIN_FILENO, "/dev/null", O_RDONLY);
       redirect(STDOUT_FILENO, log, O_WRONLY | O_CREAT | O_APPEND);
+      state::share_like_its_folder(log);
       dup2(STDOUT_FILENO, STDERR_FILENO);
       std::ignore = write(to_parent.get(), log.data(), log.size());
       to_parent = remote::OwnedFd();

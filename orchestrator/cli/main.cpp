@@ -1,4 +1,6 @@
+#include <fcntl.h>
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include <cstdio>
 
@@ -8,6 +10,7 @@
 #include "orchestrator/app/load.hpp"
 #include "orchestrator/cli/arguments.hpp"
 #include "orchestrator/cli/terminal/answer.hpp"
+#include "orchestrator/cli/terminal/console.hpp"
 
 namespace migrate::cli {
 namespace {
@@ -29,19 +32,35 @@ Exit dispatch(const std::vector<std::string>& words) {
     app::start_diagnostic_log(invocation.verbose ? stderr : nullptr);
     set_suggestion_options((invocation.has("-C") ? fmt::format("-C {} ", shell_quote(invocation.folder)) : "") +
                            (invocation.rehearsal ? "--rehearsal " : ""));
-    const Exit exit = command->run(invocation);
-    if (std::fflush(stdout) != 0 && exit == Exit::ok && errno != EPIPE) {
-      throw Failure(Exit::usage, "the output could not be written", advice::command("df -h ."));
-    }
-    return exit;
+    return command->run(invocation);
   } catch (const app::InvalidFiles& invalid) {
     return answer_invalid_files(invocation, invalid.obstacles());
+  } catch (const std::bad_alloc&) {
+    return answer(invocation, {},
+                  {{Exit::state, "there is not enough memory for this", {advice::command("ulimit -a")}}});
   } catch (const std::exception& error) {
     return answer(invocation, {}, app::obstacles_of(error));
   }
 }
 
+// Otherwise the next file that is opened would take the stream's place. Writing to the stand-in fails, as it should.
+void occupy_closed_streams() {
+  for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    if (fcntl(stream, F_GETFD) < 0) open("/dev/null", O_RDONLY);
+  }
+}
+
+// A graver exit code stands, since it says what became of the migration.
+Exit run(const std::vector<std::string>& words) {
+  occupy_closed_streams();
+  const Exit exit = dispatch(words);
+  const auto error = output_error();
+  if (!error) return exit;
+  print_obstacles({{Exit::usage, "standard output could not be written: " + *error, {advice::command("df -h .")}}});
+  return exit == Exit::ok ? Exit::usage : exit;
+}
+
 }  // namespace
 }  // namespace migrate::cli
 
-int main(int argc, char** argv) { return static_cast<int>(migrate::cli::dispatch({argv + 1, argv + argc})); }
+int main(int argc, char** argv) { return static_cast<int>(migrate::cli::run({argv + 1, argv + argc})); }

@@ -23,8 +23,15 @@ LinkFailure unfit_host(std::string_view answer) {
     return {LinkFailure::Kind::setup, fmt::format("the host has no {}", subject),
             "Hosts must run Linux with coreutils and util-linux; then: migrate doctor"};
   }
+  if (problem == "owner") {
+    const std::string_view owner = subject.substr(0, subject.find(' '));
+    return {
+        LinkFailure::Kind::spool,
+        fmt::format("the spool {} belongs to another user, {}", trim(subject.substr(owner.size())), owner),
+        "For several accounts, let migrate_spool name a sticky folder of root's (mode 1777), or leave it out; then: "
+        "migrate doctor"};
+  }
   const char* flaw = problem == "symlink"  ? "is a symbolic link"
-                     : problem == "owner"  ? "belongs to another user"
                      : problem == "shared" ? "is not a folder that only its owner can write to"
                                            : "cannot be written";
   return {LinkFailure::Kind::spool, fmt::format("the spool {} {}", subject, flaw),
@@ -110,13 +117,16 @@ void Connection::dial() {
     link_ = open_libssh_link(context_.loop, *settings_, context_.resolver.known_hosts(), context_.keyring,
                              std::move(events));
   }
-  link_->write(wire::hello(settings_->spool, context_.options.migration, name_));
+  const FleetOptions& options = context_.options;
+  link_->write(wire::hello(settings_->spool, {options.migration, options.log_id, options.folder}, name_));
   await_hello(kTicks);
 }
 
 void Connection::await_hello(int ticks_left) {
   const Duration limit = context_.options.ssh.connect_timeout;
-  if (ticks_left == 0) return fail(no_answer("no answer within " + format_duration(limit)));
+  if (ticks_left == 0) {
+    return fail(no_answer(fmt::format("no answer within {}{}", format_duration(limit), last_words(link_->errors()))));
+  }
   if (ticks_left < kTicks) log("still connecting after " + time_since(dialled_at_));
   timer_.after(limit / kTicks, [this, ticks_left] { await_hello(ticks_left - 1); });
 }
@@ -161,8 +171,9 @@ void Connection::on_link_answer(const wire::Answer& answer) {
   if (answer.type == "unfit") return fail_soon(unfit_host(answer.body));
   if (answer.type == "moved") return close_soon("the host has a new boot id");
   const auto words = split_words(answer.body);
-  if (answer.type != "hello" || state_ != State::opening || words.size() != 2) return;
-  const HostIdentity identity{.spool = std::string(words[0]), .boot = std::string(words[1])};
+  if (answer.type != "hello" || state_ != State::opening || words.size() != 3) return;
+  const HostIdentity identity{.spool = wire::spool_name({std::string(words[0]), std::string(words[2])}),
+                              .boot = std::string(words[1])};
   state_ = State::ready;
   was_ready_ = true;
   keep_alive();

@@ -22,7 +22,7 @@ struct Fleet::Impl {
   const Inventory& inventory;
   FleetContext context;
   std::vector<Notice> news;
-  bool called_back = false;  // a watch or a cleaning has ended, which ends a wait as news does
+  bool called_back = false;  // a watch, a cleaning or a sweep has ended, which ends a wait as news does
   bool interruption_reported = false;
   std::map<std::string, std::unique_ptr<HostSession>> sessions;
 };
@@ -71,6 +71,14 @@ void Fleet::clean(const std::string& host, CleanHandler handler) {
     impl_->called_back = true;
     handler(removed);
   });
+}
+
+void Fleet::sweep(const std::string& host, std::vector<Claim> awaited, SweepHandler handler) {
+  impl_->session(host).sweep(std::move(awaited),
+                             [this, handler = std::move(handler)](const Result<Sweeping>& sweeping) {
+                               impl_->called_back = true;
+                               handler(sweeping);
+                             });
 }
 
 }  // namespace migrate::remote

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -17,6 +18,16 @@ struct FleetOptions {
   std::string folder;     // the migration's folder, where commands on `local` run
   SshOptions ssh;
   std::vector<std::string> secrets;  // masked in everything that comes back
+  // By host: the secrets that some step gives it. It masks those in every command's output, before the spool.
+  std::map<std::string, std::vector<std::string>> entrusted;
+  bool has_unknown_secrets = false;  // declared, but not readable here
+  std::string log_id;                // tells this migration from another with its name
+};
+
+// What became of the commands that a host was still running.
+struct Sweeping {
+  std::vector<std::string> ended;      // their slots
+  std::vector<std::string> survivors;  // a sentence for each that could not be ended
 };
 
 // The links to all hosts, and the event loop that serves them. Destroying it leaves remote commands running.
@@ -43,9 +54,14 @@ class Fleet {
   };
   void watch(const Claim& claim, Watcher watcher);
 
-  // Removes this migration's claims from a host, unless one is alive. Tells how many there were, during wait().
+  // Removes this account's claims for the migration from a host, unless any account's is alive. Tells how many there
+  // were, during wait(). It is an error if other accounts still hold claims there.
   using CleanHandler = std::function<void(const Result<int>& removed)>;
   void clean(const std::string& host, CleanHandler handler);
+
+  // Ends every command of this log on a host, whichever account began it, and whether or not the log still awaits it.
+  using SweepHandler = std::function<void(const Result<Sweeping>& sweeping)>;
+  void sweep(const std::string& host, std::vector<Claim> awaited, SweepHandler handler);
 
  private:
   struct Impl;

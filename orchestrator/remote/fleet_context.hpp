@@ -10,6 +10,7 @@
 #include "orchestrator/remote/link/libssh_link.hpp"
 #include "orchestrator/remote/link/settings.hpp"
 #include "orchestrator/remote/loop.hpp"
+#include "orchestrator/remote/wire.hpp"
 
 namespace migrate::remote {
 
@@ -20,10 +21,13 @@ struct FleetContext {
   // Adds a line about a host to the diagnostic log, which `-v` shows. Masks secrets.
   void log(std::string_view host, std::string_view message) const;
 
+  wire::Secrecy secrecy_for(const std::string& host, bool is_local) const;
+
   FleetOptions options;
   Loop loop;
   Masker masker;
-  std::vector<std::string> secrets_in_environment;  // which local commands inherit
+  Names secrets_in_environment;  // which local commands inherit
+  Names variables_with_secrets;  // the names under which they do
   SettingsResolver resolver;
   Keyring keyring;
   HandshakeQueue handshakes;

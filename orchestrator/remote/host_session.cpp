@@ -13,6 +13,9 @@ namespace {
 
 using namespace std::chrono_literals;
 
+// For a host that answers pings, but not a sweep.
+constexpr Duration kSweepPatience = 90s;
+
 // Doubles up to a limit; the random part keeps hosts that failed together from returning together.
 Duration back_off(int failures) {
   thread_local std::minstd_rand random(std::random_device{}());
@@ -75,7 +78,8 @@ void HostSession::connect() {
 void HostSession::launch(Launch launch) {
   MIGRATE_ASSERT(launch.claim.host == name_);
   const wire::RequestId id = ++last_id_;
-  launches_.emplace(id, PendingLaunch(id, std::move(launch), context_.options.secrets, current_instant()));
+  launches_.emplace(id,
+                    PendingLaunch(id, std::move(launch), context_.options.secrets, context_.masker, current_instant()));
   connection_.is_ready() ? send_launch(id) : connection_.open();
 }
 
@@ -85,12 +89,14 @@ void HostSession::stop(const Claim& claim) {
   const auto own =
       std::ranges::find_if(launches_, [&](auto& entry) { return same_attempt(entry.second.claim(), claim); });
   if (own != launches_.end()) {
-    if (auto finished = own->second.stop()) return finish_launch(own->first, std::move(*finished));
-  } else if (!connection_.is_ready()) {
+    if (auto finished = own->second.stop(current_instant())) return finish_launch(own->first, std::move(*finished));
+    connection_.write(own->second.stop_request());
+  } else if (connection_.is_ready()) {
+    connection_.write(wire::stop(wire::kUnanswered, claim, {}));
+  } else {
     unsent_stops_.push_back(claim);
     connection_.open();
   }
-  connection_.write(wire::stop(claim));
 }
 
 void HostSession::watch(const Claim& claim, Fleet::Watcher watcher) {
@@ -105,6 +111,12 @@ void HostSession::clean(Fleet::CleanHandler handler) {
   connection_.is_ready() ? connection_.write(wire::clean(id)) : connection_.open();
 }
 
+void HostSession::sweep(std::vector<Claim> awaited, Fleet::SweepHandler handler) {
+  const wire::RequestId id = ++last_id_;
+  sweeps_.emplace(id, Sweep{std::move(awaited), std::move(handler)});
+  connection_.is_ready() ? send_sweep(id) : connection_.open();
+}
+
 void HostSession::on_ready(const HostIdentity& identity) {
   identity_ = identity;
   reached_before_ = true;
@@ -113,10 +125,12 @@ void HostSession::on_ready(const HostIdentity& identity) {
   ready_since_ = current_instant();
   retry_.cancel();
   news_.emplace_back(Connected{name_, identity});
-  for (const Claim& claim : std::exchange(unsent_stops_, {})) connection_.write(wire::stop(claim));
+  for (const Claim& claim : std::exchange(unsent_stops_, {}))
+    connection_.write(wire::stop(wire::kUnanswered, claim, {}));
   for (const wire::RequestId id : ids_of(launches_)) send_launch(id);
   for (const wire::RequestId id : ids_of(watches_)) send_watch(id);
   for (const wire::RequestId id : ids_of(cleanings_)) connection_.write(wire::clean(id));
+  for (const wire::RequestId id : ids_of(sweeps_)) send_sweep(id);
 }
 
 void HostSession::on_answer(const wire::Answer& answer) {
@@ -126,14 +140,25 @@ void HostSession::on_answer(const wire::Answer& answer) {
     on_watch_answer(watch->second, answer);
   } else if (cleanings_.contains(answer.id)) {
     on_clean_answer(answer);
+  } else if (const auto sweep = sweeps_.find(answer.id); sweep != sweeps_.end()) {
+    on_sweep_answer(sweep->second, answer);
   }
   if (answer.type == "moved" || answer.type == "cleaned") connection_.close_soon("the spool is gone");
 }
 
 void HostSession::on_tick() {
   const Instant now = current_instant();
+  for (const wire::RequestId id : ids_of(sweeps_)) {
+    if (now - sweeps_.at(id).sent_at < kSweepPatience) continue;
+    sweeps_.at(id).found.survivors.emplace_back(
+        "the host answers, but does not say what still runs; its disk may hang");
+    end_sweep(id);
+  }
+  for (const wire::RequestId id : ids_of(launches_)) {
+    if (auto finished = launches_.at(id).past_deadline(now)) finish_launch(id, std::move(*finished));
+  }
   for (auto& [id, launch] : launches_) {
-    if (launch.take_check_turn(now)) connection_.write(wire::check(id, launch.claim()));
+    if (launch.take_check_turn(now)) connection_.write(launch.look_after_request());
     if (!launch.take_reminder_turn(now)) continue;
     const char* status = launch.awaits_reboot() ? "still waits for the reboot" : "is still running";
     log(launch.claim(), fmt::format("{} after {}", status, time_since(launch.asked_at())));
@@ -154,7 +179,8 @@ void HostSession::on_down(const LinkFailure& failure, bool was_ready) {
 }
 
 bool HostSession::has_open_requests() const {
-  return connect_wanted_ || !launches_.empty() || !watches_.empty() || !cleanings_.empty() || !unsent_stops_.empty();
+  return connect_wanted_ || !launches_.empty() || !watches_.empty() || !cleanings_.empty() || !sweeps_.empty() ||
+         !unsent_stops_.empty();
 }
 
 bool HostSession::should_retry(const LinkFailure& failure, Instant now) const {
@@ -183,12 +209,13 @@ void HostSession::give_up(const LinkFailure& failure, Instant now) {
   if (launches_.empty()) failures_ = 0;
   for (const wire::RequestId id : ids_of(watches_)) end_watch(id, explained);
   for (const auto& [id, handler] : std::exchange(cleanings_, {})) handler(Error{explained});
+  for (const auto& [id, sweep] : std::exchange(sweeps_, {})) sweep.handler(Error{reason});
 }
 
 void HostSession::send_launch(wire::RequestId id) {
   MIGRATE_ASSERT(connection_.is_ready());
   PendingLaunch& launch = launches_.at(id);
-  if (connection_.is_local()) launch.mask_on_host(context_.secrets_in_environment);
+  launch.add_secrecy(context_.secrecy_for(name_, connection_.is_local()));
   const bool is_new = launch.never_sent();
   auto request = launch.next_request(identity_, current_instant());
   if (auto* finished = std::get_if<Finished>(&request)) return finish_launch(id, std::move(*finished));
@@ -201,6 +228,8 @@ void HostSession::on_launch_answer(PendingLaunch& launch, const wire::Answer& an
   if (launch.take_start_report()) news_.emplace_back(Started{launch.claim()});
   if (finished) {
     finish_launch(answer.id, std::move(*finished));
+  } else if (const auto redaction = launch.take_redaction()) {
+    connection_.write(*redaction);
   } else if (launch.awaits_reboot()) {
     reboot_poll_.after(200ms, [this] { look_for_reboot(); });
   } else if (answer.type == "abandoned") {
@@ -242,6 +271,9 @@ void HostSession::send_watch(wire::RequestId id) {
 void HostSession::on_watch_answer(OutputWatch& watch, const wire::Answer& answer) {
   if (answer.type != "watched") return watch.read_answer(answer);
   if (answer.body.empty()) return end_watch(answer.id, "it is not running on the host, and has no exit record");
+  if (const auto words = split_words(answer.body); words.size() == 2 && words[0] == "private") {
+    return end_watch(answer.id, fmt::format("it runs in the account {}, whose output is private", printable(words[1])));
+  }
   end_watch(answer.id, std::nullopt);
 }
 
@@ -252,9 +284,34 @@ void HostSession::end_watch(wire::RequestId id, const std::optional<std::string>
 
 void HostSession::on_clean_answer(const wire::Answer& answer) {
   const Fleet::CleanHandler handler = std::move(cleanings_.extract(answer.id).mapped());
-  if (answer.type == "cleaned") return handler(static_cast<int>(parse_integer(answer.body).value_or(0)));
+  if (const auto words = split_words(answer.body); answer.type == "cleaned" && !words.empty()) {
+    if (words.size() == 1) return handler(static_cast<int>(parse_integer(words[0]).value_or(0)));
+    return handler(Error{fmt::format("this account's claims are gone, but not those of {}; clean from there too",
+                                     printable(join({words.begin() + 1, words.end()}, ", ")))});
+  }
   handler(Error{answer.type == "busy" ? fmt::format("a command is still running ({})", printable(answer.body))
                                       : "the spool cannot be changed"});
+}
+
+void HostSession::send_sweep(wire::RequestId id) {
+  Sweep& sweep = sweeps_.at(id);
+  sweep.found.survivors.clear();
+  sweep.sent_at = current_instant();
+  connection_.write(wire::sweep(id, sweep.awaited));
+}
+
+void HostSession::on_sweep_answer(Sweep& sweep, const wire::Answer& answer) {
+  if (answer.type == "ended") sweep.found.ended.push_back(printable(answer.body));
+  if (answer.type == "stuck") {
+    const wire::Stuck stuck = wire::parse_stuck(answer.body);
+    sweep.found.survivors.push_back(context_.masker.mask(fmt::format("command {}: {}", stuck.slot, stuck.description)));
+  }
+  if (answer.type == "swept") end_sweep(answer.id);
+}
+
+void HostSession::end_sweep(wire::RequestId id) {
+  const Sweep sweep = std::move(sweeps_.extract(id).mapped());
+  sweep.handler(sweep.found);
 }
 
 void HostSession::log(const Claim& claim, std::string_view message) const {

@@ -20,8 +20,16 @@ class HostSession {
   void stop(const Claim& claim);
   void watch(const Claim& claim, Fleet::Watcher watcher);
   void clean(Fleet::CleanHandler handler);
+  void sweep(std::vector<Claim> awaited, Fleet::SweepHandler handler);
 
  private:
+  struct Sweep {
+    std::vector<Claim> awaited;
+    Fleet::SweepHandler handler;
+    Sweeping found;
+    Instant sent_at;
+  };
+
   void on_ready(const HostIdentity& identity);
   void on_answer(const wire::Answer& answer);
   void on_tick();
@@ -39,6 +47,9 @@ class HostSession {
   void on_watch_answer(OutputWatch& watch, const wire::Answer& answer);
   void end_watch(wire::RequestId id, const std::optional<std::string>& trouble);
   void on_clean_answer(const wire::Answer& answer);
+  void send_sweep(wire::RequestId id);
+  void on_sweep_answer(Sweep& sweep, const wire::Answer& answer);
+  void end_sweep(wire::RequestId id);
 
   void log(std::string_view message) const { context_.log(name_, message); }
   void log(const Claim& claim, std::string_view message) const;
@@ -56,6 +67,7 @@ class HostSession {
   std::map<wire::RequestId, PendingLaunch> launches_;
   std::map<wire::RequestId, OutputWatch> watches_;
   std::map<wire::RequestId, Fleet::CleanHandler> cleanings_;
+  std::map<wire::RequestId, Sweep> sweeps_;
   std::vector<Claim> unsent_stops_;  // of commands that this session did not launch
 
   bool reached_before_ = false;          // then it is tried for reconnect_timeout

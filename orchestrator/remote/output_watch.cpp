@@ -17,6 +17,11 @@ void OutputWatch::read_answer(const wire::Answer& answer) {
   Stream& stream = answer.type.starts_with("err-") ? err_ : out_;
   if (answer.type.ends_with("-head")) {
     const std::string bytes = wire::decode_base64(answer.body);
+    // The rest of a secret may have been blotted out in the spool since its start was read.
+    if (bytes.starts_with('*') && !stream.held.empty()) {
+      watcher_.on_output(masker_->mask(std::exchange(stream.held, {}), false, /*open_end=*/true), stream.is_stderr);
+      stream.after_gap = true;
+    }
     stream.offset += bytes.size();
     stream.held += bytes;
     show(stream, masker_->settled_length(stream.held));

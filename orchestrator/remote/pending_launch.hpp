@@ -14,7 +14,7 @@ namespace migrate::remote {
 // answers prove. No I/O.
 class PendingLaunch {
  public:
-  PendingLaunch(wire::RequestId id, Launch launch, const std::vector<std::string>& secrets, Instant now);
+  PendingLaunch(wire::RequestId id, Launch launch, const Names& secrets, const Masker& masker, Instant now);
 
   const Claim& claim() const { return launch_.claim; }
   Instant asked_at() const { return asked_at_; }
@@ -25,13 +25,20 @@ class PendingLaunch {
 
   // These give the Finished once it is known.
   std::optional<Finished> read_answer(const wire::Answer& answer, const HostIdentity& host, Instant now);
-  std::optional<Finished> stop();
+  std::optional<Finished> stop(Instant now);
   Finished give_up(const std::string& reason) const;
+  // The end of a command whose host answers pings, but has said nothing of it long after its time-out or a stop.
+  std::optional<Finished> past_deadline(Instant now) const;
+
+  std::string stop_request() const;
+  std::string look_after_request() const;
+  // Once the outcome is known and the spool holds a secret. The Finished waits for this request's answer.
+  std::optional<std::string> take_redaction();
 
   bool take_start_report();              // true once, when Started is due
   bool take_check_turn(Instant now);     // true every few seconds, to see that the host still serves the request
   bool take_reminder_turn(Instant now);  // true each time the wait has doubled, for the diagnostic log
-  void mask_on_host(const std::vector<std::string>& secrets);
+  void add_secrecy(const wire::Secrecy& secrecy);
 
   // For a reboot: until when the host may stay away, and whether its command is over.
   std::optional<Instant> reboot_deadline() const { return reboot_deadline_; }
@@ -41,13 +48,19 @@ class PendingLaunch {
   Finished finished_as(Finished::How how, const std::string& reason = {},
                        Finished::Fault fault = Finished::Fault::none) const;
   std::optional<Finished> read_outcome(const wire::Answer& answer, const HostIdentity& host);
+  std::optional<Finished> read_refusal(const wire::Answer& answer) const;
+  std::optional<Finished> read_other_accounts(const wire::Answer& answer, const HostIdentity& host) const;
+  bool had_forgotten_nothing(const HostIdentity& host, std::string_view boot) const;
   Finished read_exit(std::string_view body);
   std::optional<Finished> judge_reboot(Finished finished, bool ran, const HostIdentity& host, Instant now);
 
   wire::RequestId id_;
   Launch launch_;
-  Masker masker_;
-  Names masked_on_host_;  // the secrets that the command knows, which must not reach the spool
+  const Masker* masker_;
+  wire::Secrecy secrecy_;
+  wire::Whereabouts whereabouts_;  // as the latest link sees it
+  Instant sent_at_;                // of the latest request
+  Instant stopped_at_;
   Instant asked_at_;
   Instant last_check_;
   Instant next_reminder_;
@@ -57,6 +70,8 @@ class PendingLaunch {
   bool start_reported_ = false;
   wire::Capture out_;
   wire::Capture err_;
+  std::string redactions_;  // not yet requested
+  std::optional<Finished> outcome_before_redaction_;
   std::optional<Instant> reboot_deadline_;
   std::optional<Finished> outcome_before_reboot_;
 };

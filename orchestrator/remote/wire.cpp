@@ -6,24 +6,28 @@
 #include <algorithm>
 
 #include "base/assert.hpp"
+#include "base/base64.hpp"
 #include "base/lists.hpp"
+#include "base/sha256.hpp"
 #include "base/text.hpp"
+#include "orchestrator/remote/runner/accounts.sh.hpp"
 #include "orchestrator/remote/runner/as_root.sh.hpp"
 #include "orchestrator/remote/runner/attach.sh.hpp"
 #include "orchestrator/remote/runner/journal.sh.hpp"
 #include "orchestrator/remote/runner/link.sh.hpp"
 #include "orchestrator/remote/runner/output.sh.hpp"
+#include "orchestrator/remote/runner/processes.sh.hpp"
 #include "orchestrator/remote/runner/relay.sh.hpp"
 #include "orchestrator/remote/runner/session.sh.hpp"
 #include "orchestrator/remote/runner/supervisor.sh.hpp"
 #include "orchestrator/remote/runner/timekeeper.sh.hpp"
+#include "orchestrator/remote/runner/upkeep.sh.hpp"
 
 namespace migrate::remote::wire {
 namespace {
 
 constexpr std::uint64_t kDefaultMaxOutput = 1 << 20;
 constexpr std::size_t kLargestVariable = 120'000;  // Linux allows 128 KiB
-constexpr RequestId kUnanswered = -1;              // for requests whose answer, if any, nobody waits for
 
 constexpr std::string_view kWordCharacters = "abcdefghijklmnopqrstuvwxyz0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ_-";
 constexpr std::string_view kTokenCharacters = kWordCharacters.substr(0, kWordCharacters.find('A'));
@@ -50,7 +54,8 @@ std::string runner_functions() {
   for (const std::string_view part : {orchestrator_remote_runner_link_sh, orchestrator_remote_runner_journal_sh,
                                       orchestrator_remote_runner_supervisor_sh, orchestrator_remote_runner_output_sh,
                                       orchestrator_remote_runner_attach_sh, orchestrator_remote_runner_relay_sh,
-                                      orchestrator_remote_runner_timekeeper_sh}) {
+                                      orchestrator_remote_runner_timekeeper_sh, orchestrator_remote_runner_processes_sh,
+                                      orchestrator_remote_runner_accounts_sh, orchestrator_remote_runner_upkeep_sh}) {
     functions += without_comments(part);
   }
   return functions;
@@ -66,11 +71,36 @@ std::string folder_name(std::string_view name) {
   return folder.empty() ? "%" : folder;
 }
 
-// Serves a request in a background job, whose process id the runner keeps for check().
+// Serves a request in a background job, whose process id the runner keeps for look_after().
 std::string in_background(RequestId id, const Claim& claim, std::string_view call) {
   MIGRATE_ASSERT(!flaw_in(claim));  // its parts become shell text unquoted
   return fmt::format("{{ _begin_request {} {} {}.{}; {}; }} & _server{}=$!\n", id, claim.slot, claim.attempt,
                      claim.token, call, std::max<RequestId>(id, 0));
+}
+
+// The call, after the one that finds its claim's spool.
+std::string at(const Whereabouts& where, std::string_view call) {
+  switch (where.kind) {
+    case Whereabouts::Kind::other_account:
+      return fmt::format("_enter_spool {} {}; {}", shell_quote(where.spool.account), shell_quote(where.spool.id), call);
+    case Whereabouts::Kind::unknown:
+      return fmt::format("_rule_out_other_spools {}; {}", shell_quote(where.spool.id), call);
+    case Whereabouts::Kind::here:
+      break;
+  }
+  return std::string(call);
+}
+
+std::int64_t in_centiseconds(Duration duration) {
+  return duration <= Duration(0) ? 0 : std::max<std::int64_t>(duration.count() / 10, 1);
+}
+
+bool is_variable_name(std::string_view name) {
+  return is_made_of(name, kVariableCharacters, 255) && (name[0] < '0' || name[0] > '9');
+}
+
+std::uint64_t size_in(std::string_view size_and_flaw) {
+  return static_cast<std::uint64_t>(parse_integer(split(size_and_flaw, ':').front()).value_or(0));
 }
 
 // The streams that must be pipes: opening /dev/stderr anew would truncate a file.
@@ -152,7 +182,7 @@ std::optional<std::string> flaw_in(const Claim& claim) {
 std::optional<std::string> flaw_in(const Launch& launch) {
   if (has_nul(launch.script)) return "the script holds a NUL byte";
   for (const auto& [name, value] : launch.env) {
-    if (!is_made_of(name, kVariableCharacters, 255) || (name[0] >= '0' && name[0] <= '9')) {
+    if (!is_variable_name(name)) {
       return fmt::format("'{}' cannot be the name of an environment variable", name);
     }
     if (has_nul(value)) return fmt::format("the value of {} holds a NUL byte", name);
@@ -161,25 +191,46 @@ std::optional<std::string> flaw_in(const Launch& launch) {
   return flaw_in(launch.claim);
 }
 
-std::string hello(std::string_view spool, std::string_view migration, std::string_view host) {
+std::string spool_name(const SpoolName& spool) { return spool.id + "@" + spool.account; }
+
+SpoolName parse_spool_name(std::string_view name) {
+  const std::size_t mark = name.find('@');
+  return {std::string(name.substr(0, mark)), mark == std::string::npos ? "" : std::string(name.substr(mark + 1))};
+}
+
+Whereabouts whereabouts_of(const HostIdentity& recorded, const HostIdentity& host) {
+  const SpoolName theirs = parse_spool_name(recorded.spool);
+  const SpoolName ours = parse_spool_name(host.spool);
+  if (theirs.id == ours.id || theirs.account == ours.account) return {};
+  return {theirs.account.empty() ? Whereabouts::Kind::unknown : Whereabouts::Kind::other_account, theirs};
+}
+
+std::string hello(std::string_view spool, const Caller& caller, std::string_view host) {
   static const std::string functions = runner_functions();
   static const std::string session = shell_quote(without_comments(embedded::orchestrator_remote_runner_session_sh));
   static const std::string as_root = shell_quote(without_comments(embedded::orchestrator_remote_runner_as_root_sh));
-  return fmt::format("{}{{ _hello {} {}/{} {} {}; }}\n", functions, shell_quote(spool), folder_name(migration),
-                     folder_name(host), session, as_root);
+  const std::string log = fmt::format("{:.16}.{:.8}", sha256(caller.log_id), sha256(caller.folder));
+  return fmt::format("{}{{ _hello {} {}/{} {} {} {}; }}\n", functions, shell_quote(spool),
+                     folder_name(caller.migration), folder_name(host), log, session, as_root);
 }
 
-std::string launch(RequestId id, const Launch& launch, const Names& secrets) {
+std::string launch(RequestId id, const Launch& launch, const Secrecy& secrecy) {
   MIGRATE_ASSERT(!flaw_in(launch));
   const Invocation invocation = invocation_of(launch);
   const auto milliseconds = std::max<std::int64_t>(launch.timeout.count(), 0);
-  const auto centiseconds = milliseconds == 0 ? 0 : std::max<std::int64_t>(milliseconds / 10, 1);
+  const Names& secrets = secrecy.masked;
+  Names inherited = secrecy.inherited;
+  std::erase_if(inherited, [](const std::string& name) { return !is_variable_name(name); });
   const std::uint64_t cap = launch.max_output == 0 ? kDefaultMaxOutput : launch.max_output;
 
   // runner/supervisor.sh says what each of these means.
   std::string call = fmt::format("_exclusive={:d} _announce={:d} _sudo={:d} _durable={:d}", launch.claim.exclusive,
                                  launch.report_start, launch.sudo, launch.reboot);
-  call += fmt::format(" _limit={} _limit_seconds={}.{:03}", centiseconds, milliseconds / 1000, milliseconds % 1000);
+  call +=
+      fmt::format(" _may_sudo={:d} _discreet={:d}", launch.sudo || contains(launch.script, "sudo "), secrecy.declared);
+  call += " _inherited=" + shell_quote(join(inherited, " "));
+  call += fmt::format(" _limit={} _limit_seconds={}.{:03}", in_centiseconds(launch.timeout), milliseconds / 1000,
+                      milliseconds % 1000);
   call += fmt::format(" _keep={}", std::min<std::uint64_t>(cap - cap / 2, 1ULL << 40));
   call += " _relayed=" + relayed_streams(launch, !secrets.empty());
   call += " _secrets=" + shell_quote(as_words(secrets));
@@ -190,14 +241,23 @@ std::string launch(RequestId id, const Launch& launch, const Names& secrets) {
   return "_open_window; " + in_background(id, launch.claim, call);
 }
 
-std::string collect(RequestId id, const Launch& launch) {
-  return in_background(id, launch.claim, fmt::format("_collect {:d}", launch.report_start));
+std::string collect(RequestId id, const Launch& launch, const Whereabouts& where) {
+  return in_background(id, launch.claim, at(where, fmt::format("_collect {:d}", launch.report_start)));
 }
 
-std::string stop(const Claim& claim) { return in_background(kUnanswered, claim, "_stop"); }
+// This and the next begin unanswered: a `moved` from them would say nothing of whether the command started.
+std::string stop(RequestId id, const Claim& claim, const Whereabouts& where) {
+  return in_background(kUnanswered, claim, at(where, fmt::format("_stop {}", id)));
+}
 
-std::string check(RequestId id, const Claim& claim) {
-  return fmt::format("{{ _check_server {0} \"$_server{0}\"; }}\n", id) + in_background(kUnanswered, claim, "_trim");
+std::string look_after(RequestId id, const Claim& claim, const Whereabouts& where, Duration overdue_after) {
+  const std::string call = fmt::format("_look_after {} {}", id, in_centiseconds(overdue_after));
+  return fmt::format("{{ _check_server {0} \"$_server{0}\"; }}\n", id) +
+         in_background(kUnanswered, claim, at(where, call));
+}
+
+std::string redact(RequestId id, const Claim& claim, const Whereabouts& where, std::string_view redactions) {
+  return in_background(id, claim, at(where, fmt::format("{}_say redacted", redactions)));
 }
 
 std::string watch(RequestId id, const Claim& claim, std::uint64_t out_offset, std::uint64_t err_offset) {
@@ -205,6 +265,21 @@ std::string watch(RequestId id, const Claim& claim, std::uint64_t out_offset, st
 }
 
 std::string clean(RequestId id) { return fmt::format("{{ _clean {}; }} &\n", id); }
+
+std::string sweep(RequestId id, const std::vector<Claim>& awaited) {
+  std::string keys;
+  for (const Claim& claim : awaited) keys += " " + shell_quote(fmt::format("{}.{}", claim.attempt, claim.token));
+  return fmt::format("{{ _sweep {}{}; }} &\n", id, keys);
+}
+
+Stuck parse_stuck(std::string_view body) {
+  const auto words = split_words(body);
+  if (words.size() < 3) return {"", "it could not be ended"};
+  const std::string processes = join({words.begin() + 2, words.end()}, " ");
+  const std::string account = words[1] == "-" ? "" : fmt::format("it was started from the account {}, and ", words[1]);
+  return {printable(words[0]),
+          printable(fmt::format("{}it could not be ended; still running: {}", account, processes))};
+}
 
 std::optional<Answer> parse_answer(std::string_view line) {
   const std::size_t start = line.find("@@");
@@ -243,7 +318,7 @@ void Capture::add(std::string_view part, std::string_view body) {
 }
 
 Capture::Output Capture::finish(std::string_view size_and_flaw, const Masker& masker) const {
-  const auto size = static_cast<std::uint64_t>(parse_integer(split(size_and_flaw, ':').front()).value_or(0));
+  const auto size = size_in(size_and_flaw);
   const std::uint64_t received = head_.size() + tail_.size();
   const bool whole_start = head_.starts_with(kSpoolHeader);
   const bool whole_middle = received == size;
@@ -261,6 +336,22 @@ Capture::Output Capture::finish(std::string_view size_and_flaw, const Masker& ma
   }
   if (!whole_end) text += "\n[... output is lost: the spool's disk was full ...]\n";
   return {text, !whole_start || !whole_middle || !whole_end};
+}
+
+std::string Capture::redactions(std::string_view stream, std::string_view size_and_flaw, const Masker& masker) const {
+  if (masker.empty()) return "";
+  const std::uint64_t size = size_in(size_and_flaw);
+  const std::uint64_t unseen = size - std::min<std::uint64_t>(size, head_.size() + tail_.size());
+  std::string calls;
+  const auto overwrite = [&](std::string_view bytes, const std::string& blotted, std::uint64_t offset) {
+    if (blotted != bytes) calls += fmt::format("_overwrite {} {} {}; ", stream, offset, encode_base64(blotted));
+  };
+  const std::size_t header = head_.starts_with(kSpoolHeader) ? kSpoolHeader.size() : 0;
+  const std::string_view head = std::string_view(head_).substr(header);
+  overwrite(head, masker.blot(head, false, unseen > 0), header);
+  overwrite(tail_, masker.blot(tail_, true, false), head_.size() + unseen);
+  if (unseen > 0) calls += fmt::format("_erase {} {} {}; ", stream, head_.size(), unseen);
+  return calls;
 }
 
 }  // namespace migrate::remote::wire

@@ -87,7 +87,10 @@ std::optional<Draft> load_runbook(const Source& source, Diagnostics& diagnostics
   static const Pattern short_enough(R"(\A.{1,64}\z)");
   const std::optional<YamlNode> root = parse_yaml(source, diagnostics);
   if (!root) return std::nullopt;
+  const std::size_t earlier_errors = diagnostics.errors().size();
   Loading loading{source->path, Variables(root->find("vars"), diagnostics), diagnostics};
+  // Without one of their files the variables have their defaults, and whatever else looks wrong may be right.
+  if (diagnostics.errors().size() > earlier_errors) return std::nullopt;
   Draft draft;
   Runbook& runbook = draft.runbook;
   loading.variables.check_all();

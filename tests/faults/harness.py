@@ -2,9 +2,13 @@
 
 import json
 import os
+import signal
+import sqlite3
 import subprocess
 import tempfile
 import unittest
+from contextlib import closing
+from pathlib import Path
 
 from support.sshd import DEADLINE, Site, wait_until
 
@@ -74,6 +78,14 @@ class FaultTest(unittest.TestCase):
 
         wait_until(all_began, "the step to start everywhere")
         return controller
+
+    def suspend(self, controller):
+        """Stops it at an instant when it holds no lock on the store."""
+        with closing(sqlite3.connect(self.site.folder / ".migrate/state.db", timeout=DEADLINE)) as store:
+            store.execute("BEGIN EXCLUSIVE")
+            controller.process.send_signal(signal.SIGSTOP)
+            status = Path(f"/proc/{controller.process.pid}/status")
+            wait_until(lambda: "State:\tT" in status.read_text(), "the run to be suspended")
 
     def held_pids(self):
         return [int(text) for path in self.site.work.glob("pid.*") if (text := path.read_text())]

@@ -10,6 +10,7 @@ import sys
 import tempfile
 import textwrap
 import time
+from contextlib import suppress
 from pathlib import Path
 
 from support import binary
@@ -58,6 +59,15 @@ def processes():
         if fields and fields[0] != "Z":
             found[int(stat.parent.name)] = (name, int(fields.split()[1]))
     return found
+
+
+def is_polling():
+    """Whether a runner has waited for over a second for a command that another link began."""
+    for arguments in Path("/proc").glob("[0-9]*/cmdline"):
+        with suppress(OSError):
+            if arguments.read_bytes() == b"sleep\x000.25\x00":
+                return True
+    return False
 
 
 class Sshd:

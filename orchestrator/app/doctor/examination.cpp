@@ -6,6 +6,7 @@
 #include <set>
 
 #include "base/assert.hpp"
+#include "orchestrator/app/secrets.hpp"
 
 namespace migrate::app {
 namespace {
@@ -35,7 +36,7 @@ class Examination {
 
  private:
   static remote::FleetOptions impatient_options(const Workspace& workspace) {
-    remote::FleetOptions options = workspace.fleet_options({});
+    remote::FleetOptions options = workspace.fleet_options(read_secrets(workspace.plan().runbook()));
     options.ssh.reconnect_timeout = options.ssh.connect_timeout;
     return options;
   }

@@ -1,9 +1,11 @@
 #include "orchestrator/app/doctor/needed_programs.hpp"
 
 #include <algorithm>
+#include <set>
 
 #include "base/text.hpp"
 #include "orchestrator/engine/gate/references.hpp"
+#include "orchestrator/engine/readiness/start_check.hpp"
 
 namespace migrate::app {
 namespace {
@@ -30,15 +32,34 @@ bool differs_by_host(const Step& step) {
 
 class Collector {
  public:
-  explicit Collector(const engine::Situation& situation) : situation_(situation), references_(situation, no_secrets_) {}
+  explicit Collector(const engine::Situation& situation) : situation_(situation), references_(situation, no_secrets_) {
+    for (const engine::PhasePlan& phase : situation.plan.phases()) {
+      for (const engine::StepPlan& step : phase.steps) {
+        if (step.manual() == nullptr) add_step(step);
+      }
+    }
+  }
 
+  std::map<std::string, HostNeeds> take_needs() { return std::move(needs_); }
+
+  Names idle_hosts() const {
+    Names idle(skipped_on_.begin(), skipped_on_.end());
+    std::erase_if(idle, [&](const std::string& host) { return needs_.contains(host); });
+    return idle;
+  }
+
+ private:
   void add_step(const engine::StepPlan& step) {
     const engine::StepView view(situation_, step);
+    const bool left_out = engine::left_out_of_rehearsal(situation_, step);
     const bool by_host = differs_by_host(step.step);
     for (const engine::Item& item : step.items) {
       std::optional<Names> programs;
       for (const std::string& host : view.hosts()) {
-        if (is_skipped(step.step, host, item)) continue;
+        if (left_out || is_skipped(step.step, host, item)) {
+          skipped_on_.insert(host);
+          continue;
+        }
         const ProgramSearch search = search_of(step.step, host, item);
         if (!programs || by_host) programs = collect_programs(step, search, host, item);
         add(step, host, search, *programs);
@@ -46,9 +67,6 @@ class Collector {
     }
   }
 
-  std::map<std::string, HostNeeds> take_needs() { return std::move(needs_); }
-
- private:
   bool is_skipped(const Step& step, const std::string& host, const engine::Item& item) {
     if (!step.when) return false;
     const auto holds = references_.evaluate(*step.when, host, item);
@@ -105,18 +123,15 @@ class Collector {
   engine::Secrets no_secrets_;
   engine::References references_;
   std::map<std::string, HostNeeds> needs_;
+  std::set<std::string> skipped_on_;
 };
 
 }  // namespace
 
 std::map<std::string, HostNeeds> needed_programs(const engine::Situation& situation) {
-  Collector collector(situation);
-  for (const engine::PhasePlan& phase : situation.plan.phases()) {
-    for (const engine::StepPlan& step : phase.steps) {
-      if (step.manual() == nullptr) collector.add_step(step);
-    }
-  }
-  return collector.take_needs();
+  return Collector(situation).take_needs();
 }
+
+Names idle_hosts(const engine::Situation& situation) { return Collector(situation).idle_hosts(); }
 
 }  // namespace migrate::app

@@ -1,3 +1,7 @@
+#include <fmt/core.h>
+
+#include "inventory/node_set.hpp"
+#include "orchestrator/app/sweep_hosts.hpp"
 #include "orchestrator/cli/requests.hpp"
 #include "orchestrator/cli/terminal/answer.hpp"
 #include "orchestrator/cli/terminal/console.hpp"
@@ -10,27 +14,88 @@ namespace {
 using namespace app;
 using namespace engine;
 
-// A live run stops its own commands when it sees the request in the log.
-void ask_run_to_stop(const Invocation& invocation) {
-  Workspace workspace = open_workspace(invocation, Access::decide);
-  const auto ask = [&] { decide(workspace, decision_request(invocation), "abort", "", request_abort); };
-  ask();
+// For a run that neither ends nor writes to the log, once the hosts have been swept.
+constexpr Duration kPatienceWithRun = std::chrono::seconds(30);
+
+std::string lock_path(const Invocation& invocation) { return migration_folder(invocation).state_folder() + "/lock"; }
+
+void record_request(const Invocation& invocation, Workspace& workspace) {
+  decide(workspace, decision_request(invocation), "abort", "", request_abort);
+}
+
+// A live run records the end of its own commands when it sees the request in the log. False if it does not answer.
+bool await_run(const Invocation& invocation, Workspace& workspace) {
   if (workspace.run_alive() && !invocation.json) print_line("waiting for the run to stop its commands");
   show_live({});
+  Time last_sign = now();
   for (Seq asked = workspace.state().run.started; workspace.run_alive(); pause_for(std::chrono::milliseconds(50))) {
-    workspace.log().refresh();
+    if (state::RunLock::holder_is_suspended(lock_path(invocation)) || now() - last_sign > kPatienceWithRun)
+      return false;
+    if (workspace.log().refresh()) last_sign = now();
     // `run --all` may have gone on to its next phase just as the request came.
     const Seq current = workspace.state().run.started;
-    if (current != 0 && std::exchange(asked, current) != current) ask();
+    if (current != 0 && std::exchange(asked, current) != current) record_request(invocation, workspace);
   }
+  return true;
+}
+
+// With no run to attach to them, the log's open commands count as ended only on hosts that have said so.
+std::vector<Obstacle> beside_a_silent_run(const Invocation& invocation, const Workspace& workspace,
+                                          const SweepResult& sweep) {
+  std::vector<Obstacle> outcome;
+  Names in_doubt;
+  for (const auto& [id, attempt] : workspace.state().attempts) {
+    for (const auto& [key, command] : attempt.running) {
+      if (has(sweep.unasked, command.claim.host)) in_doubt.push_back(command.claim.host);
+    }
+  }
+  if (!in_doubt.empty()) {
+    outcome.push_back({Exit::unknown,
+                       fmt::format("commands may still run on {}, which is out of reach", fold_nodes(in_doubt)),
+                       {advice::abort()}});
+  }
+  outcome.push_back(
+      {Exit::ok,
+       fmt::format("the run of {} is suspended or stuck, so the hosts were told directly. It starts no more "
+                   "steps; continue it or kill it to free the lock",
+                   state::RunLock::holder(lock_path(invocation)).value_or("another process")),
+       {advice::status()}});
+  return outcome;
+}
+
+Exit report(const Invocation& invocation, const SweepResult& sweep, std::vector<Obstacle> outcome) {
+  if (!invocation.json && !sweep.ended_on.empty()) print_line("Ended commands on " + fold_nodes(sweep.ended_on));
+  outcome.insert(outcome.begin(), sweep.survivors.begin(), sweep.survivors.end());
+  if (gravest(outcome) == Exit::ok) {
+    const std::string unasked =
+        fmt::format(" on the hosts that answered; {} could not be asked", fold_nodes(sweep.unasked));
+    outcome.push_back(
+        {Exit::ok, "nothing is running any more" + (sweep.unasked.empty() ? "" : unasked), {advice::status()}});
+  }
+  return answer(invocation,
+                Value::Map{{"ended_on", fold_nodes(sweep.ended_on)}, {"unasked", fold_nodes(sweep.unasked)}}, outcome);
 }
 
 Exit abort_run(const Invocation& invocation) {
-  ask_run_to_stop(invocation);
+  const auto sweep_unrecorded = [&] { return sweep_hosts(open_workspace(invocation, Access::read)); };
+  // A process that was stopped in the middle of a write keeps the request waiting, but must not keep the hosts waiting.
+  SweepResult sweep = state::RunLock::holder_is_suspended(lock_path(invocation)) ? sweep_unrecorded() : SweepResult();
+  try {
+    Workspace workspace = open_workspace(invocation, Access::decide);
+    record_request(invocation, workspace);
+    const Names ended_before = std::exchange(sweep, sweep_hosts(workspace)).ended_on;
+    append(sweep.ended_on, ended_before);
+    if (!await_run(invocation, workspace))
+      return report(invocation, sweep, beside_a_silent_run(invocation, workspace, sweep));
+  } catch (const state::StoreError& error) {
+    return report(
+        invocation, sweep_unrecorded(),
+        {{Exit::state,
+          fmt::format("the hosts were told to end their commands, but that is not on record: {}", error.what()),
+          {advice::abort()}}});
+  }
   Workspace workspace = open_workspace(invocation, Access::run);
-  RunResult result = drive_with_progress(invocation, workspace, {RunMode::abort});
-  if (result.outcome.empty()) result.outcome.push_back({Exit::ok, "nothing is running any more", {advice::status()}});
-  return answer(invocation, {}, result.outcome);
+  return report(invocation, sweep, drive_with_progress(invocation, workspace, {RunMode::abort}).outcome);
 }
 
 }  // namespace

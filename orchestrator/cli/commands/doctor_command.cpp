@@ -1,11 +1,13 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <iostream>
 
 #include "base/text.hpp"
 #include "inventory/node_set.hpp"
 #include "orchestrator/app/doctor/examination.hpp"
+#include "orchestrator/app/doctor/folder_access.hpp"
 #include "orchestrator/app/host_choice.hpp"
 #include "orchestrator/cli/requests.hpp"
 #include "orchestrator/cli/terminal/answer.hpp"
@@ -54,10 +56,19 @@ Value::Map enrol_new_keys(const Invocation& invocation, const Workspace& workspa
 
 Exit run_doctor(const Invocation& invocation) {
   const Workspace workspace = open_workspace(invocation, Access::read);
-  Diagnoses diagnoses = examine(workspace, chosen_hosts(workspace, invocation.optional_text("--hosts")));
+  Names chosen = chosen_hosts(workspace, invocation.optional_text("--hosts"));
+  const Names idle = invocation.has("--hosts") ? Names() : idle_hosts(workspace.situation());
+  std::erase_if(chosen, [&](const std::string& host) { return std::ranges::binary_search(idle, host); });
+  if (const Names hidden = hosts_with_hidden_spools(workspace, chosen); !hidden.empty()) {
+    print_warning(
+        fmt::format("on {}, migrate_spool is in each login's home, so no account sees another's claims. Name a "
+                    "sticky folder of root's, or leave it out",
+                    fold_nodes(hidden)));
+  }
+  Diagnoses diagnoses = examine(workspace, chosen);
   const Value::Map enrolled =
       invocation.has("--enrol") ? enrol_new_keys(invocation, workspace, diagnoses) : Value::Map{};
-  const std::vector<Obstacle> obstacles = obstacles_in(diagnoses);
+  std::vector<Obstacle> obstacles = obstacles_in(diagnoses);
 
   Names ready;
   Value::Map hosts;
@@ -65,19 +76,26 @@ Exit run_doctor(const Invocation& invocation) {
     if (diagnosis.ok()) ready.push_back(host);
     hosts.emplace_back(host, json_of(diagnosis));
   }
+  for (const std::string& host : idle) hosts.emplace_back(host, json_of(Diagnosis()).set("left_out", true));
   if (!invocation.json) {
     print_line(fmt::format("{} of {} ready{}{}", ready.size(), count_of(diagnoses.size(), "host"),
                            ready.empty() ? "" : ": ", fold_nodes(ready)),
                obstacles.empty() ? Style::good : Style::plain);
+    if (!idle.empty())
+      print_line("Left out, since all their steps are switched off: " + fold_nodes(idle), Style::faint);
   }
-  return answer(invocation, Value::Map{{"hosts", std::move(hosts)}, {"enrolled", enrolled}}, obstacles);
+  const std::vector<Obstacle> closed = folder_obstacles(workspace);
+  append(obstacles, closed);
+  return answer(invocation,
+                Value::Map{{"hosts", std::move(hosts)}, {"enrolled", enrolled}, {"folder_ok", closed.empty()}},
+                obstacles);
 }
 
 }  // namespace
 
 Command doctor_command() {
   return {.name = "doctor",
-          .summary = "Check each host's reachability, key and spool, and the sudo and programs that its steps need",
+          .summary = "Check each host's link, spool, sudo and programs, and that the whole team can use this folder",
           .arguments = {{"--hosts", "SELECTOR", "Only these hosts"},
                         {"--enrol", "",
                          "Show the fingerprints of unknown keys and trust them; with --hosts, changed keys too"}},

@@ -14,6 +14,10 @@ namespace fs = std::filesystem;
 
 Exit init(const Invocation& invocation) {
   const fs::path folder = (fs::path(invocation.folder) / invocation.text("folder") / "").lexically_normal();
+  if (invocation.has("--group")) {
+    const auto error = app::make_team_folder(folder, invocation.text("--group"));
+    if (error) throw Failure(Exit::usage, error->message, advice::command("id"));
+  }
   const auto written = app::unpack_shipped("gpu-colo/", folder);
   if (!written) throw Failure(Exit::usage, written.error().message, advice::command("migrate init NEW-FOLDER"));
   const std::string next = folder == "./" || folder == "."
@@ -40,11 +44,13 @@ Exit init(const Invocation& invocation) {
 }  // namespace
 
 Command init_command() {
-  return {.name = "init",
-          .summary = "Write the shipped cloud-to-colocation runbook into a folder",
-          .arguments = {{.name = "folder", .value = "DIR", .help = "Where to write it; nothing is ever overwritten"}},
-          .examples = {"migrate init toronto-move"},
-          .run = init};
+  return {
+      .name = "init",
+      .summary = "Write the shipped cloud-to-colocation runbook into a folder",
+      .arguments = {{.name = "folder", .value = "DIR", .help = "Where to write it; nothing is ever overwritten"},
+                    {.name = "--group", .value = "GROUP", .help = "Share it with the operators in this Unix group"}},
+      .examples = {"migrate init toronto-move", "migrate init /srv/toronto-move --group ops"},
+      .run = init};
 }
 
 }  // namespace migrate::cli

@@ -17,6 +17,8 @@ namespace {
 using steps::Format;
 using steps::Measurement;
 
+constexpr std::size_t kLargestInput = std::size_t{256} << 20;
+
 const Format& format_named(const std::string& name) {
   if (const auto* format = steps::find_format(name)) return *format;
   const Names names = names_of(steps::all_formats());
@@ -97,7 +99,7 @@ Exit parse(const Invocation& invocation) {
   const auto& format = format_named(invocation.text("format"));
   const auto options = options_for(format, invocation.all("--set"));
   const auto path = invocation.text("file");
-  auto measurements = measure(format, app::read_file(path), options);
+  auto measurements = measure(format, app::read_file(path, kLargestInput), options);
   if (!measurements)
     throw Failure(Exit::failed,
                   fmt::format("{}: {}", path == "-" ? "standard input" : path, measurements.error().message),

@@ -5,8 +5,10 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cerrno>
 #include <cstdio>
 #include <cstdlib>
+#include <cstring>
 
 #include "base/json.hpp"
 #include "base/lists.hpp"
@@ -17,6 +19,17 @@ namespace migrate::cli {
 namespace {
 
 std::size_t live_lines = 0;
+int first_output_error = 0;
+
+// stdio remembers that a write failed, but not why.
+void note_output_error() {
+  if (first_output_error == 0 && std::ferror(stdout) != 0) first_output_error = errno == 0 ? EIO : errno;
+}
+
+void flush_output() {
+  std::fflush(stdout);
+  note_output_error();
+}
 
 std::FILE* stream_of(Output output) { return output == Output::standard ? stdout : stderr; }
 
@@ -52,8 +65,9 @@ void put(std::FILE* stream, std::string_view bytes) {
   if (live_lines > 0) {
     std::fputs(fmt::format("\x1b[{}F\x1b[J", std::exchange(live_lines, 0)).c_str(), stdout);
   }
-  if (stream != stdout) std::fflush(stdout);
+  if (stream != stdout) flush_output();
   std::fwrite(bytes.data(), 1, bytes.size(), stream);
+  note_output_error();
 }
 
 std::string painted(std::FILE* stream, std::string_view text, Style style) {
@@ -123,6 +137,12 @@ void print_commands(Output to, const std::vector<std::string>& commands) {
   }
 }
 
+std::optional<std::string> output_error() {
+  flush_output();
+  if (first_output_error == 0 || first_output_error == EPIPE) return std::nullopt;
+  return std::strerror(first_output_error);
+}
+
 bool on_terminal() { return is_terminal(stdout); }
 
 std::size_t screen_width() {
@@ -150,7 +170,7 @@ void show_live(const std::vector<report::Row>& lines) {
     put(stdout, out);
     live_lines = lines.size();
   }
-  std::fflush(stdout);
+  flush_output();
 }
 
 }  // namespace migrate::cli

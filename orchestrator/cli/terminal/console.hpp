@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -27,6 +28,9 @@ enum class Output { standard, error };
 void print_labelled(Output to, std::string_view label, Style style, std::string_view text);
 // Never wrapped, so that they can be copied.
 void print_commands(Output to, const std::vector<std::string>& commands);
+
+// Flushes standard output, and says why some of it was lost, if so. A reader that has gone away is no loss.
+std::optional<std::string> output_error();
 
 bool on_terminal();  // whether standard output is one that can be redrawn
 std::size_t screen_width();

@@ -7,6 +7,12 @@
 namespace migrate::engine {
 namespace {
 
+std::string why_still_open(const State& state, const OpenAttempt& attempt) {
+  if (attempt.start.hosts.empty()) return "it is out of reach";
+  const StepRecord& step = state.step(attempt.step);
+  return reason_of(step, state.progress(step, attempt.start.hosts.front(), attempt.start.item));
+}
+
 class AbortProgram : public Program {
  public:
   explicit AbortProgram(const RunContext& run) : run_(run) {
@@ -22,8 +28,8 @@ class AbortProgram : public Program {
     std::vector<Obstacle> obstacles;
     for (const auto& [id, attempt] : run_.recorder.state().attempts) {
       obstacles.push_back({Exit::unknown,
-                           fmt::format("step {} could not be stopped on {}, which is out of reach", attempt.step,
-                                       join(attempt.start.hosts, ",")),
+                           fmt::format("step {} could not be stopped on {}: {}", attempt.step,
+                                       join(attempt.start.hosts, ","), why_still_open(run_.recorder.state(), attempt)),
                            {advice::abort()},
                            Cause::outcome_unknown});
     }

@@ -17,7 +17,8 @@ class Link {
   };
 
   virtual ~Link() = default;
-  virtual void write(std::string_view bytes) = 0;  // never blocks; may come before the link is open
+  virtual void write(std::string_view bytes) = 0;         // never blocks; may come before the link is open
+  virtual std::string_view errors() const { return {}; }  // the end of what its program has printed on stderr
 };
 
 // What a login shell is asked to run. Every shell, tcsh and fish included, reads it alike.

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "base/lists.hpp"
 #include "base/text.hpp"
 
 namespace migrate::remote {
@@ -55,6 +56,16 @@ LinkFailure no_answer(std::string_view detail) {
           "Check that the host is up, and its ansible_host and ansible_port; then: migrate doctor"};
 }
 
+std::string last_words(std::string_view errors) {
+  constexpr std::size_t kLinesShown = 6;
+  Names lines;
+  for (const std::string_view line : split_lines(errors)) {
+    if (!trim(line).empty()) lines.emplace_back(trim(line));
+  }
+  if (lines.size() > kLinesShown) lines.erase(lines.begin(), lines.end() - kLinesShown);
+  return lines.empty() ? "" : fmt::format(" ({})", join(lines, "; "));
+}
+
 LinkFailure explain_closed_link(std::string_view errors) {
   if (const auto line = line_with(errors, {"revoked"}); !line.empty()) {
     return {LinkFailure::Kind::revoked_key, fmt::format("the host key is revoked ({})", line),
@@ -73,8 +84,12 @@ LinkFailure explain_closed_link(std::string_view errors) {
   if (const auto line = line_with(errors, {"Unable to negotiate", "Bad configuration", "Bad owner"}); !line.empty()) {
     return {LinkFailure::Kind::setup, std::string(line), "Correct the SSH configuration; then: migrate doctor"};
   }
-  const auto lines = split_lines(trim(errors));
-  const std::string last = lines.empty() ? "" : fmt::format(" ({})", trim(lines.back()));
+  const std::string last = last_words(errors);
+  // ssh has no address to give when a program stands between it and the host.
+  if (contains(errors, "UNKNOWN port 65535")) {
+    return {LinkFailure::Kind::dropped, "the proxy closed the connection" + last,
+            "Check the ProxyCommand or the jump host, and that the host is up; then: migrate doctor"};
+  }
   if (line_with(errors, {"exchange", "Connection closed", "Connection reset", "closed by remote"}).empty()) {
     return {LinkFailure::Kind::login, "the shell on the host ended" + last,
             "Check that the account can run `sh` over SSH; then: migrate doctor"};

@@ -27,6 +27,9 @@ struct LinkFailure {
   Unreachable::Cause cause() const;
 };
 
+// " (LINE; LINE)", of the last few lines of stderr; or empty. A ProxyCommand's own error comes before that of ssh.
+std::string last_words(std::string_view errors);
+
 // Reads what ssh, or a login shell, printed before the link closed.
 LinkFailure explain_closed_link(std::string_view errors);
 LinkFailure unknown_host_key(std::string_view detail);

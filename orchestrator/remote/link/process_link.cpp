@@ -21,6 +21,7 @@ class ProcessLink final : public Link {
   }
 
   void write(std::string_view bytes) override { child_->write(bytes); }
+  std::string_view errors() const override { return errors_; }
 
  private:
   using Stream = ChildProcess::Stream;

@@ -201,8 +201,9 @@ std::vector<std::string> ssh_command(const Settings& settings, const SshOptions&
   // Even StrictHostKeyChecking=no does not get a changed key accepted.
   append(command, {"-o", settings.accepts_new_keys ? "StrictHostKeyChecking=accept-new" : "StrictHostKeyChecking=yes",
                    "-o", fmt::format("ConnectTimeout={}", seconds)});
-  for (const char* option : {"BatchMode=yes", "ControlMaster=no", "ClearAllForwardings=yes", "RemoteCommand=none",
-                             "PermitLocalCommand=no", "ForwardX11=no", "LogLevel=INFO"}) {
+  // With ControlPersist, ssh would discard what a ProxyCommand prints on stderr.
+  for (const char* option : {"BatchMode=yes", "ControlMaster=no", "ControlPersist=no", "ClearAllForwardings=yes",
+                             "RemoteCommand=none", "PermitLocalCommand=no", "ForwardX11=no", "LogLevel=INFO"}) {
     append(command, {"-o", option});
   }
   append(command, settings.ssh_arguments);

@@ -7,7 +7,10 @@
 #
 # Set once for the link, by _hello:
 #   _spool _folder           the spool, and this migration's and host's folder in it
+#   _folder_name             that folder's path within any spool
+#   _common                  the folder that holds every account's spool; empty when the spool stands alone
 #   _spool_id _boot          the spool's random id, and the kernel's boot id
+#   _uid _namespace _log     this account, this PID namespace, and the controller's log, as journal.sh has it
 #   _sh _setsid _timeout     where those programs are
 #   _session_script          the text of session.sh
 #   _as_root_script          the text of as_root.sh
@@ -15,6 +18,7 @@
 #   _request                 its number, which starts each line of its answer; 0 is the link itself
 #   _journal _key            the slot's journal, and the attempt as ATTEMPT.TOKEN
 #   _files                   how the names of the attempt's files start
+#   _account _as_owner       empty, unless the claim is another account's; see accounts.sh
 #
 # Names start with _, since assigning to a name that the login exported would change the commands' environment.
 # Times are in centiseconds since boot, which is also how the kernel gives a process's start.
@@ -43,14 +47,17 @@ _refuse_host() {
   exit 1
 }
 
-# _hello SPOOL FOLDER SESSION_SCRIPT AS_ROOT_SCRIPT: the first request on a link. An empty SPOOL is the default one.
+# _hello SPOOL FOLDER LOG SESSION_SCRIPT AS_ROOT_SCRIPT: the first request on a link. An empty SPOOL is the default.
 # Sets the link's variables, and:
 #   _umask _locale           the login's, for commands to get back; _locale is =VALUE, or empty when LC_ALL was unset
 #   _skew                    what to add to _clock to get a time that is no earlier than a new process's start
 #   _signal_reset            see _describe_shell
 #   _window_end _keeper      see timekeeper.sh
 _hello() {
-  _spool=$1 _folder_name=$2 _session_script=$3 _as_root_script=$4
+  _spool=$1 _folder_name=$2 _log=$3 _session_script=$4 _as_root_script=$5
+  _account='' _as_owner='' _reaped_by=''
+  # In bash this is a time limit on every `read`, the runner's and the commands' alike.
+  command unset TMOUT
   _request=0 _locale=${LC_ALL+"=$LC_ALL"} _tab='	' _window_end=0 _keeper=''
   LC_ALL=C
   set -f
@@ -70,15 +77,10 @@ _hello() {
   _find_program sh
   _sh=$_found
   read -r _boot </proc/sys/kernel/random/boot_id || _refuse_host tool /proc
-  case $_spool in
-    '') _spool=/var/tmp/migrate-$(id -u) ;;
-    /*) ;;
-    *) _spool=$PWD/$_spool ;;
-  esac
-  _folder=$_spool/$_folder_name
+  _locate_spool
   _open_spool
   exec 2>/dev/null
-  _say hello "$_spool_id" "$_boot"
+  _say hello "$_spool_id" "$_boot" "$_uid"
 }
 
 # Runs as a background job, as supervisors do. Prints the umask, its own start time, and how to make such a job heed
@@ -98,18 +100,43 @@ _describe_shell() {
   fi
 }
 
+# Sets _spool, _common, _folder, and _claims_umask: the umask for all that other accounts must be able to read.
+# A sticky folder, such as /var/tmp, holds a spool for each account. Its owner could swap those, so it must be root's.
+_locate_spool() {
+  _common='' _claims_umask=077
+  case $_spool in
+    '') _common=/var/tmp ;;
+    /*) ;;
+    *) _spool=$PWD/$_spool ;;
+  esac
+  if [ -k "$_spool" ] && [ ! -e "$_spool/$_folder_name" ]; then
+    [ ! -L "$_spool" ] || _refuse_host symlink "$_spool"
+    [ "$(stat -c %u "$_spool")" != 0 ] || _common=$_spool
+  fi
+  [ -z "$_common" ] || _spool=$_common/migrate-$(id -u) _claims_umask=022
+  _folder=$_spool/$_folder_name
+}
+
 # Makes the spool if need be, and refuses one that others could tamper with.
-# Sets _spool_id, and _forced_relays: the streams that every command must send through a relay.
+# Sets _spool_id, _uid, _namespace, and _forced_relays: the streams that every command must send through a relay.
 _open_spool() {
   [ -e "$_spool" ] || [ -L "$_spool" ] || mkdir -p "$_spool" || _refuse_host unwritable "$_spool"
   [ ! -L "$_spool" ] || _refuse_host symlink "$_spool"
   # shellcheck disable=SC3067 # dash, bash and busybox all have -O
-  [ -O "$_spool" ] || _refuse_host owner "$_spool"
-  case $(stat -c %A "$_spool") in
+  [ -O "$_spool" ] || _refuse_host owner "$(stat -c %U "$_spool")" "$_spool"
+  # shellcheck disable=SC2046 # three words for each
+  set -- $(stat -L -c '%A %u %i' "$_spool" /proc/self/ns/pid)
+  _spool_mode=$1 _uid=$2 _namespace=${6:-0}
+  case $_spool_mode in
     d????-??-?) ;;
     *) _refuse_host shared "$_spool" ;;
   esac
   [ -d "$_folder" ] || mkdir -p "$_folder" || _refuse_host unwritable "$_spool"
+  [ -z "$_common" ] || _show_claims || _refuse_host unwritable "$_spool"
+  # The lock that processes.sh tests. Without it the link still works, as on a read-only disk.
+  umask "$_claims_umask"
+  true >>"$_folder/.links-$_namespace" && command exec 8<"$_folder/.links-$_namespace" && flock -s -w 5 8
+  umask 077
   # The id is kept in the same folder as the claims, so that whatever removes them removes it too.
   if ! _read_spool_id; then
     read -r _new_id </proc/sys/kernel/random/uuid
@@ -120,6 +147,17 @@ _open_spool() {
   # Only a relay notices a disk that fills up and empties again while a command runs.
   _free_kib=$(($(stat -f -c '%a / 1024 * %S' "$_folder") + 0)) _forced_relays=''
   [ "$_free_kib" -ge 262144 ] || _forced_relays=oe
+}
+
+# Lets other accounts read the journals, and nothing else. The first release kept them closed. Reads _spool_mode.
+_show_claims() {
+  [ "$_spool_mode" != drwxr-xr-x ] || [ ! -e "$_folder/.shown" ] || return 0
+  set +f
+  for _old_file in "$_folder"/*; do
+    case ${_old_file##*/} in *.* | '*') ;; *) set -- "$@" "$_old_file" ;; esac
+  done
+  set -f
+  chmod go+rX "$_spool" "${_folder%/*}" "$_folder" "$@" && true >"$_folder/.shown"
 }
 
 # Sets _spool_id to the first whole UUID in .id, so that links which wrote one each at the same moment still agree.

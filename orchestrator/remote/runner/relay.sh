@@ -29,9 +29,9 @@ _start_relays() {
 _start_relay() {
   _raw_fifo=$1 _marked_fifo=$2 _descriptor=$3
   stdbuf -oL cut -d '' -f 1- --output-delimiter="$_mark
-" <"$_raw_fifo" >"$_marked_fifo" 3>&- 4>&- 5>&- 6>&- &
+" <"$_raw_fifo" >"$_marked_fifo" 3>&- 4>&- 5>&- 6>&- 8<&- &
   (
-    exec <"$_marked_fifo" >&"$_descriptor" 3>&- 4>&- 5>&- 6>&-
+    exec <"$_marked_fifo" >&"$_descriptor" 3>&- 4>&- 5>&- 6>&- 8<&-
     _relay
   ) &
 }

@@ -6,6 +6,9 @@
 #   _exclusive               1 for a change, which is refused if another log has made this attempt or a later one
 #   _announce                1 to answer `started` before the command ends
 #   _sudo                    1 to run it as root
+#   _may_sudo                1 if it runs as root, or may call sudo itself; then only root can find all its processes
+#   _discreet                1 if the runbook has secrets; then nothing passes through sudo's streams, which it may log
+#   _inherited               the names of the login's variables that hold secrets, which sudo may log too
 #   _durable                 1 to put the claim on disk first, as a reboot needs
 #   _limit _limit_seconds    the time-out in centiseconds, and as `timeout` takes it; 0 for none
 #   _keep                    how many bytes to keep of each end of a long stream
@@ -14,7 +17,7 @@
 #   _exports                 an `export` command with the command's variables
 #   _script                  a script that must be a file, whose name becomes the last argument; or empty
 #   _plain                   the words of a script that needs no shell; or empty
-# Descriptors 3 and 4 are the spool's output files, and 5 and 6 are what the command writes to.
+# Descriptors 3 and 4 are the spool's output files, and 5 and 6 are what the command writes to. 8 is the link's lock.
 # shellcheck disable=SC2154,SC2034 # shares its variables with the other parts
 # shellcheck disable=SC2086 # records are split into words on purpose, with globbing off
 
@@ -23,8 +26,8 @@
 _launch() {
   _relayed=$_relayed$_forced_relays
   _identify_self
-  _own_claim="claim $_boot $_pid $_start" _supervisor=$_pid
-  _append_record claim "$_key" "$_boot" "$_pid" "$_start"
+  _own_claim="claim $_boot $_pid $_start $_namespace $_log" _supervisor=$_pid
+  _append_first_record claim "$_key" "${_own_claim#claim }"
   _read_claim "$_key"
   if [ "$_owner" != "$_own_claim" ]; then
     _attach
@@ -45,7 +48,7 @@ _launch() {
 # _supervise PROGRAM ARG...: runs the command, waits for it, and answers.
 # Sets _code, its exit code; _how, one of exited, stopped and timed_out; and _out_flaw and _err_flaw, empty or full.
 _supervise() {
-  _out_flaw='' _err_flaw='' _how=exited
+  _out_flaw='' _err_flaw='' _how=exited _survivors='' _text_length=''
   exec 5>&3 6>&4
   [ -z "$_relayed" ] || _start_relays
   [ "$_announce" = 0 ] || _say started
@@ -54,8 +57,7 @@ _supervise() {
   if [ "$_sudo" = 0 ]; then
     (_execute "$@")
   else
-    # sudo clears the environment and logs its arguments, so the variables reach as_root.sh through a pipe.
-    printf '{ %s\nexec "$@" </dev/null; }' "$_exports" | (_execute "$@")
+    _execute_as_root "$@"
   fi
   _code=$?
   _read_clock
@@ -69,7 +71,11 @@ _supervise() {
   fi
   if [ "$_how" != exited ] || [ "$_code" != 0 ]; then
     _read_claim "$_key"
-    [ "$_how" = exited ] || _act_on_session end
+  fi
+  if [ "$_how" != exited ]; then
+    _reaped_by=$((_clock + _skew))
+    _end_processes end
+    [ -z "$_survivors" ] || _append_record left "$_key" yes
   fi
   [ -z "$_relayed" ] || _end_relays
   [ -z "$_script" ] || rm -f "$_files.script"
@@ -83,11 +89,36 @@ _supervise() {
   _record_exit
 }
 
+# _execute_as_root PROGRAM ARG...: gives the command's exit code. Sets _text_length if sudo's streams are bypassed.
+# sudo clears the environment and logs its arguments, so the variables reach as_root.sh through a pipe.
+_execute_as_root() {
+  _text="{ $_exports"'
+exec "$@" </dev/null; }'
+  if [ "$_discreet" = 0 ]; then
+    printf %s "$_text" | (_execute "$@")
+    return
+  fi
+  # Opened here, so that the writer neither waits for a reader that never comes, nor makes a file of that name.
+  # shellcheck disable=SC2094 # a FIFO
+  { mkfifo "$_files.env" && command exec 7<>"$_files.env" 9>"$_files.env"; } || _refuse_claim full
+  printf %s "$_text" >&9 3>&- 4>&- 5>&- 6>&- 7>&- &
+  exec 9>&-
+  _text_length=${#_text}
+  (
+    exec 7>&-
+    _execute "$@"
+  )
+  _code=$?
+  exec 7>&-
+  rm -f "$_files.env"
+  return "$_code"
+}
+
 # _execute PROGRAM ARG...: becomes the command, in a session of its own.
 # Reads _supervisor, _signal_reset, _umask and _locale.
 _execute() {
   _identify_self
-  _append_record run "$_key" "$_pid" "$_start" "$_sudo" "$_keep" || exit
+  _append_record run "$_key" "$_pid" "$_start" "$_may_sudo" "$_keep" || exit
   # If the supervisor was killed before that record, the attempt may already have been reported as not running.
   kill -0 "$_supervisor" || exit
   _program=$1
@@ -106,14 +137,16 @@ _execute() {
     # `timeout` runs inside sudo, so that it has the right to end what it started.
     # The SLURM_ variables tell Slurm's programs which cluster to talk to.
     set -- "$_setsid" sudo -n "$_timeout" -k 5 "$_limit_seconds" \
-      "$_sh" -c "$_as_root_script" sh "$_journal" "$_key" "$PATH" \
+      "$_sh" -c "$_as_root_script" sh "$_journal" "$_key" "$_text_length" "$_relayed" "$PATH" \
       ${SLURM_CONF+"SLURM_CONF=$SLURM_CONF"} ${SLURM_CONF_SERVER+"SLURM_CONF_SERVER=$SLURM_CONF_SERVER"} \
       ${SLURM_CLUSTERS+"SLURM_CLUSTERS=$SLURM_CLUSTERS"} -- "$@"
-    _exports=''
+    _exports="unset _exports $_inherited"
   fi
   umask "$_umask"
   if [ -n "$_locale" ]; then LC_ALL=${_locale#=}; else unset LC_ALL; fi
-  exec >&5 2>&6 3>&- 4>&- 5>&- 6>&-
+  exec >&5 2>&6 3>&- 4>&- 5>&- 6>&- 8<&-
+  # session.sh knows the command's orphans by this.
+  export MIGRATE_CLAIM="$_files"
   eval "$_exports"
   exec "$@"
 }
@@ -138,8 +171,9 @@ _record_exit() {
   _measure_stream 4 err "$_err_flaw"
   _err_measured=$_measured
   if _spool_is_same && _append_record exit "$_key" "$_how" "$_code" "$_clock" "$_out_measured" "$_err_measured"; then
-    _deliver "$_how" "$_code" 0 "$_out_measured" "$_err_measured"
+    [ -n "$_survivors" ] || _deliver "$_how" "$_code" 0 "$_out_measured" "$_err_measured"
   else
-    _say lost unrecorded
+    [ -n "$_survivors" ] || _say lost unrecorded
   fi
+  [ -z "$_survivors" ] || _say_stuck
 }

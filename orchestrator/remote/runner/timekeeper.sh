@@ -57,7 +57,11 @@ _guard() {
   while _read_process "$_pid" && [ "$_start" -le "$_started_by" ]; do
     _sleep_towards "$_deadline" && continue
     true >"$_folder/$_attempt_name.late"
-    "$_sh" -c "$_session_script" sh end "$_pid" "$_started_by"
+    _journal=$_folder/${_attempt_name%%.*}
+    _read_claim "${_attempt_name#*.}"
+    # The journal may be gone.
+    _run=yes _run_session=$_pid _run_start=$_started_by _owner_boot=$_boot
+    _end_processes end
     return
   done
 }

@@ -356,8 +356,9 @@ TEST_P(Runner, ReadsAndWritesTheReleasedJournal) {
   run(launch);
   EXPECT_THAT(
       read_file(claims() + "/" + launch.claim.slot),
-      testing::MatchesRegex("\nclaim 1.t1 [-0-9a-f]{36} [0-9]+ [0-9]+ [.]\n\nrun 1.t1 [0-9]+ [0-9]+ 1 524288 [.]\n"
-                            "\nroot 1.t1 yes [.]\n\nending 1.t1 now [.]\n\nexit 1.t1 exited 3 [0-9]+ 11: 7: [.]\n"));
+      testing::MatchesRegex(
+          "\nclaim 1.t1 [-0-9a-f]{36} [0-9]+ [0-9]+ [0-9]+ [0-9a-f.]+ [.]\n\nrun 1.t1 [0-9]+ [0-9]+ 1 524288 [.]\n"
+          "\nroot 1.t1 yes [.]\n\nending 1.t1 now [.]\n\nexit 1.t1 exited 3 [0-9]+ 11: 7: [.]\n"));
   EXPECT_EQ(read_file(claims() + "/" + launch.claim.slot + ".1.t1.out"), "#spool\nnew\n\n");
 }
 
@@ -375,7 +376,7 @@ TEST(Wire, DecodesBase64OfEveryLength) {
 
 TEST_P(Runner, ARequestCutOffRunsNothing) {
   Launch launch = command("echo x >>count");
-  const std::string hello = wire::hello(path("spool"), "move", "a");
+  const std::string hello = wire::hello(path("spool"), {"move"}, "a");
   const std::string request = wire::launch(1, launch, {});
   write_file(path("hello"), hello);
   write_file(path("request"), request);
@@ -413,6 +414,7 @@ TEST_P(Runner, HostsThatShareASpoolKeepApart) {
 TEST_P(Runner, WatchFollowsOutput) {
   options.secrets = {"ore\naft"};
   const Launch launch = begin(command(kHeld));
+  crash();  // or the launch's end would have the spool's copy blotted
   std::string seen;
   bool ended = false;
   fleet().watch(launch.claim, {[&](std::string_view text, bool) { seen += text; },
