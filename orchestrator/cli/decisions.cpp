@@ -8,6 +8,7 @@
 #include "orchestrator/cli/terminal/answer.hpp"
 #include "orchestrator/cli/terminal/console.hpp"
 #include "orchestrator/engine/decisions/recovery.hpp"
+#include "orchestrator/engine/readiness/status.hpp"
 #include "orchestrator/report/narrate.hpp"
 
 namespace migrate::cli {
@@ -25,6 +26,19 @@ void print_recorded(const Event& event) {
   print_wrapped(report::narrate(shown), 0);
 }
 
+// How to go on with a rollback that has more to undo in `phase`, or in one before it. Empty when there is none.
+std::vector<Advice> rest_of_rollback(const Situation& situation, const PhasePlan& phase) {
+  std::vector<const PhasePlan*> phases = phase.before;
+  phases.push_back(&phase);
+  for (const PhasePlan* one : phases) {
+    const PhaseRecord& record = situation.state.phase(one->id());
+    if (record.rolling_back()) return {advice::rollback(one->id())};
+    if (!record.rolled_back()) continue;
+    if (const auto left = undos_left(situation, *one); !left.empty()) return left.front().next;
+  }
+  return {};
+}
+
 }  // namespace
 
 void print_decisions(const std::vector<Event>& events) { std::ranges::for_each(events, print_recorded); }
@@ -33,8 +47,9 @@ Exit decide_and_answer(const Invocation& invocation, app::Workspace& workspace, 
                        const std::string& phase, const app::Decide& decision, std::vector<Advice> next) {
   const std::vector<Event> events = app::decide(workspace, decision_request(invocation), action, phase, decision);
   if (!invocation.json) print_decisions(events);
+  const PhasePlan* named = workspace.plan().find_phase(phase);
+  if (next.empty() && named != nullptr) next = rest_of_rollback(workspace.situation(), *named);
   if (next.empty()) {
-    const PhasePlan* named = workspace.plan().find_phase(phase);
     const bool run_it = named != nullptr && is_up_next(workspace.state(), *named);
     next = run_it ? std::vector{advice::run(phase)} : what_follows(workspace).next;
   }

@@ -3,7 +3,9 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <map>
 
+#include "inventory/node_set.hpp"
 #include "orchestrator/engine/readiness/blockers.hpp"
 
 namespace migrate::engine {
@@ -41,7 +43,45 @@ PhaseStatus status_of_open(const Situation& situation, const PhasePlan& phase) {
             {advice::run(phase.id())}}}};
 }
 
+std::vector<Obstacle> undos_left_of(const State& state, const StepPlan& step, const std::string& rolled_back) {
+  const StepRecord& record = state.step(step.id());
+  std::map<std::string, Names> hosts_by_failure;  // "" where the undo has not run
+  for (const auto& [item, by_host] : record.by_item) {
+    for (std::size_t index = 0; index < by_host.size(); ++index) {
+      const HostProgress& progress = by_host[index];
+      if (!progress.is_left_over() || state.excluded.contains(state.hosts[index])) continue;
+      Names& hosts = hosts_by_failure[is_bad(progress.undo_state()) ? reason_of(record, progress) : ""];
+      if (!has(hosts, state.hosts[index])) hosts.push_back(state.hosts[index]);
+    }
+  }
+  std::vector<Obstacle> obstacles;
+  for (const auto& [failure, hosts] : hosts_by_failure) {
+    const auto what = fmt::format("step {} is not undone on {}", step.id(), fold_nodes(hosts));
+    if (failure.empty()) {
+      obstacles.push_back({Exit::ok, what, {advice::rollback(rolled_back)}});
+    } else {
+      obstacles.push_back({Exit::ok,
+                           fmt::format("{}: {}", what, failure),
+                           {advice::retry_failed_undos(rolled_back), advice::undone_by_hand(step.id(), hosts)}});
+    }
+  }
+  return obstacles;
+}
+
 }  // namespace
+
+std::vector<Obstacle> undos_left(const Situation& situation, const PhasePlan& phase) {
+  std::vector<const PhasePlan*> phases{&phase};
+  append(phases, phase.after);
+  std::vector<Obstacle> obstacles;
+  for (const PhasePlan* one : phases) {
+    for (const StepPlan& step : one->steps) {
+      if (step.can_undo()) append(obstacles, undos_left_of(situation.state, step, phase.id()));
+    }
+  }
+  std::ranges::reverse(obstacles);
+  return obstacles;
+}
 
 PhaseStatus status_of(const Situation& situation, const PhasePlan& phase, const Review& review, bool run_alive) {
   const PhaseStage stage = situation.state.phase(phase.id()).stage();
@@ -67,9 +107,11 @@ PhaseStatus status_of(const Situation& situation, const PhasePlan& phase, const 
     case PhaseStage::rolling_back:
     case PhaseStage::rolling_back_unbegun:
       return {PhaseState::interrupted, blocking};
-    case PhaseStage::rolled_back:
-      return blocking.empty() ? ready_to_run(PhaseState::rolled_back, phase)
-                              : PhaseStatus{PhaseState::rolled_back, blocking};
+    case PhaseStage::rolled_back: {
+      std::vector<Obstacle> left = undos_left(situation, phase);
+      append(left, blocking);
+      return left.empty() ? ready_to_run(PhaseState::rolled_back, phase) : PhaseStatus{PhaseState::rolled_back, left};
+    }
     case PhaseStage::open:
     case PhaseStage::passed:
       break;

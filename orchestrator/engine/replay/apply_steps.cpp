@@ -172,6 +172,12 @@ class StepApplier {
       set_reason(step, progress,
                  progress.resolved() ? "resolved by " + resolved.by.person + ": " + resolved.by.reason : "");
     });
+    // What a person has undone is no later undo's concern.
+    for (const auto& host : resolved.hosts) {
+      for (const auto& [item, by_host] : step.by_item) {
+        if (!state_.progress(step, host, item).changed()) drop_undone_attempts(step, host, item);
+      }
+    }
     if (resolved.effect != Effect::read) mark_change(step);
   }
 

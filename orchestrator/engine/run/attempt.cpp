@@ -6,6 +6,7 @@
 #include <set>
 
 #include "base/assert.hpp"
+#include "base/pattern.hpp"
 #include "base/sha256.hpp"
 #include "orchestrator/engine/readiness/start_check.hpp"
 #include "orchestrator/engine/run/attempt_outcome.hpp"
@@ -18,6 +19,14 @@ using How = remote::Finished::How;
 using Mode = remote::Launch::Mode;
 
 constexpr const char* kHeldBack = "it was held back before it started here";
+
+// So that one item's file does not replace another's. A key can be any text, even a whole map.
+std::string name_for_item(const std::string& name, const std::string& item) {
+  constexpr std::size_t kDigits = 8;
+  static const Pattern plain(R"(\A[\w.-]{1,60}\z)");
+  if (item.empty()) return name;
+  return fmt::format("{}-{}", plain.found_in(item) ? item : sha256(item).substr(0, kDigits), name);
+}
 
 steps::CommandResult::Status command_status(How how) {
   using Status = steps::CommandResult::Status;
@@ -291,7 +300,8 @@ AttemptPlace Attempt::finish(steps::Done done) {
   MIGRATE_ASSERT(in_log().running.empty());
   std::vector<Attachment> artifacts;
   for (steps::Artifact& artifact : std::exchange(done.artifacts, {})) {
-    artifacts.push_back({artifact.name, shared_.recorder.keep_evidence(std::move(artifact.text))});
+    artifacts.push_back(
+        {name_for_item(artifact.name, in_log().start.item), shared_.recorder.keep_evidence(std::move(artifact.text))});
   }
   AttemptEnded ended =
       judge_attempt(situation(), in_log(), spec_ ? &*spec_ : nullptr, std::move(done), shared_.settings.secrets);
