@@ -7,6 +7,7 @@ sudo: true # Slurm's administration, the InfiniBand tools, dmesg and lspci need 
 jobs: [] # see site.yaml
 datasets: []
 as_owners: false # the copies, and the jobs that have a `script`, then belong to the SSH account
+require_logs: false # a log that shows too little to judge the job by is then only a warning
 mapping: {} # see `migrate steps slurm.submit`
 trainers: null # your own trainers' profiles, and changes to the shipped ones
 
@@ -22,6 +23,7 @@ job_defaults:
   accept_lost_steps: null # with `save: newest`: a number, or any
   signal: ${{ vars.checkpoint.signal }}
   after: null # goes_on, waits, quits or requeues
+  run_rest_of_script: false # true lets a trainer quit although its batch script then removes files
   continue_signal: null
   deliver: ${{ vars.checkpoint.deliver }}
   processes: null

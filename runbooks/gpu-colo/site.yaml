@@ -13,6 +13,9 @@ jobs:
 # Copy each folder and submit each job as its owner, through sudo.
 as_owners: true
 
+# Block unless each job's log shows its steps, before the move and after it.
+require_logs: true
+
 # What has another name in the colocation. Also: partitions, accounts, qos, users, text.
 mapping:
   paths: {/fsx: /data}

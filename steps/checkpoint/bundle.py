@@ -7,11 +7,14 @@ import types
 
 
 def run(sources: dict[str, str]) -> None:
-    """Each module may import those before it. The last one has the `main`."""
+    """Each module may import those before it. Then the `main` of each that has one is called, in their order."""
+    mains = []
     for name, source in sources.items():
         module = sys.modules[name] = types.ModuleType(name)
         exec(compile(source, name + ".py", "exec", dont_inherit=True), module.__dict__)
+        mains += [module.main] if hasattr(module, "main") else []
     try:
-        module.main()
+        for main in mains:
+            main()
     except OSError as error:
         raise SystemExit(str(error)) from None

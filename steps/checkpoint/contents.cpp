@@ -18,14 +18,14 @@ namespace migrate::steps::checkpoint {
 namespace {
 
 const std::string& contents_script() {
-  static const std::string script = bundled({{"listing", embedded::steps_checkpoint_listing_py},
-                                             {"pickle_trace", embedded::steps_checkpoint_pickle_trace_py},
-                                             {"archives", embedded::steps_checkpoint_archives_py},
-                                             {"parts", embedded::steps_checkpoint_parts_py},
-                                             {"distributed", embedded::steps_checkpoint_distributed_py},
-                                             {"ranks", embedded::steps_checkpoint_ranks_py},
-                                             {"storage", embedded::steps_checkpoint_storage_py},
-                                             {"contents", embedded::steps_checkpoint_contents_py}});
+  static const std::string script = bundled_reader({{"listing", embedded::steps_checkpoint_listing_py},
+                                                    {"pickle_trace", embedded::steps_checkpoint_pickle_trace_py},
+                                                    {"archives", embedded::steps_checkpoint_archives_py},
+                                                    {"parts", embedded::steps_checkpoint_parts_py},
+                                                    {"distributed", embedded::steps_checkpoint_distributed_py},
+                                                    {"ranks", embedded::steps_checkpoint_ranks_py},
+                                                    {"storage", embedded::steps_checkpoint_storage_py},
+                                                    {"contents", embedded::steps_checkpoint_contents_py}});
   return script;
 }
 
@@ -43,6 +43,7 @@ Command contents_command(const std::string& path, Depth depth, Variables env) {
   static constexpr std::array kNames{"list", "structure", "crc"};
   const std::string name = kNames.at(static_cast<std::size_t>(depth));
   append(env, {{"CHECKPOINT", path}, {"DEPTH", name}});
+  append(env, paths_to_read({path}, Reach::all_below));
   return {.key = name, .script = contents_script(), .env = std::move(env)};
 }
 
@@ -58,6 +59,7 @@ Contents read_contents(Procedure& procedure, const std::string& path, const Comm
                     .problems = printable_texts(report["problems"]),
                     .keys = printable_texts(report["keys"]),
                     .steps = printable_texts(report["steps"]),
+                    .epoch = report["epoch"].number().value_or(0),
                     .storage = {storage["mount"].text(), storage["type"].text(), printable_texts(storage["drives"])}};
   for (const auto& part : trainers::part_names())
     if (count_in(report["found"][part]) > 0) contents.parts.push_back(part);

@@ -16,10 +16,11 @@ struct Contents {
   std::uint64_t files = 0;
   std::uint64_t bytes = 0;
   Words formats;
-  Words problems;  // files that are missing, cut off or corrupt
-  Words parts;     // those of trainers::part_names() that it has
-  Words keys;      // its outermost ones, to show when a part is not found
-  Words steps;     // more than one when it mixes files of several
+  Words problems;    // files that are missing, cut off or corrupt
+  Words parts;       // those of trainers::part_names() that it has
+  Words keys;        // its outermost ones, to show when a part is not found
+  Words steps;       // more than one when it mixes files of several
+  double epoch = 0;  // where HuggingFace's Trainer has noted it
   struct Storage {
     std::string mount;
     std::string type;

@@ -35,7 +35,7 @@ class Checkpoint(Listing):
         self.steps: dict[str, tuple[int, int]] = {}  # for each file, the least nested one: (depth, step)
         self.counts: dict[str, int] = {}
         self.coverage: dict[str, Coverage] = {}  # by folder
-        self.epochs = 0
+        self.epoch = 0.0  # HuggingFace's, with its fraction
 
     def blame(self, file: str, error: Exception) -> None:
         if isinstance(error, OSError):
@@ -103,7 +103,8 @@ class Checkpoint(Listing):
             yield from read_archive(prefix, file)
         elif name.endswith("trainer_state.json"):
             state = read_json(file)
-            self.epochs = math.ceil(state.get("epoch") or 0)
+            epoch = float(state.get("epoch") or 0)
+            self.epoch = epoch if math.isfinite(epoch) else 0
             yield f"{prefix}.global_step", state.get("global_step")
         elif name.endswith("training_args.bin") and self.has_beside(file, "trainer_state.json"):
             self.count_processes(file)
@@ -134,7 +135,7 @@ class Checkpoint(Listing):
         trainer = steps.get(os.path.join(self.base, "trainer_state.json"))
         engine = {step for file, step in steps.items() if self.name_of(file).startswith("global_step")}
         # The Trainer also steps on an epoch's last few batches, which DeepSpeed may not count.
-        if trainer is not None and len(engine) == 1 and abs(trainer - min(engine)) <= self.epochs + 1:
+        if trainer is not None and len(engine) == 1 and abs(trainer - min(engine)) <= math.ceil(self.epoch) + 1:
             steps = {file: step for file, step in steps.items() if not self.name_of(file).startswith("global_step")}
         return sorted(set(steps.values()))
 
@@ -153,7 +154,7 @@ class Checkpoint(Listing):
         for coverage in self.coverage.values():
             self.problems += coverage.gaps()
         return {"found": self.found, "steps": self.distinct_steps(), "keys": sorted(self.keys)[:20],
-                "storage": storage_of(self.path)}
+                "epoch": self.epoch, "storage": storage_of(self.path)}
 
     def archives(self) -> list[tuple[str, int, int]]:
         """Every zip archive in it, as (file, start, length), the largest first."""

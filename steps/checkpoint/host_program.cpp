@@ -5,6 +5,7 @@
 #include "base/json.hpp"
 #include "base/text.hpp"
 #include "steps/checkpoint/bundle.py.hpp"
+#include "steps/checkpoint/squashed_root.py.hpp"
 
 namespace migrate::steps::checkpoint {
 
@@ -13,6 +14,17 @@ std::string bundled(const PythonModules& modules) {
   for (const auto& [name, source] : modules) sources.set(std::string(name), source);
   // A JSON map of texts is also a Python expression.
   return fmt::format("{}\n\nrun({})\n", embedded::steps_checkpoint_bundle_py, to_json(sources));
+}
+
+std::string bundled_reader(PythonModules modules) {
+  modules.emplace(modules.begin(), "squashed_root", embedded::steps_checkpoint_squashed_root_py);
+  return bundled(modules);
+}
+
+Variables paths_to_read(const Words& paths, Reach reach) {
+  Variables env{{"READ_PATHS", to_json(Value::list_of(paths))}};
+  if (reach == Reach::all_below) env.emplace_back("READ_BELOW", "1");
+  return env;
 }
 
 Value read_report(Procedure& procedure, const CommandResult& result) {

@@ -17,9 +17,15 @@ using trainers::CheckpointLayout;
 constexpr std::string_view kTask = "%a";
 
 const std::string& survey_script() {
-  static const std::string script =
-      bundled({{"listing", embedded::steps_checkpoint_listing_py}, {"survey", embedded::steps_checkpoint_survey_py}});
+  static const std::string script = bundled_reader(
+      {{"listing", embedded::steps_checkpoint_listing_py}, {"survey", embedded::steps_checkpoint_survey_py}});
   return script;
+}
+
+Variables survey_env(const std::string& path, Variables env = {}) {
+  env.emplace_back("CHECKPOINT", path);
+  append(env, paths_to_read({path + "/*"}, Reach::paths_alone));
+  return env;
 }
 
 // Where the trainer is not known, any shipped trainer's tracker or mark of an unfinished save counts if it is found.
@@ -71,9 +77,8 @@ Duration Survey::age_of(const Candidate& candidate) const {
 }
 
 Command survey_command(const std::string& path, const CheckpointLayout& layout) {
-  return {.key = "survey",
-          .script = survey_script(),
-          .env = {{"CHECKPOINT", path}, {"LAYOUT", to_json(described(layout))}}};
+  return {
+      .key = "survey", .script = survey_script(), .env = survey_env(path, {{"LAYOUT", to_json(described(layout))}})};
 }
 
 Survey read_survey(const Value& report) {
@@ -98,7 +103,7 @@ Survey take_survey(Procedure& procedure, const std::string& path, const Checkpoi
 
 Words array_tasks_in(Procedure& procedure, const std::string& path) {
   if (!contains(path, kTask)) return {};
-  const auto& result = procedure.run({.key = "tasks", .script = survey_script(), .env = {{"CHECKPOINT", path}}});
+  const auto& result = procedure.run({.key = "tasks", .script = survey_script(), .env = survey_env(path)});
   return read_report(procedure, result)["tasks"].texts();
 }
 

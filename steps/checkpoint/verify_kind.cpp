@@ -7,6 +7,7 @@
 #include "base/text.hpp"
 #include "steps/checkpoint/choice.hpp"
 #include "steps/data/manifest.hpp"
+#include "steps/workload/saved_steps.hpp"
 
 namespace migrate::steps {
 namespace {
@@ -135,6 +136,7 @@ Chosen choose_checkpoint(Procedure& procedure, const std::string& path, const Ch
 struct Verified {
   Contents contents;
   data::Manifest manifest;
+  training::SavedSteps steps;
 };
 
 Verified verify_one(Procedure& procedure, const std::string& path, const CheckpointLayout& layout) {
@@ -146,6 +148,7 @@ Verified verify_one(Procedure& procedure, const std::string& path, const Checkpo
                      "Save it on shared storage. If this storage is durable, say so with `filesystems` and `scratch`.");
   procedure.stop_if_failed();
   Verified verified{seen, read_every_byte(procedure, seen)};
+  if (const auto step = seen.step()) verified.steps.by_task[""] = {*step, seen.epoch};
   if (successor) read_every_byte(procedure, *successor);
   return verified;
 }
@@ -155,12 +158,14 @@ Verified verify_tasks(Procedure& procedure, const std::string& path, const Words
                       const CheckpointLayout& layout) {
   std::optional<Contents> earliest;
   data::Manifest manifest;
+  training::SavedSteps steps;
   for (const auto& task : tasks) {
     const Verified one = verify_one(procedure, checkpoint::path_of_task(path, task), layout);
     if (!earliest || one.contents.step() < earliest->step()) earliest = one.contents;
+    if (const auto step = one.contents.step()) steps.by_task[task] = {*step, one.contents.epoch};
     for (const auto& [name, entry] : one.manifest) manifest[fmt::format("{}/{}", task, name)] = entry;
   }
-  Verified all{earliest.value_or(Contents{}), manifest};
+  Verified all{earliest.value_or(Contents{}), manifest, steps};
   all.contents.path = path;
   return all;
 }
@@ -170,11 +175,14 @@ void verify(Procedure& procedure) {
   const std::string& path = params.text("path");
   const CheckpointLayout layout = layout_of(procedure);
   const Words tasks = checkpoint::array_tasks_in(procedure, path);
-  const auto [seen, manifest] =
+  const auto [seen, manifest, steps] =
       tasks.empty() ? verify_one(procedure, path, layout) : verify_tasks(procedure, path, tasks, layout);
   const auto digest = data::digest_of(manifest);
   procedure.done().artifacts.push_back({"checkpoint-manifest.txt", data::text_of(manifest)});
-  if (const auto step = seen.step()) procedure.measure("step", static_cast<double>(*step));
+  if (const auto step = seen.step()) {
+    procedure.measure("step", static_cast<double>(*step));
+    procedure.measure("saved_steps", steps.text());
+  }
   procedure.measure("path", seen.path);
   procedure.measure("format", join(seen.formats, ", "));
   procedure.measure("filesystem", seen.storage.type);
@@ -230,6 +238,7 @@ Kind checkpoint_verify_kind() {
                                       "/mnt/resource", "/mnt/resource_nvme", "/mnt/localssd", "/opt/dlami/nvme"})},
                  data::threads_param()},
       .metrics = {{.name = "step", .help = "the training step that it holds; of an array, the lowest"},
+                  {.name = "saved_steps", .help = "for `resumes_from`: the same, or each task's, as in 0:120,1:140"},
                   {.name = "digest", .help = "the hash of its manifest"},
                   {.name = "path", .help = "the checkpoint that was judged"},
                   {.name = "format", .help = "torch.save, distributed or safetensors"},

@@ -5,6 +5,7 @@
 #include "base/lists.hpp"
 #include "base/source.hpp"
 #include "base/text.hpp"
+#include "steps/checkpoint/host_program.hpp"
 #include "steps/data/manifest.py.hpp"
 
 namespace migrate::steps::data {
@@ -24,10 +25,9 @@ std::optional<Error> check_threads(const Params& params) {
 
 Command manifest_command(const std::string& root, bool hash, Variables share) {
   append(share, {{"ROOT", root}, {"HASH", hash ? "1" : ""}});
-  return {.key = "manifest",
-          .script = std::string(embedded::steps_data_manifest_py),
-          .env = std::move(share),
-          .max_output = std::uint64_t{64} << 20};
+  append(share, checkpoint::paths_to_read({root}, checkpoint::Reach::all_below));
+  static const std::string script = checkpoint::bundled_reader({{"manifest", embedded::steps_data_manifest_py}});
+  return {.key = "manifest", .script = script, .env = std::move(share), .max_output = std::uint64_t{64} << 20};
 }
 
 Manifest read_manifest(Procedure& procedure, const CommandResult& result, const std::string& host) {

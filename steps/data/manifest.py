@@ -1,4 +1,3 @@
-#!/usr/bin/env python3
 """Lists share $SHARE of $SHARES of the files at $ROOT as `HASH SIZE NAME` lines, then `end COUNT`.
 
 Names are percent-encoded. HASH is SHA-256, or `-` unless $HASH is set. A link is listed by where it points, unless
@@ -38,7 +37,7 @@ def describe(path: bytes) -> str:
     return f"{digest.hexdigest()} {size}"
 
 
-def main() -> None:
+def print_manifest() -> None:
     root = os.path.realpath(os.environb[b"ROOT"])
     base, paths = (root, list(files_below(root))) if os.path.isdir(root) else (os.path.dirname(root), [root])
     # Dealt out largest first, so that the shares take about equally long.
@@ -50,8 +49,8 @@ def main() -> None:
     print("end", len(share))
 
 
-if __name__ == "__main__":
+def main() -> None:
     try:
-        main()
+        print_manifest()
     except OSError as problem:
         raise SystemExit(f"{os.fsdecode(problem.filename or '')}: {problem.strerror}")

@@ -6,6 +6,7 @@
 #include "inventory/node_set.hpp"
 #include "steps/site/accounting.hpp"
 #include "steps/site/owner_check.hpp"
+#include "steps/slurm/as_owner.hpp"
 #include "steps/slurm/cluster.hpp"
 #include "steps/slurm/resubmission.hpp"
 #include "steps/slurm/submission.hpp"
@@ -92,7 +93,21 @@ void try_submission(Procedure& procedure, JobRecord job, const Accounting& accou
   absences.require(refusal.empty(), std::move(absence));
 }
 
+// Such a script is not submitted as the job's owner, and may yet be put in place, so only Slurm's word on it is shown.
+void try_script(Procedure& procedure) {
+  const Params& params = procedure.params();
+  const Words words = slurm::sbatch_words(params, "migrate", {"--test-only"});
+  const auto answer = slurm::run_as_owner(procedure, {"try", Effect::read, params.text("user"), words}, "sbatch");
+  if (!answer)
+    procedure.report(Severity::warning,
+                     fmt::format("Slurm would not take {} now: {}", params.text("script"), answer.error().message),
+                     "Unless that is because the nodes are still closed, mend it before the job is stopped.");
+  procedure.measure("checked", 1.0);
+  procedure.measure("absent", answer ? Reading(0.0) : Missing{"Slurm would not take the script"});
+}
+
 void prove_identity(Procedure& procedure) {
+  if (procedure.params().has("script") && !procedure.params().flag("as_owner")) return try_script(procedure);
   const auto relocation = procedure.need(slurm::read_relocation(procedure.params()), "Mend the step's parameters.");
   for (const auto& job : relocation.jobs) show_difference(procedure, job, relocation.mapping);
   Absences absences(procedure.params().list("ignore"));
@@ -131,7 +146,11 @@ std::vector<ParamSpec> params() {
       {.name = "ignore",
        .type = ParamType::list,
        .help = "the paths, groups, images, accounts and QOS that need not be proven"},
-      {.name = "user", .help = "as for slurm.submit"}};
+      {.name = "user", .help = "as for slurm.submit"},
+      {.name = "as_owner",
+       .type = ParamType::flag,
+       .help = "false: a `script` is only tried with sbatch, and its refusal is a warning",
+       .fallback = true}};
   append(specs, slurm::relocation_params());
   append(specs, slurm::submission_params(false));
   return specs;

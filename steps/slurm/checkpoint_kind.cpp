@@ -5,6 +5,7 @@
 
 #include "base/lists.hpp"
 #include "base/text.hpp"
+#include "steps/slurm/batch_script.hpp"
 #include "steps/slurm/cluster.hpp"
 #include "steps/slurm/holding.hpp"
 #include "steps/slurm/job_name.hpp"
@@ -80,6 +81,23 @@ void refuse_what_could_be_lost(Procedure& procedure, const SavePlan& plan, const
   if (plan.leaves_its_nodes() && !job.is_batch)
     procedure.fail(fmt::format("{} has no batch script, so it could not be started again after it quits", job.label()),
                    "Ask its owner to submit it with sbatch.");
+}
+
+// A trainer that quits at the signal looks to its batch script like one that has finished.
+void heed_rest_of_script(Procedure& procedure, const JobRecord& record) {
+  if (record.after_training.empty() || procedure.params().flag("run_rest_of_script")) return;
+  const std::string remedy =
+      "`save: periodic` sends no signal, so that does not run. If its owner agrees that it may, set "
+      "`run_rest_of_script: true`.";
+  const auto removal = std::ranges::find_if(record.after_training, removes_files);
+  if (removal != record.after_training.end())
+    procedure.fail(fmt::format("{} is left running: once its trainer had quit, its batch script would run {}",
+                               record.label(), excerpt_of(*removal)),
+                   remedy);
+  procedure.report(Severity::warning,
+                   fmt::format("once the trainer of {} quits, its batch script goes on as if it had finished: {}",
+                               record.label(), excerpt_of(first_few(record.after_training))),
+                   remedy);
 }
 
 std::string remedy_for(Refusal::Cause cause, const trainers::Profile& profile) {
@@ -170,7 +188,9 @@ void ask_for_checkpoint(Procedure& procedure) {
   if (plan.at == SaveAt::signal && !sent) signal = plan_or_refuse(procedure, plan, chosen.running, queue);
   std::vector<JobRecord> records;
   if (chosen.running.front().is_batch && !sent) records = record_job(procedure, chosen.running.front().whole_id());
-  const LogSource log = log_source(procedure, records);
+  if (signal && plan.afterwards == trainers::Afterwards::quits && !records.empty())
+    heed_rest_of_script(procedure, records.front());
+  const LogSource log = with_step_logs(log_source(procedure), records, chosen.running.front());
   std::vector<Saver> savers;
   for (const Job& job : chosen.running) savers.push_back(watch_checkpoints(procedure, plan, job));
   if (plan.at == SaveAt::newest)
@@ -209,6 +229,7 @@ void bring_back(Procedure& procedure) {
       all.push_back({.jobs = chosen.all(),
                      .dependents = chosen.dependents,
                      .queue = queue,
+                     .log = log_source(procedure),
                      .may_yet_leave = plan.leaves_its_nodes()});
       if (plan.afterwards == trainers::Afterwards::waits) all.back().continue_signal = plan.continue_signal;
       continue;
@@ -225,6 +246,7 @@ std::optional<Error> check(const Params& params) {
   if (!params.has("job") && !params.has("job_id")) return Error{"give the job's name in 'job', or its 'job_id'"};
   if (auto error = check_job_id(params)) return error;
   if (auto error = check_delivery(params)) return error;
+  if (auto error = check_log_pattern(params)) return error;
   const auto& accepted = params.text("accept_lost_steps");
   if (params.has("accept_lost_steps") && accepted != "any" && parse_integer(accepted).value_or(-1) < 0)
     return Error{"'accept_lost_steps' must be a number of steps, or 'any'"};
@@ -259,6 +281,10 @@ std::vector<ParamSpec> params() {
       {.name = "after",
        .help = "what the job does once it has saved; by default the profile's, which for `custom` is waits",
        .choices = {"goes_on", "waits", "quits", "requeues"}},
+      {.name = "run_rest_of_script",
+       .type = ParamType::flag,
+       .help = "for a trainer that quits: the commands after it in its batch script may run, even if they remove files",
+       .fallback = false},
       signal_param("continue_signal", "sent by the undo, to a trainer that waits; by default the profile's, or CONT")};
   append(specs, delivery_params());
   append(specs, {wait_param("how long the checkpoint may take", "30m"),
@@ -267,7 +293,8 @@ std::vector<ParamSpec> params() {
                   .help = "how long its files must stay unchanged",
                   .fallback = "15s"},
                  restart_wait_param(),
-                 log_param()});
+                 log_param(),
+                 log_pattern_param()});
   return specs;
 }
 

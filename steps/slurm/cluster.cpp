@@ -19,7 +19,7 @@ namespace {
 using Rows = std::vector<Words>;
 
 // The fields of a job's line: now, and in a store of the first release.
-constexpr std::size_t kJobFields = 19;
+constexpr std::size_t kJobFields = 20;
 constexpr std::size_t kReleasedJobFields = 8;
 
 Result<Rows> read_rows(const Sections& sections, std::string_view name, std::string_view tool,
@@ -61,6 +61,7 @@ Job job_from(const Words& row) {
   job.workdir = row[16];
   job.output = without_null(row[17]);
   job.errors = without_null(row[18]);
+  job.command = without_null(row[19]);
   return job;
 }
 
@@ -120,6 +121,14 @@ const CommandResult& list(Procedure& procedure, Variables env) {
                         .env = std::move(env),
                         .timeout = std::chrono::minutes(5),
                         .max_output = std::uint64_t{64} << 20});
+}
+
+void run_if_still_possible(Procedure& procedure, Command command) {
+  static const Pattern moved_on(
+      "already completing or completed|already finished|pending execution|can not be altered now|Invalid job id|"
+      "Job is not (running|suspended|pending)|presently disabled");
+  const auto output = sole_output(procedure.run(std::move(command)), "scontrol");
+  if (!output && !moved_on.found_in(output.error().message)) procedure.fail(output.error().message, kCheckSlurm);
 }
 
 }  // namespace
@@ -226,16 +235,15 @@ void scontrol(Procedure& procedure, Words words) {
 }
 
 void scontrol_if_still_possible(Procedure& procedure, Words words) {
-  static const Pattern moved_on(
-      "already completing or completed|already finished|pending execution|can not be altered now|Invalid job id|"
-      "Job is not (running|suspended|pending)|presently disabled");
-  // Only `requeuehold` would do harm if it ran twice.
-  const bool requeues = words.front() == "requeuehold";
   words.insert(words.begin(), "scontrol");
-  const auto& result = procedure.run(requeues ? tool_command("requeuehold", Effect::change, words)
-                                              : tool_command("scontrol", Effect::idempotent, words));
-  const auto output = sole_output(result, "scontrol");
-  if (!output && !moved_on.found_in(output.error().message)) procedure.fail(output.error().message, kCheckSlurm);
+  run_if_still_possible(procedure, tool_command("scontrol", Effect::idempotent, words));
+}
+
+void requeue_and_hold(Procedure& procedure, const Jobs& jobs) {
+  // It stops a job that runs. One that has ended has nothing to lose.
+  const Effect effect = std::ranges::all_of(jobs, &Job::ended) ? Effect::idempotent : Effect::change;
+  run_if_still_possible(procedure,
+                        tool_command("requeuehold", effect, {"scontrol", "requeuehold", addresses_of(jobs)}));
 }
 
 void set_partition(Procedure& procedure, const std::string& name, const std::string& state) {

@@ -72,6 +72,7 @@ void scontrol(Procedure& procedure, Words words);
 // For a change to jobs, whose state may have moved on since it was read. Slurm's refusal for that cause is no failure,
 // so the caller must look at the jobs again.
 void scontrol_if_still_possible(Procedure& procedure, Words words);
+void requeue_and_hold(Procedure& procedure, const Jobs& jobs);  // likewise
 
 void set_partition(Procedure& procedure, const std::string& name, const std::string& state);
 void drain_nodes(Procedure& procedure, const std::vector<std::string>& names, const std::string& reason);

@@ -23,6 +23,13 @@ bool Dependency::can_be_met() const {
   return failed == 0 || (any && failed < conditions.size());
 }
 
+Dependency Dependency::redirected(std::string_view job, const std::string& successor) const {
+  Dependency changed = *this;
+  for (Condition& condition : changed.conditions)
+    if (condition.job == job) condition.job = successor;
+  return changed;
+}
+
 std::string Dependency::text() const {
   Names parts;
   for (const auto& condition : conditions) {

@@ -25,6 +25,7 @@ struct Dependency {
   bool waits_for(std::string_view job) const;
   bool is_singleton() const;
   bool can_be_met() const;
+  Dependency redirected(std::string_view job, const std::string& successor) const;
   std::string text() const;  // for --dependency; without the conditions that have failed
   bool operator==(const Dependency&) const = default;
 };

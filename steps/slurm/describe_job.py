@@ -1,7 +1,7 @@
 """Prints what can be learnt of one job, as JSON. Runs as the job's owner, in their login's environment.
 
 Arguments: the job's id, and the text of look_inside_job.py. Standard input: the controller's file of the job's
-environment, or nothing. Secrets in that environment are left out here, so that they never leave the host.
+environment, or nothing. Secrets are left out here, so that they never leave the host.
 """
 
 import grp
@@ -14,6 +14,8 @@ import sys
 import time
 from typing import Any, Dict, Iterable, List, Optional
 
+from withheld import SECRET_NAME, looks_secret, secrets_in, withhold
+
 Report = Dict[str, Any]
 
 # These belong to one session, host or allocation, and the next gives its own.
@@ -22,8 +24,6 @@ TRANSIENT = re.compile(
     r"|.*_VISIBLE_DEVICES|.*HYDRA_(BOOTSTRAP|LAUNCHER).*|.*_MCA_plm_slurm_args|GPU_DEVICE_ORDINAL|ZE_AFFINITY_MASK"
     r"|PATH|HOME|USER|LOGNAME|SHELL|MAIL|HOST|HOSTNAME|PWD|OLDPWD|SHLVL|TMPDIR|ENVIRONMENT|DISPLAY|XAUTHORITY"
     r"|STY|WINDOW|PS1|LS_COLORS|COLORTERM|KRB5CCNAME|MOTD_SHOWN|BROWSER|GIT_ASKPASS")
-SECRET_NAME = re.compile(
-    r"(?i)(.*_)?(\w*TOKEN|\w*KEY|SECRETS?|PASS|\w*PASSW\w+|CREDENTIALS?|AUTH|PAT|WEBHOOK|DSN)(_.*)?")
 URL_WITH_LOGIN = re.compile(r"://[^/\s]+@")
 ENDED = re.compile(r"COMPLETED|FAILED|CANCELLED|TIMEOUT|NODE_FAIL|OUT_OF_MEMORY|PREEMPTED|BOOT_FAIL|DEADLINE")
 IMPORT = re.compile(r"^[ \t]*(?:from \S+ import (?:\([^)]*\)|.*)|import .*)", re.MULTILINE)
@@ -177,18 +177,15 @@ def describe(job: str, look_inside_program: str) -> Report:
     # scontrol fills in the names of the logs, and squeue leaves their patterns.
     streams = {name: run("squeue", "--noheader", "--states=all", f"--jobs={own_id}", f"--Format={name}:4096")
                .partition("\n")[0].strip() for name in ("stdout", "stderr")}
-    return {**report, **streams, "script": script, "script_path": script_path(command),
-            "submit_line": submit_line(part, job.partition("_")[0]), "arguments": inside.get("arguments"),
-            "environment": environment or None, "commands": commands, "trouble": inside.get("trouble"), "paths": paths,
-            "imports": imports_of(sources + [os.path.join(workdir, path) for path in paths])}
+    whole = {**report, **streams, "script": script, "script_path": script_path(command),
+             "submit_line": submit_line(part, job.partition("_")[0]), "arguments": inside.get("arguments"),
+             "environment": environment or None, "commands": commands, "trouble": inside.get("trouble"),
+             "paths": paths, "imports": imports_of(sources + [os.path.join(workdir, path) for path in paths])}
+    # The shell may have copied a secret of the environment into a command line.
+    exported = [setting for setting in settings or [] if looks_secret(*setting.partition("=")[::2])]
+    return dict(withhold(whole, secrets_in("\n".join([script, " ".join(arguments), *exported]))))
 
 
 def main() -> None:
     os.chdir("/")
-    try:
-        print(json.dumps(describe(sys.argv[1], sys.argv[2])))
-    except OSError as error:
-        sys.exit(str(error))
-
-
-main()
+    print(json.dumps(describe(sys.argv[1], sys.argv[2])))

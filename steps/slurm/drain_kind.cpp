@@ -7,11 +7,10 @@
 #include "steps/common/host_names.hpp"
 #include "steps/slurm/cluster.hpp"
 #include "steps/slurm/job_name.hpp"
+#include "steps/slurm/kept_jobs.hpp"
 #include "steps/slurm/power_saving.hpp"
-#include "steps/slurm/revival.hpp"
 #include "steps/slurm/training_proof.hpp"
 #include "steps/trainers/profile.hpp"
-#include "steps/workload/log_params.hpp"
 
 // No node is drained, because ParallelCluster and its like terminate a drained node as soon as it is idle.
 // A reservation keeps jobs away just as well.
@@ -20,41 +19,11 @@ namespace {
 
 using namespace slurm;
 
-// An entry of `keep` or `jobs`.
-struct KeptJob {
-  JobName name;
-  std::string trainer;
-  Words logs;
-};
-
-std::vector<KeptJob> kept_entries(const Params& params) {
-  std::vector<KeptJob> kept;
-  for (const char* list : {"keep", "jobs"}) {
-    for (const Value& entry : params.value(list).items()) {
-      const Value& id = entry["job_id"].is_null() ? entry["id"] : entry["job_id"];
-      // Not `user`: in a site's list of jobs that may be the account on the other cluster.
-      kept.push_back({{.name = entry.is_map() ? entry["name"].text() : entry.text(), .id = id.text()},
-                      entry["trainer"].text(),
-                      entry["log"].is_scalar() ? Words{entry["log"].text()} : entry["log"].texts()});
-    }
-  }
-  return kept;
-}
-
 bool is_narrowed(const Params& params) { return params.has("nodes") || params.has("jobs"); }
 
 bool runs_on(Procedure& procedure, const Job& job, const NodeNames& nodes) {
   return job.occupies_nodes() &&
          std::ranges::any_of(nodes_of(procedure, job), [&](const auto& node) { return nodes.contains(node); });
-}
-
-// Every component of the jobs that may stay.
-Jobs kept_jobs(const Cluster& cluster, const Params& params) {
-  Jobs kept;
-  for (const KeptJob& entry : kept_entries(params))
-    for (const Job& job : jobs_named(cluster.jobs, entry.name))
-      if (job.running() && find_job(kept, job) == nullptr) append(kept, with_components(cluster.jobs, job));
-  return kept;
 }
 
 NodeNames nodes_of_kept_jobs(Procedure& procedure, const Cluster& cluster) {
@@ -148,6 +117,7 @@ void drain(Procedure& procedure) {
   const NodeNames closing = nodes_to_close(procedure, before);
   refuse_unknown_names(procedure, before, closing);
   close_cluster(procedure, before, closing);
+  record_kept_jobs(procedure, before);
   const Time deadline = procedure.now() + procedure.params().duration("wait");
   Occupancy occupancy;
   do {
@@ -172,44 +142,6 @@ void drain(Procedure& procedure) {
         Severity::warning, fmt::format("queued jobs that cannot start here now: {}", occupancy.pending),
         "Those that slurm.jobs has recorded come along. Add the others to the jobs that move, or ask their "
         "owners to submit them on the new cluster.");
-}
-
-LogSource log_source_for(Procedure& procedure, const Job& job) {
-  const auto entries = kept_entries(procedure.params());
-  const auto entry = std::ranges::find_if(entries, [&](const KeptJob& one) { return one.name.matches(job); });
-  if (entry == entries.end()) return {};
-  LogSource source{.patterns = entry->logs};
-  // A profile that cannot be had must not keep the cluster closed, and the default reader knows every shipped form.
-  if (const auto profile = trainers::find_profile(entry->trainer, procedure.params().value("trainers")))
-    if (const auto reader = training::log_reader(*profile)) source.reader = *reader;
-  return source;
-}
-
-// The kept jobs that have been stopped since. The other steps' undos could only queue them, on a closed cluster.
-std::vector<ExpectedTraining> jobs_to_prove(Procedure& procedure, const std::vector<Cluster>& seen,
-                                            const Cluster& now) {
-  std::vector<ExpectedTraining> expected;
-  Jobs judged;
-  for (const Cluster& cluster : seen) {
-    for (const Job& before : kept_jobs(cluster, procedure.params())) {
-      if (!before.leads() || find_job(judged, before) != nullptr) continue;
-      judged.push_back(before);
-      const Job* job = job_or_successor(now.jobs, before);
-      if (job != nullptr && job->running() && job->same_run_as(before)) continue;
-      if (job != nullptr && !job->ended()) {
-        expected.push_back(expect_training(procedure, *job, before, log_source_for(procedure, before)));
-        continue;
-      }
-      // An array's tasks finish all the time.
-      procedure.report(
-          before.task().empty() ? Severity::error : Severity::warning,
-          fmt::format("{} of {} ran when the cluster was closed, and is now {}", before.label(), before.user,
-                      job == nullptr ? "gone" : job->state),
-          "Unless it has finished, submit it again. Then `migrate resolve` the step with `--outcome retry`, "
-          "and roll back again.");
-    }
-  }
-  return expected;
 }
 
 // A requeued job has lost its place, and those that were queued meanwhile would take its nodes.
@@ -240,26 +172,25 @@ void resume_drained_nodes(Procedure& procedure, const std::vector<Cluster>& seen
 }
 
 // An earlier drain may still keep a job's nodes closed, and its undo comes later.
-void set_aside_jobs_still_closed_out(Procedure& procedure, const Cluster& first,
-                                     std::vector<ExpectedTraining>& expected) {
+void set_aside_jobs_still_closed_out(Procedure& procedure, std::vector<ExpectedTraining>& expected) {
   if (expected.empty()) return;
   const Cluster now = read_cluster(procedure);
-  for (const Job& before : kept_jobs(first, procedure.params())) {
-    const Job* job = job_or_successor(now.jobs, before);
-    if (job == nullptr || !job->queued() || !now.closed_by_drain(nodes_of(procedure, before))) continue;
-    if (std::erase_if(expected, [&](const auto& one) { return one.job.address() == job->address(); }) > 0)
-      procedure.report(Severity::warning,
-                       fmt::format("{} is queued, but another slurm.drain keeps its nodes closed", job->label()),
-                       "It starts once that step is undone too.");
-  }
+  std::erase_if(expected, [&](const ExpectedTraining& one) {
+    const Job* job = find_job(now.jobs, one.job);
+    if (job == nullptr || !job->queued() || !now.closed_by_drain(nodes_of(procedure, one.earlier))) return false;
+    procedure.report(Severity::warning,
+                     fmt::format("{} is queued, but another slurm.drain keeps its nodes closed", job->label()),
+                     "It starts once that step is undone too.");
+    return true;
+  });
 }
 
 void reopen(Procedure& procedure) {
   const auto seen = first_seen(procedure);
   if (seen.empty()) return;
   const Cluster now = read_cluster(procedure);
-  auto expected = jobs_to_prove(procedure, seen, now);
-  put_first_in_the_queue(procedure, expected, now.jobs);
+  Restarted kept = restart_kept_jobs(procedure, seen, now.jobs);
+  put_first_in_the_queue(procedure, kept.expected, kept.queue);
 
   std::set<std::string> made;
   for (const Cluster& cluster : seen)
@@ -272,8 +203,9 @@ void reopen(Procedure& procedure) {
     restore_partitions(procedure, now, "DOWN");
   }
 
-  set_aside_jobs_still_closed_out(procedure, seen.front(), expected);
-  report_not_training(procedure, await_training(procedure, std::move(expected)));
+  set_aside_jobs_still_closed_out(procedure, kept.expected);
+  append(kept.failures, await_training(procedure, kept.expected));
+  report_not_training(procedure, kept.failures);
   procedure.stop_if_failed();
   for (const Results& attempt : *procedure.context().forward)
     allow_power_saving_again(procedure, attempt, nodes_of_kept_jobs(procedure, seen.front()));
@@ -306,6 +238,9 @@ Kind slurm_drain_kind() {
                  {.name = "jobs",
                   .type = ParamType::data,
                   .help = "in place of `keep`: close only these jobs' nodes, and leave other jobs alone"},
+                 {.name = "job_defaults",
+                  .type = ParamType::data,
+                  .help = "the `trainer`, `log` and `log_pattern` of the entries that have none"},
                  {.name = "power_saving",
                   .help = "prevent: exempt the kept jobs' nodes from Slurm's power saving, or fail; accept: leave it",
                   .fallback = "prevent",
@@ -319,7 +254,7 @@ Kind slurm_drain_kind() {
       .next = follow<drain>,
       .undo = follow<reopen>,
       .check = check,
-      .programs = [](const Params&) { return Names{"squeue", "sinfo", "scontrol", "python3"}; },
+      .programs = [](const Params&) { return Names{"squeue", "sinfo", "scontrol", "sbatch", "python3"}; },
   };
 }
 

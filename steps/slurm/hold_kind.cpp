@@ -5,6 +5,7 @@
 #include "base/text.hpp"
 #include "steps/slurm/cluster.hpp"
 #include "steps/slurm/holding.hpp"
+#include "steps/slurm/job_fate.hpp"
 #include "steps/slurm/job_name.hpp"
 #include "steps/slurm/job_survey.hpp"
 #include "steps/slurm/revival.hpp"
@@ -36,17 +37,27 @@ void accept_or_refuse_unknown_jobs(Procedure& procedure, const Jobs& queue) {
   }
 }
 
+void leave_cancelled_jobs(Procedure& procedure, Jobs& jobs, const std::vector<JobRecord>& records) {
+  Fates fates(procedure);
+  std::erase_if(jobs, [&](const Job& job) {
+    if (!job.ended() || !was_cancelled_by_owner(fates, job, &job, records)) return false;
+    procedure.report(Severity::warning, fmt::format("{} of {} was cancelled by its owner", job.label(), job.user),
+                     "It is not kept for a rollback. Ask them whether it is still to start on the new cluster.");
+    return true;
+  });
+}
+
 void hold(Procedure& procedure) {
   const Params& params = procedure.params();
   const Jobs queue = list_jobs(procedure);
   accept_or_refuse_unknown_jobs(procedure, queue);
-  const Jobs jobs = jobs_to_hold(queue, params);
+  Jobs jobs = jobs_to_hold(queue, params);
   for (const Job& job : jobs)
     if (!job.is_batch)
       procedure.fail(fmt::format("{} has no batch script, so it could not be started again", job.label()),
                      "Ask its owner to end it, and to submit it with sbatch.");
-  const auto started = std::ranges::find_if(jobs, [](const Job& job) { return !job.queued(); });
-  if (started != jobs.end()) record_job(procedure, started->whole_id());
+  const auto started = std::ranges::find_if(jobs, &Job::has_started);
+  if (started != jobs.end()) leave_cancelled_jobs(procedure, jobs, record_job(procedure, started->whole_id()));
   for (const Job& lost : hold_jobs(procedure, jobs, queue, params.duration("wait")))
     procedure.report(Severity::warning, fmt::format("{} has ended, and cannot be kept in the queue", lost.label()),
                      "A rollback submits it again.");
@@ -54,7 +65,7 @@ void hold(Procedure& procedure) {
 }
 
 void release(Procedure& procedure) {
-  StoppedJobs stopped;
+  StoppedJobs stopped{.log = log_source(procedure)};
   for (const Results& attempt : *procedure.context().forward) {
     const auto* listing = first_listing(procedure, attempt);
     const auto queue = listing == nullptr ? Result<Jobs>(Error{}) : parse_jobs(*listing);
@@ -68,6 +79,7 @@ void release(Procedure& procedure) {
 
 std::optional<Error> check(const Params& params) {
   if (auto error = check_job_id(params)) return error;
+  if (auto error = check_log_pattern(params)) return error;
   return trainers::check_trainers(params);
 }
 
@@ -90,6 +102,7 @@ Kind slurm_hold_kind() {
                  wait_param("how long its processes get to end", "10m"),
                  restart_wait_param(),
                  log_param(),
+                 log_pattern_param(),
                  trainers::trainer_param(),
                  trainers::trainers_param()},
       .metrics = {{.name = "held", .help = "1 once the job has left its nodes, and cannot start"}},

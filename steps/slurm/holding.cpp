@@ -47,7 +47,7 @@ Jobs hold_jobs(Procedure& procedure, const Jobs& jobs, Jobs queue, Duration wait
     // Slurm refuses to requeue a job while it is COMPLETING.
     std::erase_if(unheld, [](const Job& job) { return job.held() || job.queued() || job.state == "COMPLETING"; });
     allow_requeue(procedure, unheld, queue);
-    if (!unheld.empty()) scontrol_if_still_possible(procedure, {"requeuehold", addresses_of(unheld)});
+    if (!unheld.empty()) requeue_and_hold(procedure, unheld);
     procedure.wait_until(deadline);
     queue = list_jobs(procedure, owner_of(jobs));
   }

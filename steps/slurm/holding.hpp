@@ -5,6 +5,10 @@
 
 namespace migrate::steps::slurm {
 
+// slurmd refuses to launch a job in the same second in which it was told to kill the job's last run, and then has the
+// job cancelled. Slurm guards against that by making a requeued job wait for two minutes, of which this is enough.
+inline constexpr Duration kAfterRevocation = std::chrono::seconds(2);
+
 // Holds the queued ones among `jobs`, which are lines of the latest listing.
 void hold_queued(Procedure& procedure, const Jobs& jobs);
 

@@ -30,8 +30,10 @@ struct Job {
   std::string workdir;
   std::string output;  // still with Slurm's %j and the like
   std::string errors;
+  std::string command;  // its batch script's path
 
   bool running() const { return state == "RUNNING"; }
+  bool has_started() const { return state != "PENDING"; }
   bool ended() const;
   bool occupies_nodes() const;  // a suspended job does: it keeps its memory
   bool held() const;

@@ -8,6 +8,7 @@
 #include "base/json.hpp"
 #include "base/pattern.hpp"
 #include "base/text.hpp"
+#include "steps/slurm/batch_script.hpp"
 #include "steps/slurm/job_details.hpp"
 #include "steps/slurm/queue_entry.hpp"
 
@@ -72,7 +73,8 @@ void read_array(const std::vector<JobDetails>& parts, JobRecord& record) {
   for (const auto& part : parts) {
     const std::string task = part["ArrayTaskId"];
     tasks.push_back(task.substr(0, task.find('%')));
-    if (is_running(part)) record.running_tasks.push_back(task);
+    const bool is_asked_for = record.id == record.whole_id() || record.id.ends_with("_" + task);
+    if (is_running(part) && is_asked_for) record.running_tasks.push_back(task);
   }
   if (record.id != record.whole_id()) tasks = {record.id.substr(record.id.find('_') + 1)};
   std::string limit;
@@ -162,6 +164,15 @@ Names images_in(const JobDescription& job) {
   return images;
 }
 
+// By the marks that withheld.py has left.
+Names withheld_from(const JobRecord& record) {
+  static const Pattern placeholder(R"(@withheld:(\w+)@)");
+  const std::string text = record.script + lines_below(record.arguments);
+  Names names;
+  for (const auto& found : placeholder.search_all(text)) add_new(names, std::string(found[1]));
+  return names;
+}
+
 void read_submission(const Value& report, const std::vector<JobDetails>& components, JobRecord& record) {
   record.script = report["script"].text();
   record.script_path = report["script_path"].text();
@@ -187,6 +198,11 @@ void read_submission(const Value& report, const std::vector<JobDetails>& compone
     record.caveats.emplace_back(
         "its command line is not known without Slurm's accounting, so options that scontrol does not show, such as "
         "--signal, are kept only where its script has them");
+  if (const Names secrets = withheld_from(record); !secrets.empty())
+    record.caveats.push_back(fmt::format(
+        "what look like secrets in its script or arguments are not recorded, and must come from `environment` or from "
+        "a copy of the script at its own path: {}",
+        join(secrets, ", ")));
   if (contains(record.script, "\uFFFD"))
     record.caveats.emplace_back("bytes of its script that are not UTF-8 are replaced");
   if (!report["trouble"].is_null())
@@ -236,6 +252,11 @@ Result<JobDescription> read_job_description(const JobIdentity& identity, std::st
     for (auto& log : step_logs_of(job.processes.back(), lead)) add_new(job.record.step_logs, std::move(log));
   }
   job.record.images = images_in(job);
+  Names running;
+  for (const auto& process : job.processes) append(running, process.words);
+  job.record.after_training = commands_after_training(job.record.script, running);
+  for (const auto& part : *parts)
+    if (is_array && is_running(part)) job.task_ids.emplace(part["ArrayTaskId"], part["JobId"]);
   return job;
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -18,8 +19,9 @@ struct JobProcess {
 struct JobDescription {
   JobRecord record;
   std::string state;
-  std::string own_id;      // of the task or component that speaks for it
-  std::int64_t nodes = 0;  // these three add up components, and count one task of an array
+  std::string own_id;                           // of the task or component that speaks for it
+  std::map<std::string, std::string> task_ids;  // of an array's running tasks, by their index
+  std::int64_t nodes = 0;                       // these three add up components, and count one task of an array
   std::int64_t cpus = 0;
   std::int64_t gpus = 0;
   std::vector<JobProcess> processes;  // on its first node

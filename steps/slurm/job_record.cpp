@@ -23,7 +23,7 @@ const std::vector<std::pair<const char*, Names JobRecord::*>> kLists{
     {"arguments", &JobRecord::arguments},     {"running_tasks", &JobRecord::running_tasks},
     {"search_path", &JobRecord::search_path}, {"step_logs", &JobRecord::step_logs},
     {"images", &JobRecord::images},           {"paths", &JobRecord::paths},
-    {"caveats", &JobRecord::caveats}};
+    {"caveats", &JobRecord::caveats},         {"after_training", &JobRecord::after_training}};
 
 Value stored(const Owner& owner) {
   Value::List groups;

@@ -52,7 +52,8 @@ struct JobRecord {
   std::vector<std::pair<std::string, std::string>> environment;
   Names search_path;
 
-  Names step_logs;  // the patterns of srun's own --output and --error
+  Names step_logs;       // the patterns of srun's own --output and --error
+  Names after_training;  // the script's commands that run once its trainer has ended
   Names images;
   Names paths;    // the files and folders that it names and that exist; some are relative to `workdir`
   Names caveats;  // what could not be recorded

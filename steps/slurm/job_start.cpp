@@ -5,11 +5,15 @@
 #include <algorithm>
 
 #include "base/text.hpp"
+#include "steps/slurm/array_tasks.hpp"
 #include "steps/slurm/as_owner.hpp"
 #include "steps/slurm/cluster.hpp"
+#include "steps/slurm/holding.hpp"
 #include "steps/slurm/job_survey.hpp"
 #include "steps/slurm/log_pattern.hpp"
 #include "steps/workload/log_params.hpp"
+#include "steps/workload/saved_steps.hpp"
+#include "steps/workload/task_log.hpp"
 
 namespace migrate::steps::slurm {
 namespace {
@@ -18,37 +22,82 @@ std::string label_of(const NewJob& job, const std::string& task = "") {
   return QueueEntry{.job = job.id, .task = task, .name = job.record.name}.label();
 }
 
-void measure_log_files(Procedure& procedure, const NewJob& job, const LogFiles& logs) {
+void measure_log_files(Procedure& procedure, const NewJob& job, const LogFiles& logs,
+                       const training::FilesByTask& tasks = {}) {
+  procedure.measure("task_logs", training::to_text(tasks), job.subject);
   procedure.measure("log", logs.output, job.subject);
   procedure.measure("error_log", logs.errors, job.subject);
+}
+
+std::string address_of(const NewJob& job, const std::string& task) { return job.id + "_" + task; }
+
+bool has_failed(const QueueEntry& entry) { return has_ended(entry.state) && entry.state != "COMPLETED"; }
+
+// False when Slurm refuses.
+bool scontrol_as_owner(Procedure& procedure, const NewJob& job, const Words& arguments) {
+  Words words{"scontrol"};
+  append(words, arguments);
+  const Effect effect = arguments.front() == "requeuehold" ? Effect::change : Effect::idempotent;
+  return static_cast<bool>(
+      run_as_owner(procedure, {arguments.front(), effect, job.record.owner.name, words}, "scontrol"));
+}
+
+// Keeps a failed task for the next attempt, so that the rest of its array need not start over.
+bool keep_failed_task(Procedure& procedure, const NewJob& job, const QueueEntry& entry) {
+  return has(job.record.running_tasks, entry.task) &&
+         scontrol_as_owner(procedure, job, {"requeuehold", address_of(job, entry.task)});
+}
+
+void release(Procedure& procedure, const NewJob& job, const Words& ids, const Words& logs) {
+  for (const auto& path : start_held_jobs(procedure, job.record, ids, logs))
+    procedure.report(Severity::note,
+                     fmt::format("a file had the name of the log of {}, and is now {}", label_of(job), path));
+}
+
+// Slurm refuses to requeue a task while it is COMPLETING.
+Queue settled_entries(Procedure& procedure, const NewJob& job) {
+  const Time deadline = procedure.now() + procedure.params().duration("wait");
+  while (true) {
+    Queue entries = entries_of(read_queue(procedure, job.record.owner.name, "state"), job.id);
+    if (std::ranges::count(entries, "COMPLETING", &QueueEntry::state) == 0 || !procedure.wait_until(deadline))
+      return entries;
+  }
 }
 
 // The job's entries in the queue. Fails the step when any part of it has failed.
 Queue living_entries(Procedure& procedure, const NewJob& job) {
   Queue entries = entries_of(read_queue(procedure, job.record.owner.name, "state"), job.id);
-  const auto failed = std::ranges::find_if(
-      entries, [](const QueueEntry& entry) { return has_ended(entry.state) && entry.state != "COMPLETED"; });
+  const auto failed = std::ranges::find_if(entries, has_failed);
   if (!entries.empty() && failed == entries.end()) return entries;
   const auto log = log_files(job.record, {.job = job.id}).errors;
   if (entries.empty())
     procedure.fail(label_of(job) + " is gone", fmt::format("Read {}, mend the cause, and retry the step.", log));
   const bool is_over = std::ranges::all_of(entries, has_ended, &QueueEntry::state);
   if (is_over && job.mark) forget_submission(procedure, job.record, *job.mark);
+  const bool needs_no_cancel = is_over || keep_failed_task(procedure, job, *failed);
   procedure.fail(fmt::format("{} is {}", failed->label(), failed->state),
                  fmt::format("Read {}, mend the cause, {}and retry the step.",
                              log_files(job.record, {job.id, failed->own_id, failed->task}).errors,
-                             is_over ? "" : fmt::format("cancel the rest (scancel {}), ", job.id)));
+                             needs_no_cancel ? "" : fmt::format("cancel the rest (scancel {}), ", job.id)));
 }
 
 // The first step in the log; nothing while it has none. Fails the step when that step is a wrong one.
-std::optional<std::int64_t> judge_log(Procedure& procedure, const NewJob& job, const std::string& label,
-                                      const LogFiles& logs) {
-  const auto reader = procedure.need(training::log_reader(procedure.params()), "Mend `pattern` or `trainers`.");
+std::optional<std::int64_t> judge_log(Procedure& procedure, const NewJob& job, const std::string& task,
+                                      const LogFiles& logs, bool is_last_look) {
+  const std::string label = label_of(job, task);
+  auto reader = procedure.need(training::log_reader(procedure.params()), "Mend `pattern` or `trainers`.");
+  reader.saved = training::saved_step_of(procedure.params(), task);
   const auto log = procedure.need(training::read_log_since(procedure, {logs.all, job.record.owner.name}, {}, reader),
                                   "Make the job's log readable on this host.");
   const auto remedy =
-      fmt::format("Cancel it (scancel {}), point it at the copied checkpoint, and retry the step.", job.id);
-  const auto too_early = training::began_too_early(log, procedure.params().integer("resumes_from"));
+      has(job.record.running_tasks, task)
+          ? fmt::format(
+                "Stop that task alone (scontrol requeuehold {}), point it at the copied checkpoint, and retry "
+                "the step. The others train on.",
+                address_of(job, task))
+          : fmt::format("Cancel it (scancel {}), point it at the copied checkpoint, and retry the step.", job.id);
+  const auto too_early = training::began_too_early(log, reader.saved.step);
+  if (log.overflowing && !too_early && !is_last_look) return std::nullopt;
   const bool diverged = log.divergence.has_value();
   if ((too_early || diverged) && !log.steps.empty())
     procedure.measure("first_step", static_cast<double>(log.steps.front().number), job.subject);
@@ -71,6 +120,7 @@ const QueueEntry& entry_for(const Queue& entries, const std::string& task) {
 }
 
 struct Started {
+  std::string task;
   LogFiles logs;
   std::optional<std::int64_t> first_step;
 };
@@ -80,25 +130,54 @@ std::optional<Started> look_at_task(Procedure& procedure, const NewJob& job, con
                                     const std::string& task, bool is_last_look) {
   const bool is_over = has_ended(entry.state);
   const bool has_started = (entry.state == "RUNNING" || is_over) && (task.empty() || entry.task == task);
-  Started started{log_files(job.record, {job.id, entry.own_id, entry.task})};
+  Started started{entry.task, log_files(job.record, {job.id, entry.own_id, entry.task})};
   if (has_started && !procedure.params().has("resumes_from")) return started;
-  if (has_started) started.first_step = judge_log(procedure, job, entry.label(), started.logs);
+  if (has_started) started.first_step = judge_log(procedure, job, entry.task, started.logs, is_over || is_last_look);
   if (started.first_step) return started;
   if (!is_over && !is_last_look) return std::nullopt;
   if (has_started) fail_without_steps(procedure, entry.label(), entry.state, started.logs);
-  procedure.fail(fmt::format("{} is still {} ({})", entry.label(), entry.state, entry.reason),
-                 "It stays queued. Clear the reason, then retry the step, which takes it up again.");
+  procedure.fail(
+      fmt::format("{} is still {} ({})", task.empty() ? entry.label() : label_of(job, task), entry.state, entry.reason),
+      "It stays queued. Clear the reason, then retry the step, which takes it up again.");
 }
 
 }  // namespace
 
 void release_with_fresh_logs(Procedure& procedure, const NewJob& job) {
-  Words logs = log_files(job.record, {.job = job.id}).all;
-  for (const auto& task : job.record.running_tasks)
-    append(logs, log_files(job.record, {.job = job.id, .task = task}).all);
-  for (const auto& path : start_held_job(procedure, job.record, job.id, logs))
-    procedure.report(Severity::note,
-                     fmt::format("a file had the name of the log of {}, and is now {}", label_of(job), path));
+  release(procedure, job, {job.id}, log_files(job.record, {.job = job.id}).all);
+}
+
+void release_running_tasks(Procedure& procedure, const NewJob& job, Submission::Origin origin) {
+  const bool is_new = origin == Submission::Origin::now;
+  const Queue entries = is_new ? Queue{} : settled_entries(procedure, job);
+  Words ids;
+  Words logs;
+  for (const auto& task : job.record.running_tasks) {
+    const auto entry = std::ranges::find_if(
+        entries, [&](const QueueEntry& one) { return holds_task(one.task, parse_integer(task).value_or(-1)); });
+    const bool is_listed = entry != entries.end();
+    if (!is_new &&
+        !(is_listed && (is_queued(entry->state) || (has_failed(*entry) && keep_failed_task(procedure, job, *entry)))))
+      continue;
+    ids.push_back(address_of(job, task));
+    append(logs, log_files(job.record, {job.id, is_listed && entry->task == task ? entry->own_id : "", task}).all);
+  }
+  if (ids.empty()) return;
+  // Slurm makes a requeued task wait for two minutes. If it refuses to cut that short, the task only starts later.
+  if (!is_new) {
+    procedure.wait(kAfterRevocation);
+    scontrol_as_owner(procedure, job, {"update", "JobId=" + join(ids, ","), "StartTime=now"});
+  }
+  release(procedure, job, ids, logs);
+}
+
+void release_queued_tasks(Procedure& procedure, const NewJob& job) {
+  if (task_count(value_of(job.record.options(), "array")) <= std::ssize(job.record.running_tasks)) return;
+  // Slurm complains of any task that has finished, and still releases the others.
+  if (scontrol_as_owner(procedure, job, {"release", job.id})) return;
+  for (const auto& entry : entries_of(read_queue(procedure, job.record.owner.name, "state"), job.id))
+    if (entry.reason == "JobHeldUser")
+      procedure.fail(entry.label() + " could not be released", "Retry the step, which leaves the running tasks alone.");
 }
 
 bool is_held_by_owner(const Queue& queue, const std::string& id) {
@@ -121,7 +200,10 @@ void await_start(Procedure& procedure, const NewJob& job) {
     }
     if (tasks.size() < awaited.size()) procedure.wait_until(deadline);
   }
-  measure_log_files(procedure, job, tasks.front().logs);
+  training::FilesByTask files;
+  for (const Started& one : tasks)
+    if (!one.task.empty()) files[one.task] = {one.logs.output, one.logs.errors};
+  measure_log_files(procedure, job, tasks.front().logs, files);
   if (const auto earliest = std::ranges::min(tasks, {}, &Started::first_step).first_step)
     procedure.measure("first_step", static_cast<double>(*earliest), job.subject);
 }
@@ -134,7 +216,7 @@ void judge_completed(Procedure& procedure, const NewJob& job) {
   measure_logs(procedure, job);
   if (!procedure.params().has("resumes_from")) return;
   const LogFiles logs = log_files(job.record, {.job = job.id});
-  const auto first_step = judge_log(procedure, job, label_of(job), logs);
+  const auto first_step = judge_log(procedure, job, "", logs, true);
   if (!first_step) fail_without_steps(procedure, label_of(job), "COMPLETED", logs);
   procedure.measure("first_step", static_cast<double>(*first_step), job.subject);
 }

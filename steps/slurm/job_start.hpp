@@ -20,6 +20,10 @@ struct NewJob {
 
 // Releases a job that was submitted held, once no earlier file has the name of one of its logs.
 void release_with_fresh_logs(Procedure& procedure, const NewJob& job);
+// The same for an array, in two parts: under a limit such as %2, the queued tasks could take the places of those that
+// were running. The first also starts again any of those that has failed or been held since an earlier attempt.
+void release_running_tasks(Procedure& procedure, const NewJob& job, Submission::Origin origin);
+void release_queued_tasks(Procedure& procedure, const NewJob& job);
 bool is_held_by_owner(const Queue& queue, const std::string& id);
 
 // Waits until the job runs: of an array, each task that ran before, or else the first. With `resumes_from`, it then

@@ -2,7 +2,10 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "base/text.hpp"
+#include "steps/checkpoint/host_program.hpp"
 #include "steps/common/sections.hpp"
 #include "steps/slurm/as_owner.hpp"
 #include "steps/slurm/cluster.hpp"
@@ -11,6 +14,7 @@
 #include "steps/slurm/in_login_environment.py.hpp"
 #include "steps/slurm/job_queue.sh.hpp"
 #include "steps/slurm/look_inside_job.py.hpp"
+#include "steps/slurm/withheld.py.hpp"
 
 namespace migrate::steps::slurm {
 namespace {
@@ -36,26 +40,35 @@ Result<JobDescription> description_in(const Sections& sections, const std::strin
   return read_job_description({std::string(trim(*cluster)), id, std::string(trim(*owner))}, *report);
 }
 
+Names ids_in(const Sections& sections) {
+  Names ids;
+  for (const auto& section : sections.all())
+    if (section.name.starts_with(kOwnerSection)) ids.push_back(section.name.substr(kOwnerSection.size()));
+  return ids;
+}
+
 Result<std::vector<JobDescription>> descriptions_in(const CommandResult& result) {
   const auto sections = Sections::read(result, "the survey of jobs");
   if (!sections) return sections.error();
   std::vector<JobDescription> jobs;
-  for (const auto& section : sections->all()) {
-    if (!section.name.starts_with(kOwnerSection)) continue;
-    auto job = description_in(*sections, section.name.substr(kOwnerSection.size()));
+  for (const auto& id : ids_in(*sections)) {
+    auto job = description_in(*sections, id);
     if (!job) return job.error();
     jobs.push_back(std::move(*job));
   }
   return jobs;
 }
 
-std::vector<JobRecord> job_and_dependents(const std::vector<JobDescription>& jobs) {
-  std::vector<JobRecord> records;
-  for (const auto& job : jobs) {
-    records.push_back(job.record);
-    records.back().dependent = records.size() > 1;
-  }
-  return records;
+const CommandResult& survey(Procedure& procedure, const Names& ids) {
+  static const std::string program = checkpoint::bundled(
+      {{"withheld", embedded::steps_slurm_withheld_py}, {"describe_job", embedded::steps_slurm_describe_job_py}});
+  return procedure.run({.key = "record",
+                        .script = sectioned_with_owner(embedded::steps_slurm_describe_jobs_sh),
+                        .env = {{"JOB_IDS", join(ids, " ")},
+                                {"IN_LOGIN", std::string(embedded::steps_slurm_in_login_environment_py)},
+                                {"DESCRIBE", program},
+                                {"LOOK_INSIDE", std::string(embedded::steps_slurm_look_inside_job_py)}},
+                        .max_output = kMostOutput});
 }
 
 }  // namespace
@@ -76,14 +89,7 @@ std::vector<JobDescription> describe_jobs(Procedure& procedure, const SelectedJo
   Names ids = jobs.selected;
   append(ids, jobs.dependents);
   if (ids.empty()) return {};
-  const auto& result = procedure.run({.key = "record",
-                                      .script = sectioned_with_owner(embedded::steps_slurm_describe_jobs_sh),
-                                      .env = {{"JOB_IDS", join(ids, " ")},
-                                              {"IN_LOGIN", std::string(embedded::steps_slurm_in_login_environment_py)},
-                                              {"DESCRIBE", std::string(embedded::steps_slurm_describe_job_py)},
-                                              {"LOOK_INSIDE", std::string(embedded::steps_slurm_look_inside_job_py)}},
-                                      .max_output = kMostOutput});
-  auto described = procedure.need(descriptions_in(result), remedy);
+  auto described = procedure.need(descriptions_in(survey(procedure, ids)), remedy);
   if (described.size() != ids.size()) procedure.fail("the survey of jobs left some out", remedy);
   for (auto& job : described) job.record.dependent = has(jobs.dependents, job.record.id);
   return described;
@@ -92,16 +98,35 @@ std::vector<JobDescription> describe_jobs(Procedure& procedure, const SelectedJo
 std::vector<JobRecord> record_job(Procedure& procedure, const std::string& job_id) {
   SelectedJobs jobs{.selected = {job_id}, .dependents = dependents_of(read_queue(procedure), {job_id})};
   std::erase(jobs.dependents, job_id);
-  return job_and_dependents(describe_jobs(procedure, jobs));
+  std::vector<JobRecord> records;
+  for (auto& job : describe_jobs(procedure, jobs)) records.push_back(std::move(job.record));
+  return records;
+}
+
+std::optional<Error> try_to_record_jobs(Procedure& procedure, const Names& ids) {
+  if (ids.empty()) return std::nullopt;
+  const auto described = descriptions_in(survey(procedure, ids));
+  return described ? std::nullopt : std::optional(described.error());
 }
 
 std::vector<JobRecord> recorded_jobs(const Procedure& procedure) {
+  std::vector<JobRecord> records;
   for (const auto& attempt : *procedure.context().forward) {
     const auto* result = attempt.find(procedure.host(), "record-1");
     if (result == nullptr) continue;
-    if (const auto jobs = descriptions_in(*result)) return job_and_dependents(*jobs);
+    const auto sections = Sections::read(*result, "the survey of jobs");
+    if (!sections) continue;
+    for (const auto& id : ids_in(*sections)) {
+      auto job = description_in(*sections, id);
+      if (job && std::ranges::count(records, id, &JobRecord::id) == 0) records.push_back(std::move(job->record));
+    }
   }
-  return {};
+  return records;
+}
+
+const JobRecord* record_of(const std::vector<JobRecord>& records, const Job& job) {
+  const auto found = std::ranges::find(records, job.whole_id(), &JobRecord::id);
+  return found == records.end() ? nullptr : &*found;
 }
 
 }  // namespace migrate::steps::slurm

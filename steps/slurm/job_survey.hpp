@@ -1,9 +1,11 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "steps/common/procedure.hpp"
+#include "steps/slurm/job.hpp"
 #include "steps/slurm/job_description.hpp"
 #include "steps/slurm/job_selection.hpp"
 
@@ -18,7 +20,10 @@ std::vector<JobDescription> describe_jobs(Procedure& procedure, const SelectedJo
 
 // The job ("12", "12_3"), and then the queued jobs that wait for it. Call it before anything disturbs the job.
 std::vector<JobRecord> record_job(Procedure& procedure, const std::string& job_id);
-// For an undo: what record_job() gave in the first attempt that got so far. Empty when none did.
+// The same for whole jobs, and without failing the step. Says why some job was left out.
+std::optional<Error> try_to_record_jobs(Procedure& procedure, const Names& ids);
+// For an undo: each job that those two recorded, from the first attempt that did.
 std::vector<JobRecord> recorded_jobs(const Procedure& procedure);
+const JobRecord* record_of(const std::vector<JobRecord>& records, const Job& job);  // null when there is none
 
 }  // namespace migrate::steps::slurm

@@ -7,6 +7,7 @@
 #include "steps/slurm/job_survey.hpp"
 #include "steps/slurm/log_pattern.hpp"
 #include "steps/trainers/recognition.hpp"
+#include "steps/workload/task_log.hpp"
 
 namespace migrate::steps {
 namespace {
@@ -86,6 +87,18 @@ std::optional<trainers::Recognised> trainer_of(const JobDescription& job,
   return best;
 }
 
+void warn_of_rest_of_script(Procedure& procedure, const JobRecord& record, const std::string& trainer,
+                            const std::vector<trainers::Profile>& profiles) {
+  const auto profile = std::ranges::find(profiles, trainer, &trainers::Profile::name);
+  if (!record.running || record.after_training.empty() || profile == profiles.end() || !profile->signal ||
+      profile->afterwards != trainers::Afterwards::quits)
+    return;
+  procedure.report(Severity::warning,
+                   fmt::format("{} quits when it is asked to save, and its batch script then runs {}", record.label(),
+                               excerpt_of(first_few(record.after_training))),
+                   "If that must not run yet, move the job with `save: periodic`.");
+}
+
 void measure_job(Procedure& procedure, const JobDescription& job, const std::vector<trainers::Profile>& profiles) {
   const JobRecord& record = job.record;
   const auto measure = [&](const char* metric, const std::string& text, const char* why_not = "Slurm gives none") {
@@ -108,7 +121,15 @@ void measure_job(Procedure& procedure, const JobDescription& job, const std::vec
                                            .task = one_runs ? record.running_tasks.front() : ""});
   measure("log", record.is_interactive() ? "" : logs.output, "it is interactive");
   measure("error_log", record.is_interactive() ? "" : logs.errors, "it is interactive");
+  training::FilesByTask task_logs;
+  for (const auto& [task, own_id] : job.task_ids) {
+    if (!has(record.running_tasks, task)) continue;
+    const LogFiles files = log_files(record, {.job = record.whole_id(), .own = own_id, .task = task});
+    task_logs[task] = {files.output, files.errors};
+  }
+  measure("task_logs", training::to_text(task_logs));
   const auto trainer = trainer_of(job, profiles);
+  if (trainer) warn_of_rest_of_script(procedure, record, trainer->trainer, profiles);
   measure("trainer", trainer ? trainer->trainer : "", "neither its script nor its processes tell");
   measure("checkpoint_folder", trainer ? trainer->folder.value_or("") : "",
           "neither its script nor its processes tell");
@@ -205,6 +226,7 @@ Kind slurm_jobs_kind() {
                   {.name = "image", .help = "its container images, with commas between"},
                   {.name = "log", .help = "its output; that of the first running task of an array"},
                   {.name = "error_log", .help = "its standard error, which may be the same file"},
+                  {.name = "task_logs", .help = "both files of each running task of an array, as JSON"},
                   {.name = "trainer", .help = "the profile that fits it, where that can be told"},
                   {.name = "checkpoint_folder", .help = "where it saves, where that can be told"}},
       .tested_against = "real Slurm 22.05 with slurmdbd",

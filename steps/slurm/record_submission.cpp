@@ -94,8 +94,11 @@ Submission submit_job(Procedure& procedure, JobRecord record, const Queue& queue
   procedure.report(Severity::note, fmt::format("{} of {} is job {} here{}{}", record.label(), record.owner.name, job.id,
                                                submission.origin == Origin::now ? "" : ", from an earlier submission",
                                                stays_held ? "; it was held, and stays so" : ""));
-  if (!stays_held && (submission.origin == Origin::now || is_held_by_owner(queue, job.id)))
+  if (!record.running_tasks.empty()) {
+    release_running_tasks(procedure, job, submission.origin);
+  } else if (!stays_held && (submission.origin == Origin::now || is_held_by_owner(queue, job.id))) {
     release_with_fresh_logs(procedure, job);
+  }
   return submission;
 }
 
@@ -103,8 +106,9 @@ void follow_job(Procedure& procedure, const NewJob& job, Origin origin) {
   procedure.measure("job_id", job.id, job.subject);
   procedure.measure("user", job.record.owner.name, job.subject);
   if (origin == Origin::completed) return judge_completed(procedure, job);
-  if (job.record.running || procedure.params().has("resumes_from")) return await_start(procedure, job);
-  measure_logs(procedure, job);
+  if (!job.record.running && !procedure.params().has("resumes_from")) return measure_logs(procedure, job);
+  await_start(procedure, job);
+  if (!job.record.running_tasks.empty()) release_queued_tasks(procedure, job);
 }
 
 // Submits a job that waits for others, unless one of those is absent.

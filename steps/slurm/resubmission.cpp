@@ -4,22 +4,23 @@
 
 #include <algorithm>
 
-#include "base/assert.hpp"
 #include "base/json.hpp"
 #include "base/pattern.hpp"
 #include "base/text.hpp"
+#include "steps/checkpoint/host_program.hpp"
 #include "steps/slurm/array_tasks.hpp"
 #include "steps/slurm/as_owner.hpp"
 #include "steps/slurm/cluster.hpp"
 #include "steps/slurm/in_login_environment.py.hpp"
 #include "steps/slurm/job_survey.hpp"
-#include "steps/slurm/log_pattern.hpp"
 #include "steps/slurm/submit_job.py.hpp"
+#include "steps/slurm/withheld.py.hpp"
 
 namespace migrate::steps::slurm {
 namespace {
 
 constexpr std::string_view kMovedFrom = "migrate-from-";
+constexpr std::string_view kAgain = "migrate-again-";
 // Linux allows 128 KiB for one variable.
 constexpr std::size_t kLongestRequest = 127'000;
 
@@ -68,30 +69,41 @@ Value::Map submission_request(const JobRecord& record, const Mark& mark) {
 }
 
 // Has submit_job.py carry out `action`, and gives its answer.
-Value ask(Procedure& procedure, const JobRecord& record, const std::string& action, Effect effect, Value::Map request) {
+Result<Value, NotSubmitted> ask(Procedure& procedure, const JobRecord& record, const std::string& action, Effect effect,
+                                Value::Map request) {
   const std::string remedy = fmt::format(
       "Mend the cause, then retry the step. It acts as {}, so it needs `sudo: true`, and python3 on this host.",
       record.owner.name);
   request.emplace_back("action", action);
   const std::string input = to_json(request);
   if (input.size() > kLongestRequest)
-    procedure.fail(fmt::format("the script and the environment of {} are too long to send", record.label()),
-                   "Put its script on this cluster, and give the step that `script`.");
-  const Words words{"python3", "-I", "-c", std::string(embedded::steps_slurm_in_login_environment_py),
-                    std::string(embedded::steps_slurm_submit_job_py)};
+    return NotSubmitted{fmt::format("the script and the environment of {} are too long to send", record.label()),
+                        "Put its script on this cluster, and give the step that `script`."};
+  static const std::string program = checkpoint::bundled(
+      {{"withheld", embedded::steps_slurm_withheld_py}, {"submit_job", embedded::steps_slurm_submit_job_py}});
+  const Words words{"python3", "-I", "-c", std::string(embedded::steps_slurm_in_login_environment_py), program};
   const auto what = fmt::format("the command to {} {}", action, record.label());
-  const auto output = procedure.need(
-      run_as_owner(procedure, {action + "-" + record.id, effect, record.owner.name, words, input}, what), remedy);
-  auto answer = parse_json(output);
-  if (!answer || (*answer)["done"].text() != action) procedure.fail(what + " gave no whole answer", remedy);
+  const auto output =
+      run_as_owner(procedure, {action + "-" + record.id, effect, record.owner.name, words, input}, what);
+  if (!output) return NotSubmitted{output.error().message, remedy};
+  auto answer = parse_json(*output);
+  if (!answer || (*answer)["done"].text() != action) return NotSubmitted{what + " gave no whole answer", remedy};
   return std::move(*answer);
 }
 
-void require_script(Procedure& procedure, const JobRecord& record) {
-  if (record.is_interactive())
-    procedure.fail(
-        fmt::format("{} of {} is interactive, and has no batch script to submit", record.label(), record.owner.name),
-        "Leave it out of the selection, and have its owner start it again.");
+template <typename T>
+T need(Procedure& procedure, Result<T, NotSubmitted> result) {
+  if (!result) procedure.fail(result.error().message, result.error().remedy);
+  return std::move(*result);
+}
+
+NotSubmitted lacks_a_script(const JobRecord& record) {
+  return {fmt::format("{} of {} is interactive, and has no batch script to submit", record.label(), record.owner.name),
+          "Leave it out of the selection, and have its owner start it again."};
+}
+
+Value::Map receipt_request(const JobRecord& record, const Mark& mark) {
+  return {{"mark", mark.word}, {"workdir", record.workdir}};
 }
 
 // What an earlier submission whose parts are in `states` amounts to. Nothing when it has failed.
@@ -104,19 +116,44 @@ std::optional<Submission> outcome_of(const std::string& id, const Names& states)
 
 // Slurm drops a condition once it is met, and a job that quit after saving has met `afterok` too early.
 void point_at(Procedure& procedure, JobRecord dependent, const JobRecord& original, const std::string& new_id) {
-  for (auto& condition : dependent.dependency.conditions)
-    if (condition.job == original.whole_id()) condition.job = new_id;
+  dependent.dependency = dependent.dependency.redirected(original.whole_id(), new_id);
   const Queue queue = read_queue(procedure, dependent.owner.name);
   const Queue entries = entries_of(queue, dependent.whole_id());
-  if (entries.empty() || !std::ranges::all_of(entries, is_queued, &QueueEntry::state))
-    return procedure.report(
-        Severity::warning,
-        fmt::format("{} waited for {}, and is no longer queued", dependent.label(), original.label()),
-        "See with sacct whether it ran too early, and submit it again if so.");
+  if (entries.empty() || !std::ranges::all_of(entries, is_queued, &QueueEntry::state)) return;
   const Words words{"scontrol", "update", "JobId=" + dependent.whole_id(), "Dependency=" + dependent.dependency.text()};
   procedure.need(
       run_as_owner(procedure, {"repoint-" + dependent.id, Effect::idempotent, dependent.owner.name, words}, "scontrol"),
       kCheckSlurm);
+}
+
+Result<Submission, NotSubmitted> try_to_submit_once(Procedure& procedure, const JobRecord& record, const Mark& mark,
+                                                    const Queue& queue, Effect effect) {
+  if (record.is_interactive()) return lacks_a_script(record);
+  const auto marked = find_submission(queue, mark, record.owner.name);
+  if (marked && marked->origin == Submission::Origin::earlier) return *marked;
+  const auto submit = [&] { return ask(procedure, record, "submit", effect, submission_request(record, mark)); };
+  auto answer = submit();
+  if (!answer) return answer.error();
+  // A completed job counts only while it has its receipt, which a rollback removes.
+  if (marked && answer->find("receipt") != nullptr) return *marked;
+  Names states;
+  for (const auto& entry : entries_of(queue, (*answer)["id"].text())) states.push_back(entry.state);
+  if (states.empty()) states = (*answer)["states"].texts();
+  if (answer->find("receipt") != nullptr && !states.empty()) {
+    if (const auto earlier = outcome_of((*answer)["id"].text(), states)) return *earlier;
+    forget_submission(procedure, record, mark);
+    answer = submit();
+    if (!answer) return answer.error();
+  }
+  const std::string& id = (*answer)["id"].text();
+  if (answer->find("receipt") != nullptr)
+    return NotSubmitted{
+        fmt::format("{} was submitted here before{}, and Slurm cannot say what became of it", record.label(),
+                    id.empty() ? "" : ", as job " + printable(id)),
+        fmt::format("Read its log. If it must run again, remove {} and retry the step.", (*answer)["receipt"].text())};
+  if (!parse_integer(id))
+    return NotSubmitted{"sbatch gave no job id", "Look for the job with squeue, then retry the step."};
+  return Submission{id, Submission::Origin::now};
 }
 
 }  // namespace
@@ -140,60 +177,47 @@ std::optional<Submission> find_submission(const Queue& queue, const Mark& mark, 
 }
 
 Submission submit_once(Procedure& procedure, const JobRecord& record, const Mark& mark, const Queue& queue) {
-  require_script(procedure, record);
-  const auto marked = find_submission(queue, mark, record.owner.name);
-  if (marked && marked->origin == Submission::Origin::earlier) return *marked;
-  const auto submit = [&] {
-    return ask(procedure, record, "submit", Effect::change, submission_request(record, mark));
-  };
-  Value answer = submit();
-  // A completed job counts only while it has its receipt, which a rollback removes.
-  if (marked && answer.find("receipt") != nullptr) return *marked;
-  const auto states_of_earlier = [&] {
-    Names states;
-    for (const auto& entry : entries_of(queue, answer["id"].text())) states.push_back(entry.state);
-    return states.empty() ? answer["states"].texts() : states;
-  };
-  if (const Names states = states_of_earlier(); answer.find("receipt") != nullptr && !states.empty()) {
-    if (const auto earlier = outcome_of(answer["id"].text(), states)) return *earlier;
-    forget_submission(procedure, record, mark);
-    answer = submit();
-  }
-  const std::string& id = answer["id"].text();
-  if (answer.find("receipt") != nullptr)
-    procedure.fail(
-        fmt::format("{} was submitted here before{}, and Slurm cannot say what became of it", record.label(),
-                    id.empty() ? "" : ", as job " + printable(id)),
-        fmt::format("Read its log. If it must run again, remove {} and retry the step.", answer["receipt"].text()));
-  if (!parse_integer(id)) procedure.fail("sbatch gave no job id", "Look for the job with squeue, then retry the step.");
-  return {id, Submission::Origin::now};
+  return need(procedure, try_to_submit_once(procedure, record, mark, queue, Effect::change));
 }
 
-Words start_held_job(Procedure& procedure, const JobRecord& record, const std::string& id, const Words& logs) {
-  return ask(procedure, record, "start", Effect::idempotent, {{"id", id}, {"logs", Value::list_of(logs)}})["renamed"]
-      .texts();
+Words start_held_jobs(Procedure& procedure, const JobRecord& record, const Words& ids, const Words& logs) {
+  const Value::Map request{{"id", join(ids, ",")}, {"logs", Value::list_of(logs)}};
+  return need(procedure, ask(procedure, record, "start", Effect::idempotent, request))["renamed"].texts();
 }
 
 void forget_submission(Procedure& procedure, const JobRecord& record, const Mark& mark) {
-  ask(procedure, record, "forget", Effect::idempotent, {{"mark", mark.word}, {"workdir", record.workdir}});
+  need(procedure, ask(procedure, record, "forget", Effect::idempotent, receipt_request(record, mark)));
 }
 
 std::string refusal_of(Procedure& procedure, const JobRecord& record) {
-  require_script(procedure, record);
-  return ask(procedure, record, "try", Effect::read, submission_request(record, {"migrate"}))["refusal"].text();
+  if (record.is_interactive()) need<Value>(procedure, lacks_a_script(record));
+  const auto request = submission_request(record, {"migrate"});
+  return need(procedure, ask(procedure, record, "try", Effect::read, request))["refusal"].text();
 }
 
-Submitted submit_again(Procedure& procedure, const std::vector<JobRecord>& records, const Words& options) {
-  MIGRATE_ASSERT(!records.empty());
-  JobRecord record = records.front();
+Result<std::string, NotSubmitted> submit_again(Procedure& procedure, JobRecord record, const Words& tasks,
+                                               const std::vector<JobRecord>& others) {
   set_option(record.components.front(), {"open-mode", "append"});
-  for (const auto& option : read_options(options)) set_option(record.components.front(), option);
-  const Mark mark = mark_with("migrate-again-", record.cluster, record.id);
-  const Submission submission = submit_once(procedure, record, mark, read_queue(procedure, record.owner.name));
-  if (submission.origin != Submission::Origin::completed)
-    for (const auto& dependent : records)
-      if (dependent.dependency.waits_for(record.whole_id())) point_at(procedure, dependent, record, submission.id);
-  return {submission.id, log_files(record, {.job = submission.id}).all};
+  if (!tasks.empty()) {
+    set_option(record.components.front(), {"array", join(tasks, ",")});
+    // The id goes into the mark, and other tasks of the array may have been submitted again before.
+    record.id += fmt::format("_{}_{}", tasks.front(), tasks.size());
+  }
+  const Mark mark = mark_with(kAgain, record.cluster, record.id);
+  // The mark and the receipt make it safe to repeat, which the undo of slurm.drain may do unasked.
+  const auto submission =
+      try_to_submit_once(procedure, record, mark, read_queue(procedure, record.owner.name), Effect::idempotent);
+  if (!submission) return submission.error();
+  if (submission->origin != Submission::Origin::completed)
+    for (const auto& other : others)
+      if (other.dependency.waits_for(record.whole_id())) point_at(procedure, other, record, submission->id);
+  return submission->id;
+}
+
+bool was_submitted_again(Procedure& procedure, const JobRecord& record) {
+  const auto request = receipt_request(record, mark_with(kAgain, record.cluster, record.id));
+  const auto answer = ask(procedure, record, "recall", Effect::read, request);
+  return answer && answer->find("receipt") != nullptr;
 }
 
 }  // namespace migrate::steps::slurm

@@ -11,14 +11,17 @@
 // Submits recorded jobs as their owners, at most once each. Nothing here reads the step's parameters.
 namespace migrate::steps::slurm {
 
-struct Submitted {
-  std::string id;
-  Words logs;  // patterns with `*` for an array
+struct NotSubmitted {
+  std::string message;
+  std::string remedy;
 };
 
-// For an undo: submits records.front() again on its own cluster, where it appends to its log, and points the queued
-// jobs that waited for it at the new job. It does not wait. `options` win over the job's own.
-Submitted submit_again(Procedure& procedure, const std::vector<JobRecord>& records, const Words& options = {});
+// For an undo: submits the job again on its own cluster, where it appends to its log; of an array, only `tasks` where
+// they are given. It points those of `others` that waited for it at the new job, and gives that job's id at once.
+Result<std::string, NotSubmitted> submit_again(Procedure& procedure, JobRecord record, const Words& tasks,
+                                               const std::vector<JobRecord>& others);
+// Whether an undo has done that for the whole job, however long ago.
+bool was_submitted_again(Procedure& procedure, const JobRecord& record);
 
 // A word in the new job's comment, by which any later attempt finds it.
 struct Mark {
@@ -41,8 +44,8 @@ std::optional<Submission> find_submission(const Queue& queue, const Mark& mark, 
 // `queue` is what Slurm has now. A job that has failed is submitted anew; one whose fate is unknown fails the step.
 Submission submit_once(Procedure& procedure, const JobRecord& record, const Mark& mark, const Queue& queue);
 
-// Renames any files that have the names of `logs`, and releases the held job. Gives their new names.
-Words start_held_job(Procedure& procedure, const JobRecord& record, const std::string& id, const Words& logs);
+// Renames any files that have the names of `logs`, and releases the held jobs or tasks. Gives the files' new names.
+Words start_held_jobs(Procedure& procedure, const JobRecord& record, const Words& ids, const Words& logs);
 
 // Lets the job be submitted anew, once its submission has been cancelled or has failed.
 void forget_submission(Procedure& procedure, const JobRecord& record, const Mark& mark);

@@ -9,7 +9,7 @@ long_fields() { printf '%s:0\037,' "$@" | sed 's/,$//' && printf '\036'; }
 
 section jobs squeue --noheader --all --array --states=all ${JOB_OWNER:+"--user=$JOB_OWNER"} \
   --Format="$(long_fields JobID State Reason UserName NodeList NumNodes Comment Name \
-    JobArrayID Partition PriorityLong RestartCnt Requeue BatchFlag Dependency AllocNodes WorkDir StdOut StdErr)"
+    JobArrayID Partition PriorityLong RestartCnt Requeue BatchFlag Dependency AllocNodes WorkDir StdOut StdErr Command)"
 if [ -n "${WHOLE_CLUSTER:-}" ]; then
   section partitions sinfo --noheader --all --format="$(fields %R %a %N)"
   section nodes sinfo --noheader --all --Node --format="$(fields %N %T %G %E)"

@@ -11,6 +11,8 @@ import sys
 import time
 from typing import Any, Dict, List, Optional
 
+from withheld import restore, secrets_in
+
 Request = Dict[str, Any]
 
 
@@ -29,15 +31,27 @@ def own_file(request: Request, ending: str) -> str:
     return os.path.join(folder, f".{request['mark']}.{ending}")
 
 
+def owners_script(request: Request) -> bytes:
+    """What the file at the script's own path holds, if there is one."""
+    if not os.path.isfile(request["script_path"]) or not os.access(request["script_path"], os.R_OK):
+        return b""
+    with open(request["script_path"], "rb") as file:
+        return file.read()
+
+
+def with_secrets(request: Request) -> Request:
+    """Puts back what was withheld from the record: from the step's `environment`, or else from the owner's file."""
+    secrets = {**secrets_in(owners_script(request).decode(errors="replace")), **request["environment"]}
+    return {**request, "script": restore(request["script"], secrets),
+            **{key: [restore(word, secrets) for word in request[key]] for key in ("options", "arguments")},
+            "environment": {name: restore(value, secrets) for name, value in request["environment"].items()}}
+
+
 def script_file(request: Request) -> str:
     """The owner's own file where it holds this very script, because a job may look for its neighbours there."""
     text = request["script"].encode()
-    if not text:
+    if not text or owners_script(request) == text:
         return str(request["script_path"])
-    if os.path.isfile(request["script_path"]) and os.access(request["script_path"], os.R_OK):
-        with open(request["script_path"], "rb") as existing:
-            if existing.read() == text:
-                return str(request["script_path"])
     path = own_file(request, "sbatch")
     with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb") as file:
         file.write(text)
@@ -69,6 +83,7 @@ def submit(request: Request) -> Request:
     if not os.path.isdir(request["workdir"]):
         raise OSError(f"the job's folder {request['workdir']} does not exist here")
     receipt = own_file(request, "submitted")
+    request = with_secrets(request)
     script = script_file(request)
     try:
         file = open(receipt, "x")
@@ -89,6 +104,7 @@ def submit(request: Request) -> Request:
 
 def try_out(request: Request) -> Request:
     """Asks whether Slurm would take the job, and leaves nothing behind."""
+    request = with_secrets(request)
     with os.fdopen(os.memfd_create("script"), "w") as script:
         script.write(request["script"])
         script.flush()
@@ -111,6 +127,11 @@ def start(request: Request) -> Request:
     return {"renamed": renamed}
 
 
+def recall(request: Request) -> Request:
+    receipt = own_file(request, "submitted")
+    return earlier_submission(receipt) if os.path.exists(receipt) else {}
+
+
 def forget(request: Request) -> Request:
     for ending in ("submitted", "sbatch"):
         if os.path.exists(own_file(request, ending)):
@@ -120,12 +141,6 @@ def forget(request: Request) -> Request:
 
 def main() -> None:
     request = json.loads(sys.stdin.buffer.read())
-    action = {"submit": submit, "try": try_out, "start": start, "forget": forget}[request["action"]]
+    action = {"submit": submit, "try": try_out, "start": start, "recall": recall, "forget": forget}[request["action"]]
     os.chdir("/")
-    try:
-        print(json.dumps({"done": request["action"], **action(request)}))
-    except OSError as error:
-        sys.exit(str(error))
-
-
-main()
+    print(json.dumps({"done": request["action"], **action(request)}))

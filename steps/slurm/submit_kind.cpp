@@ -6,6 +6,7 @@
 #include "steps/slurm/submission.hpp"
 #include "steps/trainers/profile.hpp"
 #include "steps/workload/log_params.hpp"
+#include "steps/workload/saved_steps.hpp"
 
 namespace migrate::steps {
 namespace {
@@ -21,6 +22,7 @@ std::optional<Error> check(const Params& params) {
   }
   if (const auto relocation = read_relocation(params); !relocation) return relocation.error();
   if (auto error = check_submission(params)) return error;
+  if (auto error = training::check_resumes_from(params)) return error;
   return training::check_reader(params);
 }
 
@@ -49,9 +51,7 @@ std::vector<ParamSpec> params() {
            .type = ParamType::flag,
            .help = "false: submit a `script` as if there were no `record`",
            .fallback = true},
-          {.name = "resumes_from",
-           .type = ParamType::integer,
-           .help = "the checkpoint's step: the first step that the job logs must not be earlier"},
+          training::resumes_from_param("the first step that the job logs must not be earlier"),
           {.name = "log", .help = "where the training is logged, if srun has its own --output; %j is the job's id"},
           trainers::trainer_param(),
           trainers::trainers_param(),
@@ -79,7 +79,8 @@ Kind slurm_submit_kind() {
                   {.name = "user", .help = "whom it was submitted as"},
                   {.name = "log", .help = "where its output goes; the file holds only this run"},
                   {.name = "error_log", .help = "its standard error, which may be the same file"},
-                  {.name = "first_step", .help = "the first training step that it logged"},
+                  {.name = "task_logs", .help = "both files of each task of an array that was waited for, as JSON"},
+                  {.name = "first_step", .help = "the first training step that it logged; of an array, the lowest"},
                   {.name = "submitted", .help = "the jobs that are now here, with those that came along"}},
       .tested_against = "real Slurm 22.05 with slurmdbd, and a PyTorch job",
       .next = follow<submit>,

@@ -4,19 +4,43 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 #include <variant>
 
 #include "base/lists.hpp"
 #include "base/text.hpp"
 #include "steps/slurm/cluster.hpp"
 #include "steps/slurm/holding.hpp"
+#include "steps/slurm/job_survey.hpp"
 #include "steps/workload/log_params.hpp"
 
 namespace migrate::steps::slurm {
 namespace {
 
-// How long a job whose log has no steps must keep running.
-constexpr Duration kSteadyRun = std::chrono::seconds(15);
+// How long a running job gets when its log has never shown training, and most likely never will.
+constexpr Duration kWaitForSilentJob = std::chrono::minutes(2);
+
+const training::LogReader& loss_reader() {
+  static const training::LogReader reader{
+      .custom = training::CustomReader{Pattern(R"((?i)loss\W{1,3}(\d+\.\d+(?:e-?\d+)?)())")}};
+  return reader;
+}
+
+// Whether one kind of line has come with several losses. A list of settings may name a loss too, but only once.
+bool shows_changing_losses(std::string_view text) {
+  constexpr std::size_t kLossesNeeded = 3;
+  static const Pattern numbers(R"([-\d.\s]+)");
+  std::map<std::string, std::set<std::string_view>> losses;  // by the words before them
+  for (const auto line : split_lines(text)) {
+    const auto found = loss_reader().custom.value().pattern.search(line);
+    if (!found) continue;
+    const auto before = line.substr(0, static_cast<std::size_t>((*found)[1].data() - line.data()));
+    auto& values = losses[numbers.erased_from(before)];
+    values.insert((*found)[1]);
+    if (values.size() >= kLossesNeeded) return true;
+  }
+  return false;
+}
 
 struct Proven {};
 struct NotYet {
@@ -31,7 +55,11 @@ class TrainingJudge {
   Verdict judge(const ExpectedTraining& expected, const Job* now) {
     const Job& job = expected.job;
     if (now == nullptr) return NotTraining{job, "it has ended, and Slurm has forgotten it", true};
-    if (now->held()) return NotTraining{job, fmt::format("it is held ({})", printable(now->reason)), true};
+    if (now->held())
+      return NotTraining{job, fmt::format("it is held ({})", printable(now->reason)), true,
+                         fmt::format("Unless it is meant to be, run `scontrol release {}`. Then roll back again with "
+                                     "--retry-failed.",
+                                     job.address())};
     if (now->state == "PENDING") {
       running_since_.erase(job.address());
       if (job.running()) return NotTraining{job, "it has gone back to the queue", true};
@@ -64,6 +92,7 @@ class TrainingJudge {
     const auto place = expected.log.place_for(now);
     const auto log = training::read_log_since(procedure_, place, expected.mark, expected.log.reader);
     if (!log) return NotTraining{now, "it runs, but " + log.error().message};
+    if (log->overflowing) return NotYet{log->divergence.value_or("")};
     if (log->divergence && !log->recovered) return NotTraining{now, *log->divergence};
     if (std::max(log->steps.size(), log->losses.size()) >= expected.steps_needed) {
       const std::string at = log->steps.empty() ? "" : fmt::format(", at step {}", log->steps.back().number);
@@ -71,16 +100,20 @@ class TrainingJudge {
       warn_of_a_fresh_start(expected, now, *log);
       return Proven{};
     }
+    if (expected.shown != Shown::steps) {
+      const auto losses = training::excerpt_since(procedure_, place, expected.mark, loss_reader());
+      if (losses && shows_changing_losses(losses->text)) {
+        procedure_.report(Severity::note, fmt::format("{} logs new losses", now.label()));
+        return Proven{};
+      }
+    }
     const std::string logs = printable(join(place.paths, " and "));
-    if (expected.logs_steps) return NotYet{fmt::format("it runs, but has logged no new step in {}", logs)};
     const Time since = running_since_.emplace(now.address(), procedure_.now()).first->second;
-    if (procedure_.now() - since < kSteadyRun) return NotYet{"it has only just started"};
-    procedure_.report(
-        Severity::warning,
-        fmt::format("{} runs, but {} has never shown a step, so it cannot show that the job trains", now.label(), logs),
-        "Ask its owner to look. For a log elsewhere give `log`, and for one of another form give the "
-        "trainer's profile a `log.pattern`.");
-    return Proven{};
+    if (expected.shown != Shown::nothing || procedure_.now() - since < kWaitForSilentJob)
+      return NotYet{fmt::format("it runs, but has logged no new step in {}", logs)};
+    return NotTraining{now, fmt::format("it runs, but {} has never shown a step, so there is no proof", logs), false,
+                       "If it is still starting, roll back again with --retry-failed. Otherwise see for yourself that "
+                       "it trains, `migrate resolve` the step with `--outcome retry`, and roll back again."};
   }
 
   Procedure& procedure_;
@@ -89,15 +122,23 @@ class TrainingJudge {
 
 }  // namespace
 
-LogSource log_source(Procedure& procedure, const std::vector<JobRecord>& records) {
-  LogSource source{procedure.need(training::log_reader(procedure.params()), "Mend the step's `trainer` or `trainers`."),
-                   procedure.params().list("log")};
-  if (!records.empty()) append(source.patterns, records.front().step_logs);
+LogSource log_source(Procedure& procedure) {
+  const Params& params = procedure.params();
+  LogSource source{procedure.need(training::log_reader(params), "Mend the step's `trainer` or `trainers`."),
+                   params.list("log")};
+  if (params.has("log_pattern"))
+    source.reader.custom =
+        procedure.need(training::custom_reader(params.text("log_pattern"), ""), "Mend `log_pattern`.");
+  return source;
+}
+
+LogSource with_step_logs(LogSource source, const std::vector<JobRecord>& records, const Job& job) {
+  if (const JobRecord* record = record_of(records, job)) append(source.patterns, record->step_logs);
   return source;
 }
 
 ExpectedTraining expect_training(Procedure& procedure, const Job& job, const Job& earlier, LogSource log) {
-  ExpectedTraining expected{.job = job, .log = std::move(log)};
+  ExpectedTraining expected{.job = job, .earlier = earlier, .log = std::move(log)};
   auto place = expected.log.place_for(job);
   for (const auto& path : earlier.logs(expected.log.patterns))
     if (!has(place.paths, path)) place.paths.push_back(path);
@@ -105,7 +146,12 @@ ExpectedTraining expect_training(Procedure& procedure, const Job& job, const Job
   const auto mark = training::mark_log(procedure, place);
   if (end && mark) {
     const auto so_far = training::read_training_log(end->text, expected.log.reader);
-    expected.logs_steps = so_far.shows_training();
+    if (so_far.shows_training()) {
+      expected.shown = Shown::steps;
+    } else if (const auto losses = training::excerpt_of_end(procedure, place, loss_reader());
+               losses && shows_changing_losses(losses->text)) {
+      expected.shown = Shown::losses;
+    }
     if (const auto& steps = so_far.steps; steps.size() >= 2 && !so_far.epochs)
       expected.reached = Reached{steps.back().number, steps.back().number - steps[steps.size() - 2].number};
     expected.mark = *mark;
@@ -145,22 +191,29 @@ std::vector<NotTraining> await_training(Procedure& procedure, std::vector<Expect
 }
 
 void report_not_training(Procedure& procedure, const std::vector<NotTraining>& failures) {
-  if (failures.empty()) return;
-  // One finding for all, because a rollback shows only a step's first.
-  Words jobs;
-  Words logs;
-  for (const auto& [job, why, left_its_nodes] : failures) {
-    jobs.push_back(fmt::format("{} of {} is not training again: {}", job.label(), job.user, why));
-    logs.push_back(job.workdir.empty() ? "its log" : printable(job.logs({}).front()));
+  for (const auto& [job, why, left_its_nodes, remedy] : failures) {
+    const std::string log = job.workdir.empty() ? "its log" : printable(job.logs({}).front());
+    const std::string usual = fmt::format("Read {}, mend the cause, and roll back again with --retry-failed{}.", log,
+                                          left_its_nodes ? ", which starts it again" : "");
+    procedure.report(Severity::error, fmt::format("{} of {} is not training again: {}", job.label(), job.user, why),
+                     remedy.empty() ? usual : remedy);
   }
-  procedure.report(Severity::error, join(jobs, "; "),
-                   fmt::format("Read {}, mend the cause, and roll back again with --retry-failed.", first_few(logs)));
 }
 
 ParamSpec log_param() {
   return {.name = "log",
           .type = ParamType::list,
           .help = "where the job logs its steps, if not to the output of sbatch or srun; globs and %j work"};
+}
+
+ParamSpec log_pattern_param() {
+  return {.name = "log_pattern", .help = "for a log that is no known trainer's, as `pattern` of workload.progress"};
+}
+
+std::optional<Error> check_log_pattern(const Params& params) {
+  if (!params.has("log_pattern")) return std::nullopt;
+  const auto reader = training::custom_reader(params.text("log_pattern"), "");
+  return reader ? std::nullopt : std::optional(Error{"'log_pattern': " + reader.error().message});
 }
 
 ParamSpec restart_wait_param() {

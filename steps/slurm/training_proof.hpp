@@ -10,7 +10,7 @@
 #include "steps/workload/log_on_host.hpp"
 
 // Proves that a job trains again: it logs a new step. RUNNING alone is also what a job shows while it fails to load
-// its checkpoint, so that counts only for a job whose log never had a step, and with a warning.
+// its checkpoint, so that is no proof.
 namespace migrate::steps::slurm {
 
 // How to read a job's log, and where it is besides the batch script's output.
@@ -21,8 +21,9 @@ struct LogSource {
   training::LogPlace place_for(const Job& job) const { return {.paths = job.logs(patterns), .user = job.user}; }
 };
 
-// From the step's `trainer` and `log`, and the logs of srun in the job's record.
-LogSource log_source(Procedure& procedure, const std::vector<JobRecord>& records);
+LogSource log_source(Procedure& procedure);  // from the step's `trainer`, `log` and `log_pattern`
+// Adds the logs of srun that the job's record names.
+LogSource with_step_logs(LogSource source, const std::vector<JobRecord>& records, const Job& job);
 
 // How far a job had come before it was stopped.
 struct Reached {
@@ -30,30 +31,45 @@ struct Reached {
   std::int64_t interval = 1;  // between two logged steps
 };
 
+// What a job's log has shown so far.
+enum class Shown {
+  nothing,
+  losses,  // in lines of no known form
+  steps,
+};
+
 struct ExpectedTraining {
   Job job;
+  Job earlier;  // as it last ran, which may have had another id and another log
   LogSource log;
   training::LogMark mark;
-  bool logs_steps = false;
+  Shown shown = Shown::nothing;
   std::optional<Reached> reached;
   std::size_t steps_needed = 1;
   std::optional<std::string> log_trouble;  // reported later, so that it does not keep the job from starting
 };
 
-// Call it while the job is still stopped. `earlier` is the job as it last ran, which may have had another log.
+// Call it while the job is still stopped.
 ExpectedTraining expect_training(Procedure& procedure, const Job& job, const Job& earlier, LogSource log);
 
 struct NotTraining {
   Job job;
   std::string why;
   bool left_its_nodes = false;
+  std::string remedy;  // empty where its log is to be read
 };
+
+inline constexpr const char* kSubmitByHand =
+    "If it is still wanted, submit it again under its name and from its folder, and roll back again with "
+    "--retry-failed. If not, `migrate resolve` the step with `--outcome retry`, and roll back again.";
 
 // Waits for up to the step's `restart_wait`. Gives the jobs for which there is no proof.
 std::vector<NotTraining> await_training(Procedure& procedure, std::vector<ExpectedTraining> expected);
 void report_not_training(Procedure& procedure, const std::vector<NotTraining>& failures);
 
 ParamSpec log_param();
+ParamSpec log_pattern_param();
+std::optional<Error> check_log_pattern(const Params& params);
 ParamSpec restart_wait_param();
 
 }  // namespace migrate::steps::slurm

@@ -210,7 +210,7 @@ def expressions_for(pattern: Optional[str]) -> List[Pattern[bytes]]:
         return [re.compile(rb"\d")]
 
 
-def main() -> None:
+def answer() -> None:
     request = json.loads(sys.argv[1])
     expressions = expressions_for(request.get("pattern"))
     marks = parse_mark(request.get("mark", ""))
@@ -234,8 +234,8 @@ def main() -> None:
     sys.stdout.buffer.write(json.dumps({"files": names, "text": text}, ensure_ascii=False).encode())
 
 
-if __name__ == "__main__":
+def main() -> None:
     try:
-        main()
+        answer()
     except OSError as error:
         raise SystemExit(f"{error.filename}: {error.strerror}")

@@ -42,7 +42,7 @@ std::optional<std::string> fault_in_numbers(std::optional<std::int64_t> step, co
     if (std::isfinite(field.value)) continue;
     const bool nan = std::isnan(field.value);
     if (nan ? is_loss(field) : is_training_loss(field)) return not_finite("loss", step, field.value);
-    if (is_gradient_norm(field) && (nan || !skipped_by_loss_scaler(fields)))
+    if (is_gradient_norm(field) && !skipped_by_loss_scaler(fields))
       return not_finite("gradient norm", step, field.value);
   }
   if (const double count = value_of(fields, "nan iterations").value_or(0); count != 0)
@@ -77,7 +77,24 @@ void LogBuilder::add_fields(std::optional<std::int64_t> step, const Fields& fiel
   }
 }
 
+void LogBuilder::add_fields_that_may_overflow(std::optional<std::int64_t> step, Fields fields, LossRule rule) {
+  const auto has_overflowed = [](const Field& field) { return is_gradient_norm(field) && !std::isfinite(field.value); };
+  const auto norm = std::ranges::find_if(fields, has_overflowed);
+  const Field* loss = training_loss(fields);
+  const bool loss_is_sound = loss != nullptr && std::isfinite(loss->value) && !has_vanished(loss, rule);
+  if (loss_is_sound && norm == fields.end()) overflow_.reset();
+  if (loss_is_sound && norm != fields.end()) {
+    if (!overflow_) overflow_ = not_finite("gradient norm", step, norm->value);
+    std::erase_if(fields, has_overflowed);
+  }
+  add_fields(step, fields, rule);
+}
+
 TrainingLog LogBuilder::finish() {
+  if (overflow_) {
+    log_.overflowing = !log_.divergence || log_.recovered;
+    diverge(*overflow_);
+  }
   // One skipped step at the end is an ordinary overflow, whose next step is not logged yet.
   if (skipped_.size() > 1) diverge(vanished(*skipped_.begin()) + ", and every later step was skipped too");
   return std::move(log_);
@@ -120,7 +137,7 @@ void LogBuilder::add_loss(std::optional<std::int64_t> step, double value) {
 
 void LogBuilder::diverge(std::string sign) {
   log_.recovered = false;
-  if (!log_.divergence) log_.divergence = std::move(sign);
+  if (!log_.divergence) log_.divergence = overflow_.value_or(std::move(sign));
 }
 
 std::optional<std::string> reported_divergence(const Lines& lines) {
@@ -131,7 +148,9 @@ std::optional<std::string> reported_divergence(const Lines& lines) {
   };
   for (const Line& line : lines) {
     if (!mentions_nan.found_in(line.text)) continue;
-    if (complaint.found_in(line.text) || std::ranges::any_of(fields_of(line), is_training_nan))
+    const Fields fields = fields_of(line);
+    if (complaint.found_in(line.text) ||
+        (std::ranges::any_of(fields, is_training_nan) && !skipped_by_loss_scaler(fields)))
       return "a rank reports a loss or gradient that is not a number: " + excerpt_of(line.text);
   }
   return std::nullopt;

@@ -23,7 +23,11 @@ class LogBuilder {
   // A step that was added before is left as it was.
   void add_step(Step step);
   void add_fields(std::optional<std::int64_t> step, const Fields& fields, LossRule rule);
+  // For a trainer whose line does not say when fp16's loss scaler has skipped a step. A gradient norm that is not
+  // finite is then harmless if a sound line follows: had the step been taken, the next loss would show it.
+  void add_fields_that_may_overflow(std::optional<std::int64_t> step, Fields fields, LossRule rule);
   void set_epochs(Epochs epochs) { log_.epochs = epochs; }
+  void note_estimated_steps() { log_.has_estimated_steps = true; }
   TrainingLog finish();
 
  private:
@@ -35,7 +39,8 @@ class LogBuilder {
   TrainingLog log_;
   std::set<std::int64_t> steps_seen_;
   std::set<std::int64_t> steps_with_loss_;
-  std::string loss_name_;  // of the first training loss, so that an auxiliary loss cannot stand in for it
+  std::optional<std::string> overflow_;  // the first sign of one since the last sound line
+  std::string loss_name_;                // of the first training loss, so that an auxiliary loss cannot stand in for it
   std::set<std::optional<std::int64_t>> skipped_;  // steps that the loss scaler skipped since the last sound loss
 };
 

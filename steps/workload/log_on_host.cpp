@@ -4,6 +4,7 @@
 
 #include "base/json.hpp"
 #include "base/text.hpp"
+#include "steps/checkpoint/host_program.hpp"
 #include "steps/slurm/as_owner.sh.hpp"
 #include "steps/workload/excerpt.py.hpp"
 #include "steps/workload/excerpt.sh.hpp"
@@ -15,12 +16,15 @@ Result<Value> ask_host(Procedure& procedure, const LogPlace& place, Value reques
   // The program goes in on stdin, because the job's owner cannot read our spool.
   static const std::string script =
       fmt::format("{}\n{}\nrun_as_log_owner <<'END_OF_PROGRAM'\n{}END_OF_PROGRAM\n", embedded::steps_slurm_as_owner_sh,
-                  embedded::steps_workload_excerpt_sh, embedded::steps_workload_excerpt_py);
+                  embedded::steps_workload_excerpt_sh,
+                  checkpoint::bundled_reader({{"excerpt", embedded::steps_workload_excerpt_py}}));
   request.set("paths", Value::list_of(place.paths));
+  Variables env{{"LOG_REQUEST", to_json(request)}, {"LOG_OWNER", place.user}};
+  append(env, checkpoint::paths_to_read(place.paths, checkpoint::Reach::paths_alone));
   const CommandResult& result = procedure.run({.key = "log",
                                                .host = place.host,
                                                .script = script,
-                                               .env = {{"LOG_REQUEST", to_json(request)}, {"LOG_OWNER", place.user}},
+                                               .env = std::move(env),
                                                .max_output = std::uint64_t{64} << 20});
   if (const auto trouble = trouble_with(result, "python3"))
     return Error{fmt::format("cannot read {}: {}", printable(first_few(place.paths)), *trouble)};

@@ -17,8 +17,7 @@ Result<LogReader> log_reader(const trainers::Profile& profile);
 Result<LogReader> log_reader(const Params& params);
 std::optional<Error> check_reader(const Params& params);
 
-std::vector<ParamSpec> job_log_params();  // `log`, `user`, and all that log_reader() reads
-LogPlace log_place(const Params& params);
+std::vector<ParamSpec> job_log_params();   // `log`, `user`, and all that log_reader() reads
 Names log_programs(const Params& params);  // for Kind::programs
 
 }  // namespace migrate::steps::training

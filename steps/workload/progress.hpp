@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -19,19 +20,31 @@ struct Progress {
 Progress progress_of(const TrainingLog& log);
 
 // One line of text, which a metric carries from workload.progress to workload.resumed.
-std::string to_record(const Progress& progress);
-Result<Progress> parse_record(std::string_view record);
+using ProgressByTask = std::map<std::string, Progress>;  // a job that is no array has the task ""
+std::string to_record(const ProgressByTask& tasks);
+Result<ProgressByTask> parse_record(std::string_view record);
 
 double first_loss(const std::vector<Loss>& losses);  // the median of the first few; there must be one
 double last_loss(const std::vector<Loss>& losses);   // likewise, of the last few
 
-// The losses that a job had around some step.
-struct LossBand {
-  double middle = 0;
-  double margin = 0;  // the tolerance, or the losses' own scatter where that is wider
+// How many losses on each side settle a doubtful comparison.
+inline constexpr std::size_t kLossesCompared = 15;
+
+struct LossComparison {
+  enum class Verdict {
+    same,
+    lower,
+    higher,
+    perhaps_higher,    // more losses would tell
+    higher_by_chance,  // the first few were, and the rest are not
+  };
+  Verdict verdict = Verdict::same;
+  double before = 0;  // the median of those nearest the step at which the job resumed
+  double margin = 0;  // the tolerance, or their own scatter where that is wider
 };
 
-// Of the last losses, where they or the resumed job's have no steps. There must be one.
-LossBand band_around(const std::vector<Loss>& losses, std::optional<std::int64_t> step, double tolerance_percent);
+// Each side must have a loss.
+LossComparison compare_losses(const std::vector<Loss>& before, const std::vector<Loss>& after,
+                              double tolerance_percent);
 
 }  // namespace migrate::steps::training

@@ -1,6 +1,7 @@
 #include "steps/workload/progress_bars.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include "base/text.hpp"
 #include "steps/workload/bar_frames.hpp"
@@ -38,11 +39,6 @@ struct TrainerOutput {
   std::vector<LossLine> losses;
 };
 
-bool is_loss_line(const Line& line) {
-  static const Pattern dictionary(R"(\{.*(?:['"]loss['"]: ['"]?-?(?:\d|nan|inf)|'grad_norm': .*'epoch': ).*\})");
-  return contains(line.text, "{") && dictionary.found_in(line.text);
-}
-
 // The bar can lag by some seconds, and then catches up when it is drawn again below a line of text.
 bool is_redrawn(const Frame& before, const Frame& after) {
   constexpr double kLongestLag = 20;
@@ -60,7 +56,7 @@ TrainerOutput trainer_output(const Lines& lines) {
       output.frames.push_back(*frame);
       bar_is_fresh = true;
     }
-    if (!is_loss_line(line)) continue;
+    if (!is_huggingface_loss_line(line)) continue;
     // Buffered output brings many losses at once, long after their steps.
     if (!bar_is_fresh && !output.losses.empty()) output.losses.back().bar.reset();
     output.losses.push_back({&line, bar_is_fresh ? std::optional(output.frames.back()) : std::nullopt});
@@ -81,6 +77,27 @@ std::optional<std::int64_t> training_total(const TrainerOutput& output, const Lo
   return trusted ? std::ranges::max(output.frames, {}, &Frame::clock).total : std::nullopt;
 }
 
+// How far a logged epoch can be from the true one. Transformers 5 quotes it with four digits, and older ones round it
+// to two decimals or not at all.
+double rounding_of(double epoch, const Line& line) {
+  constexpr double kTwoDecimals = 0.005;
+  if (contains(line.text, "'epoch': '")) return epoch > 0 ? std::pow(10, std::floor(std::log10(epoch)) - 3) / 2 : 0;
+  return std::abs(epoch * 100 - std::round(epoch * 100)) < 1e-9 ? kTwoDecimals : 0;
+}
+
+// With `disable_tqdm` a line names only its epoch. The checkpoint has both, and so gives the steps in an epoch.
+std::optional<std::int64_t> step_by_epoch(const Line& line, const SavedStep& saved) {
+  constexpr double kHighest = 1e15;
+  const auto epoch = value_of(fields_of(line), "epoch");
+  if (!epoch || !(*epoch >= 0)) return std::nullopt;
+  const double rounding = rounding_of(*epoch, line);
+  if (saved.epoch <= 2 * rounding) return std::nullopt;  // a fresh start would look the same
+  const double estimate = *epoch / saved.epoch * static_cast<double>(saved.step);
+  if (!(estimate < kHighest)) return std::nullopt;
+  const std::int64_t step = std::llround(estimate);
+  return *epoch + rounding >= saved.epoch ? std::max(step, saved.step + 1) : step;
+}
+
 // When Lightning resumes within an epoch, as after a signal, its bar has neither the epoch nor a total until the next.
 bool is_resumed_epoch(const Frame& frame) { return !frame.total && frame.title.starts_with("Training"); }
 
@@ -96,6 +113,11 @@ std::optional<std::int64_t> epoch_at(const std::vector<Frames>& bars, std::size_
 
 }  // namespace
 
+bool is_huggingface_loss_line(const Line& line) {
+  static const Pattern dictionary(R"(\{.*(?:['"]loss['"]: ['"]?-?(?:\d|nan|inf)|'grad_norm': .*'epoch': ).*\})");
+  return contains(line.text, "{") && dictionary.found_in(line.text);
+}
+
 void read_huggingface(const Lines& lines, const LogReader& reader, LogBuilder& builder) {
   TrainerOutput output = trainer_output(lines);
   const auto total = training_total(output, reader);
@@ -108,9 +130,13 @@ void read_huggingface(const Lines& lines, const LogReader& reader, LogBuilder& b
   }
   for (const auto& [line, bar] : output.losses) {
     const auto step = bar && bar->count > 0 ? std::optional(bar->count) : std::nullopt;
+    if (const auto estimate = output.frames.empty() ? step_by_epoch(*line, reader.saved) : std::nullopt) {
+      builder.add_step({.number = *estimate, .offset = line->offset});
+      builder.note_estimated_steps();
+    }
     // The Trainer logs a NaN loss as 0. In reinforcement learning, though, 0 is an ordinary loss.
-    builder.add_fields(step, fields_of(*line),
-                       contains(line->text, "reward") ? LossRule::optional : LossRule::required);
+    builder.add_fields_that_may_overflow(step, fields_of(*line),
+                                         contains(line->text, "reward") ? LossRule::optional : LossRule::required);
   }
 }
 

@@ -39,7 +39,9 @@ TrainingLog read_steps(const Lines& lines, const LogReader& reader) {
     if (reader.form != LogForm::any && reader.form != known.form) continue;
     LogBuilder builder;
     known.read(lines, reader, builder);
-    if (auto log = builder.finish(); log.shows_training() || log.divergence) return log;
+    TrainingLog log = builder.finish();
+    log.form = known.form;
+    if (log.shows_training() || log.divergence) return log;
   }
   return {};
 }
@@ -68,9 +70,14 @@ Result<CustomReader> custom_reader(std::string_view pattern, std::string_view un
 }
 
 TrainingLog read_training_log(std::string_view text, const LogReader& reader) {
-  const Lines lines = lines_of(text);
+  Lines lines = lines_of(text);
   TrainingLog log = read_steps(lines, reader);
-  if (!log.divergence) log.divergence = reported_divergence(lines);
+  if (log.divergence && !log.overflowing) return log;
+  if (log.form == LogForm::huggingface) std::erase_if(lines, is_huggingface_loss_line);  // they have been judged
+  if (auto reported = reported_divergence(lines)) {
+    log.divergence = std::move(reported);
+    log.overflowing = false;
+  }
   return log;
 }
 

@@ -24,6 +24,14 @@ struct CustomReader {
 
 Result<CustomReader> custom_reader(std::string_view pattern, std::string_view unit);
 
+// Where a job was at its checkpoint.
+struct SavedStep {
+  std::int64_t step = 0;
+  double epoch = 0;  // with its fraction; 0 unless the checkpoint is HuggingFace's
+
+  bool operator==(const SavedStep&) const = default;
+};
+
 struct LogReader {
   LogForm form = LogForm::any;
   std::optional<CustomReader> custom;  // used in place of the form
@@ -32,6 +40,7 @@ struct LogReader {
   bool trusts_untitled_bar = false;
   std::int64_t batches_per_epoch = 0;  // for Lightning, where it is known
   std::int64_t saved_batches = 0;      // for Lightning: those done at the checkpoint that it resumed from
+  SavedStep saved;                     // for HuggingFace without its bar, whose lines then give only an epoch
 };
 
 struct Step {
@@ -55,11 +64,14 @@ struct Epochs {
 };
 
 struct TrainingLog {
-  std::vector<Step> steps;   // each once, however many ranks print it, in the order of the log
-  std::vector<Loss> losses;  // the sound ones, in the order of the log
+  LogForm form = LogForm::any;  // `any` when it was read by a pattern, or has no steps
+  std::vector<Step> steps;      // each once, however many ranks print it, in the order of the log
+  std::vector<Loss> losses;     // the sound ones, in the order of the log
   std::optional<Epochs> epochs;
+  bool has_estimated_steps = false;       // from fractions of an epoch; they have no durations
   std::optional<std::string> divergence;  // its first sign: "the loss at step 7 is not a number"
-  bool recovered = false;                 // a sound loss followed its last sign
+  bool overflowing = false;  // its only sign is the last lines' gradient norm, which a later line may clear
+  bool recovered = false;    // a sound loss followed its last sign
 
   bool shows_training() const { return !steps.empty() || !losses.empty(); }
 };

@@ -5,7 +5,9 @@
 #include "base/json.hpp"
 #include "base/text.hpp"
 #include "steps/slurm/array_tasks.hpp"
+#include "steps/slurm/batch_script.hpp"
 #include "steps/slurm/job_description.hpp"
+#include "steps/slurm/job_fate.hpp"
 #include "steps/slurm/job_selection.hpp"
 #include "steps/slurm/log_pattern.hpp"
 #include "steps/slurm/site_mapping.hpp"
@@ -42,6 +44,15 @@ const Target description("slurm-job", [](std::string_view input) {
   if (!job) return require(!job.error().message.empty(), "a refusal gives its cause");
   require(static_cast<bool>(parse_records(to_text({job->record}))), "a record reads back");
   require(!log_files(job->record, {}).output.empty(), "a job has a log");
+});
+
+const Target batch_script("batch-script", [](std::string_view input) {
+  const std::string script = "#!/bin/sh\n" + std::string(input);
+  require(commands_after_training(script, {"train.py"}).size() <= commands_in(script).size(), "the rest is a part");
+});
+
+const Target fate("slurm-fate", [](std::string_view input) {
+  if (fate_in(input, {.id = "9", .listed_id = "7_3"})) require(contains(input, "7_"), "a fate is the job's own");
 });
 
 const Target record("slurm-record", [](std::string_view input) {

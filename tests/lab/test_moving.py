@@ -159,7 +159,7 @@ class Moving(unittest.TestCase):
             "partition": "train", "nodes": 2, "cpus": 4, "gpus": 4, "workdir": str(folder),
             "script": f"{folder}/job.sh", "image": "nvcr.io#nvidia/pytorch:25.01", "trainer": "huggingface",
             "log": f"{folder}/{self.name}-{ana}.out", "error_log": f"{folder}/errors.txt",
-            "checkpoint_folder": f"{folder}/runs/ana"})
+            "task_logs": "{}", "checkpoint_folder": f"{folder}/runs/ana"})
 
     def test_a_job_moves_with_its_own_script_options_arguments_and_environment(self):
         self.lab.on(COLO, "sacctmgr -i add account imaging; sacctmgr -i add user ana account=imaging")
@@ -236,6 +236,41 @@ class Moving(unittest.TestCase):
         self.roll_back()
         self.assertEqual(self.squeue(COLO, "%i"), [])
 
+    def test_each_task_resumes_from_its_own_step_and_a_wrong_one_is_started_again_alone(self):
+        job = self.sbatch("--array=0-2%2 --hold -o task-%a.log", "train $(cat saved-$SLURM_ARRAY_TASK_ID)", wait=False,
+                          before="echo 0 | tee saved-1 >saved-2;")
+        self.lab.on(CLOUD, f"scontrol release {job}_1,{job}_2")
+        self.wait_until("two tasks run", lambda: len(self.squeue(CLOUD, "%K", f"-j {job} -t R")) == 2)
+        self.lab.on(CLOUD, f"scontrol release {job}_0")
+        for task in (1, 2):
+            self.write("colo", f"saved-{task}", "10\n")
+        saved = "1:10,2:50"
+        resumed = self.step("workload.resumed", "resumed", record=None, mapping=None, log="${{ steps.submit.log }}",
+                            task_logs="${{ steps.submit.task_logs }}", resumes_from=saved, warmup=0, min_steps=1)
+        said = self.run_steps(self.find(), self.submit(resumes_from=saved), resumed, expect=FAILED)
+        self.assertRegex(said, r"job \d+_2 \S+ did not resume from its checkpoint: that is at step 50")
+        self.lab.on(COLO, re.search(r"scontrol requeuehold \w+", said)[0])
+        self.write("colo", "saved-2", "50\n")
+        self.migrate("run", "phase1", "--retry-failed")
+        self.assertEqual(self.measured("resumed")["first_step"], {"task 1": 11, "task 2": 51})
+        self.assertEqual(sorted(self.squeue(COLO, "%K %T", f"-r -n {self.name}")),
+                         ["0 PENDING", "1 RUNNING", "2 RUNNING"])
+        self.assertNotIn("JobHeldUser", self.squeue(COLO, "%r"))
+        self.assertEqual(len(list(self.workdir("colo").glob("before-*"))), 1)
+
+    def test_a_secret_in_a_batch_script_is_not_recorded_and_still_reaches_the_job(self):
+        token, password = "hf_" + "aB" * 17, "s3cret-words"
+        self.sbatch("", f"export HF_TOKEN={token} DATA_KEY=train_split\n"
+                        f'sh -c \'echo "$HF_TOKEN $1" >seen; sleep 3000; :\' sh "--db-password={password}"')
+        self.read_when_written(self.workdir("cloud") / "seen")
+        self.assertIn("the secret DB_PASSWORD, HF_TOKEN was not recorded",
+                      self.run_steps(self.find(), self.identity(), expect=FAILED))
+        for stored in filter(lambda path: path.is_file(), (self.folder / ".migrate").rglob("*")):
+            self.assertNotRegex(stored.read_bytes(), f"{token}|{password}".encode())
+        self.write("colo", "job.sh", (self.workdir("cloud") / "job.sh").read_text())
+        self.run_steps(self.find(), self.submit(environment={"DB_PASSWORD": "new"}))
+        self.assertEqual(self.read_when_written(self.workdir("colo") / "seen"), f"{token} --db-password=new\n")
+
     def test_a_heterogeneous_job_moves_whole(self):
         self.sbatch("-c2 : -J second --gres=gpu:1 -c3", 'echo "$SLURM_HET_SIZE" >seen; sleep 3000')
         self.run_steps(self.find(job="second", single=True), self.identity(), self.submit())
@@ -288,7 +323,8 @@ class Moving(unittest.TestCase):
     def test_a_job_that_fails_sets_off_nothing_and_is_submitted_anew_on_request(self):
         job = self.sbatch("", "sleep 1; train $(cat saved || kill $$)", before="echo 0 >saved;")
         self.sbatch(f"-J cleanup -d afterany:{job}", "true", wait=False)
-        self.assertIn("is FAILED", self.run_steps(self.find(), self.submit(resumes_from=5), expect=FAILED))
+        # Slurm forgets it within seconds here.
+        self.assertRegex(self.run_steps(self.find(), self.submit(resumes_from=5), expect=FAILED), "is (FAILED|gone)")
         self.write("colo", "saved", "0\n")
         self.assertIn("did not resume from its checkpoint",
                       self.migrate("run", "phase1", "--retry-failed", expect=FAILED))

@@ -17,6 +17,7 @@ JOBS = [
     ("cho", "waits", "--after waits", "after: waits"),
 ]
 SETTINGS = """\
+require_logs: true
 job_defaults: {pattern: "*.safetensors", require: [model], start_wait: 4m}
 queued: {move: true, name: later}
 """
@@ -65,8 +66,10 @@ class BusyCloud:
 @needs_site
 class Rollback(unittest.TestCase):
     def assert_as_before(self, cloud):
-        running = [f"{name} {user} RUNNING None" for user, name, _, _ in JOBS]
-        self.assertEqual(cloud.move.queue("cloudlogin", "%j %u %T %r"), ["later ben PENDING BeginTime", *running])
+        running = [f"{name} {user} RUNNING" for user, name, _, _ in JOBS]
+        self.assertEqual(cloud.move.queue("cloudlogin", "%j %u %T"), ["later ben PENDING", *running])
+        # A released job has its reason back only after the scheduler's next pass.
+        wait_until("the queued job waits for its time", lambda: "BeginTime" in cloud.move.queue("cloudlogin", "%r"))
         cloud.await_a_step_of_each_job()
         self.assertEqual(cloud.lab.on("cloudlogin", "sinfo --noheader --format=%a").stdout, "up\n")
         self.assertIn("No reservations", cloud.lab.on("cloudlogin", "scontrol show reservation").stdout)
@@ -79,8 +82,7 @@ class Rollback(unittest.TestCase):
             for step in steps:
                 (lab.path / "stop").write_text(step)
                 self.assertIn(f"step after-{step} failed", cloud.move.migrate("run", "phase3", expect=FAILED))
-                said = cloud.move.migrate("rollback", "phase3", "--reason", f"stopped after {step}")
-                self.assertNotIn("never shown a step", said)
+                cloud.move.migrate("rollback", "phase3", "--reason", f"stopped after {step}")
                 self.assert_as_before(cloud)
             return steps
 

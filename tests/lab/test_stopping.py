@@ -21,8 +21,6 @@ def setUpModule():
     global lab
     lab = Lab(gpus=2, cloud=2, rails=2, parts=["slurm"], operator=SITE).up()
     unittest.addModuleCleanup(lab.down)
-    # Only the backfill scheduler starts a heterogeneous job, by default every 30 seconds.
-    configure("slurm.conf", lambda text: text.replace("sched_interval=1", "sched_interval=1,bf_interval=1"))
     # On a busy machine, the site's few seconds can pass between two looks at a job that has quit.
     configure("slurm.conf", remembering_jobs_for(300))
 
@@ -77,6 +75,9 @@ class Job:
 
     def states(self):
         return self.show("State")
+
+    def task_states(self):
+        return sorted(slurm(f"squeue --noheader --array --name={self.name} --format='%K %T'").splitlines())
 
     def last_step_at(self, progress_file="step-of-0"):
         path = self.folder / progress_file
@@ -135,8 +136,9 @@ class Migration:
         stopped = [job.last_step_at() for job in jobs]
         said = self.roll_back()
         for job, when in zip(jobs, stopped):
-            if job.last_step_at() == when or "never shown a step" in said:
+            if job.last_step_at() == when:
                 raise AssertionError(f"the rollback has no proof that {job.name} trains: {said}")
+        return said
 
 
 def alone(test):
@@ -271,9 +273,10 @@ class Rollback(InLab):
         self.assertFalse((dependent.folder / "ran").exists())
 
     @alone
-    def test_a_rollback_fails_and_names_a_job_that_does_not_train(self):
-        jobs = [Job(name, f"srun {TRAIN} --after quits").await_training() for name in ("broken", "broken-too")]
-        stopping = [one for job in jobs for one in (job.checkpoint(after="quits"), job.hold())]
+    def test_a_rollback_names_the_jobs_that_crash_and_the_next_has_them_training(self):
+        jobs = [Job(name, f"srun {TRAIN} --after quits", options)
+                for name, options in [("requeued", ""), ("resubmitted", "--no-requeue"), ("by-hand", "")]]
+        stopping = [job.await_training().checkpoint(after="quits") for job in jobs]
         migration = Migration(drain(keep=[job.name for job in jobs]), *stopping)
         migration.run()
         for job in jobs:
@@ -281,13 +284,34 @@ class Rollback(InLab):
         said = migration.roll_back(expect=FAILED)
         for job in jobs:
             self.assertRegex(said, rf"job {job.id} \({job.name}\) of \w+ is not training again")
+            (job.folder / "cannot-start").unlink()
         self.assertEqual(slurm("sinfo --noheader --format=%a"), "up")
+        by_hand = Job("by-hand", f"srun {TRAIN} --after quits")
+        self.assertIn(f"job {by_hand.id} is taken to carry it on", migration.bring_back(*jobs))
+        self.assertEqual([job.states() for job in jobs], [["RUNNING"]] * 3)
 
-    def test_a_rollback_warns_of_a_job_whose_log_cannot_show_that_it_trains(self):
-        job = Job("silent", f"srun {TRAIN} >/dev/null").await_training()
+    def test_a_log_of_no_known_form_proves_training_by_its_losses(self):
+        reworded = "while read -r _ step _; do echo \"[$step] loss 2.${step%/}\"; done"
+        job = Job("own-form", f"srun {TRAIN} | {reworded}").await_training()
+        log = job.folder / f"slurm-{job.id}.out"
+        wait_until("it has logged some losses", lambda: log.read_text().count("loss") > 3)
         migration = Migration(job.checkpoint(), job.hold())
         migration.run()
-        self.assertRegex(migration.roll_back(), rf"warns: job {job.id} \(silent\) .* has never shown a step")
+        migration.bring_back(job)
+
+    @needs_site
+    @alone
+    def test_jobs_that_their_owners_cancel_stay_so_and_the_others_train(self):
+        cancelled, wanted = (Job(name, f"srun {TRAIN} --after quits") for name in ("unwanted", "wanted"))
+        dependent = Job("unwanted-later", "true", f"--dependency=afterok:{wanted.id}")
+        jobs = [cancelled.await_training(), wanted.await_training()]
+        migration = Migration(drain(keep=[job.name for job in jobs]), *(job.checkpoint(after="quits") for job in jobs))
+        migration.run()
+        lab.on("cloudlogin", f"scancel {cancelled.id} {dependent.id}", user="ana")
+        said = migration.bring_back(wanted)
+        self.assertIn("(unwanted) of ana was cancelled by its owner", said)
+        self.assertRegex(said, r"\(unwanted-later\) of ana is (CANCELLED|gone)")
+        self.assertEqual(cancelled.states() + dependent.states(), [])
 
     def test_the_last_save_of_a_job_that_quits_is_the_one_that_counts(self):
         save_again = "sleep 5; cp step-*.safetensors step-999999.safetensors"
@@ -321,15 +345,18 @@ def two_components(train):
 
 class WholeJobs(InLab):
     def test_an_array_stops_and_starts_whole(self):
-        job = Job("sweep", f"srun {TRAIN} --after quits --folder $SLURM_ARRAY_TASK_ID", "--array=0-2%2")
-        job.await_training("0/step-of-0", "1/step-of-0")
+        job = Job("sweep", f"srun {TRAIN} --after quits --folder $SLURM_ARRAY_TASK_ID", "--array=0-2%2 --hold")
+        # Slurm prefers the lowest task, which is the queued one here.
+        slurm(f"scontrol release {job.id}_1,{job.id}_2")
+        job.await_training("1/step-of-0", "2/step-of-0")
+        slurm(f"scontrol release {job.id}_0")
         self.assertIn("is an array with 2 running tasks", Migration(job.checkpoint("*/step-*")).run(expect=FAILED))
         migration = Migration(job.checkpoint("%a/step-*.safetensors", after="quits"), job.hold())
         migration.run()
         self.assertEqual(job.show("State,PriorityLong"), ["PENDING", "0"] * 3)
-        self.assertFalse((job.folder / "2").exists())
+        self.assertFalse((job.folder / "0").exists())
         migration.roll_back()
-        self.assertEqual(job.states(), ["RUNNING", "RUNNING", "PENDING"])
+        self.assertEqual(job.task_states(), ["0 PENDING", "1 RUNNING", "2 RUNNING"])
         self.assertNotIn("0", job.show("PriorityLong"))
 
     @needs_site
@@ -383,6 +410,17 @@ class Closing(InLab):
         rival = Job("rival", "sleep 3600", "--nodes=2 --gres=gpu:8", user="ben")
         migration.bring_back(job)
         self.assertEqual(job.states() + rival.states(), ["RUNNING", "PENDING"])
+
+    @alone
+    def test_a_throttled_arrays_stopped_task_gets_its_place_back(self):
+        job = Job("throttled", f"srun {TRAIN} --after quits --folder $SLURM_ARRAY_TASK_ID", "--array=0-1%1 --hold")
+        slurm(f"scontrol release {job.id}_1")
+        job.await_training("1/step-of-0")
+        slurm(f"scontrol release {job.id}_0")
+        migration = Migration(drain(keep=[job.name]), job.checkpoint("%a/step-*.safetensors", after="quits"))
+        migration.run()
+        migration.roll_back()
+        self.assertEqual(job.task_states(), ["0 PENDING", "1 RUNNING"])
 
     @alone
     def test_closing_can_be_narrowed_to_some_jobs_or_nodes_and_slurm_ready_opens_them(self):

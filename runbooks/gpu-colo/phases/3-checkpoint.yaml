@@ -57,7 +57,6 @@ steps:
   - id: identity
     title: The colocation has each job's owner, account and paths
     hosts: login
-    when: {value: item.script, equals: ""}
     for_each: ${{ vars.jobs }}
     item_defaults: ${{ vars.job_defaults }}
     uses: site.identity
@@ -72,6 +71,8 @@ steps:
       arguments: ${{ item.arguments }}
       environment: ${{ item.environment }}
       workdir: ${{ item.workdir }}
+      script: ${{ item.script }}
+      as_owner: ${{ vars.as_owners }}
     sudo: ${{ vars.sudo }}
 
   # Before the signal, because a job that requeues itself may empty its log.
@@ -86,6 +87,8 @@ steps:
     uses: workload.progress
     with:
       log: ${{ item.log }}
+      task_logs: ${{ steps.find-jobs.task_logs }}
+      required: ${{ vars.require_logs }}
       pattern: ${{ item.log_pattern }}
       trainer: ${{ item.trainer }}
       trainers: ${{ vars.trainers }}
@@ -98,6 +101,10 @@ steps:
     with:
       partitions: ${{ vars.slurm.cloud_partitions }}
       keep: ${{ vars.jobs }}
+      job_defaults:
+        trainer: ${{ vars.job_defaults.trainer }}
+        log: ${{ vars.job_defaults.log }}
+        log_pattern: ${{ vars.job_defaults.log_pattern }}
       trainers: ${{ vars.trainers }}
       power_saving: ${{ vars.slurm.power_saving }}
       wait: ${{ vars.slurm.drain_wait }}
@@ -166,6 +173,7 @@ steps:
       accept_lost_steps: ${{ item.accept_lost_steps }}
       signal: ${{ item.signal }}
       after: ${{ item.after }}
+      run_rest_of_script: ${{ item.run_rest_of_script }}
       continue_signal: ${{ item.continue_signal }}
       deliver: ${{ item.deliver }}
       processes: ${{ item.processes }}
@@ -173,6 +181,7 @@ steps:
       wait: ${{ item.wait }}
       settle: ${{ item.settle }}
       log: ${{ item.log }}
+      log_pattern: ${{ item.log_pattern }}
       restart_wait: ${{ item.start_wait }}
     sudo: ${{ vars.sudo }}
     estimate: 10m
@@ -208,6 +217,7 @@ steps:
       trainer: ${{ item.trainer }}
       trainers: ${{ vars.trainers }}
       log: ${{ item.log }}
+      log_pattern: ${{ item.log_pattern }}
       restart_wait: ${{ item.start_wait }}
     sudo: ${{ vars.sudo }}
 

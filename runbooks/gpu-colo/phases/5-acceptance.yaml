@@ -65,7 +65,7 @@ steps:
       environment: ${{ item.environment }}
       workdir: ${{ item.workdir }}
       script: ${{ item.script }}
-      resumes_from: ${{ steps.verify.step }}
+      resumes_from: ${{ steps.verify.saved_steps }}
       trainer: ${{ item.trainer }}
       trainers: ${{ vars.trainers }}
       log: ${{ item.new_log }}
@@ -83,10 +83,12 @@ steps:
     uses: workload.resumed
     with:
       log: ["${{ steps.resume-jobs.log }}", "${{ steps.resume-jobs.error_log }}"]
+      task_logs: ${{ steps.resume-jobs.task_logs }}
+      required: ${{ vars.require_logs }}
       trainer: ${{ item.trainer }}
       trainers: ${{ vars.trainers }}
       pattern: ${{ item.log_pattern }}
-      resumes_from: ${{ steps.verify.step }}
+      resumes_from: ${{ steps.verify.saved_steps }}
       before: ${{ steps.cloud-progress.record }}
       warmup: ${{ item.warmup }}
       min_steps: ${{ item.min_steps }}

@@ -10,6 +10,7 @@ jobs:
     to: "@LAB@/storage/colo/home/ana/checkpoints"
 
 as_owners: @AS_OWNERS@
+require_logs: true
 mapping:
   paths: {"@LAB@/storage/cloud": "@LAB@/storage/colo"}
 

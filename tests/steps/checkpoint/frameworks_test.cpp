@@ -166,10 +166,15 @@ TEST(CheckpointFrameworks, TakesASitesOwnProfile) {
   EXPECT_EQ(outcome_of({"ranks", "touch step-20.done", "", "ours"}, own).value("step"), Reading(20.0));
 }
 
+TEST(CheckpointFrameworks, GivesTheEpochOfHuggingFacesCheckpoint) {
+  EXPECT_EQ(outcome_of({"huggingface", "", "", "huggingface"}).value("saved_steps"), Reading("20@1.5"));
+}
+
 TEST(CheckpointFrameworks, VerifiesEachTaskOfAnArray) {
   const std::string tasks = "mkdir 2 10; cp -a step-* 2; cp -a step-10.pt 10";
   const auto whole = outcome_of({"custom", tasks, "%a/step-*"});
   EXPECT_EQ(whole.value("step"), Reading(10.0));
+  EXPECT_EQ(whole.value("saved_steps"), Reading("10:10,2:20"));
   EXPECT_EQ(whole.value("files"), Reading(2.0));
   EXPECT_THAT(outcome_of({"custom", tasks + "; truncate -s 9 10/*", "%a", "custom"}).errors(), HasSubstr("is cut off"));
 }

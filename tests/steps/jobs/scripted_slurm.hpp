@@ -30,6 +30,7 @@ struct Row {
   std::string comment = "(null)";
   std::string dependency = "(null)";
   std::string submitted_from = "login";
+  std::string command = "/w/job.sh";
   int priority = 100;
   int restarts = 0;
   bool may_requeue = true;
@@ -37,10 +38,10 @@ struct Row {
 };
 
 inline std::string job(const Row& row = {}) {
-  return fmt::format("{}|{}|None|ana|{}|2|{}|{}|{}|train|{}|{}|{:d}|{:d}|{}|{}|/w|/w/out|/w/out;", row.id, row.state,
+  return fmt::format("{}|{}|None|ana|{}|2|{}|{}|{}|train|{}|{}|{:d}|{:d}|{}|{}|/w|/w/out|/w/out|{};", row.id, row.state,
                      row.state == "PENDING" ? "" : "n[1-2]", row.comment, row.name,
                      row.listed_id.empty() ? row.id : row.listed_id, row.priority, row.restarts, row.may_requeue,
-                     row.is_batch, row.dependency, row.submitted_from);
+                     row.is_batch, row.dependency, row.submitted_from, row.command);
 }
 
 inline const std::string kHeld = job({.state = "PENDING", .priority = 0, .restarts = 1});
@@ -95,11 +96,21 @@ inline const char* const kNoPowerSaving = "SuspendProgram = (null)\nSuspendTime 
 // For each key, its answers in turn; the last repeats. Any other tool succeeds silently.
 using Answers = std::map<std::string, std::vector<CommandResult>>;
 
+// What is recorded of each job. `script` is JSON text.
+inline CommandResult record_of(const Names& ids, std::string_view script = "#!/bin/sh") {
+  NamedResults sections{{"cluster", printed("c")}};
+  for (const auto& id : ids) {
+    const auto report =
+        fmt::format(R"({{"owner": {{}}, "script": "{}", "details": "JobId={} JobState={}\n WorkDir=/w"}})", script, id,
+                    id == "7" ? "RUNNING" : "PENDING Dependency=afterok:7(unfulfilled)");
+    append(sections, {{"owner " + id, printed("ana")}, {"job " + id, printed(report)}});
+  }
+  return printed_sections(sections);
+}
+
 inline Responder answering(Answers answers) {
-  const auto record = R"({"owner": {}, "script": "#!/bin/sh", "details": "JobId=7 JobState=RUNNING\n WorkDir=/w"})";
   answers.merge(Answers{
-      {"record",
-       {printed_sections({{"cluster", printed("c")}, {"owner 7", printed("ana")}, {"job 7", printed(record)}})}},
+      {"record", {record_of({"7"})}},
       {"submit-7", {tool(R"({"done": "submit", "id": "9"})")}},
       {"processes", {tool(rank_on("n1") + rank_on("n2"))}},
       {"srun", {tool("sent n1 20\nsent n2 20\n")}},

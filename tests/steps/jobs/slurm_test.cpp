@@ -65,7 +65,7 @@ TEST(SlurmDrain, ItsUndoNamesAKeptJobThatDoesNotTrain) {
     return undo(kDrain, {closing.results}, states(listings, std::move(more))).errors();
   };
   EXPECT_EQ(errors({kRequeued, kRequeued, kRestarted}), "");
-  EXPECT_THAT(errors({""}), HasSubstr("job 7 (llm) of ana ran when the cluster was closed, and is now gone"));
+  EXPECT_THAT(errors({""}), HasSubstr("it ran when the cluster was closed, and has ended, and Slurm cannot say why"));
   EXPECT_THAT(errors({kHeld}), HasSubstr("is not training again: it is held"));
   EXPECT_THAT(errors({kRequeued}), HasSubstr("after 5s it is still PENDING"));
   EXPECT_THAT(errors({kRequeued, kRestarted}, {{"log", {log_of({9}), log_of({})}}}),
@@ -174,8 +174,8 @@ TEST(SlurmCheckpoint, KeepsAJobThatQuitsAndItsDependentsInTheQueueAndPutsThemBac
   dependent.dependency = "(null)";
   const auto back = undo(kQuitting, {saved.results}, states({kHeld + job(dependent), kRestarted}));
   EXPECT_EQ(back.errors() + changes(back),
-            "scontrol update JobId=8 Dependency=afterok:7\nscontrol release 8\nscontrol update JobId=7 StartTime=now\n"
-            "scontrol release 7\nscontrol update JobId=7 Requeue=0\n");
+            "scontrol update JobId=8 Dependency=afterok:7\nscontrol update JobId=7 StartTime=now\n"
+            "scontrol release 7\nscontrol release 8\nscontrol update JobId=7 Requeue=0\n");
 }
 
 TEST(SlurmCheckpoint, ItsUndoBringsBackAJobThatQuitsLateOrIsForgotten) {
@@ -189,9 +189,6 @@ TEST(SlurmCheckpoint, ItsUndoBringsBackAJobThatQuitsLateOrIsForgotten) {
   EXPECT_EQ(forgotten.errors() + changes(forgotten), "submit-7-1\n");
   const auto again = undo(kCheckpoint, {saved.results}, states({successor}));
   EXPECT_EQ(again.errors() + changes(again), "");
-  // A job of the same name is not the job.
-  EXPECT_THAT(undo(kCheckpoint, {saved.results}, states({job({.id = "9"})})).errors(),
-              HasSubstr("job 7 (llm) of ana is gone"));
 }
 
 TEST(SlurmCheckpoint, ItsUndoNeverStartsAJobBesideACopyThatTheJobSubmitted) {
@@ -266,7 +263,7 @@ TEST(SlurmHold, HoldsAnArraysQueuedTasksFirstAndLeavesFinishedOnesAlone) {
   EXPECT_EQ(outcome.errors() + changes(outcome), "scontrol hold 7_2\nscontrol requeuehold 7_1\n");
 }
 
-TEST(SlurmHold, ItsUndoWarnsOfAJobThatBeginsAgainOrShowsNoSteps) {
+TEST(SlurmHold, ItsUndoWarnsOfAJobThatBeginsAgain) {
   const auto held = run(kHold, states({job(), kHeld}));
   const auto warnings = [&](const CommandResult& before, const CommandResult& after) {
     const auto outcome = undo(kHold, {held.results}, states({kHeld, kRestarted}, {{"log", {before, before, after}}}));
@@ -276,7 +273,6 @@ TEST(SlurmHold, ItsUndoWarnsOfAJobThatBeginsAgainOrShowsNoSteps) {
   EXPECT_EQ(warnings(log_of({80, 90}), log_of({60})), "");
   EXPECT_THAT(warnings(log_of({80, 90}), log_of({10})),
               HasSubstr("has begun again at step 10, though it had reached 90"));
-  EXPECT_THAT(warnings(log_of({}), log_of({})), HasSubstr("has never shown a step"));
 }
 
 TEST(SlurmHold, ItsUndoLeavesTheProofOnlyToADrain) {
@@ -307,7 +303,7 @@ TEST(SlurmKinds, ResumeAndUndoWhatTheFirstReleaseDid) {
   const auto continued = undo(kCheckpoint, {released}, states({job()}));
   EXPECT_EQ(continued.errors() + changes(continued), "srun-1\n");
   EXPECT_EQ(undo(kHold, {released}, states({kHeld, kRestarted})).errors(), "");
-  EXPECT_THAT(undo(kHold, {released}, states({""})).errors(), HasSubstr("gone, and cannot be released"));
+  EXPECT_THAT(undo(kHold, {released}, states({""})).errors(), HasSubstr("there is no record to submit it from"));
   EXPECT_THAT(changes(undo(kHold, {released}, states({""}))), Not(HasSubstr("submit")));
 }
 
@@ -318,9 +314,12 @@ TEST(SlurmKinds, FailClosed) {
       {kCheckpoint, {{"state", {printed_sections({{"jobs", table(job())}})}}}},
       {kHold, {{"state", {printed_sections({{"jobs", table(job())}}), printed_sections({{"jobs", table(kHeld)}})}}}}};
   for (const auto& [use, answers] : healthy) {
-    expect_fails_closed(use, answering(answers));
+    // The drain records its jobs only for the undo, and warns where it cannot.
+    const Names forgiven = use.kind == "slurm.drain" ? Names{"record", "cluster", "owner", "job "} : Names{};
+    expect_fails_closed(use, answering(answers), {.anything = forgiven});
     // An empty queue, no reservation and a silent scontrol are answers, after which these kinds look again.
-    expect_sections_fail_closed(use, answering(answers), {.short_output = {"jobs", "tool", "reservations"}});
+    expect_sections_fail_closed(use, answering(answers),
+                                {.short_output = {"jobs", "tool", "reservations"}, .anything = forgiven});
   }
 }
 

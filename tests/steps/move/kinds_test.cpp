@@ -236,6 +236,18 @@ TEST(SiteIdentity, AnImageInARegistryNeedsTheOperatorsWord) {
   EXPECT_EQ(drive(moving("site.identity", jobs, R"(, "ignore": "nvcr.io#nvidia")"), answering(site())).errors(), "");
 }
 
+TEST(SiteIdentity, ProvesAScriptOnlyWhereItIsSubmittedAsTheOwner) {
+  auto answers = site("train up idle\n", "Invalid partition");
+  answers["try"] = {printed("", 1, "Invalid partition")};
+  const auto with = [&](std::string_view more) {
+    return drive(moving("site.identity", {{}}, more), answering(answers));
+  };
+  EXPECT_FALSE(with(R"(, "script": "/data/new.sh")").passed());
+  const auto tried = with(R"(, "script": "/data/new.sh", "as_owner": false)");
+  EXPECT_EQ(tried.errors(), "");
+  EXPECT_THAT(tried.findings(Severity::warning), HasSubstr("Slurm would not take /data/new.sh now"));
+}
+
 TEST(SiteIdentity, ShowsNoValueThatTheStepGives) {
   const auto outcome =
       drive(moving("site.identity", {{}}, R"(, "environment": {"HF_TOKEN": "hf_private"})"), answering(site()));

@@ -2,8 +2,11 @@
 
 #include <gmock/gmock.h>
 
+#include <random>
+
 #include "base/json.hpp"
 #include "steps/workload/log_on_host.hpp"
+#include "steps/workload/progress.hpp"
 #include "tests/steps/support/corpus.hpp"
 #include "tests/steps/support/fail_closed.hpp"
 #include "tests/steps/support/local_shell.hpp"
@@ -174,6 +177,101 @@ TEST_F(JobLog, TheLossMustGoOnFromWhereItWas) {
   EXPECT_EQ(resumed(for_steps(100, 110, with_loss(3))).errors(), "");
   const auto bars_alone = for_steps(100, 110, [](int step) { return bar("Epoch 0: ", step, 999, step, 1); });
   EXPECT_THAT(resumed(bars_alone).errors(), HasSubstr("but no loss"));
+}
+
+// Scattered losses, as with small batches. The first five alone raise a false alarm in up to a tenth of such moves.
+TEST(Losses, AreRarelyTakenForHigherByChanceAndAreWhenTheyAre) {
+  using Verdict = training::LossComparison::Verdict;
+  constexpr int kMoves = 20'000;
+  std::mt19937 random(1);
+  std::normal_distribution<double> normal;
+  const std::vector<std::function<double()>> shapes{
+      [&] { return 2 + 0.4 * normal(random); }, [&] { return std::exp(normal(random)); },
+      [&] { return (random() % 3 == 0 ? 3 : 1) + 0.05 * normal(random); }};
+  for (const auto& draw : shapes) {
+    const auto losses = [&](double raised_by) {
+      std::vector<training::Loss> all(training::kLossesCompared);
+      for (auto& loss : all) loss.value = draw() + raised_by;
+      return all;
+    };
+    int false_alarms = 0;
+    int missed = 0;
+    for (int move = 0; move < kMoves; ++move) {
+      const auto before = losses(0);
+      false_alarms += training::compare_losses(before, losses(0), 10).verdict == Verdict::higher ? 1 : 0;
+      missed += training::compare_losses(before, losses(10), 10).verdict == Verdict::higher ? 0 : 1;
+    }
+    EXPECT_LT(false_alarms, kMoves / 2000);
+    EXPECT_LT(missed, kMoves / 100);
+  }
+}
+
+TEST_F(JobLog, ADoubtfulLossOrAnOverflowWaitsForMoreLines) {
+  const auto verdict = [&](const std::string& first, const std::string& later) {
+    shell_.write("job.out", first);
+    Trial waiting = trial("workload.resumed", R"("wait": "10s")");
+    waiting.on_wait = [&](const Wait&) { shell_.write("job.out", first + later); };
+    return shell_.drive(waiting).errors();
+  };
+  const auto sound = [](int step) { return huggingface(step); };
+  const auto overflowing = for_steps(1, 9, sound) + huggingface(10, "2.1", "nan");
+  EXPECT_EQ(verdict(overflowing, sound(11)), "");
+  EXPECT_THAT(verdict(overflowing, ""), HasSubstr("the gradient norm at step 10 is not a number"));
+  EXPECT_THAT(verdict(overflowing, huggingface(11, "0", "nan")), HasSubstr("has diverged"));
+
+  progress(for_steps(1, 20, [](int step) { return with_loss(step % 4 == 0 ? 3 : 2)(step); }));
+  const auto unlucky = for_steps(21, 24, with_loss(3)) + for_steps(25, 28, with_loss(2));
+  EXPECT_THAT(verdict(unlucky, ""), HasSubstr("It may be chance"));
+  EXPECT_EQ(verdict(unlucky, for_steps(29, 40, with_loss(2))), "");
+}
+
+TEST_F(JobLog, EachTaskOfAnArrayIsJudgedByItsOwnCheckpointAndLosses) {
+  const std::string files = fmt::format(R"({{"2": ["{0}/job-2.out"], "5": ["{0}/job-5.out"]}})", shell_.folder());
+  const auto with = fmt::format(R"("log": "{}/job-2.out", "task_logs": {})", shell_.folder(), to_json(files));
+  shell_.write("job-2.out", for_steps(1, 20, with_loss(4)));
+  shell_.write("job-5.out", for_steps(1, 90, with_loss(2)));
+  before_ = std::get<std::string>(shell_.drive(trial("workload.progress", with)).value("record"));
+  shell_.write("job-2.out", for_steps(21, 30, with_loss(4)));
+  const auto with_task_5 = [&](const std::string& log) {
+    shell_.write("job-5.out", log);
+    return shell_.drive(trial("workload.resumed", with + R"(, "resumes_from": "0:7,2:20,5:90")"));
+  };
+  const auto sound = with_task_5(for_steps(91, 99, with_loss(2)));
+  EXPECT_EQ(sound.errors() + sound.findings(Severity::warning), "");
+  EXPECT_EQ(sound.value("first_step", "task 5"), Reading(91.0));
+  EXPECT_THAT(with_task_5(for_steps(21, 30, with_loss(2))).errors(), HasSubstr("task 5: the job did not resume"));
+  EXPECT_THAT(with_task_5(for_steps(91, 99, with_loss(4))).errors(), HasSubstr("task 5: the loss is 4, and was 2"));
+  for (const char* steps : {"1,2", "2:1,2:2", "a:1", "-1", "1.5"})
+    EXPECT_THAT(refusal_of(trial("workload.resumed", fmt::format(R"("resumes_from": "{}")", steps))),
+                HasSubstr("'resumes_from' must be a step"));
+}
+
+TEST_F(JobLog, HuggingFaceWithoutItsBarIsPlacedByItsEpoch) {
+  // Epochs of 70,000 steps, as Transformers 5 prints them and as version 4 did.
+  for (const char* form : {"{{'loss': '2.1', 'epoch': '{:.4g}'}}\n", "{{'loss': 2.1, 'epoch': {:.2f}}}\n"}) {
+    const auto from = [&](int step, int saved) {
+      const auto line = [&](int n) { return fmt::format(fmt::runtime(form), (step + n) / 70'000.0); };
+      return resumed(for_steps(1, 9, line), fmt::format(R"("resumes_from": "{}@{}")", saved, saved / 70'000.0));
+    };
+    const auto sound = from(100'222, 100'222);
+    EXPECT_EQ(sound.errors(), "");
+    EXPECT_NEAR(number(sound.value("first_step")), 100'223, 350);
+    EXPECT_THAT(sound.findings(Severity::warning), HasSubstr("no step time"));
+    EXPECT_THAT(from(90'000, 100'222).errors(), HasSubstr("did not resume"));
+    EXPECT_THAT(from(0, 100'222).errors(), HasSubstr("did not resume"));
+    EXPECT_FALSE(from(0, 100).passed());
+  }
+}
+
+TEST_F(JobLog, ALogThatIsNotRequiredMayShowTooLittleButNothingWrong) {
+  const std::string optional = R"("required": false, "resumes_from": 20)";
+  const auto unseen = shell_.drive(trial("workload.progress", R"("required": false)"));
+  EXPECT_EQ(unseen.errors(), "");
+  EXPECT_THAT(unseen.findings(Severity::warning), HasSubstr("there is no log at"));
+  before_ = std::get<std::string>(unseen.value("record"));
+  EXPECT_EQ(resumed(Megatron{}(21), optional).errors() + resumed("", optional).errors(), "");
+  EXPECT_THAT(resumed(Megatron{}(1), optional).errors(), HasSubstr("did not resume"));
+  EXPECT_THAT(resumed(Megatron{.norm = "nan"}(21), optional).errors(), HasSubstr("has diverged"));
 }
 
 TEST_F(JobLog, StepTimeIsJudgedOnlyWhenAsked) {

@@ -146,6 +146,9 @@ TEST(Divergence, FailsInEveryForm) {
       {huggingface(1) + huggingface(2, "nan"), "the loss at step 2 is not a number"},
       {huggingface(1) + huggingface(2, "2.1", "nan"), "the gradient norm at step 2 is not a number"},
       {huggingface(1) + huggingface(2, "0"), "the loss at step 2 has vanished"},
+      {huggingface(1, "2.1", "nan") + huggingface(2, "0", "nan") + huggingface(3),
+       "the gradient norm at step 1 is not"},
+      {huggingface(1, "2.1", "nan") + huggingface(2) + "3: found NaN in local grad norm\n", "a rank reports"},
       {"{'loss': 0.0, 'grad_norm': nan, 'epoch': 0.1}\n", "the gradient norm is not a number"},
       {huggingface(1) + "{'grad_norm': 0.5, 'epoch': 0.1}\n", "the loss at step 1 has vanished"},
       {" iteration=1/9 | elapsed_time_per_iteration_ms=5.0 | lm loss=2.1 | number_of_nan_iterations=  1 |\n",
@@ -163,6 +166,8 @@ TEST(Divergence, IsNotSeenInASoundRun) {
         "  check_for_nan_in_loss_and_grad .... True\nbest_loss=inf max_grad_norm: inf\nloss: nanotron\n" +
             Megatron{}(1),
         titan(1, "-1.00000") + titan(1) + titan(2, "-1.00000") + titan(2),
+        Megatron{.loss = "", .scale = "65536.0", .norm = "nan", .skipped = 1}(1) + Megatron{}(2),
+        huggingface(1, "2.1", "nan") + huggingface(2, "2.1", "inf") + huggingface(3),
         huggingface(1, "0.0002") + huggingface(2, "0") + "{'eval_loss': 'nan', 'epoch': '1'}\n",
         "{'loss': 'cross_entropy', 'max_grad_norm': 1.0}\n" + huggingface(1), huggingface(1, "0', 'reward': '0.5"),
         lightning(1) + lightning(2, "0.000, best_loss=inf.0")})
