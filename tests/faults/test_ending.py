@@ -18,7 +18,7 @@ from support.sshd import Sshd, enter_namespace, processes, sh, wait_until
 
 ABORT = ("abort", "--reason", "wrong night")
 ESCAPES = """
-escape() { name=$1; shift; "$@" sh -c 'echo $$ >"$0"; exec sleep 600' "$WORK/child.$name"; }
+escape() { name=$1; shift; exec "$@" sh -c 'echo $$ >"$0"; exec sleep 600' "$WORK/child.$name"; }
 (escape daemon setsid >/dev/null 2>&1 &)
 (escape cleared setsid env -i &)
 escape stubborn setsid env -i --ignore-signal=TERM >/dev/null 2>&1 &
@@ -53,9 +53,6 @@ class Abort(FaultTest):
         site = self.make_site(1)
         site.write_runbook([after('printf %s "$MIGRATE_CLAIM" >"$WORK/mark"', held("change"))])
         self.start_held().kill()
-        supervisor_start = re.search(r"^run \S+ \S+ (\d+)", "".join(
-            path.read_text() for path in site.spool.glob("*/*/change-*") if "." not in path.name), re.M)[1]
-        wait_until(lambda: int(sh("cut -d' ' -f22 /proc/self/stat")) > int(supervisor_start), "a later instant")
         # As slurmstepd starts a job.
         job = 'MIGRATE_CLAIM=$(cat mark) sh -c \'echo $$ >child.job; exec sleep 600\'; :'
         scheduler = subprocess.Popen(["sh", "-c", job], cwd=site.work, start_new_session=True)
@@ -146,15 +143,18 @@ class Liveness(FaultTest):
 
     def daemon_in_session(self, session):
         """A stranger's daemon, whose session has that id and has lost its leader."""
-        for _ in range(100):
+        daemons = {}
+
+        def got_the_id():
             Path("/proc/sys/kernel/ns_last_pid").write_text(str(session - 1))
             leader = subprocess.Popen(["sh", "-c", "sleep 600 >/dev/null & echo $!"], stdout=subprocess.PIPE,
                                       start_new_session=True)
-            daemon = int(leader.communicate()[0])
-            self.addCleanup(os.kill, daemon, signal.SIGKILL)
-            if leader.pid == session:
-                return daemon
-        self.fail(f"process id {session} is not free")
+            daemons[leader.pid] = int(leader.communicate()[0])
+            self.addCleanup(os.kill, daemons[leader.pid], signal.SIGKILL)
+            return leader.pid == session
+
+        wait_until(got_the_id, f"process id {session}")
+        return daemons[session]
 
     def await_ids_free(self):
         """Gives the session's id, once no process has it, and a new one could not be taken for its leader."""

@@ -19,10 +19,12 @@ _each_other_account() {
   done
 }
 
-# _name_account PATH: sets _account, _account_uid and _account_gid to the owner of a file.
+# _name_account PATH: sets _account, _account_uid and _account_gid to the owner of the spool that PATH is in.
+# Below that entry of the sticky folder, its owner could swap links to make a file seem to be somebody else's.
 _name_account() {
+  _within_common=${1#"$_common"/}
   # shellcheck disable=SC2046 # three words, or more if the name has spaces
-  set -- $(stat -c '%u %g %U' "$1")
+  set -- $(stat -c '%u %g %U' "$_common/${_within_common%%/*}")
   _account_uid=$1 _account_gid=$2 _account=${3:-UNKNOWN}
   [ "$_account" != UNKNOWN ] || _account=uid:$_account_uid
 }

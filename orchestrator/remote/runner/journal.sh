@@ -103,9 +103,27 @@ _judge_rivals() {
   [ "$_exclusive" = 0 ] || [ "$_highest_foreign" -lt "$_attempt" ] || _refusal="foreign $_highest_foreign"
 }
 
+# Every launch reads the whole journal, and an hourly `check` would add to it for ever. Nothing asks after a check that
+# has ended, so once there are many, the journal begins again with this claim. Reads _own_claim and _rivals.
+_forget_old_checks() {
+  case $_exclusive:$_slot in 0:aside-*) ;; *) return ;; esac
+  set -- $_rivals
+  [ $# -ge 24 ] || return
+  for _rival; do
+    _is_over "$_rival" || ! (_may_be_running "$_rival") || return
+  done
+  set --
+  for _rival in $_rivals; do set -- "$@" "$_journal.$_rival.out" "$_journal.$_rival.err"; done
+  umask "$_claims_umask"
+  printf '\nclaim %s %s .\n' "$_key" "${_own_claim#claim }" >"$_files.next" &&
+    mv "$_files.next" "$_journal" && rm -f "$@"
+  umask 077
+}
+
 # Refuses this attempt if a claim of any account stands in its way. Reads what _read_claim sets.
 _check_rivals() {
   _judge_rivals
   [ -z "$_refusal" ] || _refuse_claim $_refusal
+  _forget_old_checks
   _each_other_account "$_folder_name/$_slot" _check_their_journal
 }

@@ -15,10 +15,11 @@ case $session$leader_start$ours_until in '' | *[!0-9]*) exit 1 ;; esac
 export LC_ALL=C
 set -f
 
-# Sets table: PID:START:PARENT:SESSION:STATE for each living process.
-# Sets elders, the ids of those that are older than the command, and reused, if another process has the leader's id.
+# Sets table: PID:START:PARENT:SESSION:STATE for each living process that is not far too old to be the command's.
+# Sets elders, the ids of those that may adopt orphans: init, and any that are well older than the command.
+# Sets reused if another process has the leader's id.
 read_processes() {
-  table='' elders=' ' reused=''
+  table='' elders=' 1 ' reused=''
   set +f
   for stat in /proc/[0-9]*/stat; do
     set -f
@@ -26,7 +27,9 @@ read_processes() {
     set -- ${line##*) }
     [ $# -ge 20 ] || continue
     pid=${line%% *} state=$1 parent=$2 its_session=$4 threads=${18} start=${20}
-    if [ "$start" -le "$leader_start" ]; then elders="$elders$pid "; elif [ "$pid" = "$session" ]; then reused=yes; fi
+    [ $((start + 500)) -ge "$leader_start" ] || elders="$elders$pid "
+    [ "$pid" != "$session" ] || [ "$start" -le "$leader_start" ] || reused=yes
+    if [ $((start + 6000)) -lt "$leader_start" ] && [ "$its_session" != "$session" ]; then continue; fi
     # A zombie may still have a thread that is stuck in a driver.
     if [ "$state" != Z ] || [ "$threads" -gt 1 ]; then table="$table $pid:$start:$parent:$its_session:$state"; fi
   done
@@ -53,17 +56,17 @@ admit() {
 # Sets marked: the ids of the orphans that bear the command's mark. A scheduler may copy the environment into a job,
 # but a job has a parent of its own. Only ending looks outside the session, since a daemon does not keep a step running.
 find_marked() {
-  marked=' ' environments='' outputs=''
+  marked=' ' environments=/dev/null outputs=''
   for entry in $table; do
     take_apart "$entry"
     [ "$action" != list ] || [ "$its_session" = "$session" ] || continue
-    # Reading the environment of a process in uninterruptible sleep may never return.
-    [ "$state" != D ] || continue
     if [ "$pid" = "$supervisor" ] || [ $((start + 1000)) -lt "$leader_start" ]; then continue; fi
     holds "$elders" "$parent" || continue
-    environments="$environments /proc/$pid/environ" outputs="$outputs /proc/$pid/fd/1 /proc/$pid/fd/2"
+    outputs="$outputs /proc/$pid/fd/1 /proc/$pid/fd/2"
+    # Reading the environment of a process in uninterruptible sleep may never return.
+    [ "$state" = D ] || environments="$environments /proc/$pid/environ"
   done
-  [ -n "$environments" ] || return 0
+  [ -n "$outputs" ] || return 0
   for found in $(timeout 2 grep -lzxF -e "MIGRATE_CLAIM=$journal.$key" $environments) $(writers_among $outputs); do
     found=${found#/proc/}
     marked="$marked${found%%/*} "
@@ -121,17 +124,21 @@ read_clock() {
   now=${now%.*}
 }
 
-# end_members GRACE PATIENCE: seconds until KILL, and until it gives up.
+# end_members GRACE PATIENCE: seconds until KILL, and until it gives up, which it never does before a KILL.
 # Each process is recorded before it is signalled, since its parent's death may take away the proof.
 end_members() {
   read_clock
   kill_at=$((now + $1)) give_up_at=$((now + $2)) signal=TERM
-  while find_members && read_clock && [ "$now" -lt "$give_up_at" ]; do
+  while find_members; do
+    read_clock
+    if [ "$signal" = KILL ] && [ "$now" -ge "$give_up_at" ]; then return; fi
     [ -z "$newcomers" ] || [ ! -f "$journal" ] || printf '\nseen %s%s .\n' "$key" "$newcomers" >>"$journal"
     [ "$now" -lt "$kill_at" ] || signal=KILL
     [ -z "$signal" ] || kill "-$signal" $members
-    [ "$signal" != TERM ] || kill -CONT $members
-    signal=''
+    if [ "$signal" = TERM ]; then
+      kill -CONT $members
+      signal=''
+    fi
     sleep 0.1
   done
 }

@@ -196,6 +196,18 @@ TEST_P(Runner, NoAttemptStartsBesideAnEarlierOne) {
   EXPECT_EQ(read_file(path("count")), "x\nx\n");
 }
 
+TEST_P(Runner, OnlyChecksAreForgotten) {
+  Launch step = command("echo read");
+  step.claim.exclusive = false;
+  Launch check = step;
+  check.claim.slot = "aside-look";
+  for (int hour = 0; hour < 30; ++hour) {
+    for (const Launch& launch : {step, check}) EXPECT_EQ(run(attempt(launch, 1, std::to_string(hour))).out, "read\n");
+  }
+  EXPECT_EQ(shell("cd " + claims() + "; grep -c ^claim slot1 aside-look; ls aside-look.*.out | wc -l"),
+            "slot1:30\naside-look:6\n6\n");
+}
+
 TEST_P(Runner, AReusedProcessIdOrAnEarlierBootIsNotAlive) {
   Launch launch = command("true");
   const std::string me = std::to_string(getpid());
