@@ -7,6 +7,7 @@
 #include "base/text.hpp"
 #include "inventory/node_set.hpp"
 #include "steps/common/host_names.hpp"
+#include "steps/common/numbers.hpp"
 #include "steps/slurm/submission.hpp"
 #include "steps/workload/benchmark.py.hpp"
 #include "steps/workload/gpu_samples.hpp"
@@ -25,8 +26,10 @@ HostList nodes_of(const Params& params) {
 
 // Two runs compare only when all of this is equal.
 std::string basis_of(const Params& params) {
+  const std::size_t nodes = nodes_of(params).size();
+  const std::size_t gpus = nodes * static_cast<std::size_t>(params.integer("gpus_per_node"));
   return fmt::format("{} on {}, {}", params.text("model"), params.text("input"),
-                     count_of(nodes_of(params).size(), "node"));
+                     params.has("gpus_per_node") ? count_of(gpus, "GPU") : count_of(nodes, "node"));
 }
 
 std::string subject_of(const Params& params) { return folded(nodes_of(params)); }
@@ -170,6 +173,7 @@ std::optional<Error> check(const Params& params) {
                                    std::cmp_greater(params.integer("node_count"), params.hosts("nodes").size())))
     return Error{fmt::format("'node_count' must be from 1 to the {} that 'nodes' has, less those excluded",
                              params.hosts("nodes").size())};
+  if (auto error = check_ranges(params, {{"gpus_per_node", 1, 128}})) return error;
   if (auto error = slurm::check_submission(params)) return error;
   return training::check_reader(params);
 }
@@ -193,6 +197,9 @@ std::vector<ParamSpec> params() {
        {.name = "node_count",
         .type = ParamType::integer,
         .help = "use only the first so many, so that a run compares with its baseline after some are excluded"},
+       {.name = "gpus_per_node",
+        .type = ParamType::integer,
+        .help = "with it, runs compare by their GPUs in all, not by their nodes"},
        {.name = "model",
         .help = "which model the job trains; a baseline of another does not compare",
         .required = true},

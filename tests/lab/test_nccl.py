@@ -34,8 +34,11 @@ class BandwidthTest(unittest.TestCase):
 
     def job_sizes(self):
         """The number of nodes in each job that Slurm has run, oldest first."""
-        listed = self.lab.on("login01", "squeue --noheader --states=all --sort=i --format=%D").stdout
-        return [int(size) for size in listed.split()]
+        # From the log, because squeue forgets a job soon after it has ended.
+        log = (self.lab.path / "logs/slurmctld-colo.log").read_text()
+        nodes = {int(job): names for job, names in re.findall(r"JobId=(\d+) NodeList=(gpu\S+)", log)}
+        return [sum(int(last or first) - int(first) + 1 for first, last in re.findall(r"(\d+)(?:-(\d+))?", nodes[job]))
+                for job in sorted(nodes)]
 
     def test_a_saved_baseline_counts_only_at_the_same_rank_count(self):
         saved = self.lab.on("cloudlogin", """

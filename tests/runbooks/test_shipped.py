@@ -86,6 +86,7 @@ class Shipped(unittest.TestCase):
         self.migrate("run", "phase0", expect=6)
         gate = json.loads(self.migrate("gate", "phase0", "--json"))
         self.assertEqual([one["id"] for one in gate["criteria"] if one["verdict"] != "pass"], ["representative"])
+        self.assertIn("sequence length 4096, 32 GPUs", self.migrate("audit", "--json"))
 
     def test_every_alert_fires_when_it_should_and_reads_exported_fields(self):
         folder = self.folder / "monitoring"

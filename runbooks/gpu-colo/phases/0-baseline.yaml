@@ -45,6 +45,7 @@ steps:
     uses: workload.benchmark
     with:
       nodes: cloud
+      gpus_per_node: ${{ vars.baseline.gpus_per_node }}
       script: ${{ vars.workload.cloud_script }}
       options: ${{ vars.workload.cloud_options }}
       arguments: ${{ vars.workload.arguments }}

@@ -34,6 +34,7 @@ steps:
       arguments: ${{ vars.workload.arguments }}
       model: ${{ vars.workload.model }}
       input: ${{ vars.workload.input }}
+      gpus_per_node: ${{ vars.nccl.ranks_per_node }}
       warmup: ${{ vars.workload.warmup }}
       min_steps: ${{ vars.workload.min_steps }}
       pattern: ${{ vars.workload.pattern }}
