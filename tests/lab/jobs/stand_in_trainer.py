@@ -61,7 +61,8 @@ def train(rank):
     for _ in batches():
         step += 1
         time.sleep(0.2)
-        (options.folder / f"step-of-{rank}").write_text(str(step))
+        # Only its date changes, because rsync fails on a file that is emptied while it is being sent.
+        (options.folder / f"step-of-{rank}").touch()
         if rank == 0:
             print(f" iteration {step:8}/ 1000000 | elapsed time per iteration (ms): 200.0 | lm loss: 1.0E+00 |",
                   flush=True)
