@@ -41,6 +41,7 @@ NOT_ITS_USE = {
     "drain": {"jobs", "nodes"},
     "cloud-empty": {"jobs", "nodes", "trainers"},
     "*identity": {"script", "environment"},
+    "hold-queued": {"log_pattern"},
     "*-queued": {"allow_gone", "trainer", "trainers", "log", "pattern", "job", "script", "user", "environment"},
 }
 
