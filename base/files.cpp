@@ -10,6 +10,8 @@
 #include <cstring>
 #include <filesystem>
 
+#include "base/file_stamps.hpp"
+
 namespace migrate {
 
 namespace fs = std::filesystem;
@@ -64,6 +66,7 @@ bool is_folder(const std::string& path) {
 }
 
 std::vector<std::string> names_in_folder(const std::string& path) {
+  FileStamps::note(path);
   std::vector<std::string> names;
   std::error_code error;
   for (fs::directory_iterator entry(path, error); !error && entry != fs::directory_iterator(); entry.increment(error)) {

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstdio>
 
+#include "base/file_stamps.hpp"
 #include "base/files.hpp"
 #include "base/sha256.hpp"
 #include "base/text.hpp"
@@ -43,6 +44,7 @@ Result<std::string> decode_text(std::string_view bytes) {
 }
 
 Result<Source> read_source(const std::string& path) {
+  FileStamps::note(path);
   const Result<std::string> bytes = read_all(File(std::fopen(path.c_str(), "rbe")), kMaxFileBytes);
   Result<std::string> text = bytes ? decode_text(*bytes) : bytes;
   if (!text) return Error{fmt::format("cannot read {}: {}", path, text.error().message)};

@@ -35,21 +35,38 @@ std::string read_attachment(const std::string& path, const Secrets& secrets) {
   return bytes;
 }
 
-// Makes the decision on a copy of the state, to find what must be signed. Signing may wait for a passphrase, and doing
-// that inside the write lock would stall a run.
-Signed try_and_sign(const Workspace& workspace, const SigningKey& key, Caller caller, const Decide& decision) {
-  Signed result{workspace.log().head().hash};
+// Makes the decision on a copy of the state. False when it would record nothing.
+bool try_out(const Workspace& workspace, const Caller& caller, const Decide& decision) {
   State trial_state = workspace.state();
   Recorder trial(trial_state, caller.login, [&](const std::string& hash) { return workspace.log().evidence(hash); });
   trial.set_time(now());
+  decision(Authority(workspace.plan(), trial, caller));
+  return trial_state.seq > workspace.state().seq;
+}
+
+// Rule 1.
+template <typename Try>
+auto with_refusal_on_record(Workspace& workspace, const std::string& action, const std::string& phase, Try attempt) {
+  try {
+    return attempt();
+  } catch (const Failure& failure) {
+    if (gravest(failure.obstacles()) != Exit::blocked) throw;
+    record_refusal(workspace.log().begin(), phase, action, failure.obstacles());
+    workspace.log().commit();
+    throw;
+  }
+}
+
+// Finds what must be signed. Signing may wait for a passphrase, and doing that inside the write lock would stall a run.
+Signed try_and_sign(const Workspace& workspace, const SigningKey& key, Caller caller, const Decide& decision) {
+  Signed result{workspace.log().head().hash};
   caller.sign = [&](EventDraft& draft) {
     Decision& by = *decision_in(draft.payload);
     by.head = result.head;
     result.statement = statement_of(workspace.state().migration, draft);
     by.signature = result.signature = sign(result.statement, by, key);
   };
-  decision(Authority(workspace.plan(), trial, caller));
-  if (!key.file.empty() && result.signature.empty() && trial_state.seq > workspace.state().seq) {
+  if (try_out(workspace, caller, decision) && !key.file.empty() && result.signature.empty()) {
     throw Failure(Exit::blocked, "--key was given, but you have no key on record; add it under `people`",
                   advice::owners());
   }
@@ -73,15 +90,8 @@ std::vector<Event> decide(Workspace& workspace, const DecisionRequest& request, 
   }
 
   caller.beside_a_run = workspace.run_alive();
-  Signed prepared;
-  try {
-    prepared = try_and_sign(workspace, request.key, caller, decision);
-  } catch (const Failure& failure) {
-    if (gravest(failure.obstacles()) != Exit::blocked) throw;
-    record_refusal(workspace.log().begin(), phase, action, failure.obstacles());
-    workspace.log().commit();
-    throw;
-  }
+  const Signed prepared = with_refusal_on_record(
+      workspace, action, phase, [&] { return try_and_sign(workspace, request.key, caller, decision); });
 
   // Again, on the true state and inside the write lock.
   caller.sign = [&](EventDraft& draft) {
@@ -94,6 +104,8 @@ std::vector<Event> decide(Workspace& workspace, const DecisionRequest& request, 
   };
   Recorder& recorder = workspace.log().begin();
   caller.beside_a_run = workspace.run_alive();
+  // What has happened meanwhile may refuse it, and then no part of it must be on record.
+  with_refusal_on_record(workspace, action, phase, [&] { return try_out(workspace, caller, decision); });
   decision(Authority(workspace.plan(), recorder, caller));
   for (std::string& bytes : attachments) recorder.keep_evidence(std::move(bytes));
   return workspace.log().commit();

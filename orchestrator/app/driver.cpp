@@ -16,6 +16,7 @@
 #include "orchestrator/engine/log/enum_names.hpp"
 #include "orchestrator/engine/readiness/explain.hpp"
 #include "orchestrator/engine/run/ad_hoc_program.hpp"
+#include "orchestrator/engine/run/refusal.hpp"
 #include "state/sharing.hpp"
 
 namespace migrate::app {
@@ -78,10 +79,12 @@ void prepare_for_unknown_secrets(Workspace& workspace, const Order& order) {
 
 class Driver {
  public:
-  Driver(Workspace& workspace, Order order, RunObserver& observer)
+  Driver(Workspace& workspace, Order order, RunObserver& observer, EditWatch* edits)
       : workspace_(workspace),
         log_(workspace.log()),
         observer_(observer),
+        edits_(edits),
+        phase_(order.phase),
         lane_(order.settings.lane),
         lacks_a_secret_(lacks_a_secret(workspace, order)),
         fleet_(workspace.plan().inventory(), fleet_options_for(workspace, order)),
@@ -98,7 +101,9 @@ class Driver {
     log_.save_snapshot();
     result_.outcome = engine_.outcome();
     const Exit exit = gravest(result_.outcome);
-    if (final_event_ && exit != Exit::ok && exit != Exit::interrupted) notify(workspace_, *final_event_);
+    const bool needs_a_person =
+        exit != Exit::ok && exit != Exit::interrupted && !stopped_only_for_an_edit(result_.outcome);
+    if (final_event_ && needs_a_person) notify(workspace_, *final_event_);
     return std::move(result_);
   }
 
@@ -112,7 +117,7 @@ class Driver {
       engine_.interrupt();
       return commit_then_send({});
     }
-    const bool due = wake_at && *wake_at <= now();
+    const bool due = notice_edit() || (wake_at && *wake_at <= now());
     if (!news.empty() || due || (!log_.writing() && log_.refresh())) {
       if (!log_.writing()) gathering_since_ = now();
       begin_writing();
@@ -150,6 +155,14 @@ class Driver {
     }
     if (renewed && own_run_ && log_.state().run.started != *own_run_) give_way("another run has taken over");
     if (renewed) log_milestone("run: the lock's file had been deleted, and was made again");
+  }
+
+  bool notice_edit() {
+    if (edits_ == nullptr || !edits_->concerns(workspace_.situation(), phase_)) return false;
+    log_milestone("run: the files have been edited, so nothing more starts");
+    edits_ = nullptr;
+    engine_.note_edit();
+    return true;
   }
 
   // Promise 4.
@@ -205,6 +218,8 @@ class Driver {
   Workspace& workspace_;
   EventLog& log_;
   RunObserver& observer_;
+  EditWatch* edits_;  // null once there is nothing more to watch for
+  std::string phase_;
   Lane lane_;
   bool lacks_a_secret_;
   remote::Fleet fleet_;
@@ -218,7 +233,14 @@ class Driver {
 
 }  // namespace
 
-RunResult drive(Workspace& workspace, Order order, RunObserver& observer) {
+bool stopped_only_for_an_edit(const std::vector<Obstacle>& outcome) {
+  const auto has_cause = [&](Cause cause) {
+    return std::ranges::find(outcome, cause, &Obstacle::cause) != outcome.end();
+  };
+  return has_cause(Cause::files_edited) && !has_cause(Cause::step_failed) && !has_cause(Cause::outcome_unknown);
+}
+
+RunResult drive(Workspace& workspace, Order order, RunObserver& observer, EditWatch* edits) {
   MIGRATE_ASSERT(workspace.has_run_lock());
   // A reader that goes away, as in `migrate run | head`, must not end a cutover.
   std::signal(SIGPIPE, SIG_IGN);
@@ -227,11 +249,17 @@ RunResult drive(Workspace& workspace, Order order, RunObserver& observer) {
     forget_reads(workspace.log().scratch_state(), workspace.phase(order.phase));
   }
   order.settings.token = state::random_hex(8);
-  order.settings.secrets = read_secrets(workspace.plan().runbook(), steps_ahead(workspace.situation(), order));
+  try {
+    order.settings.secrets = read_secrets(workspace.plan().runbook(), steps_ahead(workspace.situation(), order));
   if (lacks_a_secret(workspace, order)) prepare_for_unknown_secrets(workspace, order);
+  } catch (const Failure& failure) {
+    record_refusal(workspace.log().begin(), order.phase, name_of(order.mode), failure.obstacles());
+    workspace.log().commit();
+    throw;
+  }
   const std::string what = fmt::format("{} {}", name_of(order.mode), order.phase);
   log_milestone(fmt::format("{} started by {}", what, os_login()));
-  RunResult result = Driver(workspace, std::move(order), observer).run();
+  RunResult result = Driver(workspace, std::move(order), observer, edits).run();
   log_milestone(fmt::format("{} ended with exit {}", what, static_cast<int>(gravest(result.outcome))));
   return result;
 }

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "orchestrator/app/edit_watch.hpp"
 #include "orchestrator/app/workspace.hpp"
 #include "orchestrator/engine/run/engine.hpp"
 
@@ -30,6 +31,9 @@ struct RunResult {
 // The shell around the engine: commits its events, then sends its requests, until the run has ended or a signal comes.
 // It fills in the order's token, secrets and lane. The workspace must have the run lock, and after a `check` or an
 // `exec` its state is a scratch one.
-RunResult drive(Workspace& workspace, engine::Order order, RunObserver& observer);
+RunResult drive(Workspace& workspace, engine::Order order, RunObserver& observer, EditWatch* edits = nullptr);
+
+// Whether the run stopped for an edit and for nothing that needs a person, so that it can go on by the new files.
+bool stopped_only_for_an_edit(const std::vector<Obstacle>& outcome);
 
 }  // namespace migrate::app

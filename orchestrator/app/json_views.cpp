@@ -84,6 +84,18 @@ Value criteria_json(const std::vector<JudgedCriterion>& criteria) {
   return all;
 }
 
+Value kept_json(const std::vector<KeptChange>& kept) {
+  Value::List all;
+  for (const KeptChange& change : kept) {
+    all.emplace_back(Value::Map{{"step", change.step->id()},
+                                {"hosts", fold_nodes(change.hosts)},
+                                {"items", Value::list_of(change.items)},
+                                {"differs", Value::list_of(change.keys)},
+                                {"next", command_line(notice_of(change).next.front())}});
+  }
+  return all;
+}
+
 Value status_json(const Situation& situation, const report::Overview& overview) {
   Value::List phases;
   for (const PhasePlan& phase : situation.plan.phases()) {
@@ -100,7 +112,8 @@ Value status_json(const Situation& situation, const report::Overview& overview) 
   Value json = Value::Map{{"name", situation.plan.runbook().name},
                           {"phases", phases},
                           {"excluded", report::excluded_hosts(situation.state)},
-                          {"due", due}};
+                          {"due", due},
+                          {"kept", kept_json(kept_changes(situation))}};
   if (const auto clock = downtime(situation)) {
     json.set("downtime", Value::Map{{"since", format_time(clock->since)},
                                     {"seconds", seconds_in(clock->elapsed)},
@@ -149,6 +162,7 @@ Value report_json(const Situation& situation, const report::History& history, co
                     {"head", history.head},
                     {"phases", phases},
                     {"decisions", decisions},
+                    {"kept", kept_json(kept_changes(situation))},
                     {"owners", report::to_value(report::worksheet(situation))}};
 }
 

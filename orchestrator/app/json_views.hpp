@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "orchestrator/app/gate_review.hpp"
+#include "orchestrator/engine/plan/kept_changes.hpp"
 #include "orchestrator/report/assess.hpp"
 #include "orchestrator/report/overview.hpp"
 
@@ -17,6 +18,7 @@ std::vector<std::pair<engine::HostState, std::string>> node_sets(const engine::S
 
 Value phase_json(const engine::Situation& situation, const engine::PhasePlan& phase, engine::PhaseState state);
 Value criteria_json(const std::vector<engine::JudgedCriterion>& criteria);
+Value kept_json(const std::vector<engine::KeptChange>& kept);
 Value status_json(const engine::Situation& situation, const report::Overview& overview);
 Value gate_json(const engine::PhasePlan& phase, const GateReview& review);
 // `gate` is null when the run did not come as far as judging it.

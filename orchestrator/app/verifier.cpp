@@ -17,6 +17,7 @@ std::vector<std::string> evidence_named_in(const Event& event) {
   std::vector<Attachment> files;
   if (const auto* started = std::get_if<CommandStarted>(&event.payload)) hashes = {started->script};
   if (const auto* ended = std::get_if<CommandEnded>(&event.payload)) hashes = {ended->out, ended->err};
+  if (const auto* output = std::get_if<CheckOutput>(&event.payload)) hashes = {output->evidence};
   if (const auto* ended = std::get_if<AttemptEnded>(&event.payload)) files = ended->artifacts;
   if (const Decision* by = decision_in(event.payload)) files = by->files;
   for (const Attachment& file : files) hashes.push_back(file.evidence);

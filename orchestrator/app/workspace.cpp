@@ -66,7 +66,7 @@ Workspace::Workspace(const MigrationFolder& folder, Access access, Warn warn)
 Workspace::Workspace(MigrationFolder folder, Access access, Warn warn, Migration migration)
     : folder_(std::move(folder)),
       warn_(std::move(warn)),
-      plan_(std::move(migration)),
+      plan_(std::make_unique<engine::Plan>(std::move(migration))),
       lock_(take_lock(prepared_folder(folder_, access), access)),
       log_(folder_.state_folder(), access != Access::read, inspector_for(access, signatures_),
            access == Access::ad_hoc ? engine::Lane::ad_hoc : engine::Lane::live) {
@@ -80,17 +80,19 @@ Workspace::Workspace(MigrationFolder folder, Access access, Warn warn, Migration
 
 Workspace::~Workspace() = default;
 
+void Workspace::replace_files(Migration migration) { plan_ = std::make_unique<engine::Plan>(std::move(migration)); }
+
 void Workspace::open_new_log() {
   engine::Recorder& recorder = log_.begin();
   // Another process may have got there first.
   if (state().seq == 0) {
-    recorder.record({"", "", engine::MigrationOpened{plan_.runbook().name, state::random_hex(16), folder_.rehearsal}});
+    recorder.record({"", "", engine::MigrationOpened{plan().runbook().name, state::random_hex(16), folder_.rehearsal}});
   }
   log_.commit();
 }
 
 void Workspace::check_opening() const {
-  if (state().seq != 0 && state().migration.name != plan_.runbook().name) {
+  if (state().seq != 0 && state().migration.name != plan().runbook().name) {
     warn(
         fmt::format("this log was opened as '{}', and the hosts keep its claims under that name. Set `name` back: "
                     "should the log be lost, changes would otherwise run again",
@@ -105,11 +107,11 @@ void Workspace::check_opening() const {
 }
 
 const engine::PhasePlan& Workspace::phase(const std::string& id_or_name) const {
-  return *plan_.find_phase(find_phase(plan_.runbook(), id_or_name).id);
+  return *plan().find_phase(find_phase(plan().runbook(), id_or_name).id);
 }
 
 const engine::StepPlan& Workspace::step(const std::string& id) const {
-  return plan_.step(find_step(plan_.runbook(), id).id);
+  return plan().step(find_step(plan().runbook(), id).id);
 }
 
 bool Workspace::run_alive() const {
@@ -119,10 +121,11 @@ bool Workspace::run_alive() const {
 remote::FleetOptions Workspace::fleet_options(const engine::Secrets& secrets) const {
   std::array<char, PATH_MAX> absolute{};
   // The name on record outlives an edit, or renaming the migration would hide its claims.
-  const std::string& name = state().seq == 0 ? plan_.runbook().name : state().migration.name;
+  const std::string& name = state().seq == 0 ? plan().runbook().name : state().migration.name;
   remote::FleetOptions options{
       folder_.rehearsal ? name + ".rehearsal" : name,
-      realpath(folder_.path.c_str(), absolute.data()) == nullptr ? folder_.path : absolute.data(), plan_.runbook().ssh};
+      realpath(folder_.path.c_str(), absolute.data()) == nullptr ? folder_.path : absolute.data(),
+      plan().runbook().ssh};
   options.log_id = state().migration.id;
   for (const auto& [secret, value] : secrets) options.secrets.push_back(value);
   return options;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <memory>
 #include <optional>
 #include <string>
 
@@ -32,11 +33,12 @@ class Workspace {
   ~Workspace();
 
   const MigrationFolder& folder() const { return folder_; }
-  const engine::Plan& plan() const { return plan_; }
+  const engine::Plan& plan() const { return *plan_; }
+  void replace_files(Migration migration);  // between runs: what pointed into the old plan dangles
   EventLog& log() { return log_; }
   const EventLog& log() const { return log_; }
   const engine::State& state() const { return log_.state(); }
-  engine::Situation situation() const { return {plan_, state(), now()}; }
+  engine::Situation situation() const { return {plan(), state(), now()}; }
 
   // Each throws a Failure when there is none.
   const engine::PhasePlan& phase(const std::string& id_or_name) const;
@@ -55,7 +57,7 @@ class Workspace {
 
   MigrationFolder folder_;
   Warn warn_;
-  engine::Plan plan_;
+  std::unique_ptr<const engine::Plan> plan_;
   std::optional<state::RunLock> lock_;
   SignatureCheck signatures_;
   EventLog log_;

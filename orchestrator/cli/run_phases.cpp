@@ -18,7 +18,8 @@ using LetGo = std::function<void(const std::string& log)>;
 
 Exit run_in_turn(const Invocation& invocation, ChoosePhases choose, const LetGo& let_go) {
   // Bad usage is found before the lock is taken or anything is written.
-  Migration migration = load_files(invocation.folder);
+  EditWatch edits(invocation.folder);
+  Migration migration = edits.load();
   if (invocation.has("phase")) find_phase(migration.runbook, invocation.text("phase"));
   fanout_of(invocation);
 
@@ -28,11 +29,24 @@ Exit run_in_turn(const Invocation& invocation, ChoosePhases choose, const LetGo&
   };
   std::vector<Obstacle> outcome;
   Value json;
-  for (const PhasePlan* phase : choose(invocation, workspace)) {
+  Names done;
+  bool retry_failed = invocation.has("--retry-failed");
+  while (true) {
+    if (edits.needs_loading()) workspace.replace_files(edits.load());
+    const std::vector<const PhasePlan*> phases = choose(invocation, workspace);
+    const auto next = std::ranges::find_if(phases, [&](const PhasePlan* one) { return !has(done, one->id()); });
+    if (next == phases.end()) break;
+    const PhasePlan* phase = *next;
     const bool had_passed = workspace.state().phase(phase->id()).passed();
-    Order order{RunMode::run, phase->id(), invocation.has("--retry-failed")};
+    Order order{RunMode::run, phase->id(), retry_failed};
     if (!had_passed) order.by = sign_for_run(workspace, decision_request(invocation), *phase, order.retry_failed);
-    const RunResult result = drive_with_progress(invocation, workspace, std::move(order), on_admitted);
+    const RunResult result = drive_with_progress(invocation, workspace, std::move(order), on_admitted, &edits);
+    // Going on after an edit is not a second request to repeat what has failed.
+    const bool goes_on = stopped_only_for_an_edit(result.outcome);
+    retry_failed = !goes_on && invocation.has("--retry-failed");
+    if (goes_on && !invocation.json) print_line("the files have been edited; reading them again", Style::warning);
+    if (goes_on) continue;
+    done.push_back(phase->id());
     outcome = result.outcome;
     if (invocation.json) json = run_json(workspace.situation(), *phase, result.gate ? &*result.gate : nullptr);
     if (!invocation.json && result.gate) print_criteria(result.gate->criteria, false);

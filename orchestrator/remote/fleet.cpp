@@ -37,6 +37,7 @@ Fleet::~Fleet() = default;
 void Fleet::send(Request request) {
   if (const auto* connect = std::get_if<Connect>(&request)) impl_->session(connect->host).connect();
   if (const auto* stop = std::get_if<Stop>(&request)) impl_->session(stop->claim.host).stop(stop->claim);
+  if (const auto* held = std::get_if<Withhold>(&request)) impl_->session(held->claim.host).withhold(held->claim);
   if (auto* launch = std::get_if<Launch>(&request)) {
     HostSession& session = impl_->session(launch->claim.host);
     session.launch(std::move(*launch));

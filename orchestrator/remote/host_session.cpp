@@ -99,6 +99,14 @@ void HostSession::stop(const Claim& claim) {
   }
 }
 
+void HostSession::withhold(const Claim& claim) {
+  const auto own =
+      std::ranges::find_if(launches_, [&](auto& entry) { return same_attempt(entry.second.claim(), claim); });
+  if (own == launches_.end()) return;
+  log(claim, "must not start, if it has not");
+  if (auto finished = own->second.withhold()) finish_launch(own->first, std::move(*finished));
+}
+
 void HostSession::watch(const Claim& claim, Fleet::Watcher watcher) {
   const wire::RequestId id = ++last_id_;
   watches_.emplace(id, OutputWatch(claim, std::move(watcher), context_.masker));

@@ -18,6 +18,7 @@ class HostSession {
   void connect();
   void launch(Launch launch);
   void stop(const Claim& claim);
+  void withhold(const Claim& claim);
   void watch(const Claim& claim, Fleet::Watcher watcher);
   void clean(Fleet::CleanHandler handler);
   void sweep(std::vector<Claim> awaited, Fleet::SweepHandler handler);

@@ -241,6 +241,12 @@ std::optional<Finished> PendingLaunch::stop(Instant now) {
   return outcome_before_reboot_;
 }
 
+std::optional<Finished> PendingLaunch::withhold() {
+  if (never_sent()) return finished_as(How::not_started, "it was held back before it was sent");
+  launch_.mode = Launch::Mode::collect;
+  return std::nullopt;
+}
+
 Finished PendingLaunch::give_up(const std::string& reason) const {
   if (outcome_before_redaction_) return *outcome_before_redaction_;
   return finished_as(never_sent() ? How::not_started : How::out_of_reach, reason);

@@ -26,6 +26,7 @@ class PendingLaunch {
   // These give the Finished once it is known.
   std::optional<Finished> read_answer(const wire::Answer& answer, const HostIdentity& host, Instant now);
   std::optional<Finished> stop(Instant now);
+  std::optional<Finished> withhold();
   Finished give_up(const std::string& reason) const;
   // The end of a command whose host answers pings, but has said nothing of it long after its time-out or a stop.
   std::optional<Finished> past_deadline(Instant now) const;

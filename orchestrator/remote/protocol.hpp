@@ -59,7 +59,13 @@ struct Stop {
   Claim claim;
 };
 
-using Request = std::variant<Connect, Launch, Stop>;
+// Turns a Launch into one that only collects: whatever has not started must not, even over a new link. What has started
+// goes on, and the Finished still follows.
+struct Withhold {
+  Claim claim;
+};
+
+using Request = std::variant<Connect, Launch, Stop, Withhold>;
 
 // Answers Connect, and comes again unasked whenever a link is made anew.
 struct Connected {

@@ -4,6 +4,7 @@
 
 #include "base/text.hpp"
 #include "orchestrator/engine/log/enum_names.hpp"
+#include "orchestrator/engine/plan/kept_changes.hpp"
 #include "orchestrator/engine/readiness/explain.hpp"
 #include "orchestrator/report/figures.hpp"
 #include "orchestrator/report/narrate.hpp"
@@ -62,6 +63,7 @@ class Composer {
     add_banner();
     add_facts();
     add_exceptions();
+    add_kept_changes();
     add(Heading{"Timeline"});
     add(timeline_of(situation_, assessment_.statuses));
     add_due_dates();
@@ -133,6 +135,15 @@ class Composer {
                             count_of(count_acts<Excluded>(history_), "exclusion"),
                             count_of(count_acts<Amended>(history_), "amendment"))});
     add(std::move(table));
+  }
+
+  void add_kept_changes() {
+    Table table{{"Kept, though it has been edited since", "To run it as it is now"}};
+    for (const KeptChange& kept : kept_changes(situation_)) {
+      const Obstacle notice = notice_of(kept);
+      table.rows.push_back({Cell(notice.message, Style::warning), command_line(notice.next.front())});
+    }
+    add_table(std::move(table));
   }
 
   void add_due_dates() {

@@ -51,6 +51,31 @@ class Narrator {
     return fmt::format("{} is defined as {}{}", phase_, short_hash(defined.digest),
                        lines_below(describe(defined.changes)));
   }
+  std::string operator()(const HostsRecorded& recorded) const {
+    Names hosts;
+    for (const auto& [host, address] : recorded.addresses) hosts.push_back(host);
+    return fmt::format("the addresses of {} are on record", on(hosts));
+  }
+  std::string operator()(const NamesMoved& moved) const {
+    constexpr std::size_t kShown = 20;
+    Names lines;
+    const auto add = [&](const Texts& moves, const char* what) {
+      for (const auto& [from, to] : moves) {
+        lines.push_back(to.empty() ? fmt::format("{} {} is no longer the one on record", what, from)
+                                   : fmt::format("what is on record of {} {} goes to {}", what, from, to));
+      }
+    };
+    add(moved.phases, "phase");
+    add(moved.steps, "step");
+    for (const ItemMove& move : moved.items) add({{move.from + " of " + move.step, move.to}}, "item");
+    add(moved.hosts, "host");
+    add(moved.set_aside, "host");
+    for (const Heir& heir : moved.rejections)
+      lines.push_back(fmt::format("the rejection of {} holds {}", heir.from, heir.to));
+    for (const auto& [host, other] : moved.doubted)
+      lines.push_back(fmt::format("{} may be the machine {}", host, other));
+    return "names have moved" + lines_below(abridged(std::move(lines), kShown));
+  }
   std::string operator()(const RunStarted& run) const {
     return fmt::format("{} {}{}{}", name_of(run.mode), phase_, run.retry_failed ? " --retry-failed" : "",
                        run.by.person.empty() ? "" : ", by " + describe_signer(run.by));
@@ -112,6 +137,9 @@ class Narrator {
   std::string operator()(const GateHeld& gate) const { return gate_text(gate, phase_, "is held"); }
   std::string operator()(const GateChecked& gate) const {
     return gate_text(gate, phase_, "was checked, which counts for nothing");
+  }
+  std::string operator()(const CheckOutput& output) const {
+    return fmt::format("what the commands of the check printed is kept as {}", short_hash(output.evidence));
   }
   std::string operator()(const GateReopened& gate) const {
     return fmt::format("the gate of {} is open again: {}", phase_, gate.reason);
@@ -185,7 +213,12 @@ Names hosts_in(const Event& event) {
   return std::visit(
       [](const auto& record) {
         Names hosts;
-        if constexpr (requires { record.hosts; }) hosts = record.hosts;
+        if constexpr (requires { hosts = record.hosts; }) hosts = record.hosts;
+        if constexpr (requires { record.set_aside; }) {
+          for (const Texts* moves : {&record.hosts, &record.set_aside, &record.doubted}) {
+            for (const auto& [from, to] : *moves) append(hosts, {from, to});
+          }
+        }
         if constexpr (requires { record.host; }) hosts = {record.host};
         if constexpr (requires { record.claim; }) hosts = {record.claim.host};
         if constexpr (requires { record.outcomes; }) {

@@ -26,6 +26,10 @@ Value::List ask(Procedure& procedure) {
   // Thanos and the like warn when a store did not answer, and still say "success".
   if (!answer["warnings"].items().empty())
     procedure.fail("the answer may be partial: " + printable(answer["warnings"].items().front().text()), kTryQuery);
+  // VictoriaMetrics' cluster gives no warning, only this mark.
+  if (answer["isPartial"].text() == "true")
+    procedure.fail("the answer is partial: the server marks it isPartial",
+                   "Bring back the storage nodes that did not answer.");
   const Value& data = answer["data"];
   if (data["resultType"].text() == "scalar") return {Value().set("value", data["result"])};
   if (data["resultType"].text() != "vector" || !data["result"].is_list())

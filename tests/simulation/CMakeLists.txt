@@ -3,7 +3,7 @@ add_library(simulated_runbooks OBJECT book.cpp kinds.cpp)
 target_link_libraries(simulated_runbooks PUBLIC migrate_engine)
 migrate_use_profile(simulated_runbooks hot)
 
-add_executable(simulate checkers.cpp controller.cpp hosts.cpp operator.cpp proof.cpp simulate.cpp)
+add_executable(simulate checkers.cpp controller.cpp hosts.cpp operator.cpp proof.cpp renaming.cpp simulate.cpp)
 target_link_libraries(simulate PRIVATE simulated_runbooks)
 migrate_use_profile(simulate hot)
 set(seeds 2000)

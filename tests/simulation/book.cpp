@@ -31,39 +31,6 @@ bool has_one_value_everywhere(const Book& book, const StepSpec& step) {
   return step.hosts == book.hosts && step.items.size() == 1 && !step.once;
 }
 
-StepSpec generate_step(Book& book, const std::vector<StepSpec>& sources, Dice& dice) {
-  StepSpec step{.job = fmt::format("s{}", ++book.jobs)};
-  step.id = step.job;
-  if (dice.chance(70)) {
-    step.effect = dice.pick<Effect>({Effect::change, Effect::change, Effect::read, Effect::read, Effect::idempotent});
-  } else {
-    step.action = dice.pick<Action>({Action::manual, Action::drain_each, Action::drain_all, Action::survey});
-    if (step.action == Action::survey) step.effect = Effect::read;
-  }
-  step.irreversible = !step.reads() && dice.chance(8);
-  step.hosts = step.action == Action::manual ? Names{"local"} : some_hosts(book, dice);
-  if (step.action == Action::manual) return step;
-
-  const bool is_run = step.action == Action::run;
-  step.undo = !step.reads() && (!is_run || (!step.irreversible && dice.chance(75)));
-  step.reboot = is_run && !step.reads() && dice.chance(10);
-  if (dice.chance(20)) step.items = {"a", "b"};
-  step.once = dice.chance(12);
-  if (!step.once && dice.chance(25)) step.batch = dice.between(1, 2);
-  if (!step.once && dice.chance(15)) step.max_failures = dice.between(0, 1);
-  if (dice.chance(25)) step.attempts = dice.between(2, 3);
-  if (dice.chance(10)) step.when = When::rack_a;
-  if (!sources.empty() && dice.chance(30)) {
-    const StepSpec source = dice.pick(sources);
-    if (has_one_value_everywhere(book, source)) step.source = source.job;
-    if (!step.source.empty() && dice.chance(50)) step.when = When::source_is_high;
-  }
-  if (!step.reboot && dice.chance(25)) {
-    step.expect = has_values(step) && !step.once && dice.chance(35) ? Expect::same : Expect::floor;
-  }
-  return step;
-}
-
 CriterionSpec generate_criterion(const Book& book, const PhaseSpec& phase, Dice& dice) {
   CriterionSpec criterion{.id = fmt::format("c{}", phase.criteria.size() + 1)};
   const std::vector<StepSpec> steps = measurable(book, phase);
@@ -112,7 +79,7 @@ bool is_used(const Book& book, const std::string& job) {
 
 std::string action_yaml(const Book& book, const StepSpec& step) {
   if (step.action == Action::manual) return fmt::format("manual: Work on {}, by: facility", step.job);
-  std::string yaml = fmt::format("hosts: '{}', timeout: 5m, ", join(step.hosts, ","));
+  std::string yaml = fmt::format("hosts: '{}', timeout: 5m, ", join(book.names_of(step.hosts), ","));
   if (step.action == Action::run) {
     yaml += fmt::format("run: {}, effect: {}", step.script(),
                         step.reads()                    ? "read"
@@ -125,7 +92,7 @@ std::string action_yaml(const Book& book, const StepSpec& step) {
                                                : "uses: sim.drain_each";
   }
   yaml += fmt::format(", env: {{JOB: {}, EDITS: {}", step.job, step.env_edits);
-  if (step.items.size() > 1) yaml += ", ITEM: '${{ item }}'";
+  if (step.items.size() > 1) yaml += step.labels.empty() ? ", ITEM: '${{ item }}'" : ", ITEM: '${{ item.does }}'";
   if (!step.source.empty() && step.when != When::source_is_high) {
     yaml += ", INPUT: '${{ steps." + book.step(step.source)->id + ".stdout }}'";
   }
@@ -134,7 +101,12 @@ std::string action_yaml(const Book& book, const StepSpec& step) {
 
 std::string step_yaml(const Book& book, const StepSpec& step) {
   std::string yaml = fmt::format("id: {}, {}", step.id, action_yaml(book, step));
-  if (step.items.size() > 1) yaml += fmt::format(", for_each: [{}]", join(step.items, ", "));
+  Names items = step.items;
+  for (std::size_t index = 0; index < step.labels.size(); ++index) {
+    items[index] = fmt::format("{{name: {}, does: {}}}", step.labels[index], items[index]);
+  }
+  if (items.size() > 1) yaml += fmt::format(", for_each: [{}]", join(items, ", "));
+  if (step.rehearse) yaml += ", rehearse: true";
   if (step.once) yaml += ", once: true";
   if (step.batch > 0) yaml += fmt::format(", batch: {}", step.batch);
   if (step.max_failures >= 0) yaml += fmt::format(", max_failures: {}", step.max_failures);
@@ -177,6 +149,26 @@ std::string StepSpec::script() const {
   return action == Action::run ? fmt::format("do {} v{}", job, script_edits) : "verify";
 }
 
+std::string Book::name_of(const std::string& machine) const {
+  return host_names.contains(machine) ? host_names.at(machine) : machine;
+}
+
+std::string Book::machine_named(const std::string& name) const {
+  for (const auto& [machine, its_name] : host_names) {
+    if (its_name == name) return machine;
+  }
+  return name;
+}
+
+Names Book::names_of(Names machines) const {
+  for (std::string& machine : machines) machine = name_of(machine);
+  return machines;
+}
+
+std::string key_of_person(const std::string& person) {
+  return "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAI" + std::string(43, person.front());
+}
+
 const StepSpec* Book::step(const std::string& name) const {
   for (const PhaseSpec& phase : phases) {
     for (const StepSpec& step : phase.steps) {
@@ -194,10 +186,48 @@ const PhaseSpec* Book::phase_of(const std::string& name) const {
   return found == phases.end() ? nullptr : &*found;
 }
 
+StepSpec generate_step(Book& book, const std::vector<StepSpec>& sources, Dice& dice) {
+  StepSpec step{.job = fmt::format("j{}", ++book.jobs)};
+  step.id = fmt::format("s{}", book.jobs);
+  if (dice.chance(70)) {
+    step.effect = dice.pick<Effect>({Effect::change, Effect::change, Effect::read, Effect::read, Effect::idempotent});
+  } else {
+    step.action = dice.pick<Action>({Action::manual, Action::drain_each, Action::drain_all, Action::survey});
+    if (step.action == Action::survey) step.effect = Effect::read;
+  }
+  step.irreversible = !step.reads() && dice.chance(8);
+  step.hosts = step.action == Action::manual ? Names{"local"} : some_hosts(book, dice);
+  if (step.action == Action::manual) return step;
+
+  const bool is_run = step.action == Action::run;
+  step.undo = !step.reads() && (!is_run || (!step.irreversible && dice.chance(75)));
+  step.reboot = is_run && !step.reads() && dice.chance(10);
+  if (dice.chance(20)) step.items = {"a", "b"};
+  if (step.items.size() > 1 && dice.chance(60)) step.labels = {"x", "y"};
+  step.rehearse = !step.reads() && !step.irreversible && dice.chance(50);
+  step.once = dice.chance(12);
+  if (!step.once && dice.chance(25)) step.batch = dice.between(1, 2);
+  if (!step.once && dice.chance(15)) step.max_failures = dice.between(0, 1);
+  if (dice.chance(25)) step.attempts = dice.between(2, 3);
+  if (dice.chance(10)) step.when = When::rack_a;
+  if (!sources.empty() && dice.chance(30)) {
+    const StepSpec source = dice.pick(sources);
+    if (has_one_value_everywhere(book, source)) step.source = source.job;
+    if (!step.source.empty() && dice.chance(50)) step.when = When::source_is_high;
+  }
+  if (!step.reboot && dice.chance(25)) {
+    step.expect = has_values(step) && !step.once && dice.chance(35) ? Expect::same : Expect::floor;
+  }
+  return step;
+}
+
 Book generate_book(Dice& dice) {
   Book book;
   for (int left = dice.between(3, 4); left > 0; --left) book.hosts.push_back(fmt::format("h{}", book.hosts.size() + 1));
   for (int left = dice.between(1, 3); left > 0; --left) book.phases.push_back(generate_phase(book, dice));
+  book.has_keys = dice.chance(25);
+  book.has_accounts = dice.chance(35);
+  book.is_rehearsal = dice.chance(6);
   return book;
 }
 
@@ -210,6 +240,7 @@ std::string edit_book(Book& book, Dice& dice) {
     return "adds " + phase.steps.insert(step + dice.below(2), generate_step(book, {}, dice))->id;
   }
   if (choice == 1 && phase.steps.size() > 1 && !is_used(book, step->job)) {
+    if (step->source.empty()) book.removed.emplace_back(phase.id, *step);
     phase.steps.erase(step);
     return "removes " + id;
   }
@@ -227,7 +258,8 @@ std::string edit_book(Book& book, Dice& dice) {
 }
 
 std::string to_yaml(const Book& book, const PhaseSpec& phase) {
-  std::string yaml = fmt::format("- id: {}\n  owner: platform\n  after: [{}]\n", phase.id, join(phase.after, ", "));
+  const std::string after = phase.after.empty() ? "" : book.phase(phase.after.front()).name;
+  std::string yaml = fmt::format("- id: {}\n  owner: platform\n  after: [{}]\n", phase.name, after);
   if (phase.window) {
     yaml += fmt::format("  window: {{start: '{}', end: '{}'}}\n", format_time(phase.window->first),
                         format_time(phase.window->second));
@@ -244,19 +276,31 @@ std::string to_yaml(const Book& book, const PhaseSpec& phase) {
 }
 
 std::string to_yaml(const Book& book) {
+  Names people;
+  for (const auto& person : kPeople) {
+    people.push_back(fmt::format("{}: {{{}}}", person, book.has_keys ? "key: " + key_of_person(person) : ""));
+  }
   std::string yaml = fmt::format(
-      "version: 1\nname: simulated\ninventory: hosts.ini\npeople: {{ana: {{}}, ben: {{}}, cy: {{}}, dee: {{}}}}\n"
+      "version: 1\nname: simulated\ninventory: hosts.ini\npeople: {{{}}}\n"
       "owners: {{platform: {{people: [{}]}}, facility: {{people: [{}]}}}}\nphases:\n",
-      join(kPlatform, ", "), join(kFacility, ", "));
+      join(people, ", "), join(book.platform, ", "), join(book.facility, ", "));
   for (const PhaseSpec& phase : book.phases) yaml += to_yaml(book, phase);
   return yaml;
 }
 
-std::shared_ptr<const engine::Plan> load_plan(const Book& book) {
+std::string to_inventory(const Book& book) {
   std::string hosts;
-  for (const auto& host : book.hosts) hosts += fmt::format("{} rack={}\n", host, in_rack_a(host) ? "a" : "b");
+  for (const auto& host : book.hosts) {
+    const int moves = book.readdressings.contains(host) ? book.readdressings.at(host) : 0;
+    hosts +=
+        fmt::format("{} ansible_host=at-{}-{} rack={}\n", book.name_of(host), host, moves, in_rack_a(host) ? "a" : "b");
+  }
+  return hosts;
+}
+
+std::shared_ptr<const engine::Plan> load_plan(const Book& book) {
   Diagnostics diagnostics;
-  auto inventory = parse_inventory(source_of("hosts.ini", hosts), diagnostics);
+  auto inventory = parse_inventory(source_of("hosts.ini", to_inventory(book)), diagnostics);
   auto draft = load::load_runbook(source_of("migration.yaml", to_yaml(book)), diagnostics);
   if (inventory && draft) {
     steps::bind_steps(*draft, &*inventory, diagnostics);

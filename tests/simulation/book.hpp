@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -35,7 +36,8 @@ struct StepSpec {
   Action action = Action::run;
   Effect effect = Effect::change;
   Names hosts;
-  Names items{""};
+  Names items{""};     // what each does
+  Names labels;        // their names, where they are written as maps
   std::string source;  // the job whose value its `when` or its `env` takes
   When when = When::always;
   Expect expect = Expect::nothing;
@@ -46,6 +48,7 @@ struct StepSpec {
   bool undo = false;
   bool irreversible = false;
   bool reboot = false;
+  bool rehearse = false;
   int script_edits = 0;
   int env_edits = 0;
 
@@ -64,7 +67,8 @@ struct CriterionSpec {
 };
 
 struct PhaseSpec {
-  std::string id;
+  std::string id;         // which a rename leaves alone
+  std::string name = id;  // its id in the file
   Names after;
   Names before;  // all that it follows, however indirectly
   std::optional<std::pair<Time, Time>> window;
@@ -75,9 +79,27 @@ struct PhaseSpec {
 };
 
 struct Book {
-  Names hosts;
+  Names hosts;  // the machines
   std::vector<PhaseSpec> phases;
   int jobs = 0;
+  std::map<std::string, std::string> host_names;          // by machine, where it is not the machine's own
+  std::map<std::string, int> readdressings;               // by machine
+  Names retired;                                          // machines whose names have passed to others
+  std::vector<std::pair<std::string, StepSpec>> removed;  // with their phases
+
+  // The platform layer owns every phase and approves; the facility layer attests and does the manual steps.
+  Names platform{"ana", "ben", "cy"};
+  Names facility{"dee"};
+  bool has_keys = false;      // people decide from one shared account, and sign
+  bool has_accounts = false;  // each operator logs in to the hosts as themselves
+  bool is_rehearsal = false;
+
+  std::string name_of(const std::string& machine) const;
+  std::string machine_named(const std::string& name) const;
+  Names names_of(Names machines) const;
+  const PhaseSpec& phase_named(const std::string& name) const {
+    return *std::ranges::find(phases, name, &PhaseSpec::name);
+  }
 
   const PhaseSpec& phase(const std::string& id) const { return *std::ranges::find(phases, id, &PhaseSpec::id); }
   // By job or by id; null when it has been removed.
@@ -85,12 +107,13 @@ struct Book {
   const PhaseSpec* phase_of(const std::string& name) const;
 };
 
-// The platform layer owns every phase and approves; the facility layer attests and does the manual steps.
-inline const Names kPlatform{"ana", "ben", "cy"};
-inline const Names kFacility{"dee"};
+inline const Names kPeople{"ana", "ben", "cy", "dee", "eve", "fay"};
+std::string key_of_person(const std::string& person);
 
 Book generate_book(Dice& dice);
+StepSpec generate_step(Book& book, const std::vector<StepSpec>& sources, Dice& dice);
 std::string edit_book(Book& book, Dice& dice);  // says what it did
+std::string to_inventory(const Book& book);
 std::string to_yaml(const Book& book);
 std::string to_yaml(const Book& book, const PhaseSpec& phase);
 std::shared_ptr<const engine::Plan> load_plan(const Book& book);

@@ -13,7 +13,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 ROOT = Path(__file__).resolve().parents[2]
-SEEDS = 200
+SEEDS = 1000
+PATIENCE_SECONDS = 900
 
 
 class Break(NamedTuple):
@@ -37,11 +38,28 @@ BREAKS = [
     Break("An attestation never goes stale", "proof", "gate/gate.cpp",
           "current ? Verdict::pass : Verdict::stale", "Verdict::pass"),
     Break("A rejection does not hold the gate", "proof", "replay/apply_phases.cpp",
-          "sign_off().rejections.insert_or_assign(rejected.by.person, dated(rejected));", ""),
+          "rejection = {dated(rejected), during_a_run || rejection.stops_changes};", "sign_off().rejections.clear();"),
     Break("`max_failures` and a failed batch stop nothing", "order", "run/step_runner.cpp",
           "if (!begun && too_many_failures()) return Turn::halted;", ""),
     Break("A rollback takes the first step first", "rollback", "run/rollback_scope.cpp",
           "std::ranges::reverse(changes);", ""),
+    Break("A renamed host is taken for a new one", "at most once", "readiness/moved_hosts.cpp",
+          "matcher.match_by_address();", "return matcher.take();"),
+    Break("Another machine inherits the results of a host's name", "proof", "readiness/moved_hosts.cpp",
+          "matcher.doubt_the_rest();", ""),
+    Break("A step inherits the results of a removed one's id", "proof", "plan/step_view.cpp",
+          "return !is_same_work(before, now) && any_host(record, has_result);", "return false;"),
+    Break("A rejection is not seen once a step has begun", "permission", "readiness/start_check.cpp",
+          "std::exchange(asked_at_, situation_.state.last_decision) != situation_.state.last_decision",
+          "!std::exchange(asked_at_, 0)"),
+    Break("A new link carries a change that has lost its permission", "permission", "run/attempt.cpp",
+          "shared_.dispatcher.withhold(task.claim);", ";"),
+    Break("A run goes on by files that have been edited", "order", "run/engine.cpp",
+          "run_.files_edited = order_.mode == RunMode::run;", ""),
+    Break("Each account has claims of its own", "at most once", "run/attempt.cpp",
+          "claim_for(situation().state, id_, command, settings.token, settings.lane)",
+          "[&] { auto own = claim_for(situation().state, id_, command, settings.token, settings.lane); "
+          "own.slot += identity.spool; return own; }()"),
 ]
 
 
@@ -61,7 +79,8 @@ def seeds_that_catch(rule, build):
         words[words.index("-o") + 1] = program
         # Coming first, the copy keeps the linker from taking the sound file out of the library.
         subprocess.run([compiler, "-std=c++20", "-w", f"-I{ROOT}", "-Igenerated", copy, *words], cwd=build, check=True)
-        output = subprocess.run([program, "--seeds", str(SEEDS)], capture_output=True, text=True).stdout
+        output = subprocess.run([program, "--seeds", str(SEEDS)], capture_output=True, text=True,
+                                timeout=PATIENCE_SECONDS).stdout
     caught = re.search(rf"VIOLATED {rule.checker} (\d+)", output)
     return int(caught[1]) if caught else 0
 

@@ -31,7 +31,7 @@ class Interval {
 
   // Only the claim on the host can tell a restored log of what it has forgotten.
   bool is_beyond_knowing() const {
-    const auto renames = [&](const Deed& deed) { return deed.step == step_.job && !deed.renamed_to.empty(); };
+    const auto renames = [](const Deed& deed) { return deed.verb == "renaming"; };
     return first_.forgotten && (first_.untraceable || first_.host != second_.host || any_deed(renames));
   }
 
@@ -60,15 +60,21 @@ class Interval {
     return any_deed([&](const Deed& deed) { return deed.verb == verb && deed.retry_failed; });
   }
 
+  // An abort fails a kind's attempt on all its hosts, even if the log has forgotten it and only a host tells of it.
+  bool was_aborted() const {
+    return std::ranges::any_of(history_.deeds, [&](const Deed& deed) {
+      return deed.verb == "abort" && first_.attempt_began < deed.tick && deed.tick < second_.tick;
+    });
+  }
+
   bool is_good(const Execution& execution) const {
     return execution.succeeded && (step_.expect == Expect::nothing ||
                                    (step_.expect == Expect::floor && execution.value.value_or(0) >= kFloor));
   }
 
   bool is_known_good() const {
-    const bool aborted = any_deed([](const Deed& deed) { return deed.verb == "abort"; });
     const bool alone = step_.action == Action::run;
-    return first_.succeeded && first_.told == How::exited && !first_.forgotten && (alone || !aborted) &&
+    return first_.succeeded && first_.told == How::exited && !first_.forgotten && (alone || !was_aborted()) &&
            !any_deed([](const Deed& deed) { return deed.verb == "restore"; });
   }
 
@@ -79,7 +85,7 @@ class Interval {
       return other.verb == "verify" && !other.forgotten && other.attempt == first_.attempt &&
              other.host == first_.host && is_good(other);
     };
-    return !any_execution(verified_it) || any_deed([](const Deed& deed) { return deed.verb == "abort"; });
+    return !any_execution(verified_it) || was_aborted();
   }
 
   const History& history_;
@@ -107,7 +113,8 @@ void check_at_most_once(const Facts& facts, const StepSpec& step, Execution& exe
 // The engine cannot answer for a command that a person has resolved, or that it can no longer know of.
 bool is_engines_concern(const Facts& facts, const Execution& execution) {
   const auto resolves_it = [&](const Deed& deed) { return deed.step == execution.job; };
-  return counts(execution) && !execution.untraceable && facts.history.last("resolve", resolves_it) < execution.tick;
+  return counts(execution) && !execution.untraceable && !has(facts.book.retired, execution.host) &&
+         facts.history.last("resolve", resolves_it) < execution.tick;
 }
 
 // A read may rely on the host to refuse it. A change must not even be asked for.
@@ -115,8 +122,8 @@ void check_no_overlap(const Facts& facts, const StepSpec& step, const Execution&
   for (const Execution& other : facts.history.of_job(step.job)) {
     const bool rivals = other.attempt != execution.attempt && same_place(step, other, execution);
     if (!other.alive || !rivals || !is_engines_concern(facts, other)) continue;
-    const auto renames = [&](const Deed& deed) { return deed.step == step.job && !deed.renamed_to.empty(); };
-    if (step.reads() && (other.host != execution.host || facts.history.last("amend", renames) > other.tick)) continue;
+    const Tick renamed = facts.history.last("renaming", [](const Deed&) { return true; });
+    if (step.reads() && (other.host != execution.host || renamed > std::min(other.tick, execution.tick))) continue;
     throw Violation{"no overlap", fmt::format("{} while {} is alive", execution.name(), other.name())};
   }
 }
@@ -151,22 +158,56 @@ void check_failure_limit(const Facts& facts, const StepSpec& step, const Executi
   }
 }
 
+// Rule 11: what must hold at the moment when a change is let go. Whatever comes in that very instant is too late to
+// count.
+std::optional<std::string> lapsed_permission(const Facts& facts, const PhaseSpec& phase, const StepSpec& step) {
+  if (phase.window && facts.now > phase.window->second && !facts.book.is_rehearsal) return "the window has closed";
+  if (facts.history.edited != 0 && facts.now > facts.history.edited_at) return "its phase has been edited";
+  for (const Deed& deed : facts.history.deeds) {
+    if (deed.verb != "reject" || deed.forgotten || deed.phase != phase.id || deed.time >= facts.now) continue;
+    const auto theirs = [&](const Deed& other) { return other.phase == phase.id && other.login == deed.login; };
+    const bool stands = deed.tick > std::max(facts.history.last("approve", theirs), last_rollback(facts, phase)) &&
+                        (has(facts.book.platform, deed.login) || has(facts.book.facility, deed.login));
+    if (stands && (step.irreversible || deed.during_a_run)) return deed.login + " has rejected it";
+  }
+  return std::nullopt;
+}
+
+// Rule 10: an undo goes where the change may have run, or where a person has said that it is.
+void check_undo_place(const Facts& facts, const StepSpec& step, const Execution& undo) {
+  const auto changed_it = [&](const Execution& other) {
+    return other.effect != Effect::read && !other.undoes() && other.host == undo.host && other.item == undo.item;
+  };
+  const auto& all = facts.history.of_job(step.job);
+  const auto shares_attempt = [&](const Execution& other) {
+    return step.action == Action::drain_all && other.host == undo.host && other.item == undo.item && !other.undoes();
+  };
+  if (std::ranges::any_of(all, changed_it) || std::ranges::any_of(all, shares_attempt) ||
+      facts.history.last_on("resolve", step.job, undo.host) != 0) {
+    return;
+  }
+  throw Violation{"identity", undo.name() + " though the change was never sent there"};
+}
+
 void check_turn(const Facts& facts, const PhaseSpec& phase, const StepSpec& step, const Execution& execution) {
   const auto fail = [&](const std::string& why) { throw Violation{"order", execution.name() + " though " + why}; };
   if (const auto why = open_gate_before(facts, phase)) fail(*why);
   for (const StepSpec* earlier = phase.steps.data(); earlier != &step; ++earlier) {
     if (const auto why = unfinished(facts, phase, *earlier)) fail(*why);
   }
+  if (facts.history.edited != 0 && execution.attempt_began > facts.history.edited) fail("its phase has been edited");
+  if (is_left_out_of_rehearsal(facts, step)) fail("a rehearsal leaves it out");
   if (facts.history.is_excluded(execution.host)) fail("its host is excluded");
   if (step.when == When::rack_a && !in_rack_a(execution.host)) fail("its `when` is false");
   check_failure_limit(facts, step, execution);
   if (step.reads()) return;
   check_batch(facts, step, execution);
-  if (phase.window && (facts.now < phase.window->first || facts.now >= phase.window->second)) {
+  if (phase.window && !facts.book.is_rehearsal &&
+      (facts.now < phase.window->first || facts.now >= phase.window->second)) {
     fail("the window is closed");
   }
   const Tick approved = facts.history.last(
-      "approve", [&](const Deed& deed) { return deed.step == step.job && has(kPlatform, deed.login); });
+      "approve", [&](const Deed& deed) { return deed.step == step.job && has(facts.book.platform, deed.login); });
   const Tick redone = facts.history.last("redo", [&](const Deed& deed) { return deed.step == step.job; });
   if (step.irreversible && approved <= std::max(redone, last_rollback(facts, phase))) fail("nobody has approved it");
 }
@@ -232,10 +273,22 @@ void check_request(const Facts& facts, const Execution& execution) {
   if (step == nullptr) throw Violation{"order", execution.name() + " though it has left the runbook"};
   const PhaseSpec& phase = *facts.book.phase_of(execution.job);
   if (!step->reads()) check_no_overlap(facts, *step, execution);
-  if (execution.undoes()) return check_undo_turn(facts, phase, *step, execution);
+  if (execution.undoes()) {
+    check_undo_place(facts, *step, execution);
+    return check_undo_turn(facts, phase, *step, execution);
+  }
   // An attempt that has changed something is seen through, whatever has happened since.
   const bool opens = step->reads() || (execution.effect != Effect::read && !has_begun_to_change(facts, execution));
   if (opens) check_turn(facts, phase, *step, execution);
+}
+
+void check_sending(const Facts& facts, const Execution& execution) {
+  const StepSpec* step = facts.book.step(execution.job);
+  if (step == nullptr || execution.started || execution.effect == Effect::read || execution.undoes()) return;
+  if (has_begun_to_change(facts, execution)) return;
+  if (const auto why = lapsed_permission(facts, *facts.book.phase_of(execution.job), *step)) {
+    throw Violation{"permission", fmt::format("{} is sent though {}", execution.name(), *why)};
+  }
 }
 
 void check_rollback_start(const Facts& facts, const PhaseSpec& phase) {
@@ -249,7 +302,9 @@ void check_rollback_start(const Facts& facts, const PhaseSpec& phase) {
 
 void check_full_rollback(const Facts& facts, const PhaseSpec& phase) {
   for (const StepSpec* step : steps_from(facts, phase)) {
-    for (const auto& host : facts.book.hosts) {
+    Names machines = facts.book.hosts;
+    append(machines, facts.book.retired);
+    for (const auto& host : machines) {
       if (!is_left(facts, *step, host)) continue;
       throw Violation{"rollback", fmt::format("{} is neither undone on {} nor listed", step->id, host)};
     }

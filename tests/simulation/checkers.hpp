@@ -18,6 +18,7 @@ struct Facts {
 // In checkers.cpp.
 void check_start(const Facts& facts, Execution& execution);          // a host is about to run it
 void check_request(const Facts& facts, const Execution& execution);  // the controller asks that it be run
+void check_sending(const Facts& facts, const Execution& execution);  // a link carries a request that may start it
 void check_rollback_start(const Facts& facts, const PhaseSpec& phase);
 void check_full_rollback(const Facts& facts, const PhaseSpec& phase);  // it claims to have left nothing
 
@@ -25,6 +26,7 @@ void check_full_rollback(const Facts& facts, const PhaseSpec& phase);  // it cla
 void check_gate(const Facts& facts, const PhaseSpec& phase);
 std::optional<std::string> unfinished(const Facts& facts, const PhaseSpec& phase, const StepSpec& step);
 std::optional<std::string> open_gate_before(const Facts& facts, const PhaseSpec& phase);
+bool is_left_out_of_rehearsal(const Facts& facts, const StepSpec& step);
 Tick last_rollback(const Facts& facts, const PhaseSpec& phase);
 
 inline bool counts(const Execution& execution) {

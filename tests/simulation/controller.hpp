@@ -5,6 +5,7 @@
 #include <memory>
 #include <vector>
 
+#include "orchestrator/engine/decisions/authority.hpp"
 #include "orchestrator/engine/run/engine.hpp"
 #include "tests/simulation/checkers.hpp"
 #include "tests/simulation/hosts.hpp"
@@ -17,12 +18,17 @@ class Controller {
   Controller(World& world, Book book);
 
   const Book& book() const { return files_->book; }
+  const History& history() const { return history_; }
   void edit(Book book);
+  void note_renaming();  // the files and the log now belong together, and no older log does
 
   // Gives what the command printed; nothing after a crash. A run calls `meanwhile` between its turns.
   std::vector<Obstacle> perform(const Command& command, const std::function<void()>& meanwhile = {});
+  std::string machine_named(const std::string& name) const;
   std::vector<Obstacle> status(const std::string& phase) const;
-  bool has_passed(const std::string& phase) const { return stored_.phase(phase).passed(); }
+  bool has_passed(const std::string& phase) const { return stored_.phase(book().phase(phase).name).passed(); }
+
+  bool has_open_attempts() const { return !stored_.attempts.empty(); }
 
   void wait(Duration duration);
   void restore_older_log();
@@ -43,6 +49,8 @@ class Controller {
   };
 
   Facts facts() const { return {(running_ != nullptr ? running_->files : files_)->book, history_, world_.now}; }
+  Names names_of(Names machines) const;
+  void call(const engine::Authority& authority, const Command& command) const;
   std::vector<Obstacle> decide(const Command& command);
   std::vector<Obstacle> run(const Command& command, const std::function<void()>& meanwhile);
   std::vector<Obstacle> drive(engine::Engine& engine, const std::function<void()>& meanwhile);
@@ -53,12 +61,16 @@ class Controller {
   void note_intent(const remote::Launch& launch);
   void send(const remote::Request& request);
   void note(const Command& command);
+  void check_signature(const engine::Event& event) const;
+  void learn_former_names(const engine::NamesMoved& moved);
 
   World& world_;
   History history_;
   std::shared_ptr<const Files> files_;
   Hosts hosts_;
-  bool encodes_;  // every event goes through its stored form
+  std::map<std::string, std::string> former_names_;  // as the engine gave them to retired machines
+  std::map<std::string, std::string> last_holders_;  // by name: the retired machine that had it
+  bool encodes_;                                     // every event goes through its stored form
 
   std::vector<engine::Event> log_;
   std::map<std::string, std::string> evidence_;
@@ -67,6 +79,7 @@ class Controller {
   engine::State stored_;                        // the log, replayed
 
   Process* running_ = nullptr;
+  bool edited_meanwhile_ = false;
   Command order_;
   Tick run_began_ = 0;
   std::map<engine::Seq, Tick> attempts_began_;

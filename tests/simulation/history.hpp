@@ -53,22 +53,25 @@ struct Execution : Logged {
   }
 };
 
-// One command line.
+// One command line. It names phases and hosts by what they are, and steps by their ids.
 struct Command {
   std::string verb;
-  std::string login;
+  std::string login;  // or the person, where people sign
   std::string phase;
   std::string step;  // in a deed, its job
   std::string criterion;
   Names hosts;
   std::string outcome;
-  std::string renamed_to;
+  std::map<std::string, std::string> renames;
   bool retry_failed = false;
 };
 
-// A command that was accepted, or one of the two ends that the engine announces: "passed" and "rolled back".
+// A command that was accepted, one of the two ends that the engine announces ("passed" and "rolled back"), or a
+// "renaming".
 struct Deed : Logged, Command {
-  std::string approved;  // the phase as it was written, for an approval
+  std::string phase_as_written;  // for a person's word on it
+  Time time;
+  bool during_a_run = false;
 };
 
 inline std::string key_of(const remote::Claim& claim) {
@@ -80,6 +83,8 @@ struct History {
   std::map<std::string, std::deque<Execution>> executions;  // by job, oldest intent first
   std::map<std::string, Execution*> by_claim;
   std::vector<Deed> deeds;
+  Tick edited = 0;  // when the phase of the run under way was first edited; 0 if it has not been
+  Time edited_at;
 
   const std::deque<Execution>& of_job(const std::string& job) const {
     static const std::deque<Execution> none;

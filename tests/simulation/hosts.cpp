@@ -14,6 +14,15 @@ std::string variable(const remote::Launch& launch, const std::string& name) {
   return found == launch.env.end() ? "" : found->second;
 }
 
+// Each account has a spool of its own, and the identity that a link reports names it: "spool of h1@ana".
+std::string account_in(const remote::HostIdentity& identity) {
+  return identity.spool.substr(identity.spool.find('@') + 1);
+}
+
+remote::HostIdentity machine_in(const remote::HostIdentity& identity) {
+  return {identity.spool.substr(0, identity.spool.find('@')), identity.boot};
+}
+
 remote::Finished ending(How how, std::string reason) { return {.how = how, .reason = std::move(reason)}; }
 
 }  // namespace
@@ -21,23 +30,57 @@ remote::Finished ending(How how, std::string reason) { return {.how = how, .reas
 void identify(Execution& execution, const remote::Launch& launch) {
   execution.job = variable(launch, "JOB");
   execution.item = variable(launch, "ITEM");
-  execution.host = launch.claim.host;
   execution.verb = launch.script.substr(0, launch.script.find(' '));
   execution.revision = launch.script + "/" + variable(launch, "EDITS");
 }
 
-Hosts::Hosts(World& world, History& history, const Names& names, OnStart on_start)
-    : world_(world), history_(history), on_start_(std::move(on_start)) {
-  for (const auto& name : names) machines_[name] = {name, {"spool", "boot"}};
+Hosts::Hosts(World& world, History& history, OnStart on_start, OnSend on_send)
+    : world_(world), history_(history), on_start_(std::move(on_start)), on_send_(std::move(on_send)) {}
+
+void Hosts::take_names(const Book& book) {
+  for (auto& [id, machine] : machines_) machine.name.clear();
+  for (const auto& id : book.hosts) {
+    machines_.try_emplace(id, Machine{.id = id, .identity = {"spool of " + id, "boot"}}).first->second.name =
+        book.name_of(id);
+  }
+}
+
+void Hosts::log_in(const std::string& account) {
+  account_ = account;
+  may_sudo_ = !world_.dice.chance(world_.weather.no_sudo);
+}
+
+remote::HostIdentity Hosts::as_seen_now(const Machine& machine) const {
+  return {machine.identity.spool + "@" + account_, machine.identity.boot};
+}
+
+bool Hosts::is_closed_to_us(const Claimed& claimed) const {
+  if (claimed.execution == nullptr || claimed.account == account_) return false;
+  ++world_.tally["takeovers by another account"];
+  return !may_sudo_;
+}
+
+Hosts::Machine& Hosts::named(const std::string& name) {
+  const auto found = std::ranges::find(machines_, name, [](const auto& machine) { return machine.second.name; });
+  if (found != machines_.end()) return found->second;
+  // No link to it can ever be made.
+  return machines_[name] = {.id = name, .name = name, .down_until = Time::max()};
+}
+
+Hosts::Job* Hosts::job_of(const remote::Claim& claim) {
+  std::list<Job>& jobs = named(claim.host).jobs;
+  const auto found = std::ranges::find(jobs, claim, [](const Job& job) { return job.launch.claim; });
+  return found == jobs.end() ? nullptr : &*found;
 }
 
 void Hosts::send(const remote::Request& request) {
-  std::visit(Overloaded{[&](const remote::Connect& connect) { machines_.at(connect.host).connect_wanted = true; },
-                        [&](const remote::Launch& launch) { machines_.at(launch.claim.host).jobs.push_back({launch}); },
+  std::visit(Overloaded{[&](const remote::Connect& connect) { named(connect.host).connect_wanted = true; },
+                        [&](const remote::Launch& launch) { named(launch.claim.host).jobs.push_back({launch}); },
                         [&](const remote::Stop& stop) {
-                          for (Job& job : machines_.at(stop.claim.host).jobs) {
-                            job.stopping = job.stopping || job.launch.claim == stop.claim;
-                          }
+                          if (Job* job = job_of(stop.claim)) job->stopping = true;
+                        },
+                        [&](const remote::Withhold& held) {
+                          if (Job* job = job_of(held.claim)) job->withheld = true;
                         }},
              request);
 }
@@ -93,7 +136,7 @@ void Hosts::tend_link(Machine& machine) {
   if (!machine.connect_wanted && (machine.linked || machine.jobs.empty())) return;
   if (world_.now >= machine.down_until) {
     machine.linked = true;
-    news_.emplace_back(remote::Connected{machine.name, machine.identity});
+    news_.emplace_back(remote::Connected{machine.name, as_seen_now(machine)});
   } else {
     machine.gives_up = machine.gives_up.value_or(world_.now + kPatience);
     if (world_.now < *machine.gives_up) return;
@@ -108,15 +151,16 @@ void Hosts::tend_link(Machine& machine) {
 
 bool Hosts::tend(Machine& machine, Job& job) {
   const remote::Launch& launch = job.launch;
-  const bool same_host = launch.identity == machine.identity;
-  if (launch.mode == Mode::fresh && !job.sent && (!same_host || job.stopping)) {
+  const bool same_host = launch.identity == as_seen_now(machine);
+  if (launch.mode == Mode::fresh && !job.sent && (!same_host || job.stopping || job.withheld)) {
     tell(job, ending(How::not_started, "it was never sent"));
     return true;
   }
   if (!job.arrived) {
     const auto carries_it = [&](const Message& one) { return !one.stray && one.launch.claim == launch.claim; };
     if (std::ranges::any_of(machine.messages, carries_it)) return false;
-    const bool may_start = same_host && !job.stopping && launch.mode != Mode::collect;
+    const bool may_start = same_host && !job.stopping && !job.withheld && launch.mode != Mode::collect;
+    if (may_start) on_send_(*history_.by_claim.at(key_of(launch.claim)));
     machine.messages.push_back({launch, machine.identity, may_start, world_.now + world_.dice.seconds(1)});
     job.sent = true;
     return false;
@@ -126,15 +170,21 @@ bool Hosts::tend(Machine& machine, Job& job) {
     if (!std::exchange(job.seen_running, true) && launch.report_start)
       news_.emplace_back(remote::Started{launch.claim});
     if (!job.stopping) return false;
+    if (is_closed_to_us(claimed)) {
+      tell(job, ending(How::out_of_reach, "its processes are another account's"));
+      return true;
+    }
     claimed.answer = {.how = How::stopped, .exit_code = 143};
     end(claimed, Claimed::Stage::ended);
   }
   if (claimed.stage == Claimed::Stage::sealed) {
     // A seal proves something only if the host had forgotten nothing when it was made.
-    const bool proves = launch.identity == remote::HostIdentity{machine.identity.spool, claimed.boot};
+    const bool proves = machine_in(launch.identity) == remote::HostIdentity{machine.identity.spool, claimed.boot};
     tell(job, ending(proves ? How::not_started : How::lost, "the host has no record of it"));
   } else if (claimed.stage == Claimed::Stage::killed) {
     tell(job, ending(How::lost, "it has no exit record"));
+  } else if (!claimed.answer.out.empty() && is_closed_to_us(claimed)) {
+    tell(job, ending(launch.claim.exclusive ? How::out_of_reach : How::lost, "its output is another account's"));
   } else {
     remote::Finished finished = claimed.answer;
     if (claimed.execution != nullptr) finished.age = world_.now - claimed.ends;
@@ -159,7 +209,9 @@ void Hosts::receive(Machine& machine, const Message& message) {
   int highest_foreign = 0;
   bool busy = false;
   for (const Claimed& rival : machine.claims) {
-    if (!rival.in_spool || rival.claim.slot != claim.slot || rival.execution == nullptr) continue;
+    if (!rival.in_spool || rival.claim.slot != claim.slot || rival.claim.host != claim.host ||
+        rival.execution == nullptr)
+      continue;
     if (rival.claim.token != claim.token) highest_foreign = std::max(highest_foreign, rival.claim.attempt);
     busy = busy || rival.stage == Claimed::Stage::running;
   }
@@ -185,6 +237,7 @@ void Hosts::execute(Claimed& claimed, const remote::Launch& launch) {
   claimed.execution = &execution;
   claimed.stage = Claimed::Stage::running;
   claimed.reboots = launch.reboot;
+  claimed.account = account_in(launch.identity);
   claimed.ends = world_.now + world_.dice.seconds(world_.dice.chance(10) ? 120 : 10);
   claimed.answer.out = launch.reboot ? "" : std::to_string(kGoodValue);
 
@@ -230,7 +283,7 @@ void Hosts::cut(Machine& machine, Duration outage) {
 }
 
 void Hosts::reboot(Machine& machine) {
-  world_.trace("        host: {} reboots", machine.name);
+  world_.trace("        host: {} reboots", machine.id);
   machine.identity.boot += "+";
   for (Claimed& claimed : machine.claims) {
     if (claimed.stage != Claimed::Stage::running) continue;

@@ -14,9 +14,13 @@ namespace migrate::simulation {
 class Hosts {
  public:
   using OnStart = std::function<void(Execution&)>;
+  using OnSend = std::function<void(const Execution&)>;  // a request that may start it is put on a link
 
-  Hosts(World& world, History& history, const Names& names, OnStart on_start);
+  Hosts(World& world, History& history, OnStart on_start, OnSend on_send);
 
+  void take_names(const Book& book);  // as a run does when it reads the inventory
+
+  void log_in(const std::string& account);
   void send(const remote::Request& request);
   std::vector<remote::Notice> advance_to(Time time);
   std::optional<Time> next_event() const;
@@ -35,6 +39,7 @@ class Hosts {
     Execution* execution = nullptr;  // null when it was sealed or refused
     remote::Finished answer;
     Time ends;
+    std::string account;
     bool reboots = false;
     bool in_spool = true;
   };
@@ -45,6 +50,7 @@ class Hosts {
     bool sent = false;
     bool arrived = false;  // over the present link
     bool stopping = false;
+    bool withheld = false;
     bool seen_running = false;
   };
 
@@ -57,7 +63,8 @@ class Hosts {
   };
 
   struct Machine {
-    std::string name;
+    std::string id;
+    std::string name;  // in the present run's inventory
     remote::HostIdentity identity;
     std::list<Claimed> claims;
     std::list<Message> messages;
@@ -69,6 +76,10 @@ class Hosts {
   };
 
   static Claimed* find(Machine& machine, const remote::Claim& claim);
+  remote::HostIdentity as_seen_now(const Machine& machine) const;
+  bool is_closed_to_us(const Claimed& claimed) const;
+  Machine& named(const std::string& name);
+  Job* job_of(const remote::Claim& claim);
   void settle(Machine& machine);
   void tend_link(Machine& machine);
   bool tend(Machine& machine, Job& job);  // true once it is answered
@@ -82,6 +93,9 @@ class Hosts {
   World& world_;
   History& history_;
   OnStart on_start_;
+  OnSend on_send_;
+  std::string account_;
+  bool may_sudo_ = true;
   std::map<std::string, Machine> machines_;
   std::vector<remote::Notice> news_;
 };

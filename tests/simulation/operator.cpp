@@ -3,6 +3,7 @@
 #include "base/text.hpp"
 #include "inventory/node_set.hpp"
 #include "tests/simulation/controller.hpp"
+#include "tests/simulation/renaming.hpp"
 
 namespace migrate::simulation {
 namespace {
@@ -12,7 +13,7 @@ constexpr int kMostCalmCommands = 400;
 // Each fault is absent from many seeds, since one that is always there hides others.
 Weather forecast(Dice& dice) {
   const auto rate = [&](int most) { return dice.chance(60) ? dice.between(1, most) : 0; };
-  return {rate(10), rate(8), rate(3), rate(2), rate(25), rate(60), rate(15), rate(12)};
+  return {rate(10), rate(8), rate(3), rate(2), rate(25), rate(60), rate(15), rate(12), rate(40), rate(100)};
 }
 
 // The people at the keyboard.
@@ -25,7 +26,8 @@ class Operator {
     for (int left = dice_.between(5, 40); left > 0; --left) {
       controller_.wait(dice_.seconds(dice_.chance(4) ? 7200 : dice_.chance(50) ? 60 : 2));
       if (dice_.chance(world_.weather.restore)) controller_.restore_older_log();
-      if (dice_.chance(world_.weather.edit)) dice_.chance(20) ? rename() : edit();
+      if (dice_.chance(world_.weather.edit)) edit();
+      if (dice_.chance(world_.weather.renaming)) rename();
       if (dice_.chance(world_.weather.meddling) || is_over()) {
         perform(whim({"run", "run", "check", "rollback", "rollback", "abort", "resolve", "resolve", "redo", "redo",
                       "exclude", "include", "amend", "attest", "approve", "reject", "waive"}));
@@ -80,17 +82,40 @@ class Operator {
     advice_.clear();
   }
 
+  // One at a time: where a name and the work behind it change together, nothing could tell what is what.
   void rename() {
+    const Command plain{.verb = "amend", .login = "ben"};
+    if (!controller_.perform(plain).empty()) return;
     const Book before = book();
-    Book renamed = before;
-    PhaseSpec& phase = renamed.phases[static_cast<std::size_t>(dice_.below(renamed.phases.size()))];
-    StepSpec& step = phase.steps[static_cast<std::size_t>(dice_.below(phase.steps.size()))];
-    if (step.action == Action::manual) return;
-    const Command amend{.verb = "amend", .login = "ben", .step = step.id, .renamed_to = step.id + "r"};
-    step.id = amend.renamed_to;
-    controller_.edit(std::move(renamed));
-    if (!controller_.perform(amend).empty()) controller_.edit(before);
+    auto renaming = draw_renaming(before, controller_.history(), dice_);
+    if (!renaming) return;
+    world_.trace("an edit gives {}", renaming->what);
+    controller_.edit(renaming->book);
+    controller_.note_renaming();
+    const Command& amend = renaming->amend;
+    const bool needs_no_word = amend.hosts.empty() && amend.renames.empty();
+    if (needs_no_word && dice_.chance(25)) controller_.perform(whim({"run", "rollback"}), [] {});
+    // The word may come later, unless it could then be taken for the answer to an older doubt.
+    const bool can_wait = !amend.hosts.empty() && before.retired.empty() && !controller_.has_open_attempts();
+    if (can_wait && dice_.chance(50)) controller_.perform(plain);
+    if (amend_as_advised(amend)) {
+      ++world_.tally[renaming->what];
+    } else {
+      controller_.edit(before);
+    }
+    controller_.note_renaming();
     advice_.clear();
+  }
+
+  bool amend_as_advised(Command amend) {
+    const std::vector<Obstacle> refusal = controller_.perform(amend);
+    if (refusal.empty()) return true;
+    if (refusal.front().cause != Cause::looks_renamed) return false;
+    const std::string advice = command_lines(refusal.front()).front();
+    for (const std::string_view word : split_words(advice)) {
+      if (const auto ids = split(word, '='); ids.size() == 2) amend.renames.emplace(ids[0], ids[1]);
+    }
+    return controller_.perform(amend).empty();
   }
 
   void widen_closed_windows() {
@@ -104,8 +129,8 @@ class Operator {
 
   std::string someone_for(const std::string& verb) {
     if (verb == "run" || verb == "check") return dice_.chance(25) ? "ana" : "ops";
-    if (!calm_ && dice_.chance(8)) return dice_.pick<std::string>({"ops", "ana", "dee"});
-    return dice_.pick(verb == "attest" ? kFacility : kPlatform);
+    if (!calm_ && dice_.chance(8)) return dice_.pick<std::string>({"ops", "ana", "cy", "dee"});
+    return dice_.pick(verb == "attest" ? book().facility : book().platform);
   }
 
   // Any command of these verbs, whether or not it makes sense now.
@@ -138,14 +163,16 @@ class Operator {
   std::optional<Command> read_line(std::string_view line) {
     Names words;
     for (const std::string_view word : split_words(line)) words.emplace_back(word);
-    if (words.size() < 3 || has(words, "--dry-run")) return std::nullopt;
+    if (words.size() < 3 || has(words, "--dry-run") || has(words, "--same-machines")) return std::nullopt;
     Command command{.verb = words[1], .login = someone_for(words[1]), .retry_failed = has(words, "--retry-failed")};
     const auto option = [&](const std::string& name) {
       return has(words, name) ? *++std::ranges::find(words, name) : "";
     };
-    const auto hosts_in = [](std::string text) {
+    const auto hosts_in = [&](std::string text) {
       std::erase(text, '\'');
-      return text.empty() ? Names{} : *expand_nodes(text);
+      Names hosts = text.empty() ? Names{} : *expand_nodes(text);
+      for (std::string& host : hosts) host = controller_.machine_named(host);
+      return hosts;
     };
     const std::string& verb = command.verb;
     if (has(words, "--as")) command.login = option("--as");
@@ -156,7 +183,7 @@ class Operator {
     } else if (verb == "include" || (verb == "exclude" && !calm_)) {
       command.hosts = words[2] == "HOSTS" ? book().hosts : hosts_in(words[2]);
     } else if (has(Names{"run", "rollback", "attest", "approve"}, verb) || (verb == "waive" && !calm_)) {
-      command.phase = words[2];
+      command.phase = book().phase_named(words[2]).id;
       command.step = option("--step");
       if (verb == "attest" || verb == "waive")
         (book().step(words[3]) != nullptr ? command.step : command.criterion) = words[3];
@@ -178,8 +205,10 @@ class Operator {
     }
     const auto words = split_words(obstacle.message);
     if (contains(obstacle.message, "expected stdout the same") && words.at(1) == "step") {
-      choices.push_back(
-          {.verb = "redo", .login = "ben", .phase = std::string(words[0]), .step = std::string(words[2])});
+      choices.push_back({.verb = "redo",
+                         .login = "ben",
+                         .phase = book().phase_named(std::string(words[0])).id,
+                         .step = std::string(words[2])});
     }
     // A removed step and a new one of the same kind look like a rename, so the new one is written another way.
     if (obstacle.cause == Cause::looks_renamed) {

@@ -31,11 +31,13 @@ Tick resolved_ok(const Facts& facts, const StepSpec& step, const std::string& ho
 
 Tick attested(const Facts& facts, const PhaseSpec& phase, const std::string& job, const std::string& criterion) {
   return facts.history.last("attest", [&](const Deed& deed) {
-    return deed.phase == phase.id && deed.step == job && deed.criterion == criterion && has(kFacility, deed.login);
+    return deed.phase == phase.id && deed.step == job && deed.criterion == criterion &&
+           (!job.empty() || has(facts.book.facility, deed.login));  // work that was done stays done
   });
 }
 
 bool may_be_skipped(const Facts& facts, const StepSpec& step, const std::string& host) {
+  if (is_left_out_of_rehearsal(facts, step)) return true;
   if (step.when != When::source_is_high) return step.when == When::rack_a && !in_rack_a(host);
   const Execution* source = latest(facts, *facts.book.step(step.source), host, "");
   return source != nullptr && source->value.value_or(kWhenFloor) < kWhenFloor;
@@ -64,6 +66,7 @@ std::vector<Names> witnesses(const Facts& facts, const StepSpec& step) {
     std::erase_if(hosts, [&](const auto& host) { return facts.history.is_excluded(host); });
     return hosts.empty() ? std::vector<Names>{} : std::vector<Names>{hosts};
   }
+  append(hosts, facts.book.retired);
   std::vector<Names> each;
   for (const auto& host : hosts) {
     if (is_done(facts, *facts.book.phase_of(step.job), step, host)) each.push_back({host});
@@ -182,7 +185,7 @@ class CriterionProof {
 
   bool is_waived(const std::string& host, const std::string& item) const {
     const auto covers = [&](const Deed& deed) {
-      if (deed.phase != phase_.id || deed.criterion != criterion_.id || !has(kPlatform, deed.login) ||
+      if (deed.phase != phase_.id || deed.criterion != criterion_.id || !has(facts_.book.platform, deed.login) ||
           !(deed.hosts.empty() || has(deed.hosts, host)) || is_outlived(facts_, phase_, deed.tick)) {
         return false;
       }
@@ -233,7 +236,7 @@ bool ran_steps(const Facts& facts, const PhaseSpec& phase, const std::string& lo
 Doubt doubt_approvals(const Facts& facts, const PhaseSpec& phase) {
   const Tick evidence = last_evidence(facts, phase);
   int given = 0;
-  for (const Names& layer : {kPlatform, kFacility}) {
+  for (const Names& layer : {facts.book.platform, facts.book.facility}) {
     for (const auto& person : layer) {
       const auto theirs = [&](const Deed& deed) { return deed.phase == phase.id && deed.login == person; };
       const Tick rejected = facts.history.last("reject", theirs);
@@ -241,17 +244,24 @@ Doubt doubt_approvals(const Facts& facts, const PhaseSpec& phase) {
         return person + " has rejected it";
       }
       const Tick approved = facts.history.last("approve", [&](const Deed& deed) {
-        return theirs(deed) && deed.step.empty() && deed.approved == to_yaml(facts.book, phase);
+        return theirs(deed) && deed.step.empty() && deed.phase_as_written == to_yaml(facts.book, phase);
       });
-      const bool eligible = has(kPlatform, person) && !(phase.independent && ran_steps(facts, phase, person));
+      const bool eligible = has(facts.book.platform, person) && !(phase.independent && ran_steps(facts, phase, person));
       if (eligible && approved > std::max(evidence, rejected)) ++given;
     }
   }
-  return given < phase.approvals ? Doubt(fmt::format("{} of {} approvals stand", given, phase.approvals))
-                                 : std::nullopt;
+  return given < phase.approvals && !facts.book.is_rehearsal
+             ? Doubt(fmt::format("{} of {} approvals stand", given, phase.approvals))
+             : std::nullopt;
 }
 
 }  // namespace
+
+bool is_left_out_of_rehearsal(const Facts& facts, const StepSpec& step) {
+  if (!facts.book.is_rehearsal) return false;
+  return (!step.reads() && !step.rehearse) ||
+         (!step.source.empty() && is_left_out_of_rehearsal(facts, *facts.book.step(step.source)));
+}
 
 Tick last_rollback(const Facts& facts, const PhaseSpec& phase) {
   return facts.history.last("rolled back", [&](const Deed& deed) { return is_or_follows(phase, deed.phase); });
@@ -285,12 +295,17 @@ void check_gate(const Facts& facts, const PhaseSpec& phase) {
   const auto require = [&](const Doubt& doubt) {
     if (doubt) throw Violation{"proof", fmt::format("the gate of {} passed though {}", phase.id, *doubt)};
   };
+  if (facts.history.edited != 0) require("it has been edited since the run read it");
   require(open_gate_before(facts, phase));
   for (const StepSpec& step : phase.steps) require(doubt_step(facts, phase, step));
   for (const CriterionSpec& criterion : phase.criteria) {
+    const auto is_left_out = [&](const std::string& job) {
+      return !job.empty() && is_left_out_of_rehearsal(facts, *facts.book.step(job));
+    };
+    if (is_left_out(criterion.job) || is_left_out(criterion.baseline)) continue;
     if (criterion.test != Test::attest) {
       require(CriterionProof(facts, phase, criterion).doubt());
-    } else if (is_outlived(facts, phase, attested(facts, phase, "", criterion.id))) {
+    } else if (!facts.book.is_rehearsal && is_outlived(facts, phase, attested(facts, phase, "", criterion.id))) {
       require(criterion.id + " has no attestation that stands");
     }
   }

@@ -60,6 +60,7 @@ class RareTurn : public testing::Test {
   static remote::Notice answer(const remote::Connect& connect) {
     return remote::Connected{connect.host, {"spool", "boot"}};
   }
+  static remote::Notice answer(const remote::Withhold& held) { return remote::Finished{held.claim, How::not_started}; }
   static remote::Notice answer(const remote::Stop& stop) { return remote::Finished{stop.claim, How::stopped}; }
   remote::Notice answer(const remote::Launch& launch) {
     const std::string& host = launch.claim.host;

@@ -48,6 +48,8 @@ struct Weather {
   int meddling = 0;  // commands that nothing advised
   int edit = 0;
   int restore = 0;
+  int renaming = 0;
+  int no_sudo = 0;  // a run may not read or end what other accounts started
 };
 
 // Thrown by a checker.

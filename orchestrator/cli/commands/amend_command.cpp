@@ -1,9 +1,13 @@
 #include <fmt/core.h>
 
 #include "base/text.hpp"
+#include "inventory/node_set.hpp"
+#include "orchestrator/app/json_views.hpp"
+#include "orchestrator/app/load.hpp"
 #include "orchestrator/cli/decisions.hpp"
 #include "orchestrator/cli/terminal/answer.hpp"
 #include "orchestrator/cli/terminal/console.hpp"
+#include "orchestrator/cli/terminal/phase_view.hpp"
 #include "orchestrator/engine/decisions/amend.hpp"
 
 namespace migrate::cli {
@@ -12,16 +16,17 @@ namespace {
 using namespace app;
 using namespace engine;
 
-Texts renames_of(const Invocation& invocation) {
+Identities identities_in(const Invocation& invocation, const Workspace& workspace) {
   Texts renames;
   for (const auto& rename : invocation.all("--rename")) {
     const auto parts = split(rename, '=');
     if (parts.size() != 2 || !renames.emplace(parts[0], parts[1]).second) {
-      throw Failure(Exit::usage, fmt::format("--rename takes OLD=NEW, once for each step, not '{}'", rename),
+      throw Failure(Exit::usage, fmt::format("--rename takes OLD=NEW, once for each name, not '{}'", rename),
                     advice::command("migrate amend --help"));
     }
   }
-  return renames;
+  const auto same = invocation.optional_text("--same-machines");
+  return {renames, same ? select_hosts(workspace.plan().inventory(), *same) : Names{}};
 }
 
 void print_changes(const std::vector<Change>& changes) {
@@ -32,18 +37,35 @@ void print_changes(const std::vector<Change>& changes) {
   }
 }
 
+void print_doubts(const Texts& doubted) {
+  Names hosts;
+  for (const auto& [host, other] : doubted) hosts.push_back(host);
+  if (hosts.empty()) return;
+  print_wrapped(
+      fmt::format("{} may or may not be the machine that was changed, so those changes count as unknown there. "
+                  "If it is, say so now or later:",
+                  fold_nodes(hosts)),
+      0, Style::warning);
+  print_line("  " + command_line(advice::amend_same_machines(hosts)));
+}
+
 Exit run_amend(const Invocation& invocation) {
   const bool dry_run = invocation.has("--dry-run");
   if (!dry_run && !invocation.has("--reason"))
     throw Failure(Exit::usage, "--reason is required", advice::preview_amendment());
   Workspace workspace = open_workspace(invocation, dry_run ? Access::read : Access::run);
-  const Texts renames = renames_of(invocation);
-  const Review review = review_edits(workspace.situation(), renames);
+  const Identities identities = identities_in(invocation, workspace);
+  const Review review = review_edits(workspace.situation(), identities);
   const std::vector<Change> changes = review.changes();
-  if (!invocation.json) print_changes(changes);
-  if (!dry_run && (!changes.empty() || !renames.empty())) {
+  const std::vector<KeptChange> kept = kept_changes(review.after_moves(workspace.situation()));
+  if (!invocation.json) {
+    print_changes(changes);
+    print_kept_changes(kept);
+    print_doubts(review.moves.names.doubted);
+  }
+  if (!dry_run && !changes.empty()) {
     return decide_and_answer(invocation, workspace, "amend", "",
-                             [&](const Authority& authority) { amend(authority, renames); });
+                             [&](const Authority& authority) { amend(authority, identities); });
   }
   const Names reopened = gates_reopened_by(workspace.situation(), review);
   if (!invocation.json && !reopened.empty())
@@ -53,7 +75,7 @@ Exit run_amend(const Invocation& invocation) {
     listed.emplace_back(Value::Map{{"what", change.what}, {"before", change.before}, {"after", change.after}});
   }
   return answer(
-      invocation, Value::Map{{"changes", listed}, {"reopens", Value::list_of(reopened)}},
+      invocation, Value::Map{{"changes", listed}, {"reopens", Value::list_of(reopened)}, {"kept", kept_json(kept)}},
       {changes.empty()
            ? Obstacle{Exit::ok, "the files are as they are on record; there is nothing to amend", {advice::status()}}
            : Obstacle{Exit::ok, "", {advice::amend()}}});
@@ -65,10 +87,13 @@ Command amend_command() {
   return {
       "amend",
       "Accept edits to phases that have begun, or to owners and keys",
-      with_decision_arguments({{"--dry-run", "", "Show old and new values, and record nothing"},
-                               {"--rename", "OLD=NEW", "Keep the results of a step that has a new id", false, true}},
-                              false),
-      {"migrate amend --dry-run", "migrate amend --rename mount=mount-data --reason 'second file system'"},
+      with_decision_arguments(
+          {{"--dry-run", "", "Show old and new values, and record nothing"},
+           {"--rename", "OLD=NEW", "Keep the results of a step, phase, item or host that has a new name", false, true},
+           {"--same-machines", "HOSTS", "These hosts have new addresses or names, and are the machines on record"}},
+          false),
+      {"migrate amend --dry-run", "migrate amend --rename mount=mount-data --reason 'second file system'",
+       "migrate amend --same-machines gpu --reason 'new subnet'"},
       run_amend};
 }
 

@@ -58,6 +58,7 @@ void print_status(const Situation& situation, const Overview& overview, bool all
   print_line();
   if (!situation.state.excluded.empty())
     print_wrapped("excluded: " + excluded_hosts(situation.state), 0, Style::warning);
+  print_kept_changes(kept_changes(situation));
   if (const auto clock = downtime(situation)) {
     const report::Cell told = cell_of(*clock);
     print_wrapped("downtime: " + told.text, 0, told.style);

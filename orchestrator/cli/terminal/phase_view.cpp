@@ -74,4 +74,12 @@ void print_criteria(const std::vector<JudgedCriterion>& criteria, bool details) 
   }
 }
 
+void print_kept_changes(const std::vector<KeptChange>& kept) {
+  for (const KeptChange& change : kept) {
+    const Obstacle notice = notice_of(change);
+    print_wrapped(notice.message + ":", 0, Style::warning);
+    print_line("  " + command_line(notice.next.front()));
+  }
+}
+
 }  // namespace migrate::cli

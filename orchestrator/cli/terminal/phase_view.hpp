@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "orchestrator/cli/terminal/console.hpp"
+#include "orchestrator/engine/plan/kept_changes.hpp"
 #include "orchestrator/engine/plan/step_view.hpp"
 
 // How steps and gates are shown, by `run`, `status`, `gate` and `check` alike.
@@ -18,5 +19,6 @@ void print_findings(const engine::Situation& situation, const engine::StepPlan& 
 
 // Measured beside required. `details` adds the subjects that do not pass.
 void print_criteria(const std::vector<engine::JudgedCriterion>& criteria, bool details);
+void print_kept_changes(const std::vector<engine::KeptChange>& kept);
 
 }  // namespace migrate::cli

@@ -134,10 +134,10 @@ void ProgressView::on_turn() {
 }  // namespace
 
 app::RunResult drive_with_progress(const Invocation& invocation, app::Workspace& workspace, Order order,
-                                   const std::function<void()>& on_admitted) {
+                                   const std::function<void()>& on_admitted, app::EditWatch* edits) {
   order.settings.fanout = fanout_of(invocation);
   ProgressView view(workspace, order.mode, invocation.json, on_admitted);
-  return app::drive(workspace, std::move(order), view);
+  return app::drive(workspace, std::move(order), view, edits);
 }
 
 std::vector<report::Row> live_rows(const Situation& situation, const StepPlan& step, Time began, bool undoing) {

@@ -3,78 +3,57 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <set>
 
 #include "base/json.hpp"
 #include "base/sha256.hpp"
 #include "orchestrator/engine/log/codec.hpp"
-#include "orchestrator/engine/plan/definition.hpp"
 
 namespace migrate::engine {
 namespace {
 
-void check_renames(const Authority& authority, const Texts& renames) {
-  std::set<std::string> targets;
-  for (const auto& [from, to] : renames) {
-    const auto require = [&, &from = from, &to = to](bool condition, const char* fault) {
-      if (condition) return;
-      throw Failure(Exit::usage, fmt::format("--rename {}={}: {}", from, to, fault), advice::preview_amendment());
-    };
-    require(recorded_step(authority.state(), from) != nullptr, "no step on record has the old id");
-    require(authority.plan().find_step(from) == nullptr, "the runbook still has a step with the old id");
-    require(authority.plan().find_step(to) != nullptr, "the runbook has no step with the new id");
-    require(authority.state().step(to).by_item.empty() && targets.insert(to).second,
-            "the new id already has results of its own");
-  }
-}
-
 // A step that only got a new id would otherwise make its change a second time.
-void check_removals(const Authority& authority, const Texts& renames) {
-  for (const auto& [id, record] : authority.state().steps) {
-    const StepDefinition* old = recorded_step(authority.state(), id);
-    if (old == nullptr || renames.contains(id) || authority.plan().find_step(id) != nullptr) continue;
-    if (any_host(record, [](const HostProgress& progress) { return progress.is_open(); })) {
-      refuse(fmt::format("step {} has left the runbook, but may still be running", id), {advice::abort()});
-    }
-    if (!any_host(record, [](const HostProgress& progress) { return progress.changed(); })) continue;
-    for (const PhasePlan& phase : authority.plan().phases()) {
-      for (const StepPlan& step : phase.steps) {
-        const bool renamed_to =
-            std::ranges::any_of(renames, [&](const auto& pair) { return pair.second == step.id(); });
-        const bool is_new = recorded_step(authority.state(), step.id()) == nullptr && !renamed_to;
-        if (!is_new || !has_same_action(*old, step.definition) ||
-            (phase.id() != record.phase && old->fields != step.definition.fields))
-          continue;
-        refuse(fmt::format("step {} looks like {} under a new id, and would make its change again. Keep its results "
-                           "with --rename; `redo` runs it again",
-                           step.id(), id),
-               {advice::amend_renaming(id, step.id())}, Cause::looks_renamed);
-      }
+void check_steps(const Situation& after, const Moves& moves) {
+  for (const auto& [seq, attempt] : after.state.attempts) {
+    if (after.plan.find_step(attempt.step) != nullptr) continue;
+    refuse(fmt::format("step {} has left the runbook, but may still be running", attempt.step), {advice::abort()});
+  }
+  if (!moves.lookalikes.empty()) throw Failure(std::vector{looks_renamed(moves.lookalikes)});
+}
+
+// A map that is edited beyond recognition counts as a new item, so its change would run a second time.
+void check_items(const Moves& moves) {
+  for (const auto& [step, edits] : moves.items) {
+    if (edits.lost.empty()) continue;
+    refuse(
+        fmt::format("step {} has run for the item {}, which would now count as a new item and run again. If it has a "
+                    "new `name`, say so with --rename OLD=NEW; if it is really gone, amend its removal first",
+                    step, edits.lost.front()),
+        {advice::preview_amendment()});
+  }
+}
+
+// A host keeps its claims under the name that it had, so a run could not attach under another.
+void check_hosts(const State& state, const Moves& moves) {
+  for (const auto& [seq, attempt] : state.attempts) {
+    for (const auto& host : attempt.start.hosts) {
+      if (attempt.start.effect == Effect::read || !moves.names.hosts.contains(host)) continue;
+      refuse(fmt::format("step {} may still be running on {}. Give the host that name back until the step has ended",
+                         attempt.step, host),
+             {advice::status()});
     }
   }
 }
 
-// An edited map counts as a new item, so its change would run a second time.
-void check_items(const Authority& authority, const Review& review) {
-  for (const PhaseEdits& edits : review.phases) {
-    for (const StepPlan& step : edits.phase->steps) {
-      const StepDefinition* old = recorded_step(authority.state(), step.id());
-      const auto recorded = old == nullptr ? std::nullopt : interpret(*old).map_items;
-      if (!recorded) continue;
-      const Names& before = *recorded;
-      const auto is_new = [&](const Item& item) { return !has(before, item.key); };
-      if (std::ranges::none_of(step.items, is_new)) continue;
-      for (const auto& [key, by_host] : authority.state().step(step.id()).by_item) {
-        const bool gone = has(before, key) && std::ranges::find(step.items, key, &Item::key) == step.items.end();
-        if (!gone || std::ranges::none_of(by_host, &HostStateMachine::changed)) continue;
-        refuse(
-            fmt::format(
-                "step {} has run for the item {}, which would now count as a new item and run again. A map is known by "
-                "its `name` where no other has it, else by all its text. Keep that as it was; if the item is really "
-                "gone, amend its removal first",
-                step.id(), key),
-            {advice::preview_amendment()});
-      }
+// Nothing would show that the phase is the same one under other names.
+void check_rejections(const State& state, const Moves& moves, const std::string& amender) {
+  for (const auto& id : moves.dropped_phases) {
+    for (const auto& [name, rejection] : state.phase(id).sign_off.rejections) {
+      const std::string person = present_name(state.roster, rejection.given.act.by);
+      if (person.empty() || person == amender) continue;
+      refuse(fmt::format("{0} has rejected {1}, which has left the runbook. If it has a new id, say so with --rename "
+                         "{1}=NEW. Otherwise {0} must approve it first, or make this amendment",
+                         person, id),
+             {advice::preview_amendment()});
     }
   }
 }
@@ -86,25 +65,30 @@ void check_seniority(const Authority& authority, const Review& review, const std
     for (const auto& owner : state.roster.layers.at(layer)) earliest = std::min(earliest, state.owner_since.at(owner));
     require_seniority(state, person, layer, earliest);
   }
-  Names phases = review.dropped_phases;
-  for (const PhaseEdits& edits : review.phases) phases.push_back(edits.phase->id());
-  require_seniority_over(state, person, phases);
+  Names before_moves = review.moves.dropped_phases;
+  for (const auto& [from, to] : review.moves.names.phases) before_moves.push_back(from);
+  require_seniority_over(state, person, before_moves);
+  Names edited;
+  for (const PhaseEdits& edits : review.phases) edited.push_back(edits.phase->id());
+  require_seniority_over(review.after_moves(authority.situation()).state, person, edited);
 }
 
 }  // namespace
 
-void amend(const Authority& authority, const Texts& renames) {
-  check_renames(authority, renames);
-  const Review review = review_edits(authority.situation(), renames);
+void amend(const Authority& authority, const Identities& identities) {
+  const Review review = review_edits(authority.situation(), identities);
+  const Moves& moves = review.moves;
   const std::vector<Change> changes = review.changes();
   if (changes.empty()) return;
   const Decision by = authority.any_owner("amend the migration");
   check_seniority(authority, review, by.person);
-  check_removals(authority, renames);
-  check_items(authority, review);
-  std::string record = to_json(to_value(RosterRecorded{review.roster}));
-  for (const PhaseEdits& edits : review.phases) record += digest_of(edits.definition);
-  authority.record({"", "", Amended{sha256(record), changes, renames, review.dropped_phases, by}});
+  check_steps(review.after_moves(authority.situation()), moves);
+  check_items(moves);
+  check_hosts(authority.state(), moves);
+  check_rejections(authority.state(), moves, by.person);
+  std::string record = to_json(to_value(RosterRecorded{review.roster})) + to_json(to_value(moves.names));
+  for (const PhaseEdits& edits : review.phases) record += digest_of(authority.plan().definition_of(*edits.phase));
+  authority.record({"", "", Amended{sha256(record), changes, moves.renamed_steps, moves.dropped_phases, by}});
   record_edits(authority.plan(), authority.recorder(), review);
 }
 

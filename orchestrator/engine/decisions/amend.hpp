@@ -4,8 +4,7 @@
 
 namespace migrate::engine {
 
-// Rule 6: an owner accepts the edits to the files. `renames` maps old step ids to new ones. It needs the run lock, and
-// throws a Failure when it is refused.
-void amend(const Authority& authority, const Texts& renames);
+// Rule 6: an owner accepts the edits to the files. It needs the run lock, and throws a Failure when it is refused.
+void amend(const Authority& authority, const Identities& identities);
 
 }  // namespace migrate::engine

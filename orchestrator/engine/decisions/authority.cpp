@@ -44,9 +44,9 @@ void Authority::record_free_edits() const {
   const Review review = review_edits(situation());
   if (review.needs_amend()) throw Failure(amendment_needed(review));
   // The run keeps the files as it read them, and would pass a gate that knows nothing of an edit recorded now.
-  if (caller_.beside_a_run && !review.phases.empty()) {
+  if (caller_.beside_a_run && (!review.phases.empty() || review.moves.any())) {
     refuse(fmt::format("{} has been edited while a run is under way; wait for that run to end",
-                       review.phases.front().phase->id()),
+                       review.phases.empty() ? "the runbook" : review.phases.front().phase->id()),
            {advice::watch_status()});
   }
   record_edits(plan_, recorder_, review);
@@ -102,14 +102,6 @@ void require_seniority_over(const State& state, const std::string& person, const
     const PhaseRecord& record = state.phase(id);
     if (record.begun()) require_seniority(state, person, owner_in(record.definition), record.first_defined);
   }
-}
-
-const StepDefinition* recorded_step(const State& state, const std::string& id) {
-  for (const auto& [phase, record] : state.phases) {
-    const auto found = std::ranges::find(record.definition.steps, id, &StepDefinition::id);
-    if (found != record.definition.steps.end()) return &*found;
-  }
-  return nullptr;
 }
 
 }  // namespace migrate::engine

@@ -54,7 +54,4 @@ class Authority {
 void require_seniority(const State& state, const std::string& person, const std::string& layer, Seq recorded);
 void require_seniority_over(const State& state, const std::string& person, const Names& phases);
 
-// The step's definition on record; null when there is none.
-const StepDefinition* recorded_step(const State& state, const std::string& id);
-
 }  // namespace migrate::engine

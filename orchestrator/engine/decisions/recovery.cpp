@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <set>
 
+#include "base/text.hpp"
 #include "inventory/node_set.hpp"
 #include "orchestrator/engine/run/rollback_scope.hpp"
 
@@ -32,6 +33,23 @@ void release_from_shared_attempts(const Authority& authority, const StepPlan& st
     if (!theirs.empty() && theirs.size() < attempt.start.hosts.size()) releases.push_back({id, theirs});
   }
   for (HostsReleased& release : releases) authority.recorder().record({step.phase.id(), step.id(), std::move(release)});
+}
+
+// Rule 10. A rollback goes on while other edits wait for an amendment, but not while a name in the files stands for
+// something else than on record: an undo would go to the wrong change, or the wrong machine.
+void settle_names(const Authority& authority) {
+  const Review review = review_edits(authority.situation());
+  const Moves& moves = review.moves;
+  if (!review.needs_amend()) {
+    if (moves.any()) record_edits(authority.plan(), authority.recorder(), review);
+  } else if (!moves.changes.empty() || !moves.lookalikes.empty() || !moves.names.steps.empty() ||
+             !moves.names.items.empty()) {
+    refuse(
+        "names or addresses in the files no longer stand for what has been changed, so an undo could go astray. Put "
+        "them back, or amend first:" +
+            lines_below(abridged(describe(review.changes()), 6)),
+        {advice::preview_amendment(), advice::amend()}, Cause::amendment_due);
+  }
 }
 
 }  // namespace
@@ -99,6 +117,7 @@ void exclude(const Authority& authority, const PhasePlan& phase, const Names& ho
   if (fresh.empty())
     refuse(fmt::format("{} is excluded already, or is the controller", fold_nodes(hosts)), {advice::status()});
   authority.record({phase.id(), "", Excluded{fresh, by}});
+  record_addresses(authority.plan(), authority.recorder());
 }
 
 void include(const Authority& authority, const PhasePlan& phase, const Names& hosts) {
@@ -140,6 +159,7 @@ void request_abort(const Authority& authority) {
 }
 
 void begin_rollback(const Authority& authority, const PhasePlan& phase) {
+  settle_names(authority);
   const Names phases = phases_rolled_back_with(phase);
   if (std::ranges::none_of(phases, [&](const auto& id) { return authority.state().phase(id).begun(); })) {
     refuse(fmt::format("{} has not begun, so there is nothing to roll back", phase.id()), {advice::status()});

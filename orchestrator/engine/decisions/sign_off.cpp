@@ -8,7 +8,9 @@
 #include "base/text.hpp"
 #include "inventory/node_set.hpp"
 #include "orchestrator/engine/gate/references.hpp"
+#include "orchestrator/engine/plan/definition.hpp"
 #include "orchestrator/engine/readiness/blockers.hpp"
+#include "orchestrator/engine/readiness/start_check.hpp"
 
 namespace migrate::engine {
 namespace {
@@ -48,6 +50,14 @@ void require_reached(const Authority& authority, const PhasePlan& phase, const S
   begin_phase(authority.plan(), authority.recorder(), phase);
 }
 
+// A phase that has not begun has no definition on record, by which it could be known under another id.
+Texts steps_to_know_by(const Authority& authority, const PhasePlan& phase) {
+  Texts steps;
+  if (authority.state().phase(phase.id()).begun()) return steps;
+  for (const StepPlan& step : phase.steps) steps[step.id()] = digest_of_action(step.definition.fields);
+  return steps;
+}
+
 void attest_step(const Authority& authority, const StepPlan& step) {
   const ManualAction& manual = *step.manual();
   const Decision by = authority.owner_of({manual.by}, "attest " + step.id());
@@ -61,6 +71,7 @@ void attest_step(const Authority& authority, const StepPlan& step) {
              {advice::run(step.phase.id())});
     }
   }
+  if (const auto rejected = rejection_that_stops(authority.state(), step)) throw Failure(std::vector{*rejected});
   if (step.step.irreversible && !is_approved(authority.situation(), step)) {
     refuse(
         fmt::format("step {} cannot be undone, and needs the approval of {} first", step.id(), step.phase.phase.owner),
@@ -134,10 +145,18 @@ std::optional<std::string> why_worthless(const Authority& authority, const Phase
 
 // Someone who has rejected may always take that back, whatever their approval otherwise counts for.
 Decision approver(const Authority& authority, const PhasePlan& phase, const Names& layers, const std::string& to) {
-  const auto& rejections = authority.state().phase(phase.id()).sign_off.rejections;
-  if (!rejections.empty()) {
-    Decision by = authority.owner_of(interested_layers(authority, phase), to);
-    if (rejections.contains(by.person)) return by;
+  const Caller& caller = authority.caller();
+  for (const auto& [person, rejection] : standing_rejections(authority.state(), phase)) {
+    const bool is_caller =
+        caller.as.empty() ? authority.state().roster.people.at(person).login == caller.login : caller.as == person;
+    if (!is_caller) continue;
+    // The rejection may have come with steps from another phase, and this one may name none of their layers.
+    const Names interested = interested_layers(authority, phase);
+    const auto is_theirs = [&, &person = person](const std::string& layer) {
+      return owns(authority.state().roster, person, layer);
+    };
+    if (std::ranges::none_of(interested, is_theirs)) return authority.any_owner(to);
+    if (Decision by = authority.owner_of(interested, to); by.person == person) return by;
   }
   return authority.owner_of(layers.empty() ? Names{phase.phase.owner} : layers, to);
 }
@@ -158,7 +177,7 @@ void attest(const Authority& authority, const PhasePlan& phase, const std::strin
   }
   authority.record({phase.id(), "",
                     Attested{id, wanted->by, wanted->statement, sha256(criterion->definition), Effect::read,
-                             authority.owner_of({wanted->by}, "attest " + id)}});
+                             authority.owner_of({wanted->by}, "attest " + id), steps_to_know_by(authority, phase)}});
 }
 
 void approve(const Authority& authority, const PhasePlan& phase, const StepPlan* step, const std::string& digest) {
@@ -170,8 +189,9 @@ void approve(const Authority& authority, const PhasePlan& phase, const StepPlan*
   require_open_gate(authority, phase);
   const std::string what = step == nullptr ? "approve " + phase.id() : "approve step " + step->id();
   const Decision by = approver(authority, phase, step == nullptr ? approving_layers(phase) : Names{}, what);
-  const bool withdraws = authority.state().phase(phase.id()).sign_off.rejections.contains(by.person);
-  require_reached(authority, phase, step, what);
+  const bool withdraws = standing_rejections(authority.state(), phase).contains(by.person);
+  // A rejection may be what keeps the phase from its gate.
+  if (!withdraws || step != nullptr) require_reached(authority, phase, step, what);
   if (step != nullptr) {
     const std::string actual = step_digest(authority.situation(), *step);
     require_digest(phase, digest, actual);
@@ -198,7 +218,8 @@ void reject(const Authority& authority, const PhasePlan& phase) {
   authority.record_free_edits();
   require_open_gate(authority, phase);
   const Decision by = authority.owner_of(interested_layers(authority, phase), "reject " + phase.id());
-  authority.record({phase.id(), "", Rejected{judge_gate(authority.situation(), phase).digest, by}});
+  authority.record({phase.id(), "",
+                    Rejected{judge_gate(authority.situation(), phase).digest, by, steps_to_know_by(authority, phase)}});
 }
 
 void waive(const Authority& authority, const PhasePlan& phase, const std::string& id,
@@ -224,8 +245,7 @@ void waive(const Authority& authority, const PhasePlan& phase, const std::string
     for (const Judgement& judgement : result.judgements) {
       const bool named = !hosts || std::ranges::find(*hosts, judgement.sample.host) != hosts->end();
       if (result.criterion != &criterion || is_met(judgement.verdict) || !named) continue;
-      waived.values.push_back(
-          {judgement.sample.subject, judgement.verdict, text_of(judgement.sample.value), judgement.shortfall});
+      waived.values.push_back(as_waived(judgement));
     }
   }
   if (waived.values.empty()) {

@@ -10,12 +10,15 @@
 
 #include "base/text.hpp"
 #include "inventory/node_set.hpp"
+#include "orchestrator/engine/gate/quantities.hpp"
 
 namespace migrate::engine {
 namespace {
 
 // Lets a value that is exactly on a percentage's edge pass, whichever way the division rounded.
 constexpr double kRounding = 1e-9;
+// How far apart the clocks of two operators' machines may be.
+constexpr Duration kClockSkew = std::chrono::seconds(2);
 
 int gravity(Verdict verdict) {
   static constexpr std::array kRising{Verdict::not_applicable, Verdict::pass,    Verdict::warn, Verdict::waived,
@@ -23,11 +26,16 @@ int gravity(Verdict verdict) {
   return static_cast<int>(std::ranges::find(kRising, verdict) - kRising.begin());
 }
 
-void worsen(Judgement& judgement, Verdict verdict, std::string note, double shortfall = 0) {
-  judgement.shortfall = std::max(judgement.shortfall, shortfall);
+void worsen(Judgement& judgement, Verdict verdict, std::string note) {
   if (gravity(verdict) <= gravity(judgement.verdict)) return;
   judgement.verdict = verdict;
   judgement.note = std::move(note);
+}
+
+void fail_by(Judgement& judgement, const Miss& miss, std::string note) {
+  const bool fails_otherwise = judgement.verdict == Verdict::fail && !judgement.miss;
+  if (!fails_otherwise && (!judgement.miss || miss.shortfall > judgement.miss->shortfall)) judgement.miss = miss;
+  worsen(judgement, Verdict::fail, std::move(note));
 }
 
 // A whole number in full, any other to `digits` significant ones, and neither with an exponent.
@@ -53,17 +61,6 @@ std::string with_unit(double number, const std::string& unit) {
   return scaled(number, unit).value_or(in_digits(number, 7) + (unit.empty() || unit == "%" ? "" : " ") + unit);
 }
 
-Result<Quantity> quantity_of(const Sample& sample) {
-  if (const auto* number = std::get_if<double>(&sample.value)) return Quantity{*number, sample.unit};
-  if (const auto* missing = std::get_if<steps::Missing>(&sample.value)) return Error{missing->reason};
-  auto quantity = parse_quantity(text_of(sample.value));
-  if (!quantity) return Error{"it is not a number"};
-  // Output such as "3 errors" or "12abc" must not pass for a bare number.
-  if (!quantity->unit.empty() && !convert(*quantity, quantity->unit)) return Error{"it is not a number"};
-  if (quantity->unit.empty()) quantity->unit = sample.unit;
-  return quantity;
-}
-
 // Text is compared as text, so that version 1.10 is not 1.1; only a plain whole number also equals 8.0.
 bool is_equal(const Sample& sample, const Value& expected) {
   if (const auto* number = std::get_if<double>(&sample.value)) {
@@ -78,17 +75,19 @@ bool is_equal(const Sample& sample, const Value& expected) {
 }
 
 void check_bound(Judgement& judgement, const Quantity& bound, bool is_floor) {
-  const auto measured = quantity_of(judgement.sample);
+  const auto measured = quantity_of(judgement.sample, bound.unit);
   if (!measured) return worsen(judgement, Verdict::missing, measured.error().message);
-  if (bound.unit.empty() && measured->unit != judgement.sample.unit && measured->unit != "%") {
-    return worsen(judgement, Verdict::missing, "it has a unit, and the threshold has none");
-  }
-  const auto limit = convert(bound, measured->unit);
+  const auto limit = in_unit_of(judgement.sample, *measured, bound, "the threshold");
   if (!limit) return worsen(judgement, Verdict::missing, limit.error().message);
+  const bool prints_percent = measured->unit == "%" && judgement.sample.unit.empty();
+  if (is_floor && prints_percent && bound.unit.empty() && *limit > 0 && *limit <= 1) {
+    return worsen(judgement, Verdict::missing,
+                  "it is in percent, and the threshold could be a fraction; write it with %");
+  }
   const double shortfall = is_floor ? *limit - measured->number : measured->number - *limit;
   if (shortfall <= 0) return;
-  worsen(judgement, Verdict::fail,
-         fmt::format("{} {}", is_floor ? "below" : "above", with_unit(bound.number, bound.unit)), shortfall);
+  fail_by(judgement, {*measured, shortfall, !is_floor},
+          fmt::format("{} {}", is_floor ? "below" : "above", with_unit(bound.number, bound.unit)));
 }
 
 // Finds the baseline value for each sample: that of the same subject, else the median.
@@ -98,30 +97,30 @@ class BaselineValues {
     for (const Sample& sample : baseline) by_subject_.emplace(sample.subject, &sample);
   }
 
-  Result<double> value_for(const Sample& sample, const std::string& unit) {
+  Result<double> value_for(const Sample& sample, const Quantity& measured) {
     if (const auto paired = by_subject_.find(sample.subject); paired != by_subject_.end()) {
-      return comparable(*paired->second, sample, unit);
+      return comparable(*paired->second, sample, measured);
     }
-    const auto key = std::pair(sample.basis, unit);
-    if (!medians_.contains(key)) medians_.emplace(key, median_for(sample, unit));
+    const auto key = std::tuple(sample.basis, sample.unit, measured.unit);
+    if (!medians_.contains(key)) medians_.emplace(key, median_for(sample, measured));
     return medians_.at(key);
   }
 
  private:
-  static Result<double> comparable(const Sample& base, const Sample& sample, const std::string& unit) {
-    const auto quantity = quantity_of(base);
+  static Result<double> comparable(const Sample& base, const Sample& sample, const Quantity& measured) {
+    const auto quantity = quantity_of(base, measured.unit);
     if (!quantity) return Error{fmt::format("no baseline for {}: {}", base.subject, quantity.error().message)};
     if (base.stale) return Error{"the baseline is stale"};
     if (base.basis != sample.basis) {
       return Error{fmt::format("the baseline was taken at '{}', and this at '{}'", base.basis, sample.basis)};
     }
-    return convert(*quantity, unit);
+    return in_unit_of(sample, measured, *quantity, "the baseline");
   }
 
-  Result<double> median_for(const Sample& sample, const std::string& unit) const {
+  Result<double> median_for(const Sample& sample, const Quantity& measured) const {
     std::vector<double> values;
     for (const Sample& base : baseline_) {
-      auto value = comparable(base, sample, unit);
+      auto value = comparable(base, sample, measured);
       if (!value) return value;
       values.push_back(*value);
     }
@@ -131,18 +130,19 @@ class BaselineValues {
 
   const Samples& baseline_;
   std::map<std::string, const Sample*> by_subject_;
-  std::map<std::pair<std::string, std::string>, Result<double>> medians_;
+  std::map<std::tuple<std::string, std::string, std::string>, Result<double>> medians_;
 };
 
-Result<double> allowance(const Tolerance& tolerance, double base, const std::string& unit) {
+Result<double> allowance(const Tolerance& tolerance, double base, const Sample& sample, const Quantity& measured) {
   if (tolerance.amount.unit == "%") return std::abs(base) * tolerance.amount.number / 100;
-  return convert(tolerance.amount, unit);
+  if (tolerance.amount.number == 0 && tolerance.amount.unit.empty()) return 0.0;
+  return in_unit_of(sample, measured, tolerance.amount, "`within`");
 }
 
 void check_baseline(Judgement& judgement, const Baseline& rule, BaselineValues& reference) {
-  const auto measured = quantity_of(judgement.sample);
+  const auto measured = quantity_of(judgement.sample, rule.within.amount.unit);
   if (!measured) return worsen(judgement, Verdict::missing, measured.error().message);
-  const auto base = reference.value_for(judgement.sample, measured->unit);
+  const auto base = reference.value_for(judgement.sample, *measured);
   if (!base) return worsen(judgement, Verdict::missing, base.error().message);
   const double rise = measured->number - *base;
   const Better better = rule.better == Better::unknown ? judgement.sample.better : rule.better;
@@ -152,28 +152,36 @@ void check_baseline(Judgement& judgement, const Baseline& rule, BaselineValues& 
   const std::string note = fmt::format("{} against the baseline's {}", change, with_unit(*base, measured->unit));
   if (judgement.note.empty()) judgement.note = note;
   const auto check = [&](const Tolerance& tolerance, Verdict beyond) {
-    const auto allowed = allowance(tolerance, *base, measured->unit);
+    const auto allowed = allowance(tolerance, *base, judgement.sample, *measured);
     if (!allowed) return worsen(judgement, Verdict::missing, allowed.error().message);
     if (worse_by <= *allowed * (1 + kRounding)) return;
-    worsen(judgement, beyond, note, beyond == Verdict::fail ? worse_by - *allowed : 0);
+    if (beyond != Verdict::fail) return worsen(judgement, beyond, note);
+    fail_by(judgement, {*measured, worse_by - *allowed, rise > 0}, note);
   };
   check(rule.within, Verdict::fail);
   if (rule.warn_within) check(*rule.warn_within, Verdict::warn);
+}
+
+// 5 ms is not the same as 5 s.
+std::string text_with_unit(const Sample& sample) {
+  const bool has_unit = std::holds_alternative<double>(sample.value) && !sample.unit.empty();
+  return text_of(sample.value) + (has_unit ? " " + sample.unit : "");
 }
 
 // The odd ones out fail; without a majority, all do.
 void check_same(std::vector<Judgement>& judgements) {
   std::map<std::string, std::size_t> counts;
   for (const Judgement& judgement : judgements) {
-    if (const std::string text = text_of(judgement.sample.value); !text.empty()) ++counts[text];
+    if (const std::string text = text_with_unit(judgement.sample); !text.empty()) ++counts[text];
   }
   if (counts.empty()) return;
   const auto commonest = std::ranges::max_element(counts, {}, [](const auto& count) { return count.second; });
   const bool tied = std::ranges::count(counts, commonest->second, [](const auto& count) { return count.second; }) > 1;
   for (Judgement& judgement : judgements) {
-    const std::string text = text_of(judgement.sample.value);
+    const std::string text = text_with_unit(judgement.sample);
     if (text.empty()) continue;
     if (judgements.size() < 2) worsen(judgement, Verdict::missing, "`same` needs two subjects, and there is one");
+    if (tied || text != commonest->first) judgement.miss.reset();
     if (tied) worsen(judgement, Verdict::fail, "the values differ");
     if (text != commonest->first) worsen(judgement, Verdict::fail, "most have " + commonest->first.substr(0, 80));
   }
@@ -204,6 +212,9 @@ void check_age(Judgement& judgement, const Comparison& comparison, Time now) {
   if (judgement.sample.stale) {
     judgement.verdict = Verdict::stale;
     judgement.note = "a change has run since it was measured";
+  } else if (comparison.max_age && age < -kClockSkew) {
+    worsen(judgement, Verdict::stale,
+           fmt::format("it is dated {} from now; a clock has been wrong", format_duration(-age)));
   } else if (comparison.max_age && age > *comparison.max_age) {
     worsen(judgement, Verdict::stale, fmt::format("measured {} ago", format_duration(age)));
   } else if (comparison.min_age && age < *comparison.min_age && is_met(judgement.verdict)) {
@@ -241,6 +252,29 @@ std::vector<Judgement> compare(const Comparison& comparison, const Samples& samp
   if (comparison.same) check_same(judgements);
   for (Judgement& judgement : judgements) check_age(judgement, comparison, now);
   return judgements;
+}
+
+bool covers(const WaivedValue& waived, const Judgement& judgement) {
+  if (waived.verdict != judgement.verdict) return false;
+  const Sample& sample = judgement.sample;
+  const bool same_unit = waived.unit.empty() || waived.unit == sample.unit;
+  if (waived.shortfall <= 0) return same_unit && waived.value == text_of(sample.value);
+  auto seen = parse_quantity(waived.value);
+  if (!seen || !judgement.miss) return false;
+  if (seen->unit.empty()) seen->unit = waived.unit;
+  const Miss& miss = *judgement.miss;
+  const auto value = in_unit_of(sample, miss.measured, *seen, "the waived value");
+  const auto shortfall = convert({waived.shortfall, seen->unit}, miss.measured.unit);
+  if (!value || !shortfall) return false;
+  const double worse_by = miss.too_high ? miss.measured.number - *value : *value - miss.measured.number;
+  const double rounding = kRounding * std::abs(*value);
+  return worse_by <= rounding && miss.shortfall <= *shortfall + rounding;
+}
+
+WaivedValue as_waived(const Judgement& judgement) {
+  const Sample& sample = judgement.sample;
+  return {sample.subject, judgement.verdict, text_of(sample.value), judgement.miss ? judgement.miss->shortfall : 0,
+          sample.unit};
 }
 
 Verdict overall(const std::vector<Judgement>& judgements) {

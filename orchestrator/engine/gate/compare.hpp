@@ -8,16 +8,26 @@
 
 namespace migrate::engine {
 
+struct Miss {
+  Quantity measured;
+  double shortfall = 0;  // in the same unit
+  bool too_high = false;
+};
+
 struct Judgement {
   Sample sample;
   Verdict verdict = Verdict::pass;
   std::string note;                   // why it is not a pass, or how it stands to its baseline
-  double shortfall = 0;               // how far a number missed
+  std::optional<Miss> miss;           // set when it fails only by being too high or too low
   std::optional<Time> old_enough_at;  // set when all that it lacks is `min_age`
 };
 
 // One judgement for each sample, and one that is `missing` when there are none.
 std::vector<Judgement> compare(const Comparison& comparison, const Samples& samples, const Samples& baseline, Time now);
+
+// Rule 7: whether the judgement is the failure that was waived, or one that is no worse.
+bool covers(const WaivedValue& waived, const Judgement& judgement);
+WaivedValue as_waived(const Judgement& judgement);
 
 // The gravest of them: fail, missing, stale, waived, warn, pass.
 Verdict overall(const std::vector<Judgement>& judgements);

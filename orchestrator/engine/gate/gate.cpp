@@ -18,24 +18,25 @@ OrMissing<bool> applies(const Situation& situation, const Criterion& criterion, 
   return criterion.when ? References(situation, none).evaluate(*criterion.when, host, item) : OrMissing<bool>(true);
 }
 
-// A decision counts only while whoever made it is still on record as that layer's owner, with that key.
+// A decision counts only while whoever made it is still on record as that layer's owner, with that key or login.
 bool still_stands(const Roster& roster, const Decision& by, const std::string& layer) {
-  return owns(roster, by.person, layer) && roster.people.at(by.person).key == by.key &&
-         !(roster.signatures_required && by.signature.empty());
+  if (!owns(roster, by.person, layer) || (roster.signatures_required && by.signature.empty())) return false;
+  const Identity& identity = roster.people.at(by.person);
+  return identity.key == by.key && (!by.key.empty() || identity.login == by.login);
 }
 
-bool covers(const WaivedValue& waived, const Judgement& judgement) {
-  if (waived.verdict != judgement.verdict) return false;
-  if (waived.shortfall > 0) return judgement.shortfall > 0 && judgement.shortfall <= waived.shortfall;
-  return waived.value == text_of(judgement.sample.value);
+// A waiver is its owner's word on what one definition of a step measured.
+bool still_stands(const Situation& situation, const PhasePlan& phase, const Dated<Waived>& waiver,
+                  const Criterion& criterion) {
+  const auto is_edited = [&](const MetricName& name) { return situation.state.step(name.step).last_edit > waiver.seq; };
+  return waiver.act.digest == sha256(criterion.definition) && !is_decision_stale(situation, phase, waiver.seq) &&
+         still_stands(situation.state.roster, waiver.act.by, phase.phase.owner) &&
+         std::ranges::none_of(metrics_in(criterion), is_edited);
 }
 
 void apply_waivers(const Situation& situation, const PhasePlan& phase, CriterionResult& result) {
   for (const auto& waiver : situation.state.phase(phase.id()).sign_off.waivers) {
-    if (waiver.act.id != result.criterion->id || waiver.act.digest != sha256(result.criterion->definition) ||
-        is_decision_stale(situation, phase, waiver.seq)) {
-      continue;
-    }
+    if (waiver.act.id != result.criterion->id || !still_stands(situation, phase, waiver, *result.criterion)) continue;
     std::map<std::string, const WaivedValue*> by_subject;
     for (const WaivedValue& value : waiver.act.values) by_subject.emplace(value.subject, &value);
     result.decisions.push_back(waiver.seq);
@@ -213,16 +214,14 @@ bool is_approved(const Situation& situation, const StepPlan& step) {
 }
 
 bool ran_steps(const State& state, const PhasePlan& phase, const Decision& who) {
-  const PhaseRecord& record = state.phase(phase.id());
   const auto identity = state.roster.people.find(who.person);
-  const auto is_runner = [&](const std::string& person) {
-    const auto runner = state.roster.people.find(person);
-    return person == who.person ||
-           (runner != state.roster.people.end() && !who.key.empty() && runner->second.key == who.key);
+  const auto is_among = [&](const Runners& runners) {
+    return runners.people.contains(who.person) || runners.keys.contains(who.key) ||
+           runners.logins.contains(who.login) ||
+           (identity != state.roster.people.end() && runners.logins.contains(identity->second.login));
   };
-  return std::ranges::any_of(record.sign_off.run_by_people, is_runner) ||
-         (identity != state.roster.people.end() && record.sign_off.run_by_logins.contains(identity->second.login)) ||
-         record.sign_off.run_by_logins.contains(who.login);
+  return is_among(state.phase(phase.id()).sign_off.run_by) ||
+         std::ranges::any_of(phase.steps, [&](const StepPlan& step) { return is_among(state.step(step.id()).run_by); });
 }
 
 bool same_person(const Decision& one, const Decision& other) {

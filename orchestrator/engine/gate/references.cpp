@@ -28,13 +28,21 @@ Samples References::samples_for(const MetricName& name, const std::string& host,
   Indexed& indexed = found->second;
   if (is_new) {
     indexed.all = samples_of(situation_, name, purpose_);
-    for (const Sample& sample : indexed.all) indexed.by_host[sample.host].push_back(sample);
+    for (const Sample& sample : indexed.all) {
+      indexed.by_host[sample.host].push_back(sample);
+      if (sample.item.empty()) continue;
+      indexed.by_item[sample.item].push_back(sample);
+      indexed.by_host_and_item[{sample.host, sample.item}].push_back(sample);
+    }
   }
-  if (const auto own = indexed.by_host.find(host); !host.empty() && own != indexed.by_host.end()) {
-    const bool has_item = std::ranges::find(own->second, item, &Sample::item) != own->second.end();
-    if (has_item || own->second.front().item.empty()) return nearest(own->second, host, item);
+  if (!host.empty()) {
+    const auto both = indexed.by_host_and_item.find({host, item});
+    if (both != indexed.by_host_and_item.end()) return both->second;
+    const auto own = indexed.by_host.find(host);
+    if (own != indexed.by_host.end() && own->second.front().item.empty()) return own->second;
   }
-  return nearest(indexed.all, host, item);
+  const auto of_item = indexed.by_item.find(item);
+  return nearest(of_item == indexed.by_item.end() ? indexed.all : of_item->second, host, item);
 }
 
 Result<Value> References::look_up_variable(const Reference& reference, const std::string& host,

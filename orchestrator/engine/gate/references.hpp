@@ -36,6 +36,8 @@ class References {
   struct Indexed {
     Samples all;
     std::map<std::string, Samples> by_host;
+    std::map<std::string, Samples> by_item;
+    std::map<std::pair<std::string, std::string>, Samples> by_host_and_item;
   };
 
   Samples samples_for(const MetricName& name, const std::string& host, const std::string& item);

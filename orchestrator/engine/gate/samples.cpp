@@ -8,6 +8,7 @@
 #include "base/text.hpp"
 #include "inventory/node_set.hpp"
 #include "orchestrator/engine/log/enum_names.hpp"
+#include "orchestrator/engine/plan/definition.hpp"
 
 namespace migrate::engine {
 namespace {
@@ -45,6 +46,16 @@ void add_lacks_of_resolved(Samples& samples, const StepView& view, const std::st
   }
 }
 
+// The step's earlier definitions under which this metric was another thing.
+std::set<int> other_readers(const StepPlan& step, const StepRecord& record, const std::string& metric) {
+  std::set<int> others;
+  for (std::size_t index = 0; index < record.definitions.size(); ++index) {
+    if (reads_differently(record.definitions[index], step.definition.fields, metric))
+      others.insert(static_cast<int>(index));
+  }
+  return others;
+}
+
 }  // namespace
 
 void add_samples(Samples& samples, const Outcome& outcome, const std::string& metric, const Names& hosts,
@@ -70,13 +81,19 @@ Samples samples_of(const Situation& situation, const MetricName& name, Purpose p
   const bool keep_excluded =
       !step.step.once && (purpose == Purpose::undoing ||
                           (purpose == Purpose::baseline && situation.state.phase(step.phase.id()).passed()));
+  const std::set<int> outdated =
+      purpose == Purpose::undoing ? std::set<int>{} : other_readers(step, record, name.metric);
+  const std::set<std::string> selected =
+      step.together() ? std::set(step.selection->hosts.begin(), step.selection->hosts.end()) : std::set<std::string>{};
   Samples samples;
   for (const Item& item : step.items) {
     std::map<Seq, Together> attempts;
     for (const auto& host : keep_excluded ? step.selection->hosts : view.hosts()) {
       const HostProgress& progress = view.progress(host, item.key);
       const bool usable = purpose == Purpose::undoing ? progress.outcome != kNone : progress.state() == HostState::ok;
-      if (usable && outcome_of(record, progress).together) {
+      if (usable && outdated.contains(progress.definition)) {
+        samples.push_back(lack_of(name.metric, {host}, item.key, "its `capture` or `parse` was edited after it ran"));
+      } else if (usable && outcome_of(record, progress).together) {
         attempts[progress.outcome].hosts.push_back(host);
         attempts[progress.outcome].progress = &progress;
       } else if (usable) {
@@ -88,9 +105,6 @@ Samples samples_of(const Situation& situation, const MetricName& name, Purpose p
         samples.push_back(lack_of(name.metric, {host}, item.key, why_no_result(step, view.state_of(progress))));
       }
     }
-    const std::set<std::string> selected = attempts.empty()
-                                               ? std::set<std::string>{}
-                                               : std::set(step.selection->hosts.begin(), step.selection->hosts.end());
     for (const auto& [id, attempt] : attempts) {
       const std::set<std::string> current(attempt.hosts.begin(), attempt.hosts.end());
       Samples measured;

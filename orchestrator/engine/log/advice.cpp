@@ -77,7 +77,9 @@ std::string command_line(const Advice& advice) {
     case Action::preview_amendment:
       return "migrate amend --dry-run";
     case Action::amend:
-      return fmt::format("migrate amend{} --reason WHY", step.empty() ? "" : option("--rename", step + "=" + text));
+      return fmt::format("migrate amend{} --reason WHY", text);
+    case Action::amend_same_machines:
+      return fmt::format("migrate amend --same-machines {} --reason WHY", hosts);
     case Action::command:
       break;
   }
@@ -135,9 +137,12 @@ Advice include(Names hosts, std::string phase) {
 }
 Advice preview_amendment() { return {.action = Action::preview_amendment}; }
 Advice amend() { return {.action = Action::amend}; }
-Advice amend_renaming(std::string old_id, std::string new_id) {
-  return {.action = Action::amend, .step = std::move(old_id), .text = std::move(new_id)};
+Advice amend_renaming(const std::map<std::string, std::string>& renames) {
+  Advice advice{.action = Action::amend};
+  for (const auto& [from, to] : renames) advice.text += option("--rename", shell_quote(from) + "=" + shell_quote(to));
+  return advice;
 }
+Advice amend_same_machines(Names hosts) { return {.action = Action::amend_same_machines, .hosts = std::move(hosts)}; }
 Advice command(std::string shell_text) { return {.action = Action::command, .text = std::move(shell_text)}; }
 
 }  // namespace advice

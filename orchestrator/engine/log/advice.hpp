@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <string>
 #include <vector>
 
@@ -42,6 +43,7 @@ struct Advice {
     include,
     preview_amendment,
     amend,
+    amend_same_machines,
     // Anything else.
     command,
   };
@@ -51,7 +53,7 @@ struct Advice {
   std::string phase;
   std::string step;
   Names hosts;
-  std::string text;  // a criterion, a person, a selector, a step's new id, or a whole command
+  std::string text;  // a criterion, a person, a selector, renames, or a whole command
 };
 
 std::string command_line(const Advice& advice);
@@ -88,7 +90,8 @@ Advice exclude(Names hosts, std::string phase = {});
 Advice include(Names hosts, std::string phase = {});
 Advice preview_amendment();
 Advice amend();
-Advice amend_renaming(std::string old_id, std::string new_id);
+Advice amend_renaming(const std::map<std::string, std::string>& renames);  // from old name to new
+Advice amend_same_machines(Names hosts);
 
 Advice command(std::string shell_text);
 

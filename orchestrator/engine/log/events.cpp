@@ -40,6 +40,9 @@ template Payload::Payload(RollbackStarted);
 template Payload::Payload(RollbackEnded);
 template Payload::Payload(Noted);
 template Payload::Payload(HostsReleased);
+template Payload::Payload(HostsRecorded);
+template Payload::Payload(NamesMoved);
+template Payload::Payload(CheckOutput);
 
 Payload::Payload() = default;
 Payload::Payload(const Payload&) = default;

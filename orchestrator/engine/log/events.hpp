@@ -91,12 +91,53 @@ struct RosterRecorded {
   Roster roster;
 };
 
+// Where the hosts were last reached that no definition on record gives an address for: those that a kind only borrows,
+// and those that have left.
+struct HostsRecorded {
+  static constexpr std::string_view kType = "hosts.recorded";
+  Texts addresses;
+};
+
+// A step's results on these hosts, and for these items.
+struct StepPart {
+  std::string step;
+  Names hosts;
+  Names items;
+};
+
 struct PhaseDefined {
   static constexpr std::string_view kType = "phase.defined";
   std::string digest;
   PhaseDefinition definition;
   std::vector<Change> changes;
-  Names reset;  // steps whose results no longer count, apart from changes that were made
+  Names reset;                        // steps whose results no longer count, apart from changes that were made
+  std::vector<StepPart> reset_parts;  // the same, for some hosts or items
+  Names discarded;                    // steps none of whose results count
+};
+
+struct ItemMove {
+  std::string step;
+  std::string from;
+  std::string to;
+};
+
+struct Heir {
+  std::string from;
+  std::string to;
+  Names steps;  // that it takes over
+};
+
+// Rule 10: names have passed from one thing to another, and what is on record goes with the thing. Each map is from
+// old name to new. Its entries move at once, so two names can be swapped.
+struct NamesMoved {
+  static constexpr std::string_view kType = "names.moved";
+  Texts phases;                  // to "" for one whose steps have joined others
+  std::vector<Heir> rejections;  // phases that take over steps of a rejected one, and so the rejection
+  Texts steps;
+  std::vector<ItemMove> items;
+  Texts hosts;
+  Texts set_aside;  // hosts that lead to another machine now; the old one's changes, if any, go to the new name
+  Texts doubted;    // hosts that may be the machine on record under the other name
 };
 
 struct RunStarted {
@@ -133,6 +174,7 @@ struct AttemptStarted {
   bool keep_results = false;  // the kind's own undo will need its commands' results
   std::string definition;     // the step's digest
   Texts inputs;  // "with.NAME" and "env.NAME" (on several hosts "env.NAME@HOST"), less those that hold secrets
+  std::string item_value;  // as JSON, where the item is more than its key
 };
 
 struct AttemptResumed {
@@ -268,6 +310,12 @@ struct GateChecked : GateDecision {
   static constexpr std::string_view kType = "gate.checked";
 };
 
+// Stands for all the attempts of a `check`, which are not stored one by one.
+struct CheckOutput {
+  static constexpr std::string_view kType = "check.output";
+  std::string evidence;  // the hash of one document, which two checks share if their commands ended alike
+};
+
 struct GateReopened {
   static constexpr std::string_view kType = "gate.reopened";
   std::string reason;
@@ -282,6 +330,7 @@ struct Attested {
   std::string digest;  // of the definition attested to
   Effect effect = Effect::read;
   Decision by;
+  Texts steps;  // of a phase that has not begun, with their actions' digests. By these it is known under another id
 };
 
 // An owner approves the gate, or an irreversible step when the event names a step.
@@ -295,6 +344,7 @@ struct Rejected {
   static constexpr std::string_view kType = "rejected";
   std::string digest;
   Decision by;
+  Texts steps;  // as in Attested
 };
 
 struct WaivedValue {
@@ -302,6 +352,7 @@ struct WaivedValue {
   Verdict verdict = Verdict::fail;
   std::string value;
   double shortfall = 0;  // how far a number missed; 0 for other values
+  std::string unit;      // of the value and its shortfall, where the value's text names none
 };
 
 struct Waived {
@@ -378,7 +429,7 @@ using PayloadVariant =
                  AttemptResumed, CommandStarted, CommandEnded, ContactLost, AttemptEnded, Skipped, ExpectationMissed,
                  Remeasured, GatePassed, GateHeld, GateChecked, GateReopened, Attested, Approved, Rejected, Waived,
                  Resolved, Redone, Excluded, Included, Amended, AbortRequested, RollbackStarted, RollbackEnded, Noted,
-                 HostsReleased>;
+                 HostsReleased, HostsRecorded, NamesMoved, CheckOutput>;
 
 template <typename T>
 concept EventType = requires { T::kType; };

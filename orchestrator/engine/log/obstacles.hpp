@@ -35,6 +35,7 @@ enum class Cause {
   // At the start of a step.
   too_few_hosts,
   missing_input,
+  files_edited,
   window_not_open,
   window_closed,
   // Results.

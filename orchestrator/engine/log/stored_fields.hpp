@@ -86,7 +86,16 @@ void each_field(JudgedCriterion& it, auto& visit) {
 }
 void each_field(WaivedValue& it, auto& visit) {
   visit_all(it, visit, Field{"subject", it.subject}, Field{"verdict", it.verdict}, Field{"value", it.value},
-            Field{"shortfall", it.shortfall});
+            Field{"shortfall", it.shortfall}, Field{"unit", it.unit});
+}
+void each_field(StepPart& it, auto& visit) {
+  visit_all(it, visit, Field{"step", it.step}, Field{"hosts", it.hosts}, Field{"items", it.items});
+}
+void each_field(ItemMove& it, auto& visit) {
+  visit_all(it, visit, Field{"step", it.step}, Field{"from", it.from}, Field{"to", it.to});
+}
+void each_field(Heir& it, auto& visit) {
+  visit_all(it, visit, Field{"from", it.from}, Field{"to", it.to}, Field{"steps", it.steps});
 }
 
 void each_field(MigrationOpened& it, auto& visit) {
@@ -95,7 +104,13 @@ void each_field(MigrationOpened& it, auto& visit) {
 void each_field(RosterRecorded& it, auto& visit) { visit_all(it, visit, Field{"roster", it.roster}); }
 void each_field(PhaseDefined& it, auto& visit) {
   visit_all(it, visit, Field{"digest", it.digest}, Field{"definition", it.definition}, Field{"changes", it.changes},
-            Field{"reset", it.reset});
+            Field{"reset", it.reset}, Field{"reset_parts", it.reset_parts}, Field{"discarded", it.discarded});
+}
+void each_field(HostsRecorded& it, auto& visit) { visit_all(it, visit, Field{"addresses", it.addresses}); }
+void each_field(NamesMoved& it, auto& visit) {
+  visit_all(it, visit, Field{"phases", it.phases}, Field{"rejections", it.rejections}, Field{"steps", it.steps},
+            Field{"items", it.items}, Field{"hosts", it.hosts}, Field{"set_aside", it.set_aside},
+            Field{"doubted", it.doubted});
 }
 void each_field(RunStarted& it, auto& visit) {
   visit_all(it, visit, Field{"mode", it.mode}, Field{"retry_failed", it.retry_failed}, Field{"by", it.by});
@@ -110,7 +125,7 @@ void each_field(AttemptStarted& it, auto& visit) {
   visit_all(it, visit, Field{"hosts", it.hosts}, Field{"item", it.item}, Field{"number", it.number},
             Field{"tries", it.tries}, Field{"effect", it.effect}, Field{"undo", it.undo}, Field{"repeat", it.repeat},
             Field{"together", it.together}, Field{"keep_results", it.keep_results}, Field{"definition", it.definition},
-            Field{"inputs", it.inputs});
+            Field{"inputs", it.inputs}, Field{"item_value", it.item_value});
 }
 void each_field(AttemptResumed& it, auto& visit) { visit_all(it, visit, Field{"attempt", it.attempt}); }
 void each_field(CommandStarted& it, auto& visit) {
@@ -150,13 +165,16 @@ void each_field(GateDecision& it, auto& visit) {
   visit_all(it, visit, Field{"definition", it.definition}, Field{"digest", it.digest}, Field{"criteria", it.criteria},
             Field{"approvals", it.approvals}, Field{"approved_by", it.approved_by});
 }
+void each_field(CheckOutput& it, auto& visit) { visit_all(it, visit, Field{"evidence", it.evidence}); }
 void each_field(GateReopened& it, auto& visit) { visit_all(it, visit, Field{"reason", it.reason}); }
 void each_field(Attested& it, auto& visit) {
   visit_all(it, visit, Field{"id", it.id}, Field{"layer", it.layer}, Field{"statement", it.statement},
-            Field{"digest", it.digest}, Field{"effect", it.effect}, Field{"by", it.by});
+            Field{"digest", it.digest}, Field{"effect", it.effect}, Field{"by", it.by}, Field{"steps", it.steps});
 }
 void each_field(Approved& it, auto& visit) { visit_all(it, visit, Field{"digest", it.digest}, Field{"by", it.by}); }
-void each_field(Rejected& it, auto& visit) { visit_all(it, visit, Field{"digest", it.digest}, Field{"by", it.by}); }
+void each_field(Rejected& it, auto& visit) {
+  visit_all(it, visit, Field{"digest", it.digest}, Field{"by", it.by}, Field{"steps", it.steps});
+}
 void each_field(Waived& it, auto& visit) {
   visit_all(it, visit, Field{"id", it.id}, Field{"digest", it.digest}, Field{"values", it.values}, Field{"by", it.by});
 }

@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "base/flag.hpp"
+#include "base/json.hpp"
+#include "base/sha256.hpp"
 #include "base/text.hpp"
 
 namespace migrate::engine {
@@ -10,11 +12,30 @@ namespace {
 
 constexpr const char* kIrreversible = "irreversible";
 
+bool is_work(const std::string& key) {
+  static const Names whole{"run", "script", "uses", "manual", "by", "shell", "sudo", "reboot"};
+  return has(whole, key) || key.starts_with("env.") || key.starts_with("with.") || key.starts_with("item_defaults.");
+}
+
+std::string action_in(const Texts& fields) {
+  for (const char* key : {"run", "script", "uses", "manual"}) {
+    if (fields.contains(key)) return key + (": " + fields.at(key));
+  }
+  return "";
+}
+
+std::string reader_of(const Texts& fields, const std::string& metric) {
+  const auto captures = parse_json(value_in(fields, "capture"));
+  const Value* pattern = captures ? captures->find(metric) : nullptr;
+  return pattern != nullptr ? "capture " + pattern->text() : "parse " + value_in(fields, "parse");
+}
+
 }  // namespace
 
 FieldRole role_of(const std::string& key) {
   if (key == kIrreversible || key == "manual" || key == "by") return FieldRole::safeguard;
-  if (key == "hosts" || key == kSelectedHosts || key == "for_each" || key == kItemKeys) return FieldRole::membership;
+  if (key == "hosts" || key == kSelectedHosts) return FieldRole::hosts;
+  if (key == "for_each" || key == kItemKeys) return FieldRole::items;
   return FieldRole::behaviour;
 }
 
@@ -23,7 +44,6 @@ RecordedStep interpret(const StepDefinition& definition) {
   for (const auto& [key, text] : definition.fields) {
     step.has_safeguard = step.has_safeguard || role_of(key) == FieldRole::safeguard;
     if (key == kIrreversible) step.irreversible = parse_flag(text).value_or(true);
-    if (key == kSelectedHosts) step.selected_hosts = text;
     if (key == kItemKeys) {
       const auto lines = split(text, '\n');
       step.map_items.emplace(lines.begin(), lines.end());
@@ -32,10 +52,32 @@ RecordedStep interpret(const StepDefinition& definition) {
   return step;
 }
 
-bool has_same_action(const StepDefinition& one, const StepDefinition& other) {
-  return std::ranges::any_of(Names{"run", "script", "uses", "manual"}, [&](const std::string& key) {
-    return one.fields.contains(key) && other.fields.contains(key) && one.fields.at(key) == other.fields.at(key);
-  });
+bool has_same_action(const Texts& one, const Texts& other) { return action_in(one) == action_in(other); }
+
+std::string digest_of_action(const Texts& definition) { return sha256(action_in(definition)).substr(0, 16); }
+
+Names differences_in_work(const Texts& one, const Texts& other) {
+  Names keys;
+  for (const auto& [key, text] : one) {
+    if (is_work(key) && value_in(other, key) != text) keys.push_back(key);
+  }
+  for (const auto& [key, text] : other) {
+    if (is_work(key) && !one.contains(key) && !text.empty()) keys.push_back(key);
+  }
+  return keys;
+}
+
+bool reads_differently(const Texts& one, const Texts& other, const std::string& metric) {
+  if (metric == "stdout" || metric == "exit_code") return false;
+  if (value_in(one, "parse") == value_in(other, "parse") && value_in(one, "capture") == value_in(other, "capture")) {
+    return false;
+  }
+  return reader_of(one, metric) != reader_of(other, metric);
+}
+
+std::string value_in(const Texts& texts, const std::string& key) {
+  const auto found = texts.find(key);
+  return found == texts.end() ? "" : found->second;
 }
 
 const std::string& owner_in(const PhaseDefinition& definition) { return definition.fields.at("owner"); }

@@ -14,9 +14,10 @@ inline constexpr const char* kSelectedHosts = "selected hosts";
 inline constexpr const char* kItemKeys = "items";  // one a line, where any item is a map
 
 enum class FieldRole {
-  behaviour,   // what the step does
-  membership,  // which hosts and items it has
-  safeguard,   // a decision that it leaves to a person
+  behaviour,  // what the step does
+  hosts,      // which hosts it has
+  items,      // which items
+  safeguard,  // a decision that it leaves to a person
 };
 
 FieldRole role_of(const std::string& key);
@@ -25,13 +26,22 @@ FieldRole role_of(const std::string& key);
 struct RecordedStep {
   bool irreversible = false;
   bool has_safeguard = false;
-  std::string selected_hosts;      // a node set
   std::optional<Names> map_items;  // their keys, where any item is a map
 };
 
 RecordedStep interpret(const StepDefinition& definition);
 
-bool has_same_action(const StepDefinition& one, const StepDefinition& other);
+// The same text, script, kind or instructions.
+bool has_same_action(const Texts& one, const Texts& other);
+std::string digest_of_action(const Texts& definition);  // the same for two that have the same action
+// The keys that differ among those that say what is done on a host: its action, and the values that it is given. The
+// values of hosts and items are not among them.
+Names differences_in_work(const Texts& one, const Texts& other);
+inline bool is_same_work(const Texts& one, const Texts& other) { return differences_in_work(one, other).empty(); }
+// Whether the two would take this metric from the same output in different ways.
+bool reads_differently(const Texts& one, const Texts& other, const std::string& metric);
+
+std::string value_in(const Texts& texts, const std::string& key);  // empty when there is none
 const std::string& owner_in(const PhaseDefinition& definition);
 
 }  // namespace migrate::engine

@@ -10,7 +10,9 @@
 #include "base/text.hpp"
 #include "inventory/node_set.hpp"
 #include "orchestrator/engine/log/codec.hpp"
+#include "orchestrator/engine/plan/addresses.hpp"
 #include "orchestrator/engine/plan/definition.hpp"
+#include "orchestrator/engine/plan/items.hpp"
 #include "steps/framework/catalog.hpp"
 
 namespace migrate::engine {
@@ -53,18 +55,6 @@ std::string values_by_host(const Inventory& inventory, const Names& hosts, const
   return join(parts, "; ");
 }
 
-std::string address_of(const Host& host) {
-  std::string address;
-  for (const char* name :
-       {"ansible_connection", "ansible_host", "ansible_ssh_host", "ansible_port", "ansible_ssh_port", "ansible_user",
-        "ansible_ssh_user", "ansible_ssh_common_args", "ansible_ssh_extra_args", "migrate_spool", "slurm_name"}) {
-    if (const Value* value = host.vars.find(name)) {
-      address.append(address.empty() ? "" : " ").append(name).append("=").append(value->text());
-    }
-  }
-  return address;
-}
-
 // The parameters of a kind whose values are known before it runs.
 std::vector<std::pair<const steps::ParamSpec*, Value>> fixed_parameters(const StepPlan& step) {
   std::vector<std::pair<const steps::ParamSpec*, Value>> fixed;
@@ -77,19 +67,6 @@ std::vector<std::pair<const steps::ParamSpec*, Value>> fixed_parameters(const St
     if (value && !value->is_null()) fixed.emplace_back(&spec, *value);
   }
   return fixed;
-}
-
-std::vector<Item> items_of(const Step& step) {
-  if (!step.for_each) return {Item{}};
-  std::vector<Item> items;
-  for (const Value& value : *step.for_each) {
-    // A map is known by its `name` if no other item has the same, and otherwise by all its text.
-    const auto namesakes = std::ranges::count(*step.for_each, value["name"].text(),
-                                              [](const Value& other) { return other["name"].text(); });
-    const std::string& label = value.is_map() && namesakes == 1 ? value["name"].text() : value.text();
-    items.push_back({label.empty() ? to_json(value) : label, value});
-  }
-  return items;
 }
 
 }  // namespace
@@ -162,7 +139,7 @@ void Plan::add_step(PhasePlan& phase, const Step& step) {
   steps_[step.id] = &plan;
   if (const auto* uses = std::get_if<UsesAction>(&step.action)) plan.kind = steps::find_kind(uses->kind);
   plan.selection = &select(plan.manual() != nullptr ? std::string(kLocalHost) : step.hosts);
-  plan.items = items_of(step);
+  plan.items = step.for_each ? items_of(*step.for_each) : std::vector<Item>{Item{}};
   plan.definition = {step.id, step.definition};
   Texts& fields = plan.definition.fields;
   fields[kSelectedHosts] = plan.selection->folded;
@@ -177,6 +154,9 @@ void Plan::add_step(PhasePlan& phase, const Step& step) {
         values_by_host(inventory(), given.empty() ? plan.selection->hosts : given, value.text());
   }
   for (const Reference& reference : references_of(step, false)) {
+    if (reference.root == Reference::Root::item && !has(plan.item_paths, reference.path)) {
+      plan.item_paths.push_back(reference.path);
+    }
     if (reference.root != Reference::Root::host || reference.path.empty()) continue;
     fields["host." + reference.path.front()] =
         values_by_host(inventory(), plan.selection->hosts, reference.path.front());
@@ -223,8 +203,9 @@ Roster Plan::roster() const {
   return roster;
 }
 
-PhaseDefinition Plan::definition_of(const PhasePlan& phase) const {
-  PhaseDefinition definition{phase.phase.definition};
+const PhaseDefinition& Plan::definition_of(const PhasePlan& phase) const {
+  if (const auto made = definitions_.find(&phase); made != definitions_.end()) return made->second;
+  PhaseDefinition& definition = definitions_[&phase] = {phase.phase.definition};
   std::set<const Selection*> selections;
   for (const StepPlan& step : phase.steps) {
     definition.steps.push_back(step.definition);

@@ -34,6 +34,7 @@ struct StepPlan {
   std::string digest;  // of the definition, shortened
   Names sources;       // the earlier steps whose metrics it uses
   Names secrets;
+  std::vector<Names> item_paths;  // what it looks up in its item
   bool stdout_is_used = false;
 
   const std::string& id() const { return step.id; }
@@ -73,7 +74,7 @@ class Plan {
   const StepPlan& step(const std::string& id) const { return *steps_.at(id); }
 
   Roster roster() const;
-  PhaseDefinition definition_of(const PhasePlan& phase) const;
+  const PhaseDefinition& definition_of(const PhasePlan& phase) const;
 
   // The hosts that a kind is given through its parameters, such as the nodes of an all-reduce.
   Names parameter_hosts(const StepPlan& step) const;
@@ -86,6 +87,7 @@ class Plan {
   std::deque<PhasePlan> phases_;
   std::map<std::string, StepPlan*> steps_;
   std::map<std::string, Selection> selections_;
+  mutable std::map<const PhasePlan*, PhaseDefinition> definitions_;  // made when first asked for
 };
 
 std::vector<MetricName> metrics_in(const Comparison& comparison);

@@ -7,6 +7,7 @@
 #include <cmath>
 
 #include "base/text.hpp"
+#include "orchestrator/engine/plan/definition.hpp"
 
 namespace migrate::engine {
 namespace {
@@ -20,11 +21,11 @@ int urgency(HostState state) {
 
 // A `once` step stays on the host where it ran. Otherwise, excluding that host would run the change a second time.
 // A step that only measured or was skipped there moves to another host, unless its gate has passed.
-Names the_one_host(const State& state, const StepPlan& step, const Names& available) {
+Names the_one_host(const State& state, const StepPlan& step, const StepRecord& record, const Names& available) {
   const bool passed = state.phase(step.phase.id()).passed();
   Names chosen = available.empty() ? Names{} : Names{available.front()};
   Seq latest = 0;
-  for (const auto& [item, by_host] : state.step(step.id()).by_item) {
+  for (const auto& [item, by_host] : record.by_item) {
     for (std::size_t index = 0; index < by_host.size(); ++index) {
       const HostProgress& progress = by_host[index];
       const std::string& host = state.hosts[index];
@@ -41,8 +42,7 @@ Names the_one_host(const State& state, const StepPlan& step, const Names& availa
 // Whether `test` is true for every item on each of `hosts`. `status` calls this for every step, so it first tries the
 // host's position in the log's list, which is nearly always the same, before it looks the name up.
 template <typename Test>
-bool on_all_hosts(const State& state, const StepPlan& step, const Names& hosts, Test test) {
-  const StepRecord& record = state.step(step.id());
+bool on_all_hosts(const State& state, const StepPlan& step, const StepRecord& record, const Names& hosts, Test test) {
   for (const Item& item : step.items) {
     const auto by_host = record.by_item.find(item.key);
     const std::size_t known = by_host == record.by_item.end() ? 0 : by_host->second.size();
@@ -56,13 +56,28 @@ bool on_all_hosts(const State& state, const StepPlan& step, const Names& hosts, 
 
 }  // namespace
 
-StepView::StepView(const Situation& situation, const StepPlan& step) : state_(situation.state), step_(step) {
+bool has_taken_over_id(const State& state, const StepPlan& step) {
+  const StepRecord& record = state.step(step.id());
+  if (record.definitions.empty() || record.by_item.empty()) return false;
+  const Texts& before = record.definitions.back();
+  const Texts& now = step.definition.fields;
+  // While it is on record, an edit to it is an amendment that shows what differs.
+  const bool on_record = recorded_step(state, step.id()) != nullptr;
+  if (on_record && (record.phase == step.phase.id() || has_same_action(before, now))) return false;
+  return !is_same_work(before, now) && any_host(record, has_result);
+}
+
+StepView::StepView(const Situation& situation, const StepPlan& step)
+    : state_(situation.state), step_(step), is_anothers_record_(has_taken_over_id(state_, step)) {
   if (!state_.excluded.empty() && step.manual() == nullptr) {
     narrowed_ = step.selection->hosts;
     std::erase_if(*narrowed_, [&](const std::string& host) { return state_.excluded.contains(host); });
   }
   available_ = hosts().size();
-  if (step.step.once) narrowed_ = the_one_host(state_, step, hosts());
+  if (step.step.once) {
+    narrowed_ = the_one_host(state_, step, record(), hosts());
+    one_host_is_gone_ = !hosts().empty() && situation.plan.inventory().find(hosts().front()) == nullptr;
+  }
   if (state_.phase(step.phase.id()).passed()) return;
 
   // Rule 5.
@@ -108,6 +123,10 @@ std::optional<std::string> StepView::too_few_hosts() const {
     return fmt::format("step {} runs once and began on {}, which is excluded; include it, or move the step with `redo`",
                        step_.id(), hosts().front());
   }
+  if (one_host_is_gone_ && !is_done(state_of(hosts().front()))) {
+    return fmt::format("step {} runs once and began on {}, which has left the inventory; move the step with `redo`",
+                       step_.id(), hosts().front());
+  }
   const std::size_t selected = step_.selection->hosts.size();
   const Share least = step_.step.min_hosts.value_or(Share{1});
   const double wanted = least.percent ? least.amount * static_cast<double>(selected) / 100 : least.amount;
@@ -118,15 +137,15 @@ std::optional<std::string> StepView::too_few_hosts() const {
 }
 
 bool StepView::complete() const {
-  return !too_few_hosts() && on_all_hosts(state_, step_, hosts(),
+  return !too_few_hosts() && on_all_hosts(state_, step_, record(), hosts(),
                                           [&](const HostProgress& progress) { return is_done(state_of(progress)); });
 }
 
 std::optional<HostState> StepView::common_state() const {
   if (hosts().empty() || hosts().size() != step_.selection->hosts.size()) return std::nullopt;
   const HostState first = state_of(hosts().front());
-  const bool alike =
-      on_all_hosts(state_, step_, hosts(), [&](const HostProgress& progress) { return state_of(progress) == first; });
+  const bool alike = on_all_hosts(state_, step_, record(), hosts(),
+                                  [&](const HostProgress& progress) { return state_of(progress) == first; });
   return alike ? std::optional(first) : std::nullopt;
 }
 

@@ -21,7 +21,7 @@ class StepView {
  public:
   StepView(const Situation& situation, const StepPlan& step);
 
-  const StepRecord& record() const { return state_.step(step_.id()); }
+  const StepRecord& record() const { return state_.step(is_anothers_record_ ? "" : step_.id()); }
   // Those that it runs on: the selection less exclusions, or the one host of a `once` step.
   const Names& hosts() const { return narrowed_ ? *narrowed_ : step_.selection->hosts; }
   const HostProgress& progress(const std::string& host, const std::string& item) const {
@@ -44,11 +44,16 @@ class StepView {
  private:
   const State& state_;
   const StepPlan& step_;
+  bool is_anothers_record_;  // that of a step which had this id before, until a run sets it aside
+  bool one_host_is_gone_ = false;
   std::optional<Names> narrowed_;
   std::size_t available_ = 0;
   Seq reads_stale_before_ = 0;  // a successful read that started before this event must run again
   Seq skips_stale_before_ = 0;  // the `when` of a host that was skipped before this event must be asked again
 };
+
+// Rule 10: whether the results on record under the step's id are those of another step, which had that id before.
+bool has_taken_over_id(const State& state, const StepPlan& step);
 
 // Promise 3: a change that may have run is repeated only when a person asks.
 inline bool needs_asking(const StepPlan& step, const HostProgress& progress) {

@@ -173,15 +173,21 @@ std::vector<Obstacle> blockers(const Situation& situation, const PhasePlan& phas
   return obstacles;
 }
 
+bool bears_on_run(const Situation& edited, const std::string& phase) {
+  const PhasePlan* running = edited.plan.find_phase(phase);
+  const Review review = review_edits(edited);
+  return running == nullptr || review.needs_amend() || review.moves.any() || !review.phases.empty() ||
+         !gaps_in(edited.plan, *running).empty() || earlier_gates_open(edited.state, *running);
+}
+
 std::vector<Obstacle> step_obstacles(const Situation& situation, const StepPlan& step) {
   const StepView view(situation, step);
   if (const auto few = view.too_few_hosts()) {
     Names gone = step.selection->hosts;
     std::erase_if(gone, [&](const std::string& host) { return !situation.state.excluded.contains(host); });
-    return {{Exit::blocked,
-             *few,
-             {gone.empty() ? advice::nodes(step.step.hosts) : advice::include(gone)},
-             Cause::too_few_hosts}};
+    std::vector<Advice> next{gone.empty() ? advice::nodes(step.step.hosts) : advice::include(gone)};
+    if (step.step.once && !view.hosts().empty()) next.push_back(advice::redo(step.id()));
+    return {{Exit::blocked, *few, next, Cause::too_few_hosts}};
   }
   std::vector<Obstacle> obstacles = bad_results(step, view);
   if (auto obstacle = start_obstacle(situation, step, view)) obstacles.push_back(std::move(*obstacle));
@@ -209,7 +215,7 @@ std::vector<Obstacle> criterion_obstacles(const Situation& situation, const Phas
 
 std::vector<Obstacle> gate_obstacles(const Situation& situation, const PhasePlan& phase, const GateResult& gate) {
   std::vector<Obstacle> obstacles = criterion_obstacles(situation, phase, gate);
-  append(obstacles, rejections(situation.state, phase, ""));
+  append(obstacles, rejections(situation.state, phase));
   for (const ApprovalResult& approval : gate.approvals) {
     if (!approval.complete()) obstacles.push_back(missing_approvals(situation.state, phase, approval));
   }

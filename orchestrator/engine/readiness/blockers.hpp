@@ -14,6 +14,9 @@ std::vector<Obstacle> gaps_in(const Plan& plan, const PhasePlan& phase);
 // Rule 1: what keeps the phase from starting at all, before any host is contacted.
 std::vector<Obstacle> blockers(const Situation& situation, const PhasePlan& phase, const Review& review);
 
+// Rule 11: whether files that were edited during a run of the phase must stop it. The plan is that of the edited files.
+bool bears_on_run(const Situation& edited, const std::string& phase);
+
 // Why the step has not ended well; empty when it has, or when it only has yet to run.
 std::vector<Obstacle> step_obstacles(const Situation& situation, const StepPlan& step);
 

@@ -6,144 +6,12 @@
 #include <set>
 
 #include "base/text.hpp"
-#include "inventory/node_set.hpp"
 #include "orchestrator/engine/gate/gate.hpp"
 #include "orchestrator/engine/log/codec.hpp"
-#include "orchestrator/engine/plan/definition.hpp"
+#include "orchestrator/engine/readiness/rejudge.hpp"
 
 namespace migrate::engine {
 namespace {
-
-std::string value_in(const Texts& texts, const std::string& key) {
-  const auto found = texts.find(key);
-  return found == texts.end() ? "" : found->second;
-}
-
-std::vector<Change> differences(const Texts& before, const Texts& after) {
-  std::vector<Change> changes;
-  for (const auto& [key, value] : before) {
-    if (!after.contains(key) || after.at(key) != value) changes.push_back({key, value, value_in(after, key)});
-  }
-  for (const auto& [key, value] : after) {
-    if (!before.contains(key)) changes.push_back({key, "", value});
-  }
-  return changes;
-}
-
-// A change whose outcome is still open may have succeeded.
-bool has_succeeded(const StepRecord& record) {
-  return any_host(record, [](const HostProgress& progress) {
-    return progress.state() == HostState::ok ||
-           (progress.changed() && (progress.state() == HostState::running || progress.state() == HostState::unknown));
-  });
-}
-
-std::string in_words(const StepDefinition& step) {
-  Names parts;
-  for (const auto& [key, value] : step.fields) parts.push_back(fmt::format("{}: {}", key, value));
-  return join(parts, "\n");
-}
-
-class PhaseReviewer {
- public:
-  PhaseReviewer(const Situation& situation, const PhasePlan& phase, const Texts& renames)
-      : state_(situation.state),
-        phase_(phase),
-        renames_(renames),
-        before_(state_.phase(phase.id()).definition),
-        edits_{&phase, situation.plan.definition_of(phase)} {}
-
-  PhaseEdits review() {
-    if (before_ == edits_.definition) return std::move(edits_);
-    for (const Change& change : differences(before_.fields, edits_.definition.fields)) note(phase_.id(), change, true);
-    for (const Change& change : differences(before_.addresses, edits_.definition.addresses)) {
-      moved_.emplace(change.what, change);
-    }
-    Names kept;
-    for (const StepDefinition& old : before_.steps) {
-      const std::string id = renames_.contains(old.id) ? renames_.at(old.id) : old.id;
-      const auto step = std::ranges::find(phase_.steps, id, &StepPlan::id);
-      if (step == phase_.steps.end()) {
-        review_removed(old);
-      } else {
-        review_kept(old, *step);
-        kept.push_back(id);
-      }
-    }
-    review_added_and_order(kept);
-    edits_.needs_amend = edits_.needs_amend || (state_.phase(phase_.id()).passed() && !edits_.changes.empty());
-    return std::move(edits_);
-  }
-
- private:
-  void note(const std::string& where, Change change, bool needs_amend) {
-    change.what = change.what.empty() ? where : fmt::format("{}: {}", where, change.what);
-    edits_.changes.push_back(std::move(change));
-    edits_.needs_amend = edits_.needs_amend || needs_amend;
-  }
-
-  void review_removed(const StepDefinition& old) {
-    const StepRecord& record = state_.step(old.id);
-    const bool begun =
-        any_host(record, [](const HostProgress& progress) { return progress.changed() || progress.is_open(); });
-    note("step " + old.id, {"", in_words(old), ""}, interpret(old).has_safeguard || begun || has_succeeded(record));
-    edits_.reset.push_back(old.id);
-  }
-
-  void review_kept(const StepDefinition& old, const StepPlan& step) {
-    const std::string where = "step " + step.id();
-    const StepRecord& record = state_.step(old.id);
-    const bool succeeded = has_succeeded(record);
-    if (old.id != step.id()) note(where, {"id", old.id, step.id()}, true);
-    bool reset = false;
-    for (const Change& change : differences(old.fields, step.definition.fields)) {
-      note(where, change, succeeded || (role_of(change.what) == FieldRole::safeguard && !change.before.empty()));
-      // Adding or removing a host or an item does not affect what the others measured, unless they ran together.
-      reset = reset || role_of(change.what) != FieldRole::membership || step.together();
-    }
-    const std::string selected = interpret(old).selected_hosts;
-    for (const auto& host : moved_.empty() ? Names{} : step.selection->hosts) {
-      const auto moved = moved_.find(host);
-      if (moved == moved_.end() || !was_selected(selected, host)) continue;
-      if (noted_.insert(host).second)
-        note("address of " + host, {"", moved->second.before, moved->second.after}, false);
-      edits_.needs_amend = edits_.needs_amend || succeeded;
-      reset = reset || state_.progress(record, host, step.items.front().key).state() == HostState::ok;
-    }
-    if (reset) edits_.reset.push_back(step.id());
-  }
-
-  bool was_selected(const std::string& node_set, const std::string& host) {
-    const auto [found, is_new] = selections_.try_emplace(node_set);
-    if (const auto hosts = is_new ? expand_nodes(found->first) : Result<Names>(Error{})) {
-      found->second.insert(hosts->begin(), hosts->end());
-    }
-    return found->second.contains(host);
-  }
-
-  void review_added_and_order(const Names& kept) {
-    Names order;
-    bool any_succeeded = false;
-    for (const StepPlan& step : phase_.steps) {
-      if (!has(kept, step.id())) {
-        note("step " + step.id(), {"", "", in_words(step.definition)}, false);
-      } else {
-        order.push_back(step.id());
-        any_succeeded = any_succeeded || has_succeeded(state_.step(step.id()));
-      }
-    }
-    if (order != kept) note(phase_.id(), {"order of steps", join(kept, ", "), join(order, ", ")}, any_succeeded);
-  }
-
-  const State& state_;
-  const PhasePlan& phase_;
-  const Texts& renames_;
-  const PhaseDefinition& before_;
-  PhaseEdits edits_;
-  std::map<std::string, Change> moved_;  // by host: its change of address
-  std::set<std::string> noted_;
-  std::map<std::string, std::set<std::string>> selections_;  // expanded, by node set
-};
 
 // Naming an owner for a layer that had none needs no amendment. Altering an assignment does.
 void review_roster(const Plan& plan, const Roster& before, Review& review) {
@@ -206,7 +74,10 @@ std::vector<const PhasePlan*> gates_that_use(const StepPlan& step) {
 
 std::vector<const StepPlan*> edited_reads(const Plan& plan, const PhaseEdits& edits) {
   std::vector<const StepPlan*> reads;
-  for (const auto& id : edits.reset) {
+  Names ids = edits.reset;
+  append(ids, edits.discarded);
+  for (const StepPart& part : edits.reset_parts) ids.push_back(part.step);
+  for (const auto& id : ids) {
     if (const StepPlan* step = plan.find_step(id); step != nullptr && step->reads()) reads.push_back(step);
   }
   return reads;
@@ -215,32 +86,46 @@ std::vector<const StepPlan*> edited_reads(const Plan& plan, const PhaseEdits& ed
 }  // namespace
 
 bool Review::needs_amend() const {
-  return !roster_changes.empty() || !dropped_phases.empty() || std::ranges::any_of(phases, &PhaseEdits::needs_amend);
+  return !roster_changes.empty() || !moves.dropped_phases.empty() || !moves.changes.empty() ||
+         !moves.lookalikes.empty() || std::ranges::any_of(phases, &PhaseEdits::needs_amend);
 }
 
 std::vector<Change> Review::changes() const {
   std::vector<Change> all = roster_changes;
-  for (const auto& id : dropped_phases) all.push_back({"phase " + id, "begun", ""});
-  for (const PhaseEdits& edits : phases) {
-    for (const Change& change : edits.changes) {
-      if (std::ranges::find(all, change.what, &Change::what) == all.end()) all.push_back(change);
+  std::set<std::string> said;
+  const auto add = [&](const std::vector<Change>& more) {
+    for (const Change& change : more) {
+      if (said.insert(change.what).second) all.push_back(change);
     }
-  }
+  };
+  for (const auto& id : moves.dropped_phases) all.push_back({"phase " + id, "begun", ""});
+  add(moves.changes);
+  for (const PhaseEdits& edits : phases) add(edits.changes);
+  for (const auto& [old_id, new_id] : moves.lookalikes) add({{"step " + new_id, "", "what " + old_id + " has done"}});
   return all;
 }
 
-Review review_edits(const Situation& situation, const Texts& renames) {
-  Review review{situation.plan.roster()};
+Review review_edits(const Situation& situation, const Identities& identities) {
+  Review review{.roster = situation.plan.roster(), .moves = find_moves(situation, identities)};
   review_roster(situation.plan, situation.state.roster, review);
-  for (const auto& [id, record] : situation.state.phases) {
-    if (record.begun() && situation.plan.find_phase(id) == nullptr) review.dropped_phases.push_back(id);
-  }
   for (const PhasePlan& phase : situation.plan.phases()) {
-    if (!situation.state.phase(phase.id()).begun()) continue;
-    PhaseEdits edits = PhaseReviewer(situation, phase, renames).review();
+    PhaseEdits edits = review_phase(review.after_moves(situation), phase, review.moves);
     if (!edits.changes.empty()) review.phases.push_back(std::move(edits));
   }
   return review;
+}
+
+Obstacle looks_renamed(const std::vector<Lookalike>& lookalikes) {
+  Names pairs;
+  Texts renames;
+  for (const auto& [old_id, new_id] : lookalikes) {
+    pairs.push_back(fmt::format("step {} looks like {} under a new id", new_id, old_id));
+    renames[old_id] = new_id;
+  }
+  return {Exit::blocked,
+          join(pairs, ", ") + ", and would make its change again. Keep its results with --rename; `redo` runs it again",
+          {advice::amend_renaming(renames)},
+          Cause::looks_renamed};
 }
 
 std::vector<Obstacle> amendment_needed(const Review& review) {
@@ -254,13 +139,18 @@ std::vector<Obstacle> amendment_needed(const Review& review) {
 
 void record_edits(const Plan& plan, Recorder& recorder, const Review& review) {
   if (review.roster != recorder.state().roster) recorder.record({"", "", RosterRecorded{review.roster}});
+  record_moves(recorder, review.moves.names);
   for (const PhaseEdits& edits : review.phases) {
+    const PhaseDefinition& definition = plan.definition_of(*edits.phase);
     recorder.record({edits.phase->id(), "",
-                     PhaseDefined{digest_of(edits.definition), edits.definition, edits.changes, edits.reset}});
+                     PhaseDefined{digest_of(definition), definition, edits.changes, edits.reset, edits.reset_parts,
+                                  edits.discarded}});
     reopen(recorder, *edits.phase, "its definition was amended");
     for (const StepPlan* step : edited_reads(plan, edits))
       reopen_gates_that_use(recorder, *step, fmt::format("step {} was amended", step->id()));
+    for (const auto& id : edits.rejudged) judge_expectations_again(plan, recorder, plan.step(id));
   }
+  record_addresses(plan, recorder, review.moves);
 }
 
 Names gates_reopened_by(const Situation& situation, const Review& review) {
@@ -270,16 +160,23 @@ Names gates_reopened_by(const Situation& situation, const Review& review) {
     for (const StepPlan* step : edited_reads(situation.plan, edits)) append(touched, gates_that_use(*step));
   }
   Names reopened;
+  const State& state = review.after_moves(situation).state;
   for (const PhasePlan& phase : situation.plan.phases()) {
-    if (has(touched, &phase) && situation.state.phase(phase.id()).passed()) reopened.push_back(phase.id());
+    if (has(touched, &phase) && state.phase(phase.id()).passed()) reopened.push_back(phase.id());
   }
   return reopened;
 }
 
+void record_addresses(const Plan& plan, Recorder& recorder, const Moves& moves) {
+  Texts addresses = addresses_to_record({plan, recorder.state(), recorder.now()}, moves.known_addresses, moves.hosts);
+  if (!addresses.empty()) recorder.record({"", "", HostsRecorded{std::move(addresses)}});
+}
+
 void begin_phase(const Plan& plan, Recorder& recorder, const PhasePlan& phase) {
   if (recorder.state().phase(phase.id()).begun()) return;
-  const PhaseDefinition definition = plan.definition_of(phase);
+  const PhaseDefinition& definition = plan.definition_of(phase);
   recorder.record({phase.id(), "", PhaseDefined{digest_of(definition), definition}});
+  record_addresses(plan, recorder);
 }
 
 void reopen(Recorder& recorder, const PhasePlan& phase, const std::string& reason) {

@@ -17,6 +17,7 @@ class Explanations {
  public:
   void add(const StepRecord& record, const HostProgress& progress, const std::string& host, const std::string& item) {
     if (hosts_.empty() || hosts_.back() != host) hosts_.push_back(host);
+    if (progress.is_in_doubt() && (in_doubt_.empty() || in_doubt_.back() != host)) in_doubt_.push_back(host);
     if (const std::string& reason = reason_of(record, progress); !reason.empty()) {
       note({item, reason, ""}, host);
       if (progress.state() != HostState::failed || progress.resolved()) return;
@@ -30,6 +31,7 @@ class Explanations {
   }
 
   const Names& hosts() const { return hosts_; }
+  const Names& in_doubt() const { return in_doubt_; }
 
   // Lines in a row that share a remedy give it once, after the last of them.
   std::string text() const {
@@ -62,6 +64,7 @@ class Explanations {
   }
 
   Names hosts_;
+  Names in_doubt_;
   std::vector<Line> order_;
   std::map<Line, Names> hosts_by_line_;
   std::set<int> outcomes_;  // shared ones, whose findings have been taken
@@ -96,6 +99,13 @@ Obstacle explain(const StepPlan& step, HostState state, bool attempt_is_open, co
     unknown.next = {advice::resolve(step.id(), why.hosts())};
   }
   unknown.message += why.text();
+  if (!why.in_doubt().empty()) {
+    unknown.message += kRemedy;
+    unknown.message +=
+        "If it is the same machine, say so with `amend`. If it is another, `redo` makes the change there.";
+    unknown.next = {advice::amend_same_machines(why.in_doubt()), advice::redo(step.id(), why.in_doubt()),
+                    advice::resolve(step.id(), why.hosts())};
+  }
   return unknown;
 }
 

@@ -11,12 +11,20 @@
 namespace migrate::engine {
 namespace {
 
+Obstacle held_by(const std::string& person, const Rejection& rejection, const PhasePlan& phase,
+                 const std::string& step) {
+  return {Exit::blocked,
+          fmt::format("{} rejected {}: {}. It is held until they approve", person, phase.id(),
+                      rejection.given.act.by.reason),
+          {advice::approve(phase.id(), step, person)},
+          Cause::rejected};
+}
+
 // An irreversible step waits for an approval, and a manual one for an attestation.
 std::optional<Obstacle> awaited_decision(const Situation& situation, const StepPlan& step) {
   const PhasePlan& phase = step.phase;
+  if (auto rejected = rejection_that_stops(situation.state, step)) return rejected;
   if (step.step.irreversible) {
-    const auto rejected = rejections(situation.state, phase, step.id());
-    if (!rejected.empty()) return rejected.front();
     if (!is_approved(situation, step)) {
       return Obstacle{
           Exit::waiting,
@@ -37,11 +45,11 @@ std::optional<Obstacle> awaited_decision(const Situation& situation, const StepP
 }  // namespace
 
 StartCheck::StartCheck(const Situation& situation, const StepPlan& step, References& references)
-    : step_(step),
+    : situation_(situation),
+      step_(step),
       references_(references),
       rehearsal_(situation.state.migration.rehearsal),
-      left_out_(left_out_of_rehearsal(situation, step)),
-      awaited_decision_(awaited_decision(situation, step)) {}
+      left_out_(left_out_of_rehearsal(situation, step)) {}
 
 Clearance StartCheck::clear(const std::string& host, const Item& item, Time now) {
   if (left_out_) return Skip{"not part of a rehearsal"};
@@ -58,6 +66,10 @@ Clearance StartCheck::clear(const std::string& host, const Item& item, Time now)
   }
   if (!step_.reads() && !rehearsal_ && step_.manual() == nullptr) {
     if (auto closed = outside_window(step_.phase, now)) return *closed;
+  }
+  // Rule 11: someone may have spoken since the last host started.
+  if (std::exchange(asked_at_, situation_.state.last_decision) != situation_.state.last_decision) {
+    awaited_decision_ = awaited_decision(situation_, step_);
   }
   if (awaited_decision_) return *awaited_decision_;
   return Go{};
@@ -96,17 +108,29 @@ bool left_out_of_rehearsal(const Situation& situation, const StepPlan& step) {
           std::ranges::any_of(step.sources, was_left_out));
 }
 
-std::vector<Obstacle> rejections(const State& state, const PhasePlan& phase, const std::string& step) {
+std::map<std::string, const Rejection*> standing_rejections(const State& state, const PhasePlan& phase) {
+  std::map<std::string, const Rejection*> standing;
+  for (const auto& [name, rejection] : state.phase(phase.id()).sign_off.rejections) {
+    const std::string person = present_name(state.roster, rejection.given.act.by);
+    if (!person.empty()) standing.emplace(person, &rejection);
+  }
+  return standing;
+}
+
+std::vector<Obstacle> rejections(const State& state, const PhasePlan& phase) {
   std::vector<Obstacle> obstacles;
-  for (const auto& [person, rejection] : state.phase(phase.id()).sign_off.rejections) {
-    if (!state.roster.people.contains(person)) continue;  // taken off the record by an amendment
-    obstacles.push_back(
-        {Exit::blocked,
-         fmt::format("{} rejected {}: {}. It is held until they approve", person, phase.id(), rejection.act.by.reason),
-         {advice::approve(phase.id(), step, person)},
-         Cause::rejected});
+  for (const auto& [person, rejection] : standing_rejections(state, phase)) {
+    obstacles.push_back(held_by(person, *rejection, phase, ""));
   }
   return obstacles;
+}
+
+std::optional<Obstacle> rejection_that_stops(const State& state, const StepPlan& step) {
+  for (const auto& [person, rejection] : standing_rejections(state, step.phase)) {
+    if (step.step.irreversible) return held_by(person, *rejection, step.phase, step.id());
+    if (rejection->stops_changes && !step.reads()) return held_by(person, *rejection, step.phase, "");
+  }
+  return std::nullopt;
 }
 
 Secrets placeholder_secrets(const Runbook& runbook) {

@@ -22,11 +22,13 @@ class StartCheck {
   Clearance clear(const std::string& host, const Item& item, Time now);
 
  private:
+  Situation situation_;
   const StepPlan& step_;
   References& references_;
   bool rehearsal_;
   bool left_out_;  // of a rehearsal
   std::optional<Obstacle> awaited_decision_;
+  std::optional<Seq> asked_at_;  // the last decision when that was found
 };
 
 // Whether the window is open, and no person's decision is awaited, for a change of this step.
@@ -35,8 +37,10 @@ bool may_change(const Situation& situation, const StepPlan& step);
 std::optional<Obstacle> outside_window(const PhasePlan& phase, Time now);
 bool left_out_of_rehearsal(const Situation& situation, const StepPlan& step);
 
-// One for each person who has rejected the phase. `step` is what they are advised to approve; empty for the gate.
-std::vector<Obstacle> rejections(const State& state, const PhasePlan& phase, const std::string& step);
+// By the present name of each person who has rejected the phase, and is still an owner.
+std::map<std::string, const Rejection*> standing_rejections(const State& state, const PhasePlan& phase);
+std::vector<Obstacle> rejections(const State& state, const PhasePlan& phase);  // as they hold its gate
+std::optional<Obstacle> rejection_that_stops(const State& state, const StepPlan& step);
 
 // Stand-ins for the secrets' values, for asking what would start without starting it.
 Secrets placeholder_secrets(const Runbook& runbook);

@@ -18,6 +18,10 @@ class PhaseApplier {
     for (const auto& [name, identity] : state_.roster.people) state_.owner_since.emplace(name, event_.seq);
   }
 
+  void operator()(const HostsRecorded& recorded) {
+    for (const auto& [host, address] : recorded.addresses) state_.addresses[host] = address;
+  }
+
   void operator()(const PhaseDefined& defined) {
     if (!phase().begun()) phase().first_defined = event_.seq;
     phase().define();
@@ -27,7 +31,7 @@ class PhaseApplier {
   }
 
   void operator()(const RunStarted& started) {
-    state_.run = {event_.seq, started.mode, event_.phase, started.by.person, ""};
+    state_.run = {event_.seq, started.mode, event_.phase, started.by.person, "", started.by.key};
     if (started.mode != RunMode::run) return;
     state_.last_phase = event_.phase;
     phase().start_run();
@@ -50,11 +54,16 @@ class PhaseApplier {
 
   void operator()(const Approved& approved) {
     sign_off().approvals.push_back(dated(approved));
-    sign_off().rejections.erase(approved.by.person);
+    std::erase_if(sign_off().rejections, [&](const auto& rejection) {
+      return present_name(state_.roster, rejection.second.given.act.by) == approved.by.person;
+    });
   }
 
   void operator()(const Rejected& rejected) {
-    sign_off().rejections.insert_or_assign(rejected.by.person, dated(rejected));
+    const bool during_a_run =
+        phase().stage() == PhaseStage::run_unfinished || (state_.run.started != 0 && state_.run.mode == RunMode::run);
+    Rejection& rejection = sign_off().rejections[rejected.by.person];
+    rejection = {dated(rejected), during_a_run || rejection.stops_changes};
     std::erase_if(sign_off().approvals, [&](const auto& given) { return given.act.by.person == rejected.by.person; });
   }
 
@@ -94,16 +103,12 @@ class PhaseApplier {
   }
 
   void operator()(const AttemptStarted& start) {
-    if (!start.undo) note_runner(state_.run.person, event_.actor);
+    if (!start.undo) note_runner({.person = state_.run.person, .login = event_.actor, .key = state_.run.key});
   }
 
   void operator()(const Attested& attested) {
     sign_off().attestations.insert_or_assign(attested.id, dated(attested));
-    if (!event_.step.empty()) note_runner(attested.by.signature.empty() ? "" : attested.by.person, attested.by.login);
-  }
-
-  void operator()(const Amended& amended) {
-    for (const auto& id : amended.dropped_phases) state_.phases.erase(id);
+    if (!event_.step.empty()) note_runner(attested.by);
   }
 
   void operator()(const auto& /*of no concern to phases*/) {}
@@ -117,9 +122,15 @@ class PhaseApplier {
     return {event_.seq, event_.time, event_.step, act};
   }
 
-  void note_runner(const std::string& person, const std::string& login) {
-    if (person.empty()) sign_off().run_by_logins.insert(login);
-    if (!person.empty()) sign_off().run_by_people.insert(person);
+  void note_runner(const Decision& runner) {
+    for (Runners* runners : {&sign_off().run_by, &state_.steps[event_.step].run_by}) {
+      if (runner.key.empty()) {
+        runners->logins.insert(runner.login);
+      } else {
+        runners->people.insert(runner.person);
+        runners->keys.insert(runner.key);
+      }
+    }
   }
 
   State& state_;

@@ -30,6 +30,8 @@ void discard_result(HostProgress& progress) {
   progress.reason = kNone;
 }
 
+int latest_definition(const StepRecord& step) { return static_cast<int>(step.definitions.size()) - 1; }
+
 CommandEnded given_up(const CommandStarted& intent) {
   return {.attempt = intent.attempt,
           .host = intent.claim.host,
@@ -60,7 +62,17 @@ class StepApplier {
   StepApplier(State& state, const Event& event) : state_(state), event_(event) {}
 
   void operator()(const PhaseDefined& defined) {
-    for (const auto& id : defined.reset) discard_results(id, Discard::all_but_changes);
+    for (const StepDefinition& definition : defined.definition.steps) {
+      StepRecord& step = state_.steps[definition.id];
+      step.phase = event_.phase;
+      if (step.definitions.empty() || step.definitions.back() != definition.fields) {
+        step.definitions.push_back(definition.fields);
+      }
+    }
+    for (auto& [id, attempt] : state_.attempts) attempt.phase = state_.step(attempt.step).phase;
+    for (const auto& id : defined.reset) discard_results(id, Discard::all_but_changes).last_edit = event_.seq;
+    for (const auto& id : defined.discarded) discard_results(id, Discard::even_running_changes).last_edit = event_.seq;
+    for (const StepPart& part : defined.reset_parts) discard_part(part);
   }
 
   void operator()(const Remeasured& remeasured) {
@@ -87,6 +99,7 @@ class StepApplier {
       start.undo ? progress.start_undo(event_.seq) : progress.start(event_.seq);
       progress.started = event_.seq;
       progress.tries = start.tries;
+      if (!start.undo) progress.definition = latest_definition(step);
       progress.reason = kNone;
     }
     state_.attempts.emplace(event_.seq, std::move(attempt));
@@ -104,6 +117,7 @@ class StepApplier {
     if (command.effect == Effect::read || attempt.start.undo) return;
     StepRecord& step = state_.steps[attempt.step];
     mark_change(step);
+    state_.spools[state_.index_of(command.claim.host)] = command.identity.spool;
     if (attempt.start.repeat) step.last_repeat = event_.seq;
     if (std::exchange(attempt.changing, true)) return;
     for (const auto& host : attempt.start.hosts) progress_of(step, host, attempt.start.item).note_change();
@@ -134,6 +148,7 @@ class StepApplier {
       attempt.ended.push_back(given_up(intent));
       attempt.running.erase(id);
     }
+    if (attempt.start.hosts.empty()) state_.attempts.erase(released.attempt);
   }
 
   void operator()(const AttemptEnded& ended) {
@@ -169,6 +184,7 @@ class StepApplier {
       if (const auto id = progress.open_attempt()) give_up(take_attempt(*id));
       if (!progress.resolve(resolved.outcome, resolved.effect)) return;
       progress.started = progress.ended = event_.seq;
+      if (progress.definition == kNone) progress.definition = latest_definition(step);
       set_reason(step, progress,
                  progress.resolved() ? "resolved by " + resolved.by.person + ": " + resolved.by.reason : "");
     });
@@ -187,17 +203,11 @@ class StepApplier {
     if (redone.effect != Effect::read) step.last_redo = event_.seq;
   }
 
-  void operator()(const Amended& amended) {
-    for (const auto& [from, to] : amended.renames) {
-      if (auto moved = state_.steps.extract(from)) state_.steps.insert_or_assign(to, std::move(moved.mapped()));
-      for (auto& [id, attempt] : state_.attempts) attempt.step = attempt.step == from ? to : attempt.step;
-    }
-  }
-
   void operator()(const RollbackEnded& rollback) {
     for (const auto& id : rollback.steps) {
       StepRecord& step = altered_step(id);
       step.began = {};
+      step.run_by = {};
       for (auto& [item, by_host] : step.by_item) {
         for (HostProgress& progress : by_host) void_result(step, progress);
       }
@@ -208,7 +218,7 @@ class StepApplier {
 
  private:
   using Transition = void (HostStateMachine::*)();
-  enum class Discard { all, all_but_changes };
+  enum class Discard { all, all_but_changes, even_running_changes };
   static constexpr const char* kManualHost = "local";
 
   // The step's record, marked as altered by this event.
@@ -225,11 +235,7 @@ class StepApplier {
   }
 
   HostProgress& progress_of(StepRecord& step, const std::string& host, const std::string& item) {
-    const auto [found, is_new] = state_.host_index.try_emplace(host, state_.hosts.size());
-    if (is_new) state_.hosts.push_back(host);
-    std::vector<HostProgress>& by_host = step.by_item[item];
-    if (by_host.size() <= found->second) by_host.resize(found->second + 1);
-    return by_host[found->second];
+    return state_.progress_to_alter(step, host, item);
   }
 
   template <typename Visit>
@@ -310,7 +316,8 @@ class StepApplier {
     if (step.timed_run == state_.run.started && ended.outcomes.front().state == HostState::ok) {
       step.longest_run = std::max(step.longest_run, event_.time - step.timed_from);
     }
-    const int outcome = intern(step.outcomes, {start.inputs, ended.measurements, ended.findings, start.together});
+    const int outcome =
+        intern(step.outcomes, {start.inputs, ended.measurements, ended.findings, start.together, start.item_value});
     for (const HostsEnded& group : ended.outcomes) {
       for (const auto& host : group.hosts) {
         HostProgress& progress = progress_of(step, host, start.item);
@@ -344,7 +351,8 @@ class StepApplier {
     close(step, attempt);
     move_hosts(attempt, &HostProgress::give_up, "its attempt was given up before it ended");
     if (attempt.start.undo) return;
-    const int outcome = intern(step.outcomes, {attempt.start.inputs, {}, {}, attempt.start.together});
+    const int outcome =
+        intern(step.outcomes, {attempt.start.inputs, {}, {}, attempt.start.together, attempt.start.item_value});
     for (const auto& host : attempt.start.hosts) progress_of(step, host, attempt.start.item).outcome = outcome;
   }
 
@@ -359,16 +367,30 @@ class StepApplier {
     }
   }
 
-  void discard_results(const std::string& id, Discard which) {
-    for (auto& [item, by_host] : altered_step(id).by_item) {
-      for (HostProgress& progress : by_host) {
-        if (const auto open = progress.open_attempt()) {
-          OpenAttempt& attempt = open_attempt(*open);
-          attempt.voided = attempt.voided || attempt.start.effect == Effect::read;
-        } else if (which == Discard::all || !progress.changed() || progress.state() == HostState::skipped) {
-          discard_result(progress);
-        }
-      }
+  void discard(HostProgress& progress, Discard which) {
+    if (const auto open = progress.open_attempt()) {
+      OpenAttempt& attempt = open_attempt(*open);
+      attempt.voided = attempt.voided || attempt.start.effect == Effect::read || which == Discard::even_running_changes;
+      return;
+    }
+    const bool may_have_changed =
+        progress.is_in_doubt() || (progress.changed() && progress.state() != HostState::skipped);
+    if (which != Discard::all_but_changes || !may_have_changed) discard_result(progress);
+  }
+
+  StepRecord& discard_results(const std::string& id, Discard which) {
+    StepRecord& step = altered_step(id);
+    for (auto& [item, by_host] : step.by_item) {
+      for (HostProgress& progress : by_host) discard(progress, which);
+    }
+    return step;
+  }
+
+  void discard_part(const StepPart& part) {
+    StepRecord& step = altered_step(part.step);
+    for_every_item(step, part.hosts, [&](HostProgress& progress) { discard(progress, Discard::all_but_changes); });
+    for (const auto& item : part.items) {
+      for (HostProgress& progress : step.by_item[item]) discard(progress, Discard::all_but_changes);
     }
   }
 

@@ -24,6 +24,7 @@ HostState shown_as(StepResult result) {
       return HostState::unreachable;
     case StepResult::unknown:
     case StepResult::left_over:
+    case StepResult::in_doubt:
       break;
   }
   return HostState::unknown;
@@ -180,6 +181,8 @@ void HostStateMachine::miss_expectation() { set_result(StepResult::failed); }
 
 void HostStateMachine::attest() { set_result(StepResult::ok); }
 
+void HostStateMachine::doubt() { set_result(StepResult::in_doubt); }
+
 void HostStateMachine::discard_result() { set_result(StepResult::none); }
 
 bool HostStateMachine::resolve(Resolution outcome, Effect effect) {
@@ -204,7 +207,7 @@ void HostStateMachine::roll_back() {
   if (auto* running = std::get_if<Running>(&stage_)) {
     running->voided = true;
     if (changed()) running->contact = Contact::lost;
-  } else if (!std::holds_alternative<Undone>(stage_)) {
+  } else if (!std::holds_alternative<Undone>(stage_) && !is_in_doubt()) {
     set_result(changed() ? StepResult::left_over : StepResult::none);
   }
 }

@@ -19,6 +19,7 @@ enum class StepResult {
   resolved_ok,      // by a person, so it measured nothing
   resolved_failed,  // likewise
   left_over,        // a rollback voided its result, but did not undo it
+  in_doubt,         // the change was made under another name or address, which may be this machine's
 };
 
 // What the step may have left on the host. Every value but `none` means that a rollback has something to undo.
@@ -92,6 +93,7 @@ class HostStateMachine {
   bool resolved() const;
   bool will_retry() const { return std::holds_alternative<stage::RetryDue>(stage_); }
   bool is_left_over() const;
+  bool is_in_doubt() const { return result() == StepResult::in_doubt; }
 
   // The life of an attempt. An undo needs a change in place, and only one attempt is open at a time.
   void start(Seq attempt);
@@ -107,6 +109,7 @@ class HostStateMachine {
   void skip();
   void miss_expectation();
   void attest();
+  void doubt();
   bool resolve(Resolution outcome,
                Effect effect);  // false, with no change, unless it is failed, unreachable or unknown
   void discard_result();        // for `redo`, an edit, or measuring again

@@ -12,6 +12,7 @@ void check_host(const State& state, const std::string& step_id, const std::strin
   const StepRecord& step = state.step(step_id);
   MIGRATE_ASSERT(progress.started <= step.last_result && progress.ended <= step.last_result);
   MIGRATE_ASSERT(progress.outcome < std::ssize(step.outcomes) && progress.reason < std::ssize(step.reasons));
+  MIGRATE_ASSERT(progress.definition < std::ssize(step.definitions));
   const auto id = progress.open_attempt();
   if (!id) return;
   MIGRATE_ASSERT(state.attempts.contains(*id));
@@ -53,14 +54,19 @@ void check_phase(const PhaseRecord& phase) {
   const PhaseSignOff& sign_off = phase.sign_off;
   MIGRATE_ASSERT(!phase.passed() || (sign_off.pass.seq > phase.last_rollback));
   for (const auto& approval : sign_off.approvals) {
-    MIGRATE_ASSERT(approval.seq > phase.last_rollback && !sign_off.rejections.contains(approval.act.by.person));
+    const auto rejection = sign_off.rejections.find(approval.act.by.person);
+    MIGRATE_ASSERT(approval.seq > phase.last_rollback);
+    // One can stand beside the other only where a name has passed to somebody else.
+    MIGRATE_ASSERT(rejection == sign_off.rejections.end() ||
+                   rejection->second.given.act.by.key != approval.act.by.key ||
+                   rejection->second.given.act.by.login != approval.act.by.login);
   }
 }
 
 }  // namespace
 
 void check_invariants(const State& state) {
-  MIGRATE_ASSERT(state.hosts.size() == state.host_index.size());
+  MIGRATE_ASSERT(state.hosts.size() == state.host_index.size() && state.hosts.size() == state.spools.size());
   MIGRATE_ASSERT(state.run.started <= state.seq);
   MIGRATE_ASSERT(state.owner_since.size() == state.roster.people.size());
   MIGRATE_ASSERT(state.excluded.size() == state.excluded_during.size());

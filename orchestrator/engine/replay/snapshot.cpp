@@ -25,23 +25,27 @@ void each_field(stage::Undoing& it, auto& visit) {
 void each_field(stage::Undone& it, auto& visit) { visit_all(it, visit, Field{"was_resolved", it.was_resolved}); }
 void each_field(HostHistory& it, auto& visit) {
   visit_all(it, visit, Field{"claim_number", it.claim_number}, Field{"tries", it.tries}, Field{"outcome", it.outcome},
-            Field{"reason", it.reason}, Field{"started", it.started}, Field{"ended", it.ended},
-            Field{"measured", it.measured});
+            Field{"reason", it.reason}, Field{"definition", it.definition}, Field{"started", it.started},
+            Field{"ended", it.ended}, Field{"measured", it.measured});
 }
 void each_field(Outcome& it, auto& visit) {
   visit_all(it, visit, Field{"inputs", it.inputs}, Field{"measurements", it.measurements},
-            Field{"findings", it.findings}, Field{"together", it.together});
+            Field{"findings", it.findings}, Field{"together", it.together}, Field{"item_value", it.item_value});
 }
 void each_field(PastAttempt& it, auto& visit) {
   visit_all(it, visit, Field{"hosts", it.hosts}, Field{"item", it.item}, Field{"commands", it.commands});
 }
+void each_field(Runners& it, auto& visit) {
+  visit_all(it, visit, Field{"logins", it.logins}, Field{"people", it.people}, Field{"keys", it.keys});
+}
 void each_field(StepRecord& it, auto& visit) {
-  visit_all(it, visit, Field{"phase", it.phase}, Field{"by_item", it.by_item}, Field{"outcomes", it.outcomes},
-            Field{"reasons", it.reasons}, Field{"not_undone", it.not_undone}, Field{"last_result", it.last_result},
-            Field{"last_time", it.last_time}, Field{"first_change", it.first_change},
-            Field{"last_change", it.last_change}, Field{"last_repeat", it.last_repeat},
-            Field{"last_redo", it.last_redo}, Field{"began", it.began}, Field{"ended", it.ended},
-            Field{"longest_run", it.longest_run}, Field{"timed_run", it.timed_run}, Field{"timed_from", it.timed_from});
+  visit_all(it, visit, Field{"phase", it.phase}, Field{"definitions", it.definitions}, Field{"run_by", it.run_by},
+            Field{"by_item", it.by_item}, Field{"outcomes", it.outcomes}, Field{"reasons", it.reasons},
+            Field{"not_undone", it.not_undone}, Field{"last_result", it.last_result}, Field{"last_time", it.last_time},
+            Field{"first_change", it.first_change}, Field{"last_change", it.last_change},
+            Field{"last_repeat", it.last_repeat}, Field{"last_redo", it.last_redo}, Field{"last_edit", it.last_edit},
+            Field{"began", it.began}, Field{"ended", it.ended}, Field{"longest_run", it.longest_run},
+            Field{"timed_run", it.timed_run}, Field{"timed_from", it.timed_from});
 }
 void each_field(OpenAttempt& it, auto& visit) {
   visit_all(it, visit, Field{"phase", it.phase}, Field{"step", it.step}, Field{"start", it.start},
@@ -57,22 +61,25 @@ void each_field(PhaseHistory& it, auto& visit) {
   visit_all(it, visit, Field{"definition", it.definition}, Field{"first_defined", it.first_defined},
             Field{"last_rollback", it.last_rollback});
 }
+void each_field(Rejection& it, auto& visit) {
+  visit_all(it, visit, Field{"given", it.given}, Field{"stops_changes", it.stops_changes});
+}
 void each_field(PhaseSignOff& it, auto& visit) {
   visit_all(it, visit, Field{"pass", it.pass}, Field{"attestations", it.attestations}, Field{"approvals", it.approvals},
-            Field{"rejections", it.rejections}, Field{"waivers", it.waivers}, Field{"run_by_logins", it.run_by_logins},
-            Field{"run_by_people", it.run_by_people});
+            Field{"rejections", it.rejections}, Field{"waivers", it.waivers}, Field{"run_by", it.run_by});
 }
 void each_field(CurrentRun& it, auto& visit) {
   visit_all(it, visit, Field{"started", it.started}, Field{"mode", it.mode}, Field{"phase", it.phase},
-            Field{"person", it.person}, Field{"aborted_by", it.aborted_by});
+            Field{"person", it.person}, Field{"aborted_by", it.aborted_by}, Field{"key", it.key});
 }
 void each_field(State& it, auto& visit) {
   visit_all(it, visit, Field{"seq", it.seq}, Field{"migration", it.migration}, Field{"opened", it.opened},
             Field{"roster", it.roster}, Field{"owner_since", it.owner_since}, Field{"phases", it.phases},
             Field{"steps", it.steps}, Field{"attempts", it.attempts}, Field{"excluded", it.excluded},
             Field{"excluded_during", it.excluded_during}, Field{"last_exclusion", it.last_exclusion},
+            Field{"last_decision", it.last_decision}, Field{"addresses", it.addresses}, Field{"doubted", it.doubted},
             Field{"run", it.run}, Field{"last_phase", it.last_phase}, Field{"hosts", it.hosts},
-            Field{"host_index", it.host_index});
+            Field{"spools", it.spools}, Field{"host_index", it.host_index});
 }
 
 namespace {

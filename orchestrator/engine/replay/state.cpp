@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "orchestrator/engine/replay/apply_moves.hpp"
 #include "orchestrator/engine/replay/apply_phases.hpp"
 #include "orchestrator/engine/replay/apply_steps.hpp"
 
@@ -29,6 +30,8 @@ void State::apply(const Event& event, Lane view) {
   const bool concerns_every_lane = std::holds_alternative<RunStarted>(event.payload) ||
                                    std::holds_alternative<RunEnded>(event.payload) || event.seq == 1;
   if (event.lane == Lane::ad_hoc && view == Lane::live && !concerns_every_lane) return;
+  if (decision_in(event.payload) != nullptr) last_decision = event.seq;
+  apply_moves(*this, event);
   apply_to_phases(*this, event);
   apply_to_steps(*this, event);
 }
@@ -42,6 +45,39 @@ const HostProgress& State::progress(const StepRecord& step, const std::string& h
   const std::vector<HostProgress>& by_host = or_empty(step.by_item, item);
   const auto found = by_host.empty() ? host_index.end() : host_index.find(host);
   return found == host_index.end() || found->second >= by_host.size() ? untouched : by_host[found->second];
+}
+
+std::size_t State::index_of(const std::string& host) {
+  const auto [found, is_new] = host_index.try_emplace(host, hosts.size());
+  if (is_new) {
+    hosts.push_back(host);
+    spools.emplace_back();
+  }
+  return found->second;
+}
+
+HostProgress& State::progress_to_alter(StepRecord& step, const std::string& host, const std::string& item) {
+  const std::size_t index = index_of(host);
+  std::vector<HostProgress>& by_host = step.by_item[item];
+  if (by_host.size() <= index) by_host.resize(index + 1);
+  return by_host[index];
+}
+
+const StepDefinition* recorded_step(const State& state, const std::string& id) {
+  const auto& steps = state.phase(state.step(id).phase).definition.steps;
+  const auto found = std::ranges::find(steps, id, &StepDefinition::id);
+  return found == steps.end() ? nullptr : &*found;
+}
+
+std::string present_name(const Roster& roster, const Decision& by) {
+  const auto is_them = [&](const auto& person) {
+    return by.key.empty() ? person.second.login == by.login : person.second.key == by.key;
+  };
+  const auto named = roster.people.find(by.person);
+  if (named != roster.people.end() && is_them(*named)) return by.person;
+  const auto renamed = std::ranges::find_if(roster.people, is_them);
+  if (renamed != roster.people.end()) return renamed->first;
+  return named == roster.people.end() ? "" : by.person;  // with a new key or login
 }
 
 const Outcome& outcome_of(const StepRecord& step, const HostProgress& progress) {

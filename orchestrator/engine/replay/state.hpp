@@ -23,19 +23,21 @@ struct Outcome {
   std::vector<steps::Measurement> measurements;
   std::vector<steps::Finding> findings;
   bool together = false;  // its kind saw all hosts at once
+  std::string item_value;
   bool operator==(const Outcome&) const = default;
 };
 
 inline constexpr int kNone = -1;
 
 struct HostHistory {
-  int claim_number = 0;  // the highest that has been used on the host
-  int tries = 0;         // as AttemptStarted::tries
-  int outcome = kNone;   // an index into StepRecord::outcomes
-  int reason = kNone;    // an index into StepRecord::reasons
-  Seq started = 0;       // of the latest attempt or decision; a read is stale if a change came after this
-  Seq ended = 0;         // a failure is tried again only by a run that began after this
-  Time measured;         // for `max_age`, `min_age` and the delay before a retry
+  int claim_number = 0;    // the highest that has been used on the host
+  int tries = 0;           // as AttemptStarted::tries
+  int outcome = kNone;     // an index into StepRecord::outcomes
+  int reason = kNone;      // an index into StepRecord::reasons
+  int definition = kNone;  // an index into StepRecord::definitions: the one that produced the result
+  Seq started = 0;         // of the latest attempt or decision; a read is stale if a change came after this
+  Seq ended = 0;           // a failure is tried again only by a run that began after this
+  Time measured;           // for `max_age`, `min_age` and the delay before a retry
 };
 
 // One step on one host, for one item.
@@ -47,8 +49,17 @@ struct PastAttempt {
   std::vector<CommandEnded> commands;
 };
 
+// Who ran something, and so cannot approve it independently.
+struct Runners {
+  std::set<std::string> logins;  // of unsigned runs
+  std::set<std::string> people;  // of signed ones
+  std::set<std::string> keys;    // with which they signed
+};
+
 struct StepRecord {
   std::string phase;
+  std::vector<Texts> definitions;                            // each that has been on record, the latest last
+  Runners run_by;                                            // since the last rollback
   std::map<std::string, std::vector<HostProgress>> by_item;  // then by State::host_index
   std::vector<Outcome> outcomes;
   Names reasons;
@@ -66,6 +77,8 @@ struct StepRecord {
   Seq last_repeat = 0;
   // An owner asked to redo the change. Makes stale all of the above, and the approval of an irreversible step.
   Seq last_redo = 0;
+  // An edit made its results stale. Lapses the waivers of its metrics.
+  Seq last_edit = 0;
 
   Time began;  // of the first attempt since the last rollback
   Time ended;  // of the latest attempt
@@ -113,16 +126,19 @@ struct PhaseHistory {
   Seq last_rollback = 0;       // part of every digest, so that no approval outlives a rollback
 };
 
+struct Rejection {
+  Dated<Rejected> given;
+  bool stops_changes = false;  // it came during a run, so it holds back every change and not only irreversible ones
+};
+
 // A rollback voids all of these.
 struct PhaseSignOff {
   Dated<GatePassed> pass;                               // the latest, even when reopened
   std::map<std::string, Dated<Attested>> attestations;  // by criterion or manual step
   std::vector<Dated<Approved>> approvals;
-  std::map<std::string, Dated<Rejected>> rejections;  // by person
+  std::map<std::string, Rejection> rejections;  // by person
   std::vector<Dated<Waived>> waivers;
-  // Who ran its steps, and so cannot approve it independently.
-  std::set<std::string> run_by_logins;  // of unsigned runs
-  std::set<std::string> run_by_people;  // of signed ones
+  Runners run_by;  // of steps that have left it too
 };
 
 struct PhaseRecord : PhaseStateMachine, PhaseHistory {
@@ -135,6 +151,7 @@ struct CurrentRun {
   std::string phase;
   std::string person;
   std::string aborted_by;
+  std::string key;  // of `person`
 };
 
 struct State {
@@ -149,9 +166,13 @@ struct State {
   std::map<std::string, Seq> excluded;           // by host: since when
   std::map<std::string, Names> excluded_during;  // by host: the phases whose owners decided so
   Seq last_exclusion = 0;                        // or inclusion; lapses every approval
+  Seq last_decision = 0;                         // of any person; permission is asked afresh after it
+  Texts addresses;                               // as HostsRecorded gives them
+  Texts doubted;                                 // as NamesMoved gives them
   CurrentRun run;
   std::string last_phase;  // that was run
   Names hosts;
+  Names spools;                                             // of each of `hosts`, when a change was last sent there
   std::unordered_map<std::string, std::size_t> host_index;  // derived from `hosts`
 
   // `view` is the lane whose events take effect. It is `ad_hoc` only in the scratch copy that a `check` works on.
@@ -162,12 +183,26 @@ struct State {
   const PhaseRecord& phase(const std::string& id) const;
   const StepRecord& step(const std::string& id) const;
   const HostProgress& progress(const StepRecord& step, const std::string& host, const std::string& item) const;
+
+  // These add what is not there yet.
+  std::size_t index_of(const std::string& host);
+  HostProgress& progress_to_alter(StepRecord& step, const std::string& host, const std::string& item);
 };
+
+// The step's definition in a phase on record; null when it is in none.
+const StepDefinition* recorded_step(const State& state, const std::string& id);
+
+// The person on record who made the decision, even under a new name; empty when they are no owner any more.
+std::string present_name(const Roster& roster, const Decision& by);
 
 // Whether `test` is true of the step on any host, for any item.
 template <typename Test>
 bool any_host(const StepRecord& record, Test test) {
   return std::ranges::any_of(record.by_item, [&](const auto& item) { return std::ranges::any_of(item.second, test); });
+}
+
+inline bool has_result(const HostProgress& progress) {
+  return progress.changed() || progress.state() != HostState::pending;
 }
 
 const Outcome& outcome_of(const StepRecord& step, const HostProgress& progress);

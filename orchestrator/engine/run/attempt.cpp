@@ -8,7 +8,8 @@
 #include "base/assert.hpp"
 #include "base/pattern.hpp"
 #include "base/sha256.hpp"
-#include "orchestrator/engine/readiness/start_check.hpp"
+#include "orchestrator/engine/plan/items.hpp"
+#include "orchestrator/engine/readiness/moved_hosts.hpp"
 #include "orchestrator/engine/run/attempt_outcome.hpp"
 #include "orchestrator/engine/run/claims.hpp"
 
@@ -60,15 +61,6 @@ bool has_changed_something(const CommandEnded& command) {
   return command.effect != Effect::read && command.how != How::not_started;
 }
 
-// The window may close while an attempt connects, or looks around before its first change.
-bool has_missed_its_window(const Situation& situation, const OpenAttempt& attempt, const StepPlan& step) {
-  const auto& window = step.phase.phase.window;
-  if (step.reads() || attempt.start.undo || !window || !window->end || situation.now < *window->end) return false;
-  const auto is_change = [](const auto& running) { return running.second.effect != Effect::read; };
-  return std::ranges::none_of(attempt.ended, has_changed_something) &&
-         std::ranges::none_of(attempt.running, is_change) && !may_change(situation, step);
-}
-
 AttemptStarted start_of(const State& state, const AttemptSpec& spec, int tries) {
   const StepPlan& step = *spec.step;
   AttemptStarted start{.hosts = spec.hosts,
@@ -79,7 +71,8 @@ AttemptStarted start_of(const State& state, const AttemptSpec& spec, int tries) 
                        .together = step.together() && !spec.is_script(),
                        .keep_results = !spec.undo && step.kind != nullptr && step.kind->undo != nullptr,
                        .definition = step.digest,
-                       .inputs = spec.inputs};
+                       .inputs = spec.inputs,
+                       .item_value = stored_value(spec.item)};
   for (const auto& host : spec.hosts) {
     const HostProgress& progress = state.progress(state.step(step.id()), host, spec.item.key);
     start.number = std::max(start.number, progress.claim_number + 1);
@@ -221,6 +214,17 @@ void Attempt::stop() {
   may_start_ = MayStart::nothing;
 }
 
+// Rule 11. It may have been connecting, or looking around before its first change.
+void Attempt::withhold() {
+  if (may_start_ != MayStart::anything || in_log().start.undo) return;
+  if (std::ranges::any_of(in_log().ended, has_changed_something)) return;
+  may_start_ = MayStart::only_to_finish_a_change;
+  for (const Task& task : tasks_) {
+    if (task.stage == Task::Stage::launched && task.command.effect != Effect::read)
+      shared_.dispatcher.withhold(task.claim);
+  }
+}
+
 std::optional<AttemptPlace> Attempt::drive() {
   for (advance_round(); round_is_over(); advance_round()) {
     if (soaks()) go_on_without_a_lost_minority();
@@ -261,9 +265,6 @@ std::optional<steps::Done> Attempt::begin_round() {
 }
 
 void Attempt::advance_round() {
-  if (may_start_ == MayStart::anything && has_missed_its_window(situation(), in_log(), *spec_->step)) {
-    may_start_ = MayStart::only_to_finish_a_change;
-  }
   if (may_start_ == MayStart::anything) {
     start_services();
     start_clients();
@@ -332,7 +333,7 @@ void Attempt::start_clients() {
   for (std::size_t index = 0; index < tasks_.size() && (soaks() || busy < shared_.settings.fanout); ++index) {
     if (!tasks_[index].is_queued()) continue;
     dispatch(index);
-    ++busy;
+    if (tasks_[index].in_flight()) ++busy;
   }
 }
 
@@ -360,11 +361,24 @@ void Attempt::dispatch(std::size_t index) {
     task.stage = Task::Stage::launched;
     shared_.dispatcher.set_timer(now() + *task.command.timeout, {id_, index});
   } else if (const remote::HostIdentity* identity = shared_.dispatcher.identity_of(task.command.host)) {
-    launch(index, *identity);
+    const auto objection = why_not_there(task.command, *identity);
+    objection ? end_unstarted(index, *objection) : launch(index, *identity);
   } else {
     task.stage = Task::Stage::connecting;
     shared_.dispatcher.await_link(task.command.host, {id_, index});
   }
+}
+
+// Rule 10.
+std::optional<std::string> Attempt::why_not_there(const steps::Command& command,
+                                                  const remote::HostIdentity& identity) const {
+  const OpenAttempt& attempt = in_log();
+  if (command.effect != Effect::change || attempt.start.undo || !has(attempt.began_on, command.host))
+    return std::nullopt;
+  const auto former = former_name_by_spool(situation(), attempt.step, attempt.start.item, command.host, identity.spool);
+  if (!former) return std::nullopt;
+  return fmt::format("it is the machine that was called {}, and has had this change\n{}", *former,
+                     command_line(advice::amend_renaming({{*former, command.host}})));
 }
 
 // Promise 4: the intent is recorded before the request is made.

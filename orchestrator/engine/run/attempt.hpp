@@ -54,7 +54,8 @@ class Attempt {
   void on_started(std::size_t task);
   void on_finished(std::size_t task, remote::Finished finished);
   void on_timer(std::size_t task);
-  void stop();  // ends its commands
+  void stop();      // ends its commands
+  void withhold();  // its permission has lapsed
 
   // Does all that can be done now. Gives its place once this run is done with it: it has ended, or lost contact.
   std::optional<AttemptPlace> drive();
@@ -102,6 +103,7 @@ class Attempt {
   void stop_what_is_due();
 
   void dispatch(std::size_t index);
+  std::optional<std::string> why_not_there(const steps::Command& command, const remote::HostIdentity& identity) const;
   void launch(std::size_t index, const remote::HostIdentity& identity);
   void send(std::size_t index, const CommandStarted& intent, remote::Launch::Mode mode);
   void end_task(Task& task, remote::Finished finished);

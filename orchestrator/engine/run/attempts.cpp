@@ -34,6 +34,12 @@ void Attempts::stop_all() {
   for (const auto& [id, attempt] : active_) stop(id);
 }
 
+void Attempts::withhold(const std::string& step) {
+  for (const auto& [id, attempt] : active_) {
+    if (attempt.place().step == step) with_news(id).withhold();
+  }
+}
+
 void Attempts::hear(remote::Notice notice) {
   if (const auto* connected = std::get_if<remote::Connected>(&notice)) {
     for (const TaskId task : dispatcher_.hear(*connected)) with_news(task.attempt).on_link(task.index);

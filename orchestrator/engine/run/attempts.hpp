@@ -19,6 +19,7 @@ class Attempts {
   void resume(Seq id, MayStart may_start);  // one that an earlier run left open
   void stop(Seq id);                        // ends its commands
   void stop_all();
+  void withhold(const std::string& step);  // keeps its attempts from making a first change
 
   void hear(remote::Notice notice);
   void drive();  // acts on what was heard, and on the time

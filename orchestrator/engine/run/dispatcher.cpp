@@ -5,7 +5,8 @@ namespace {
 
 using How = remote::Finished::How;
 
-std::string key_of(const remote::Claim& claim) { return claim.host + "\n" + claim.slot; }
+// Two attempts can meet in one slot, when an item or a step takes over the name of one that is still running.
+std::string key_of(const remote::Claim& claim) { return claim.host + "\n" + claim.slot + "\n" + claim.token; }
 
 }  // namespace
 

@@ -26,6 +26,7 @@ class Dispatcher {
   void stop_awaiting_link(const std::string& host, TaskId task);
   void launch(remote::Launch launch, TaskId task);
   void stop(const remote::Claim& claim) { requests_.emplace_back(remote::Stop{claim}); }
+  void withhold(const remote::Claim& claim) { requests_.emplace_back(remote::Withhold{claim}); }
   std::vector<remote::Request> take_requests() { return std::exchange(requests_, {}); }
 
   // Each gives the tasks that the notice answers.
@@ -44,7 +45,7 @@ class Dispatcher {
 
   std::map<std::string, remote::HostIdentity> identities_;
   std::map<std::string, std::vector<TaskId>> awaiting_link_;  // by host
-  std::map<std::string, TaskId> launched_;                    // by host and slot
+  std::map<std::string, TaskId> launched_;                    // by claim
   std::multimap<Time, TaskId> timers_;
   std::vector<remote::Request> requests_;
 };

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <set>
 
 #include "base/assert.hpp"
 #include "orchestrator/engine/readiness/blockers.hpp"
@@ -92,6 +93,7 @@ void Engine::advance(std::vector<remote::Notice> news) {
   const bool asked_to_stop = !run_.recorder.state().run.aborted_by.empty() && order_.mode != RunMode::abort;
   if (asked_to_stop && !std::exchange(aborting_, true)) attempts_.stop_all();
 
+  withhold_what_has_lost_permission();
   for (remote::Notice& notice : news) attempts_.hear(std::move(notice));
   attempts_.drive();
   // An attempt that the program starts may end at once, which lets it start the next.
@@ -104,6 +106,27 @@ void Engine::advance(std::vector<remote::Notice> news) {
 
   if (attempts_.active() > 0 || program_goes_on()) return;
   end(aborting_ ? outcome_of_abort() : program_->finish());
+}
+
+void Engine::note_edit() { run_.files_edited = order_.mode == RunMode::run; }
+
+// Rule 11. A change may still wait for its link, or be asked for again over a new one.
+void Engine::withhold_what_has_lost_permission() {
+  const Situation situation = run_.situation();
+  const Grounds grounds{situation.state.last_decision, run_.files_edited, end_of_window().has_value()};
+  if (order_.mode != RunMode::run || std::exchange(grounds_, grounds) == grounds) return;
+  std::set<std::string> steps;
+  for (const AttemptPlace& place : attempts_.places()) steps.insert(place.step);
+  for (const auto& id : steps) {
+    const StepPlan& step = run_.plan.step(id);
+    if (!step.reads() && (run_.files_edited || !may_change(situation, step))) attempts_.withhold(id);
+  }
+}
+
+std::optional<Time> Engine::end_of_window() const {
+  if (order_.mode != RunMode::run) return std::nullopt;
+  const auto& window = run_.plan.find_phase(order_.phase)->phase.window;
+  return window && window->end && *window->end > run_.recorder.now() ? window->end : std::nullopt;
 }
 
 std::vector<Obstacle> Engine::outcome_of_abort() const {
@@ -151,9 +174,12 @@ void Engine::end(std::vector<Obstacle> outcome) {
 bool Engine::program_goes_on() const { return program_ && !aborting_ && outlook_ == Program::Outlook::more_to_start; }
 
 std::optional<Time> Engine::wake_at() const {
-  const auto timer = attempts_.wake_at();
-  const auto retry = program_goes_on() ? program_->wake_at() : std::nullopt;
-  return timer && retry ? std::min(timer, retry) : timer ? timer : retry;
+  std::optional<Time> earliest;
+  for (const auto& time : {attempts_.wake_at(), program_goes_on() ? program_->wake_at() : std::nullopt,
+                           attempts_.active() > 0 ? end_of_window() : std::nullopt}) {
+    if (time && (!earliest || *time < *earliest)) earliest = time;
+  }
+  return earliest;
 }
 
 }  // namespace migrate::engine

@@ -31,6 +31,7 @@ class Engine {
 
   void start();
   void advance(std::vector<remote::Notice> news);
+  void note_edit();  // rule 11: the files no longer say what it runs by. advance() then starts nothing more
   void interrupt();  // leaves the commands running
 
   std::vector<remote::Request> take_requests() { return attempts_.take_requests(); }
@@ -42,6 +43,8 @@ class Engine {
   bool admit();
   std::unique_ptr<Program> choose_program();
   bool program_goes_on() const;
+  void withhold_what_has_lost_permission();
+  std::optional<Time> end_of_window() const;  // while that is to come
   std::vector<Obstacle> outcome_of_abort() const;
   void end(std::vector<Obstacle> outcome);
   Advice how_to_resume() const;
@@ -52,6 +55,14 @@ class Engine {
   std::unique_ptr<Program> program_;
   Program::Outlook outlook_ = Program::Outlook::more_to_start;
   bool aborting_ = false;
+  // What permission rests on, as it was when last asked for the attempts under way.
+  struct Grounds {
+    Seq last_decision = 0;
+    bool files_edited = false;
+    bool window_ends = false;
+    bool operator==(const Grounds&) const = default;
+  };
+  Grounds grounds_;
   std::optional<std::vector<Obstacle>> outcome_;
 };
 

@@ -55,17 +55,8 @@ class PhaseProgram : public StepSequence {
 
   std::vector<Obstacle> finish() override {
     const Situation situation = run_.situation();
-    if (const StepPlan* step = first_incomplete(situation, phase_)) {
-      std::vector<Obstacle> obstacles = step_obstacles(situation, *step);
-      if (obstacles.empty()) {
-        obstacles.push_back({Exit::blocked,
-                             fmt::format("step {} has yet to run on some hosts", step->id()),
-                             {advice::run(phase_.id())}});
-      }
-      if (gravest(obstacles) == Exit::blocked)
-        record_refusal(run_.recorder, phase_.id(), "start " + step->id(), obstacles);
-      return obstacles;
-    }
+    const StepPlan* step = first_incomplete(situation, phase_);
+    if (step != nullptr || run_.files_edited) return stop_at(step);
     const GateResult gate = judge_gate(situation, phase_);
     std::vector<Obstacle> obstacles = gate_obstacles(situation, phase_, gate);
     run_.recorder.record(
@@ -74,6 +65,27 @@ class PhaseProgram : public StepSequence {
   }
 
  private:
+  // `step` is null when only the gate was left.
+  std::vector<Obstacle> stop_at(const StepPlan* step) {
+    std::vector<Obstacle> obstacles =
+        step == nullptr ? std::vector<Obstacle>{} : step_obstacles(run_.situation(), *step);
+    if (run_.files_edited) {
+      obstacles.push_back({Exit::blocked,
+                           "the files were edited during the run, so it started nothing more",
+                           {advice::run(phase_.id())},
+                           Cause::files_edited});
+    } else if (obstacles.empty()) {
+      obstacles.push_back(
+          {Exit::blocked, fmt::format("step {} has yet to run on some hosts", step->id()), {advice::run(phase_.id())}});
+    }
+    std::vector<Obstacle> refusals = obstacles;
+    std::erase_if(refusals, [](const Obstacle& obstacle) { return obstacle.exit != Exit::blocked; });
+    if (!refusals.empty()) {
+      record_refusal(run_.recorder, phase_.id(), step == nullptr ? "pass the gate" : "start " + step->id(), refusals);
+    }
+    return obstacles;
+  }
+
   void resume_open_attempts() {
     const State& state = run_.recorder.state();
     if (state.attempts.empty()) return;

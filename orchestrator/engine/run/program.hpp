@@ -15,6 +15,7 @@ struct RunContext {
   const RunSettings& settings;
   Seq started = 0;  // the run's first event
   bool retry_failed = false;
+  bool files_edited = false;  // since the run read them, so nothing more may start
 
   Situation situation() const { return {plan, recorder.state(), recorder.now()}; }
 };

@@ -4,10 +4,12 @@
 
 #include <algorithm>
 #include <deque>
+#include <set>
 
 #include "base/text.hpp"
 #include "inventory/node_set.hpp"
 #include "orchestrator/engine/log/enum_names.hpp"
+#include "orchestrator/engine/plan/kept_changes.hpp"
 #include "orchestrator/engine/run/refusal.hpp"
 #include "orchestrator/engine/run/rollback_scope.hpp"
 #include "orchestrator/engine/run/step_runner.hpp"
@@ -66,6 +68,8 @@ class RollbackProgram : public Program {
     troubles_.clear();
     if (!change.can_be_undone()) return;
     const StepPlan& step = *change.plan;
+    items_ = items_last_first();
+    reached_.clear();
     references_.emplace(run_.situation(), run_.settings.secrets, Purpose::undoing);
     at_once_ = std::min(run_.settings.fanout, batch_size(step.step, step.step.batch.size(), change.hosts.size()));
     for (const auto& host : change.hosts) {
@@ -85,8 +89,14 @@ class RollbackProgram : public Program {
 
   std::vector<Item> items_last_first() const {
     std::vector<Item> items = current().plan->items;
-    for (const auto& [key, by_host] : state().step(current().step).by_item) {
-      if (std::ranges::find(items, key, &Item::key) == items.end()) items.push_back({key, key});
+    std::set<std::string> listed;
+    for (const Item& item : items) listed.insert(item.key);
+    const StepRecord& record = state().step(current().step);
+    for (const auto& [key, by_host] : record.by_item) {
+      const auto changed = std::ranges::find_if(by_host, &HostStateMachine::changed);
+      if (listed.contains(key) || changed == by_host.end()) continue;
+      const Value value = item_as_it_ran(record, *changed, key);
+      items.push_back({key, value.is_null() ? key : value});
     }
     std::ranges::reverse(items);
     return items;
@@ -100,7 +110,8 @@ class RollbackProgram : public Program {
   }
 
   void undo_next_item(Names hosts) {
-    for (const Item& item : items_last_first()) {
+    for (std::size_t index = reached_[hosts.front()]; index < items_.size() && !hosts.empty(); ++index) {
+      const Item& item = items_[index];
       std::erase_if(hosts, [&](const auto& host) { return blocks_earlier_items(progress(host, item.key)); });
       Names changed = hosts;
       std::erase_if(changed, [&](const auto& host) {
@@ -112,6 +123,7 @@ class RollbackProgram : public Program {
         for (const auto& host : changed) troubles_[host] = spec.error().message;
         return;
       }
+      for (const auto& host : hosts) reached_[host] = index;
       // Hosts that had only earlier items wait for those that have this one.
       if (changed.size() < hosts.size()) {
         std::erase_if(hosts, [&](const auto& host) { return has(changed, host); });
@@ -191,6 +203,8 @@ class RollbackProgram : public Program {
   std::size_t next_ = 0;
   std::size_t at_once_ = 1;
   std::optional<References> references_;
+  std::vector<Item> items_;                     // of the present step, last first
+  std::map<std::string, std::size_t> reached_;  // by host: its place among those
   std::deque<Names> ready_;
   Texts troubles_;  // by host: why this step's undo cannot be prepared
   Texts stuck_;     // by host: the later step that is not undone

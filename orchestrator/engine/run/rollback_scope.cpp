@@ -14,9 +14,8 @@ namespace {
 // Taking `irreversible` out of the file does not make a step reversible; only an amendment does.
 bool is_irreversible(const State& state, const ChangeToUndo& change) {
   if (change.plan != nullptr && change.plan->step.irreversible) return true;
-  const auto& recorded = state.phase(state.step(change.step).phase).definition.steps;
-  const auto found = std::ranges::find(recorded, change.step, &StepDefinition::id);
-  return found != recorded.end() && interpret(*found).irreversible;
+  const StepDefinition* recorded = recorded_step(state, change.step);
+  return recorded != nullptr && interpret(*recorded).irreversible;
 }
 
 }  // namespace

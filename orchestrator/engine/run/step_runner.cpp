@@ -38,11 +38,13 @@ bool StepRunner::may_run(const HostProgress& progress) const {
   return (failed ? progress.ended : progress.started) < run_.started;
 }
 
+bool StepRunner::has_failed(const std::string& host, const Item& item) const {
+  const HostProgress& progress = view_.progress(host, item.key);
+  return is_bad(progress.state()) && !may_run(progress);
+}
+
 bool StepRunner::has_failed(const std::string& host) const {
-  return std::ranges::any_of(step_.items, [&](const Item& item) {
-    const HostProgress& progress = view_.progress(host, item.key);
-    return is_bad(progress.state()) && !may_run(progress);
-  });
+  return std::ranges::any_of(step_.items, [&](const Item& item) { return has_failed(host, item); });
 }
 
 bool StepRunner::too_many_failures() const {
@@ -60,6 +62,7 @@ void StepRunner::open_batch() {
   for (; hosts_opened_ < end; ++hosts_opened_) {
     if (tracks_.empty() || !step_.together()) tracks_.emplace_back();
     tracks_.back().hosts.push_back(hosts[hosts_opened_]);
+    tracks_.back().in_play.push_back(hosts[hosts_opened_]);
     track_of_[hosts[hosts_opened_]] = tracks_.size() - 1;
   }
   for (const auto& [step, underway] : run_.attempts.places()) {
@@ -76,11 +79,14 @@ void StepRunner::open_batch() {
 
 void StepRunner::note_ended(const AttemptPlace& ended) {
   if (ended.step != step_.id()) return;
-  for (const auto& host : ended.hosts) {
-    if (has_failed(host)) failed_.insert(host);
-  }
   const auto found = track_of_.find(ended.hosts.front());
-  if (found == track_of_.end() || tracks_[found->second].busy == 0) return;
+  const Track* track = found == track_of_.end() ? nullptr : &tracks_[found->second];
+  for (const auto& host : ended.hosts) {
+    if (track != nullptr && track->started_item ? has_failed(host, step_.items[track->item]) : has_failed(host)) {
+      failed_.insert(host);
+    }
+  }
+  if (track == nullptr || track->busy == 0) return;
   --busy_;
   // To the front: a host finishes its items before another starts.
   if (--tracks_[found->second].busy == 0) ready_.push_front(found->second);
@@ -105,15 +111,19 @@ Program::Outlook StepRunner::advance() {
 // Starts the first item that is due on the track's hosts.
 StepRunner::Turn StepRunner::take_turn(std::size_t track) {
   MIGRATE_ASSERT(tracks_[track].busy == 0);
-  Names in_play = tracks_[track].hosts;
-  for (const Item& item : step_.items) {
+  blocked_ = blocked_ || run_.files_edited;
+  if (run_.files_edited) return Turn::finished;
+  Names& in_play = tracks_[track].in_play;
+  tracks_[track].started_item = false;
+  for (std::size_t& index = tracks_[track].item; index < step_.items.size() && !in_play.empty(); ++index) {
+    const Item& item = step_.items[index];
     Names due = in_play;
     std::erase_if(due, [&](const std::string& host) { return !may_run(view_.progress(host, item.key)); });
     if (!due.empty()) {
       if (const auto turn = reason_to_hold_back(track, view_.progress(due.front(), item.key))) return *turn;
       if (step_.together() && step_.reads()) due = hosts_to_measure_together(in_play, item);
       if (start_attempt(std::move(due), item)) {
-        tracks_[track].begun = true;
+        tracks_[track].begun = tracks_[track].started_item = true;
         ++tracks_[track].busy;
         ++busy_;
         return Turn::started;

@@ -25,8 +25,11 @@ class StepRunner {
   // Hosts that go through the step's items together: one host, or a whole batch for a kind that sees them all.
   struct Track {
     Names hosts;
-    std::size_t busy = 0;  // its attempts that are running
-    bool begun = false;    // in this run
+    std::size_t busy = 0;       // its attempts that are running
+    bool begun = false;         // in this run
+    Names in_play;              // those of its hosts that may take further items
+    std::size_t item = 0;       // the one that it has reached
+    bool started_item = false;  // what is running is this run's attempt at that
   };
 
   // What came of a track's turn.
@@ -39,6 +42,7 @@ class StepRunner {
   };
 
   bool may_run(const HostProgress& progress) const;
+  bool has_failed(const std::string& host, const Item& item) const;
   bool has_failed(const std::string& host) const;
   bool too_many_failures() const;
   void open_batch();

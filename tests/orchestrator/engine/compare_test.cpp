@@ -25,6 +25,47 @@ TEST(Compare, ABaselineOfAnotherSizeOrRankCountIsMissing) {
   EXPECT_EQ(verdict(within(5), {bandwidth("gpu[1-2]", 400.0, "8 GiB, 8 ranks")}, cloud), Verdict::missing);
 }
 
+Sample printed(const std::string& text) { return {{"stdout", "h1", text}, "", kNow}; }
+
+TEST(Compare, PrintedValuesMeetOnlyInUnitsThatConvert) {
+  const Comparison within_five{.baseline = Baseline{{"cloud", "stdout"}, {{5}, "5"}}};
+  const std::vector<std::tuple<Comparison, std::string, std::string, Verdict>> table{
+      {within(5), "0.9 s", "900 ms", Verdict::pass},
+      {within(5), "900 s", "900 ms", Verdict::fail},
+      {within(5), "12 tokens/s", "12 tokens/s", Verdict::pass},
+      {within(5), "900 ms", "900", Verdict::missing},
+      {within(5), "900", "900 ms", Verdict::missing},
+      {within(5), "900 MB", "900 ms", Verdict::missing},
+      {within(5), "8 failed", "8", Verdict::missing},
+      {within(5), "8", "8 failed", Verdict::missing},
+      {within(5), "8 failed", "8 failed", Verdict::missing},
+      {within_five, "5 s", "900 ms", Verdict::missing},
+      {within_five, "904", "900", Verdict::pass},
+      {{.at_least = Quantity{8}}, "8 failed", "", Verdict::missing},
+      {{.at_least = Quantity{8, "GPUs"}}, "8 GPUs", "", Verdict::pass},
+      {{.at_least = Quantity{80}}, "90%", "", Verdict::pass},
+      {{.at_least = Quantity{0.95}}, "90%", "", Verdict::missing}};
+  for (const auto& [comparison, value, baseline, expected] : table) {
+    EXPECT_EQ(verdict(comparison, {printed(value)}, {printed(baseline)}), expected) << value << " against " << baseline;
+  }
+}
+
+TEST(Compare, AWaiverCoversOnlyWhatIsNoWorseOnTheSameSide) {
+  const Comparison range{.at_least = Quantity{100, "ms"}, .at_most = Quantity{500, "ms"}};
+  const auto judged = [&](const std::string& text) { return compare(range, {printed(text)}, {}, kNow).at(0); };
+  const WaivedValue waived = as_waived(judged("900 ms"));
+  for (const char* text : {"900 ms", "0.9 s", "600000 us"}) EXPECT_TRUE(covers(waived, judged(text))) << text;
+  for (const char* text : {"901 ms", "30 s", "2 min", "50 ms", "600", "600 MB"}) {
+    EXPECT_FALSE(covers(waived, judged(text))) << text;
+  }
+}
+
+TEST(Compare, EvidenceDatedInTheFutureIsNotFresh) {
+  Sample sample = printed("1");
+  sample.measured += std::chrono::hours(24);
+  EXPECT_EQ(verdict({.max_age = std::chrono::hours(48)}, {sample}), Verdict::stale);
+}
+
 TEST(Compare, AnIncompleteBaselineGivesNoMedian) {
   const Samples cloud{bandwidth("a", 100.0), bandwidth("b", steps::Missing{"unreachable"})};
   EXPECT_EQ(verdict(within(5), {bandwidth("c", 100.0)}, cloud), Verdict::missing);

@@ -45,7 +45,7 @@ class Edits : public testing::Test, public MigrationInMemory {
   }
 
   std::vector<Obstacle> amend_as(const std::string& login, const Texts& renames = {}) {
-    return decide(login, [&](const Authority& by) { amend(by, renames); });
+    return decide(login, [&](const Authority& by) { amend(by, {renames}); });
   }
 };
 

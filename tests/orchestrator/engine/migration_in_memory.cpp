@@ -6,6 +6,7 @@
 
 #include "base/text.hpp"
 #include "inventory/load.hpp"
+#include "orchestrator/engine/decisions/recovery.hpp"
 #include "orchestrator/engine/log/codec.hpp"
 #include "orchestrator/engine/replay/invariants.hpp"
 #include "orchestrator/engine/run/ad_hoc_program.hpp"
@@ -129,17 +130,32 @@ void MigrationInMemory::interrupt() {
 void MigrationInMemory::kill() { running_.reset(); }
 
 std::vector<Obstacle> MigrationInMemory::run(const std::string& phase, const std::string& login) {
-  commands_run.clear();
   start({RunMode::run, phase}, login);
+  return see_through();
+}
+
+std::vector<Obstacle> MigrationInMemory::roll_back(const std::string& phase) {
+  commands_run.clear();
+  auto refusal = decide("ana", [&](const Authority& by) { begin_rollback(by, this->phase(phase)); });
+  if (!refusal.empty()) return refusal;
+  start({RunMode::rollback, phase}, "ana");
+  return see_through();
+}
+
+std::vector<Obstacle> MigrationInMemory::see_through() {
+  commands_run.clear();
   while (!outcome_) {
     std::vector<remote::Notice> news;
     for (const remote::Request& request : take_requests()) {
       if (const auto* connect = std::get_if<remote::Connect>(&request)) {
-        news.emplace_back(remote::Connected{connect->host, {"spool", "boot"}});
+        news.emplace_back(remote::Connected{
+            connect->host, {spools.contains(connect->host) ? spools.at(connect->host) : "spool", "boot"}});
         continue;
       }
       const auto& launch = std::get<remote::Launch>(request);
-      commands_run.push_back(launch.script + " on " + launch.claim.host);
+      std::string values;
+      for (const auto& [name, value] : launch.env) values += name.starts_with("MIGRATE_") ? "" : " " + value;
+      commands_run.push_back(launch.script + values + " on " + launch.claim.host);
       news.emplace_back(remote::Finished{.claim = launch.claim, .out = output[launch.claim.host]});
     }
     if (news.empty()) throw std::logic_error("the run waits, and has asked for nothing");

@@ -31,6 +31,7 @@ std::string describe(const remote::Claim& claim) {
 
 std::string describe(const remote::Request& request) {
   if (const auto* connect = std::get_if<remote::Connect>(&request)) return "connect " + connect->host;
+  if (const auto* held = std::get_if<remote::Withhold>(&request)) return "withhold " + describe(held->claim);
   if (const auto* stop = std::get_if<remote::Stop>(&request)) return "stop " + describe(stop->claim);
   const auto& launch = std::get<remote::Launch>(request);
   using Mode = remote::Launch::Mode;

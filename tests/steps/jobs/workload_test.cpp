@@ -123,6 +123,8 @@ TEST(PrometheusQuery, GivesEachSeriesAndNeverPassesOnSilence) {
   EXPECT_THAT(drive(lenient, serving("<html>Log in</html>")).errors(), HasSubstr("Log in"));
   EXPECT_THAT(drive(lenient, serving(R"({"status": "success", "warnings": ["store down"]})")).errors(),
               HasSubstr("partial"));
+  const char* partial = R"({"status": "success", "isPartial": true, "data": {"resultType": "vector", "result": []}})";
+  EXPECT_THAT(drive(lenient, serving(partial)).errors(), HasSubstr("partial"));
   expect_fails_closed(lenient, answer);
   expect_sections_fail_closed(lenient, answer);
 }

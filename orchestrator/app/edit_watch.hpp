@@ -1,0 +1,30 @@
+#pragma once
+
+#include <string>
+
+#include "base/file_stamps.hpp"
+#include "orchestrator/engine/plan/step_view.hpp"
+
+namespace migrate::app {
+
+// Rule 11: reads a migration's files for a run, and tells when they have been edited since.
+class EditWatch {
+ public:
+  explicit EditWatch(std::string folder) : folder_(std::move(folder)) {}
+
+  Migration load();  // throws as load_files() does
+  bool needs_loading() const { return seen_an_edit_ || stamps_.any_touched(); }
+
+  // Whether the files now say something else that a run of the phase rests on, or cannot be read. An edit to a title,
+  // or to a phase that has not begun, is none of its concern.
+  bool concerns(const engine::Situation& situation, const std::string& phase);
+
+ private:
+  Migration load_and_stamp();
+
+  std::string folder_;
+  FileStamps stamps_;
+  bool seen_an_edit_ = false;
+};
+
+}  // namespace migrate::app

@@ -1,0 +1,60 @@
+#include "orchestrator/engine/plan/addresses.hpp"
+
+#include "base/text.hpp"
+
+namespace migrate::engine {
+namespace {
+
+// Ansible lets the older spelling win, so that comes first.
+std::string setting_in(const std::string& address, std::initializer_list<std::string_view> spellings) {
+  for (const std::string_view name : spellings) {
+    for (const std::string_view word : split_words(address)) {
+      if (word.starts_with(name) && word.substr(name.size()).starts_with('=')) {
+        return std::string(word.substr(name.size() + 1));
+      }
+    }
+  }
+  return "";
+}
+
+std::string destination_in(const std::string& address) {
+  return setting_in(address, {"ansible_ssh_host", "ansible_host"});
+}
+
+}  // namespace
+
+std::string address_of(const Host& host) {
+  std::string address;
+  for (const char* name :
+       {"ansible_connection", "ansible_host", "ansible_ssh_host", "ansible_port", "ansible_ssh_port", "ansible_user",
+        "ansible_ssh_user", "ansible_ssh_common_args", "ansible_ssh_extra_args", "migrate_spool", "slurm_name"}) {
+    if (const Value* value = host.vars.find(name)) {
+      address.append(address.empty() ? "" : " ").append(name).append("=").append(value->text());
+    }
+  }
+  return address;
+}
+
+std::string pinned_address(const std::string& host, const std::string& address) {
+  return destination_in(address).empty() ? std::string(trim(address + " ansible_host=" + host)) : address;
+}
+
+std::string machine_at(const std::string& host, const std::string& address) {
+  if (is_on_controller(address)) return std::string(kLocalHost);
+  const std::string destination = destination_in(address);
+  const std::string port = setting_in(address, {"ansible_ssh_port", "ansible_port"});
+  return to_lower(destination.empty() ? host : destination) + ":" + (port.empty() ? "22" : port);
+}
+
+bool is_on_controller(const std::string& address) {
+  return setting_in(address, {"ansible_connection"}).ends_with("local");
+}
+
+std::string spool_in(const std::string& address) { return setting_in(address, {"migrate_spool"}); }
+
+std::string short_name(const std::string& name) {
+  const bool is_numeric = name.find_first_not_of("0123456789.") == std::string::npos;
+  return to_lower(is_numeric ? name : name.substr(0, name.find('.')));
+}
+
+}  // namespace migrate::engine
