@@ -246,12 +246,13 @@ RunResult drive(Workspace& workspace, Order order, RunObserver& observer, EditWa
   std::signal(SIGPIPE, SIG_IGN);
   if (order.mode == RunMode::check || order.mode == RunMode::exec) {
     order.settings.lane = Lane::ad_hoc;
-    forget_reads(workspace.log().scratch_state(), workspace.phase(order.phase));
+    EventLog& log = workspace.log();
+    forget_reads(order.mode == RunMode::check ? log.begin_check() : log.scratch_state(), workspace.phase(order.phase));
   }
   order.settings.token = state::random_hex(8);
   try {
     order.settings.secrets = read_secrets(workspace.plan().runbook(), steps_ahead(workspace.situation(), order));
-  if (lacks_a_secret(workspace, order)) prepare_for_unknown_secrets(workspace, order);
+    if (lacks_a_secret(workspace, order)) prepare_for_unknown_secrets(workspace, order);
   } catch (const Failure& failure) {
     record_refusal(workspace.log().begin(), order.phase, name_of(order.mode), failure.obstacles());
     workspace.log().commit();

@@ -5,8 +5,10 @@
 #include "base/assert.hpp"
 #include "base/sha256.hpp"
 #include "base/text.hpp"
+#include "orchestrator/app/check_output.hpp"
 #include "orchestrator/app/diagnostic_log.hpp"
 #include "orchestrator/app/system.hpp"
+#include "orchestrator/app/verifier.hpp"
 #include "orchestrator/engine/log/codec.hpp"
 #include "orchestrator/engine/replay/snapshot.hpp"
 
@@ -15,6 +17,8 @@ namespace {
 
 // Below this many events, replaying and checking the whole chain takes too little time to be worth saving.
 constexpr engine::Seq kEventsPerSnapshot = 2000;
+// Checks come for years, and must not leave `status` slower than on their first day.
+constexpr engine::Seq kEventsPerSnapshotAfterCheck = 200;
 constexpr Duration kNotableWait = std::chrono::milliseconds(100);
 
 class Stopwatch {
@@ -41,6 +45,17 @@ std::string count_by_type(const std::vector<engine::Event>& events) {
 
 }  // namespace
 
+struct EventLog::Check {
+  explicit Check(const EventLog& log)
+      : state(log.state_),
+        recorder(
+            state, os_login(), [&log](const std::string& hash) { return log.evidence(hash); }, engine::Lane::ad_hoc) {}
+
+  engine::State state;
+  engine::Recorder recorder;
+  CheckOutputWriter output;
+};
+
 engine::Event decode_event(const state::StoredEvent& stored) {
   auto event = engine::decode(stored.body);
   if (event && event->seq == stored.seq) return std::move(*event);
@@ -58,6 +73,10 @@ EventLog::EventLog(std::string folder, bool may_write, Inspector inspector, engi
 }
 
 EventLog::~EventLog() = default;
+
+const engine::State& EventLog::state() const { return check_ ? check_->state : state_; }
+
+engine::Recorder& EventLog::recorder() { return check_ ? check_->recorder : recorder_; }
 
 void EventLog::load_snapshot() {
   const auto bytes = store_->cache(kSnapshotKey);
@@ -89,6 +108,11 @@ bool EventLog::refresh() {
     head_ = {stored.seq, stored.hash};
   });
   if (head_.seq == before) return false;
+  if (check_) {
+    // All that a check needs to hear from others is that it has been aborted, or that another run has begun.
+    check_->state.run = state_.run;
+    check_->state.seq = std::max(check_->state.seq, state_.seq);
+  }
   log_detail(fmt::format("log: read events {} to {} in {}{}", before + 1, head_.seq, reading.text(),
                          before < snapshot_at_ ? fmt::format(", up to {} from the snapshot", snapshot_at_) : ""));
   return true;
@@ -103,15 +127,54 @@ engine::Recorder& EventLog::begin() {
     refresh();
   }
   recorder_.set_time(now());
-  return recorder_;
+  recorder().set_time(recorder_.now());
+  return recorder();
 }
 
 std::vector<engine::Event> EventLog::commit() {
   MIGRATE_ASSERT(writing());
-  const Stopwatch committing;
-  engine::Recorder::Uncommitted uncommitted = recorder_.take();
-  auto whole_events = withheld_ ? uncommitted.events : std::vector<engine::Event>();
+  engine::Recorder::Uncommitted uncommitted = recorder().take();
+  if (!withheld_ && !check_) return store(std::move(uncommitted));
+  std::vector<engine::Event> whole_events = uncommitted.events;
   if (withheld_) withheld_->take_from(uncommitted);
+  if (check_) {
+    condense(std::move(uncommitted));
+  } else {
+    store(std::move(uncommitted));
+  }
+  return whole_events;
+}
+
+void EventLog::condense(engine::Recorder::Uncommitted of_check) {
+  using namespace engine;
+  Recorder::Uncommitted kept;
+  const auto keep = [&](Event event) {
+    event.seq = state_.seq + 1;
+    state_.apply(kept.events.emplace_back(std::move(event)));
+  };
+  const auto keep_evidence = [&](const Event& during, const std::string& step, std::string bytes) {
+    const std::string hash = sha256(bytes);
+    kept.evidence[hash] = std::move(bytes);
+    keep({{during.phase, step, CheckOutput{hash}}, 0, during.time, during.actor, during.lane});
+  };
+  for (const Event& event : of_check.events) {
+    // Each piece of evidence is named by an event when it is new.
+    for (const auto& hash : evidence_named_in(event)) {
+      auto piece = of_check.evidence.extract(hash);
+      if (piece && !store_->evidence(hash)) keep_evidence(event, event.step, std::move(piece.mapped()));
+    }
+    for (Event& of_failure : check_->output.note(event, state_.seq + 1)) keep(std::move(of_failure));
+    if (std::holds_alternative<RunEnded>(event.payload)) {
+      if (std::string document = check_->output.document(); !document.empty())
+        keep_evidence(event, "", std::move(document));
+    }
+    if (event.step.empty()) keep(event);
+  }
+  store(std::move(kept));
+}
+
+std::vector<engine::Event> EventLog::store(engine::Recorder::Uncommitted uncommitted) {
+  const Stopwatch committing;
   for (const auto& [hash, bytes] : uncommitted.evidence) transaction_->put_evidence(hash, bytes);
   for (const engine::Event& event : uncommitted.events) {
     MIGRATE_ASSERT(event.seq == head_.seq + 1);
@@ -124,8 +187,12 @@ std::vector<engine::Event> EventLog::commit() {
     log_detail(fmt::format("log: committed events {} to {} in {}: {}", uncommitted.events.front().seq, head_.seq,
                            committing.text(), count_by_type(uncommitted.events)));
   }
-  if (withheld_) return whole_events;
   return std::move(uncommitted.events);
+}
+
+engine::State& EventLog::begin_check() {
+  check_ = std::make_unique<Check>(*this);
+  return check_->state;
 }
 
 engine::State& EventLog::scratch_state() {
@@ -134,7 +201,7 @@ engine::State& EventLog::scratch_state() {
 }
 
 void EventLog::save_snapshot() {
-  if (scratch_ || state_.seq - snapshot_at_ < kEventsPerSnapshot) return;
+  if (scratch_ || state_.seq - snapshot_at_ < (check_ ? kEventsPerSnapshotAfterCheck : kEventsPerSnapshot)) return;
   try {
     state::Store::Transaction transaction(*store_);
     transaction.put_cache(kSnapshotKey, engine::write_snapshot(state_, head_.hash));

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -24,7 +25,7 @@ class EventLog {
   EventLog& operator=(const EventLog&) = delete;
 
   const std::string& folder() const { return folder_; }
-  const engine::State& state() const { return state_; }
+  const engine::State& state() const;
   const state::Head& head() const { return head_; }
   const state::Store* store() const { return store_ ? &*store_ : nullptr; }
 
@@ -33,11 +34,15 @@ class EventLog {
   // Takes the write lock and catches up with the log, unless a write is open already. What is then recorded is
   // decided on the true state, and is on disk once commit() has returned it.
   engine::Recorder& begin();
-  engine::Recorder& recorder() { return recorder_; }
+  engine::Recorder& recorder();
   std::vector<engine::Event> commit();
   bool writing() const { return transaction_.has_value(); }
 
-  // For a `check`: alters the state in memory only. No snapshot is saved afterwards.
+  // From now on the state and the recorder are a copy's. Of its events, only the run's bounds and its verdicts are
+  // stored as they are; the attempts become one document. Gives that copy.
+  engine::State& begin_check();
+
+  // For an `exec`: alters the state in memory only. No snapshot is saved afterwards.
   engine::State& scratch_state();
 
   // For a `check` or an `exec` that cannot mask every secret: what is committed from now on holds no output.
@@ -52,7 +57,11 @@ class EventLog {
   void each_event(const std::function<void(const engine::Event&)>& visit, std::string_view containing = {}) const;
 
  private:
+  struct Check;
+
   void load_snapshot();
+  std::vector<engine::Event> store(engine::Recorder::Uncommitted uncommitted);
+  void condense(engine::Recorder::Uncommitted of_check);
 
   std::string folder_;
   Inspector inspector_;
@@ -63,6 +72,7 @@ class EventLog {
   std::optional<state::Store::Transaction> transaction_;
   engine::Seq snapshot_at_ = 0;
   bool scratch_ = false;
+  std::unique_ptr<Check> check_;
   std::optional<WithheldOutput> withheld_;
 };
 

@@ -139,7 +139,9 @@ class Narrator {
     return gate_text(gate, phase_, "was checked, which counts for nothing");
   }
   std::string operator()(const CheckOutput& output) const {
-    return fmt::format("what the commands of the check printed is kept as {}", short_hash(output.evidence));
+    const std::string what =
+        step_.empty() ? "how the check's commands ended" : step_ + ": a new script or output of the check";
+    return fmt::format("{} is kept as {}", what, short_hash(output.evidence));
   }
   std::string operator()(const GateReopened& gate) const {
     return fmt::format("the gate of {} is open again: {}", phase_, gate.reason);

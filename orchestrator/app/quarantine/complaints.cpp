@@ -39,6 +39,9 @@ class Collector {
     if (const auto* included = std::get_if<Included>(&payload)) {
       for (const auto& host : included->hosts) away_.erase(host);
     }
+    if (const auto* run = std::get_if<RunStarted>(&payload); run != nullptr && run->mode == RunMode::check) {
+      forget_checks_of(event.phase);
+    }
     if (const auto* start = std::get_if<AttemptStarted>(&payload)) note_start(event, *start);
     if (const auto* command = std::get_if<CommandEnded>(&payload);
         command != nullptr && open_.contains(command->attempt))
@@ -67,6 +70,13 @@ class Collector {
     Names tested;
     std::vector<CommandEnded> commands;
   };
+
+  // A check stores only the attempts that failed, so it is by its start that it clears those of the check before.
+  void forget_checks_of(const std::string& phase) {
+    for (const auto& [host, source, seq] : std::exchange(found_by_checks_[phase], {})) {
+      if (latest_[host][source].seq == seq) latest_[host].erase(source);
+    }
+  }
 
   void note_start(const Event& event, const AttemptStarted& start) {
     const StepPlan* step = plan_.find_step(event.step);
@@ -104,6 +114,7 @@ class Collector {
       for (const CommandEnded& command : attempt.commands)
         if (!ran_there || command.host == host) complaint.commands.push_back(command);
       latest_[host][source] = std::move(complaint);
+      if (event.lane == Lane::ad_hoc) found_by_checks_[event.phase].emplace_back(host, source, event.seq);
     }
   }
 
@@ -127,6 +138,7 @@ class Collector {
   }
 
   const Plan& plan_;
+  std::map<std::string, std::vector<std::tuple<std::string, std::string, Seq>>> found_by_checks_;  // by phase
   const Names& hosts_;
   std::set<std::string> away_;  // the hosts that are excluded at this point of the log
   std::map<const StepPlan*, Names> parameter_hosts_;
