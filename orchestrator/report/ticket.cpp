@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/pattern.hpp"
 #include "base/text.hpp"
 #include "orchestrator/engine/gate/compare.hpp"
 #include "orchestrator/engine/log/enum_names.hpp"
@@ -39,9 +40,12 @@ Facts machine_of(const Ticket& ticket) {
 }
 
 bool is_named(const Ticket& ticket, const std::string& index, const std::string& bus) {
+  static const Pattern address(R"([0-9a-f]{4}:[0-9a-f]{2}:[0-9a-f]{2})");
   const auto names_it = [&](const steps::Finding& finding) {
     const std::string words = finding.message + " ";
-    return contains(words, bus) || contains(words, "GPU " + index + " ") || contains(words, "GPU " + index + ":");
+    // The address decides where there is one: indexes shift when a GPU falls off the bus.
+    if (address.found_in(words)) return contains(words, bus.substr(0, bus.rfind('.')));
+    return contains(words, "GPU " + index + " ") || contains(words, "GPU " + index + ":");
   };
   return std::ranges::any_of(ticket.complaints,
                              [&](const Complaint& one) { return std::ranges::any_of(one.findings, names_it); });
