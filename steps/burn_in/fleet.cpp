@@ -14,7 +14,7 @@ namespace {
 
 constexpr std::size_t kFewestToCompare = 3;
 constexpr std::size_t kMostTraces = 11;
-constexpr double kPointsInTrace = 48;
+constexpr int kPointsInTrace = 48;
 
 std::string basis_of(const Node& node, const Params& params) {
   return fmt::format("{} on {}", params.text("tool"), node.record.gpus.front().model);
@@ -77,22 +77,21 @@ void judge_speeds(const Nodes& nodes, const Context& context, Done& done, std::v
   }
 }
 
-// The median of the GPUs in each stretch of time.
+// The median of the GPUs at evenly spaced times. Each GPU gives the slice that covers the time, or else its last.
 Trace trace_of(std::string name, const std::vector<const GpuRecord*>& gpus, double seconds) {
-  std::map<int, std::vector<const Slice*>> stretches;
-  for (const GpuRecord* gpu : gpus)
-    for (const Slice& slice : gpu->slices)
-      stretches[static_cast<int>(kPointsInTrace * slice.at / seconds)].push_back(&slice);
   Trace trace{std::move(name)};
-  for (const auto& stretch : stretches) {
+  for (int point = 1; point <= kPointsInTrace; ++point) {
+    const double at = seconds * point / kPointsInTrace;
     const auto middle = [&](double Slice::* field) {
       std::vector<double> values;
-      values.reserve(stretch.second.size());
-      for (const Slice* slice : stretch.second) values.push_back(slice->*field);
+      values.reserve(gpus.size());
+      for (const GpuRecord* gpu : gpus) {
+        const auto covers = [&](const Slice& slice) { return slice.at >= at; };
+        values.push_back(*std::find_if(gpu->slices.begin(), gpu->slices.end() - 1, covers).*field);
+      }
       return median(std::move(values));
     };
-    trace.points.push_back(
-        {middle(&Slice::at), middle(&Slice::temperature), middle(&Slice::clock), middle(&Slice::power)});
+    trace.points.push_back({at, middle(&Slice::temperature), middle(&Slice::clock), middle(&Slice::power)});
   }
   return trace;
 }
