@@ -88,10 +88,12 @@ baseline:
   nccl_transport: gdrdma # `any` for a log without NCCL_DEBUG=INFO lines
   gid_index: null # as under `roce`, for a cloud with RoCE
   dscp: null
+  workload_nodes: ${{ vars.workload.nodes }} # set it where the two sides have different GPUs per node
   workload_log: null
   gpu_samples: null # see `migrate steps workload.benchmark`
 
 workload:
+  nodes: null # how many nodes it runs on, on both sides; else all. Fewer leaves room for quarantine
   arguments: []
   cloud_options: [] # for sbatch
   options: []
@@ -112,6 +114,7 @@ nccl:
   env: {}
   transport: gdrdma # the least that NCCL may use; or rdma, or any
   queue_wait: 5m
+  as_planned: true # a run without a few excluded nodes compares with a baseline of them all
   cluster_busbw: null # the platform's floor in GB/s; needed where the profile has none
 
 slurm:
@@ -203,6 +206,7 @@ versions:
 gpu: # any parameter of `migrate steps gpu.health`
   gpus: null
   pcie_generation: null
+  max_temperature: null
   nvlink_domain: null
   launcher: null
 
@@ -217,6 +221,24 @@ gpudirect:
   skip: null # see `migrate steps gpu.direct`
   max_distance: null # else as far as NCCL allows
   pcie_generation: ${{ vars.gpu.pcie_generation }}
+
+burn_in: # in phase 2, so the GPU nodes must be up by then. See `migrate steps gpu.burn_in`
+  duration: null # such as 4h; null leaves it out
+  tool: dcgm # or gpu-burn, nccl
+  program: null
+  arguments: null
+  env: {}
+  sample_every: 10s
+  max_throttled: 1%
+  max_temperature: ${{ vars.gpu.max_temperature }}
+  hot_by: 8 C
+  tolerance: 7%
+  max_link_errors: 0
+  warn_xids: null
+  skip: null
+
+quarantine:
+  min_nodes: 1 # the fewest GPU nodes that the move goes on with: a number, or such as 90%
 
 rdma:
   duration: 5s

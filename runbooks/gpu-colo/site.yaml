@@ -44,6 +44,10 @@ fabric:
   type: infiniband # or roce
   devices: [mlx5_0, mlx5_1, mlx5_2, mlx5_3, mlx5_4, mlx5_5, mlx5_6, mlx5_7] # the compute adapters, one for each rail
 
+# Load on all GPU nodes at once, in phase 2. Remove it if they are not up by then.
+burn_in: {duration: 4h}
+quarantine: {min_nodes: 75%}
+
 storage:
   mounts: [/data]
   directory: /data

@@ -27,6 +27,7 @@ steps:
     uses: nccl.bandwidth
     with:
       nodes: cloud
+      as_planned: ${{ vars.nccl.as_planned }}
       size: ${{ vars.nccl.size }}
       gpus_per_node: ${{ vars.baseline.gpus_per_node }}
       program: ${{ vars.nccl.program }}
@@ -46,6 +47,7 @@ steps:
     with:
       nodes: cloud
       gpus_per_node: ${{ vars.baseline.gpus_per_node }}
+      node_count: ${{ vars.baseline.workload_nodes }}
       script: ${{ vars.workload.cloud_script }}
       options: ${{ vars.workload.cloud_options }}
       arguments: ${{ vars.workload.arguments }}

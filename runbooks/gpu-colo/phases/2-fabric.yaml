@@ -80,6 +80,33 @@ steps:
       TYPE: ${{ vars.fabric.type }}
     run: printf '%s\n' "$TYPE"
 
+  # Here, because it takes hours, and production still runs.
+  - id: burn-in
+    title: All nodes bear full load at once
+    hosts: gpu
+    min_hosts: ${{ vars.quarantine.min_nodes }}
+    when: {value: vars.burn_in.duration, matches: "."}
+    uses: gpu.burn_in
+    with:
+      gpus: ${{ vars.gpu.gpus }}
+      rack_variable: ${{ vars.rack_variable }}
+      duration: ${{ vars.burn_in.duration }}
+      tool: ${{ vars.burn_in.tool }}
+      program: ${{ vars.burn_in.program }}
+      arguments: ${{ vars.burn_in.arguments }}
+      sample_every: ${{ vars.burn_in.sample_every }}
+      max_throttled: ${{ vars.burn_in.max_throttled }}
+      max_temperature: ${{ vars.burn_in.max_temperature }}
+      hot_by: ${{ vars.burn_in.hot_by }}
+      tolerance: ${{ vars.burn_in.tolerance }}
+      max_link_errors: ${{ vars.burn_in.max_link_errors }}
+      warn_xids: ${{ vars.burn_in.warn_xids }}
+      skip: ${{ vars.burn_in.skip }}
+    env: ${{ vars.burn_in.env }}
+    sudo: ${{ vars.sudo }}
+    timeout: 30d # it ends itself
+    estimate: ${{ vars.burn_in.duration }}
+
   # The bulk of the data crosses now, days before the window. Phase 3 copies only what has changed since.
   - id: seed-datasets
     title: Copy the datasets, and compare them byte for byte

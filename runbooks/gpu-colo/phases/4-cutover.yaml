@@ -10,6 +10,7 @@ steps:
   - id: management
     title: Every node answers, keeps time and resolves names
     hosts: gpu
+    min_hosts: ${{ vars.quarantine.min_nodes }}
     uses: host.ready
     with:
       clock: ${{ vars.management.clock }}
@@ -223,6 +224,7 @@ steps:
     uses: nccl.bandwidth
     with:
       nodes: gpu
+      as_planned: ${{ vars.nccl.as_planned }}
       size: ${{ vars.nccl.size }}
       gpus_per_node: ${{ vars.nccl.ranks_per_node }}
       program: ${{ vars.nccl.program }}
@@ -259,6 +261,26 @@ steps:
       limits: ${{ vars.fabric.counter_limits }}
       since: ${{ steps.loss-at-rest.snapshot }}
 
+  - id: slow-nodes
+    title: If the all-reduce was slow, find the nodes that slow it
+    hosts: login
+    uses: nccl.bisect
+    with:
+      nodes: gpu
+      measured: ${{ steps.allreduce.busbw }}
+      baseline: ${{ steps.cloud-allreduce.busbw }}
+      at_least: ${{ vars.nccl.cluster_busbw }}
+      size: ${{ vars.nccl.size }}
+      gpus_per_node: ${{ vars.nccl.ranks_per_node }}
+      program: ${{ vars.nccl.program }}
+      launcher_args: ${{ vars.nccl.options }}
+      transport: ${{ vars.nccl.transport }}
+      queue_wait: ${{ vars.nccl.queue_wait }}
+      fabric: ${{ vars.fabric.type }}
+      gid_index: ${{ vars.roce.gid_index }}
+      dscp: ${{ vars.roce.dscp }}
+    env: ${{ vars.nccl.env }}
+
 gate:
   criteria:
     - id: nccl-matches-cloud
@@ -268,7 +290,7 @@ gate:
       within: ${{ vars.tolerance.block }}
       hint: >-
         The usual causes are fabric settings (a slow rail, routing, NCCL's variables), NUMA misalignment and thermal
-        throttling. A step that uses nccl.bisect finds a slow node.
+        throttling. The step slow-nodes has searched for a slow node.
       see_also: [rails.bandwidth, allreduce.socket_channels, gpudirect.gpus_without_nic, gpu-health.throttled_gpus]
     - id: nccl-floor
       value: allreduce.busbw

@@ -11,6 +11,7 @@ steps:
     uses: nccl.bandwidth
     with:
       nodes: gpu
+      as_planned: ${{ vars.nccl.as_planned }}
       size: ${{ vars.nccl.size }}
       gpus_per_node: ${{ vars.nccl.ranks_per_node }}
       program: ${{ vars.nccl.program }}
@@ -29,6 +30,7 @@ steps:
     uses: workload.benchmark
     with:
       nodes: gpu
+      node_count: ${{ vars.workload.nodes }}
       script: ${{ vars.workload.script }}
       options: ${{ vars.workload.options }}
       arguments: ${{ vars.workload.arguments }}
