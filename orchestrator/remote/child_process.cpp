@@ -1,5 +1,8 @@
 #include "orchestrator/remote/child_process.hpp"
 
+#include "orchestrator/remote/asio_config.hpp"
+// Boost is included only after that.
+
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <sys/prctl.h>

@@ -1,5 +1,8 @@
 #include "orchestrator/remote/loop.hpp"
 
+#include "orchestrator/remote/asio_config.hpp"
+// Boost is included only after that.
+
 #include <algorithm>
 #include <boost/asio/basic_signal_set.hpp>
 #include <boost/asio/basic_waitable_timer.hpp>
