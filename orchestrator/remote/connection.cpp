@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "base/assert.hpp"
 #include "base/text.hpp"
 #include "orchestrator/remote/link/process_link.hpp"
@@ -150,6 +152,14 @@ void Connection::write(std::string_view request) {
   if (is_ready()) link_->write(request);
 }
 
+void Connection::set_host_clock(std::string_view told) {
+  constexpr std::int64_t kCentury = std::int64_t{100} * 365 * 86400 * 100;
+  host_booted_at_ =
+      current_instant() - Duration(std::clamp<std::int64_t>(parse_integer(told).value_or(0), 0, kCentury) * 10);
+}
+
+Duration Connection::host_clock() const { return std::chrono::floor<Duration>(current_instant() - host_booted_at_); }
+
 void Connection::on_data(std::string_view bytes) {
   silent_ticks_ = 0;
   partial_line_ += bytes;
@@ -171,7 +181,8 @@ void Connection::on_link_answer(const wire::Answer& answer) {
   if (answer.type == "unfit") return fail_soon(unfit_host(answer.body));
   if (answer.type == "moved") return close_soon("the host has a new boot id");
   const auto words = split_words(answer.body);
-  if (answer.type != "hello" || state_ != State::opening || words.size() != 3) return;
+  if (answer.type != "hello" || state_ != State::opening || words.size() != 4) return;
+  set_host_clock(words[3]);
   const HostIdentity identity{.spool = wire::spool_name({std::string(words[0]), std::string(words[2])}),
                               .boot = std::string(words[1])};
   state_ = State::ready;

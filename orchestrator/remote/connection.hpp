@@ -26,6 +26,10 @@ class Connection {
   void close_soon(const std::string& reason);
   void write(std::string_view request);  // dropped unless the connection is ready
 
+  // The host's clock counts from its boot. It is told in centiseconds, and runs a little ahead of what this gives.
+  void set_host_clock(std::string_view told);
+  Duration host_clock() const;
+
   bool is_ready() const { return state_ == State::ready; }
   bool is_local() const { return settings_ && settings_->local; }
 
@@ -61,6 +65,7 @@ class Connection {
   bool was_ready_ = false;     // on the current link
   int silent_ticks_ = 0;
   Instant dialled_at_;
+  Instant host_booted_at_;
   std::optional<LinkFailure> first_failure_;  // while closing
   std::string partial_line_;
   std::unique_ptr<Link> link_;

@@ -225,7 +225,7 @@ void HostSession::send_launch(wire::RequestId id) {
   PendingLaunch& launch = launches_.at(id);
   launch.add_secrecy(context_.secrecy_for(name_, connection_.is_local()));
   const bool is_new = launch.never_sent();
-  auto request = launch.next_request(identity_, current_instant());
+  auto request = launch.next_request(identity_, connection_.host_clock(), current_instant());
   if (auto* finished = std::get_if<Finished>(&request)) return finish_launch(id, std::move(*finished));
   log(launch.claim(), is_new ? "is sent" : "is asked after");
   connection_.write(std::get<std::string>(request));
@@ -240,6 +240,10 @@ void HostSession::on_launch_answer(PendingLaunch& launch, const wire::Answer& an
     connection_.write(*redaction);
   } else if (launch.awaits_reboot()) {
     reboot_poll_.after(200ms, [this] { look_for_reboot(); });
+  } else if (answer.type == "late") {
+    log(launch.claim(), "took too long to reach the host");
+    connection_.set_host_clock(answer.body);
+    send_launch(answer.id);
   } else if (answer.type == "abandoned") {
     log(launch.claim(), "has lost the process that served it on the host");
     send_launch(answer.id);

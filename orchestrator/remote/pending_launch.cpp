@@ -51,7 +51,8 @@ Finished PendingLaunch::finished_as(How how, const std::string& reason, Fault fa
   return {.claim = launch_.claim, .how = how, .reason = printable(masker_->mask(reason)), .fault = fault};
 }
 
-std::variant<std::string, Finished> PendingLaunch::next_request(const HostIdentity& host, Instant now) {
+std::variant<std::string, Finished> PendingLaunch::next_request(const HostIdentity& host, Duration host_clock,
+                                                                Instant now) {
   const bool unsent = never_sent();
   if (unsent && launch_.identity == HostIdentity{}) launch_.identity = host;
   whereabouts_ = wire::whereabouts_of(launch_.identity, host);
@@ -66,7 +67,7 @@ std::variant<std::string, Finished> PendingLaunch::next_request(const HostIdenti
   err_ = {};
   if (launch_.reboot && !reboot_deadline_) reboot_deadline_ = now + launch_.timeout;
   const bool may_start = same_host && !flaw && !stopping_ && !started_ && launch_.mode != Launch::Mode::collect;
-  if (may_start) return wire::launch(id_, launch_, secrecy_);
+  if (may_start) return wire::launch(id_, launch_, secrecy_, host_clock + time_to_arrive_);
   return wire::collect(id_, launch_, whereabouts_) + (stopping_ ? stop_request() : "");
 }
 
@@ -101,6 +102,7 @@ std::optional<Finished> PendingLaunch::past_deadline(Instant now) const {
 std::optional<Finished> PendingLaunch::read_answer(const wire::Answer& answer, const HostIdentity& host, Instant now) {
   MIGRATE_ASSERT(answer.id == id_);
   if (answer.type == "started") started_ = true;
+  if (answer.type == "late") time_to_arrive_ = std::min<Duration>(2 * time_to_arrive_, std::chrono::minutes(5));
   if (answer.type.starts_with("out-")) out_.add(answer.type.substr(4), answer.body);
   if (answer.type.starts_with("err-")) err_.add(answer.type.substr(4), answer.body);
   auto finished = read_outcome(answer, host);

@@ -21,7 +21,7 @@ class PendingLaunch {
   bool never_sent() const { return launch_.mode == Launch::Mode::fresh && times_sent_ == 0; }  // by any controller
 
   // The request for a link to a host with this identity, or the end when nothing may be sent.
-  std::variant<std::string, Finished> next_request(const HostIdentity& host, Instant now);
+  std::variant<std::string, Finished> next_request(const HostIdentity& host, Duration host_clock, Instant now);
 
   // These give the Finished once it is known.
   std::optional<Finished> read_answer(const wire::Answer& answer, const HostIdentity& host, Instant now);
@@ -66,6 +66,7 @@ class PendingLaunch {
   Instant last_check_;
   Instant next_reminder_;
   int times_sent_ = 0;
+  Duration time_to_arrive_ = std::chrono::seconds(3);  // doubles whenever a request has come too late
   bool stopping_ = false;
   bool started_ = false;  // known to have begun, so no later request may start it
   bool start_reported_ = false;

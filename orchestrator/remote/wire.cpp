@@ -214,7 +214,7 @@ std::string hello(std::string_view spool, const Caller& caller, std::string_view
                      folder_name(caller.migration), folder_name(host), log, session, as_root);
 }
 
-std::string launch(RequestId id, const Launch& launch, const Secrecy& secrecy) {
+std::string launch(RequestId id, const Launch& launch, const Secrecy& secrecy, Duration start_by) {
   MIGRATE_ASSERT(!flaw_in(launch));
   const Invocation invocation = invocation_of(launch);
   const auto milliseconds = std::max<std::int64_t>(launch.timeout.count(), 0);
@@ -228,6 +228,7 @@ std::string launch(RequestId id, const Launch& launch, const Secrecy& secrecy) {
                                  launch.report_start, launch.sudo, launch.reboot);
   call +=
       fmt::format(" _may_sudo={:d} _discreet={:d}", launch.sudo || contains(launch.script, "sudo "), secrecy.declared);
+  call += fmt::format(" _start_by={}", in_centiseconds(start_by));
   call += " _inherited=" + shell_quote(join(inherited, " "));
   call += fmt::format(" _limit={} _limit_seconds={}.{:03}", in_centiseconds(launch.timeout), milliseconds / 1000,
                       milliseconds % 1000);

@@ -60,7 +60,8 @@ struct Caller {
 // Each request is one compound command, so a shell that gets only part of it runs nothing.
 // The runner's function of the same name says what each does.
 std::string hello(std::string_view spool, const Caller& caller, std::string_view host);
-std::string launch(RequestId id, const Launch& launch, const Secrecy& secrecy);
+// `start_by` is by the host's clock, which counts from its boot; 0 sets no limit.
+std::string launch(RequestId id, const Launch& launch, const Secrecy& secrecy, Duration start_by = {});
 std::string collect(RequestId id, const Launch& launch, const Whereabouts& where);
 std::string stop(RequestId id, const Claim& claim, const Whereabouts& where);
 // Asks whether request `id` is still served, and whether its command has outlived `overdue_after`, unless that is zero.

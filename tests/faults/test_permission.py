@@ -1,4 +1,7 @@
-"""A change falls due while its link is dead, and the link returns when the change is no longer allowed."""
+"""A change falls due while its link is dead, and the link returns when the change is no longer allowed.
+
+The old connection still holds the request, and may deliver it then.
+"""
 
 import json
 import unittest
@@ -21,8 +24,6 @@ class Reconnection(FaultTest):
         self.addCleanup(sh, "nft flush ruleset")
         self.release()
         wait_until(lambda: sh(f"ss -Htn state syn-sent dst {address}"), "the silence to be noticed")
-        # What the old connection still holds would be delivered late.
-        site.sshd.cut_connections()
         return controller
 
     def heal_once_it_is_held(self):

@@ -80,7 +80,8 @@ _hello() {
   _locate_spool
   _open_spool
   exec 2>/dev/null
-  _say hello "$_spool_id" "$_boot" "$_uid"
+  _read_clock
+  _say hello "$_spool_id" "$_boot" "$_uid" "$_clock"
 }
 
 # Runs as a background job, as supervisors do. Prints the umask, its own start time, and how to make such a job heed

@@ -4,6 +4,7 @@
 #
 # link.sh lists the common variables. The controller sets these too before it calls _launch:
 #   _exclusive               1 for a change, which is refused if another log has made this attempt or a later one
+#   _start_by                the time after which the request is too old to act on; 0 for none
 #   _announce                1 to answer `started` before the command ends
 #   _sudo                    1 to run it as root
 #   _may_sudo                1 if it runs as root, or may call sudo itself; then only root can find all its processes
@@ -26,6 +27,11 @@
 _launch() {
   _relayed=$_relayed$_forced_relays
   _identify_self
+  # A stalled network may deliver a request long after its permission has lapsed. If it has not, it is sent again.
+  if [ "$_start_by" != 0 ] && [ "$_clock" -gt "$_start_by" ]; then
+    _say late "$_clock"
+    return
+  fi
   _own_claim="claim $_boot $_pid $_start $_namespace $_log" _supervisor=$_pid
   _append_first_record claim "$_key" "${_own_claim#claim }"
   _read_claim "$_key"
