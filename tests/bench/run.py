@@ -18,6 +18,7 @@ sys.path.insert(0, str(HERE.parent))
 sys.dont_write_bytecode = True
 
 from figures import judge  # noqa: E402
+from growth import items, year  # noqa: E402
 from offline import engine, topology  # noqa: E402
 from support.sshd import Site, enter_namespace, wait_until  # noqa: E402
 from tools import TOOLS  # noqa: E402
@@ -161,7 +162,8 @@ def scale(options):
     judge("controller's peak MB", results[options.many].megabytes, at_most=150)
 
 
-CASES = {"fanout": fanout, "delay": delay, "scale": scale, "engine": engine, "topology": topology}
+CASES = {"fanout": fanout, "delay": delay, "scale": scale, "engine": engine, "topology": topology, "year": year,
+         "items": items}
 
 
 def main():
