@@ -17,6 +17,15 @@ bool is_work(const std::string& key) {
   return has(whole, key) || key.starts_with("env.") || key.starts_with("with.") || key.starts_with("item_defaults.");
 }
 
+std::string without_step_ids(std::string text) {
+  constexpr std::string_view kReference = "${{ steps.";
+  for (std::size_t at = text.find(kReference); at != std::string::npos; at = text.find(kReference, at)) {
+    at += kReference.size();
+    text.erase(at, text.find('.', at) - at);
+  }
+  return text;
+}
+
 std::string action_in(const Texts& fields) {
   for (const char* key : {"run", "script", "uses", "manual"}) {
     if (fields.contains(key)) return key + (": " + fields.at(key));
@@ -65,6 +74,12 @@ Names differences_in_work(const Texts& one, const Texts& other) {
     if (is_work(key) && !one.contains(key) && !text.empty()) keys.push_back(key);
   }
   return keys;
+}
+
+bool is_same_work(const Texts& one, const Texts& other) {
+  return std::ranges::all_of(differences_in_work(one, other), [&](const std::string& key) {
+    return without_step_ids(value_in(one, key)) == without_step_ids(value_in(other, key));
+  });
 }
 
 bool reads_differently(const Texts& one, const Texts& other, const std::string& metric) {

@@ -37,7 +37,8 @@ std::string digest_of_action(const Texts& definition);  // the same for two that
 // The keys that differ among those that say what is done on a host: its action, and the values that it is given. The
 // values of hosts and items are not among them.
 Names differences_in_work(const Texts& one, const Texts& other);
-inline bool is_same_work(const Texts& one, const Texts& other) { return differences_in_work(one, other).empty(); }
+// None differ, or only in the ids of the steps that they take values from, which may be renamed in the same edit.
+bool is_same_work(const Texts& one, const Texts& other);
 // Whether the two would take this metric from the same output in different ways.
 bool reads_differently(const Texts& one, const Texts& other, const std::string& metric);
 
