@@ -40,7 +40,7 @@ Hosts::Hosts(World& world, History& history, OnStart on_start, OnSend on_send)
 void Hosts::take_names(const Book& book) {
   for (auto& [id, machine] : machines_) machine.name.clear();
   for (const auto& id : book.hosts) {
-    machines_.try_emplace(id, Machine{.id = id, .identity = {"spool of " + id, "boot"}}).first->second.name =
+    machines_.try_emplace(id, Machine{.id = id, .identity = {"spool of " + id, "boot of " + id}}).first->second.name =
         book.name_of(id);
   }
 }

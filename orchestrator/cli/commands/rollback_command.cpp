@@ -8,6 +8,7 @@
 #include "orchestrator/cli/terminal/console.hpp"
 #include "orchestrator/cli/terminal/progress_view.hpp"
 #include "orchestrator/engine/decisions/recovery.hpp"
+#include "orchestrator/engine/plan/kept_changes.hpp"
 #include "orchestrator/engine/run/rollback_scope.hpp"
 
 namespace migrate::cli {
@@ -15,6 +16,16 @@ namespace {
 
 using namespace app;
 using namespace engine;
+
+void warn_of_edited_changes(const Situation& situation, const PhasePlan& phase) {
+  const Names phases = phases_rolled_back_with(phase);
+  for (const KeptChange& kept : kept_changes(situation)) {
+    if (!has(phases, kept.step->phase.id()) || !kept.step->can_undo()) continue;
+    print_warning(fmt::format(
+        "step {} has been edited since it ran on {}. Its undo is today's, and is given the `env` that the step had",
+        kept.step->id(), fold_nodes(kept.hosts)));
+  }
+}
 
 Exit show_rollback(const Invocation& invocation) {
   const Workspace workspace = open_workspace(invocation, Access::read);
@@ -36,6 +47,7 @@ Exit show_rollback(const Invocation& invocation) {
                            table.rows.empty() ? ", and has nothing to undo." : ", and take these in order:"));
     if (!table.rows.empty()) print_table(table, 2);
   }
+  warn_of_edited_changes(workspace.situation(), phase);
   auto obstacles = points_of_no_return(workspace.situation(), phase);
   if (obstacles.empty()) obstacles.push_back({Exit::ok, "", {advice::rollback(phase.id())}});
   return answer(invocation, Value::Map{{"phases", Value::list_of(phases)}, {"steps", steps}}, obstacles);
@@ -49,6 +61,7 @@ Exit rollback(const Invocation& invocation) {
   const PhasePlan& phase = workspace.phase(invocation.text("phase"));
   decide(workspace, decision_request(invocation), "rollback", phase.id(),
          [&](const Authority& authority) { begin_rollback(authority, phase); });
+  warn_of_edited_changes(workspace.situation(), phase);
   RunResult result =
       drive_with_progress(invocation, workspace, {RunMode::rollback, phase.id(), invocation.has("--retry-failed")});
   append(result.outcome, result.undo_warnings);

@@ -6,7 +6,10 @@
 
 #include "base/json.hpp"
 #include "base/sha256.hpp"
+#include "inventory/node_set.hpp"
 #include "orchestrator/engine/log/codec.hpp"
+#include "orchestrator/engine/plan/definition.hpp"
+#include "orchestrator/engine/run/rollback_scope.hpp"
 
 namespace migrate::engine {
 namespace {
@@ -18,6 +21,32 @@ void check_steps(const Situation& after, const Moves& moves) {
     refuse(fmt::format("step {} has left the runbook, but may still be running", attempt.step), {advice::abort()});
   }
   if (!moves.lookalikes.empty()) throw Failure(std::vector{looks_renamed(moves.lookalikes)});
+}
+
+// A step that is split in two would make its change again on the hosts that the new half takes.
+void check_splits(const Situation& after, const Review& review) {
+  for (const PhaseEdits& edits : review.phases) {
+    for (const StepPlan& fresh : edits.phase->steps) {
+      if (fresh.reads() || recorded_step(after.state, fresh.id()) != nullptr) continue;
+      for (const StepPlan& old : edits.phase->steps) {
+        const StepDefinition* recorded = recorded_step(after.state, old.id());
+        if (recorded == nullptr || !is_same_work(recorded->fields, fresh.definition.fields) ||
+            value_in(recorded->fields, kSelectedHosts) == old.selection->folded) {
+          continue;
+        }
+        Names taken = changed_hosts(after.state, old.id());
+        std::erase_if(taken, [&](const auto& host) {
+          return has(old.selection->hosts, host) || !has(fresh.selection->hosts, host);
+        });
+        if (taken.empty()) continue;
+        refuse(
+            fmt::format("step {0} takes {1} from {2}, and would make its change there again. Leave those hosts to {2}. "
+                        "If it is meant to run again, amend their removal before you add {0}",
+                        fresh.id(), fold_nodes(taken), old.id()),
+            {advice::preview_amendment()});
+      }
+    }
+  }
 }
 
 // A map that is edited beyond recognition counts as a new item, so its change would run a second time.
@@ -83,6 +112,7 @@ void amend(const Authority& authority, const Identities& identities) {
   const Decision by = authority.any_owner("amend the migration");
   check_seniority(authority, review, by.person);
   check_steps(review.after_moves(authority.situation()), moves);
+  check_splits(review.after_moves(authority.situation()), review);
   check_items(moves);
   check_hosts(authority.state(), moves);
   check_rejections(authority.state(), moves, by.person);

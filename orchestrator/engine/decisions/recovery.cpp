@@ -7,6 +7,7 @@
 
 #include "base/text.hpp"
 #include "inventory/node_set.hpp"
+#include "orchestrator/engine/plan/definition.hpp"
 #include "orchestrator/engine/run/rollback_scope.hpp"
 
 namespace migrate::engine {
@@ -48,6 +49,22 @@ void settle_names(const Authority& authority) {
         "names or addresses in the files no longer stand for what has been changed, so an undo could go astray. Put "
         "them back, or amend first:" +
             lines_below(abridged(describe(review.changes()), 6)),
+        {advice::preview_amendment(), advice::amend()}, Cause::amendment_due);
+  }
+}
+
+// An undo may be mended without an amendment. One that was edited together with its step belongs to another change.
+void require_own_undos(const Situation& situation, const PhasePlan& phase) {
+  for (const ChangeToUndo& change : changes_to_undo(situation, phase)) {
+    const StepDefinition* recorded = recorded_step(situation.state, change.step);
+    if (!change.can_be_undone() || recorded == nullptr) continue;
+    const Texts& now = change.plan->definition.fields;
+    if (is_same_work(recorded->fields, now) || value_in(recorded->fields, "undo") == value_in(now, "undo")) continue;
+    if (!recorded->fields.contains("undo") || !review_edits(situation).needs_amend()) continue;
+    refuse(
+        fmt::format("step {} and its undo have both been edited since it ran, so that undo may be for another change. "
+                    "Put the step back, or amend first",
+                    change.step),
         {advice::preview_amendment(), advice::amend()}, Cause::amendment_due);
   }
 }
@@ -176,6 +193,7 @@ void begin_rollback(const Authority& authority, const PhasePlan& phase) {
             change.step),
         {advice::preview_amendment()});
   }
+  require_own_undos(authority.situation(), phase);
   if (auto crossed = points_of_no_return(authority.situation(), phase); !crossed.empty())
     throw Failure(std::move(crossed));
   authority.record({phase.id(), "", RollbackStarted{phases, by}});

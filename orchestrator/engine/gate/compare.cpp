@@ -68,6 +68,12 @@ bool is_equal(const Sample& sample, const Value& expected) {
     const auto wanted = quantity ? convert(*quantity, sample.unit) : Result<double>(Error{});
     return wanted && *wanted == *number;
   }
+  const auto measured = quantity_of(sample);
+  const auto wanted = parse_quantity(expected.text());
+  if (measured && wanted && !measured->unit.empty() && !wanted->unit.empty()) {
+    const auto converted = convert(*wanted, measured->unit);
+    return converted && *converted == measured->number;
+  }
   const std::string text = text_of(sample.value);
   const auto whole = parse_integer(expected.text());
   const bool plain = whole && expected.type() == Value::Type::number && std::to_string(*whole) == expected.text();

@@ -1,5 +1,8 @@
 #include "orchestrator/engine/plan/addresses.hpp"
 
+#include <algorithm>
+
+#include "base/pattern.hpp"
 #include "base/text.hpp"
 
 namespace migrate::engine {
@@ -21,6 +24,15 @@ std::string destination_in(const std::string& address) {
   return setting_in(address, {"ansible_ssh_host", "ansible_host"});
 }
 
+std::string route_in(const std::string& address) {
+  static const Pattern leads_elsewhere(R"((?i:hostname|proxy|port[ =])|[ =]-[JFp])");
+  const std::size_t from = std::min(address.find("ansible_ssh_common_args="), address.find("ansible_ssh_extra_args="));
+  if (from == std::string::npos) return "";
+  const std::size_t end = std::min(address.find(" migrate_spool=", from), address.find(" slurm_name=", from));
+  const std::string arguments = address.substr(from, end - from);
+  return leads_elsewhere.found_in(arguments) ? " with " + arguments : "";
+}
+
 }  // namespace
 
 std::string address_of(const Host& host) {
@@ -36,14 +48,18 @@ std::string address_of(const Host& host) {
 }
 
 std::string pinned_address(const std::string& host, const std::string& address) {
-  return destination_in(address).empty() ? std::string(trim(address + " ansible_host=" + host)) : address;
+  return destination_in(address).empty() ? std::string(trim("ansible_host=" + host + " " + address)) : address;
+}
+
+std::string destination_of(const std::string& host, const std::string& address) {
+  const std::string destination = destination_in(address);
+  return to_lower(destination.empty() ? host : destination);
 }
 
 std::string machine_at(const std::string& host, const std::string& address) {
   if (is_on_controller(address)) return std::string(kLocalHost);
-  const std::string destination = destination_in(address);
   const std::string port = setting_in(address, {"ansible_ssh_port", "ansible_port"});
-  return to_lower(destination.empty() ? host : destination) + ":" + (port.empty() ? "22" : port);
+  return destination_of(host, address) + ":" + (port.empty() ? "22" : port) + route_in(address);
 }
 
 bool is_on_controller(const std::string& address) {

@@ -12,7 +12,10 @@ std::string address_of(const Host& host);  // empty when the inventory gives onl
 // An address that still says which machine it is once the host's name has passed to another.
 std::string pinned_address(const std::string& host, const std::string& address);
 
-// The same text for two hosts that are reached at one place: "10.0.0.7:22". The account and the route do not count.
+std::string destination_of(const std::string& host, const std::string& address);
+
+// The same text for two hosts that are reached at one place: "10.0.0.7:22". The account does not count, and arguments
+// for ssh count only if they could lead elsewhere.
 std::string machine_at(const std::string& host, const std::string& address);
 
 // Hosts that run on the controller are all one machine, and only their spools tell them apart.

@@ -4,6 +4,7 @@
 
 #include "base/flag.hpp"
 #include "base/json.hpp"
+#include "base/pattern.hpp"
 #include "base/sha256.hpp"
 #include "base/text.hpp"
 
@@ -63,7 +64,33 @@ RecordedStep interpret(const StepDefinition& definition) {
 
 bool has_same_action(const Texts& one, const Texts& other) { return action_in(one) == action_in(other); }
 
-std::string digest_of_action(const Texts& definition) { return sha256(action_in(definition)).substr(0, 16); }
+// Many steps use one kind, and only what they give it tells them apart.
+std::string digest_of_action(const Texts& definition) {
+  std::string action = action_in(definition);
+  for (const auto& [key, text] : definition) {
+    if (definition.contains("uses") && is_work(key)) action += "\n" + key + "=" + without_step_ids(text);
+  }
+  return sha256(action).substr(0, 16);
+}
+
+std::string work_for_item(const Texts& definition, const Value& item) {
+  static const Pattern reference(R"(\$\{\{ item((?:\.[^ .}]+)*) \}\})");
+  std::string work;
+  for (const auto& [key, text] : definition) {
+    if (!is_work(key)) continue;
+    work += "\n" + key + "=";
+    std::string_view rest = text;
+    for (const auto& groups : reference.search_all(text)) {
+      const Value* part = &item;
+      for (const std::string_view name : split(groups[1], '.')) part = name.empty() ? part : &(*part)[name];
+      const auto at = static_cast<std::size_t>(groups[0].data() - rest.data());
+      work.append(rest.substr(0, at)).append(part->is_scalar() ? part->text() : to_json(*part));
+      rest.remove_prefix(at + groups[0].size());
+    }
+    work += rest;
+  }
+  return work;
+}
 
 Names differences_in_work(const Texts& one, const Texts& other) {
   Names keys;

@@ -3,6 +3,7 @@
 #include <optional>
 #include <string>
 
+#include "base/value.hpp"
 #include "orchestrator/engine/log/events.hpp"
 
 // The log keeps a definition as text by key, so that it can show any edit. This is the one place that knows what the
@@ -33,7 +34,9 @@ RecordedStep interpret(const StepDefinition& definition);
 
 // The same text, script, kind or instructions.
 bool has_same_action(const Texts& one, const Texts& other);
-std::string digest_of_action(const Texts& definition);  // the same for two that have the same action
+std::string digest_of_action(const Texts& definition);
+// What the step does with the item's values filled in, so that it compares across a `for_each` of another shape.
+std::string work_for_item(const Texts& definition, const Value& item);
 // The keys that differ among those that say what is done on a host: its action, and the values that it is given. The
 // values of hosts and items are not among them.
 Names differences_in_work(const Texts& one, const Texts& other);

@@ -23,7 +23,7 @@ std::vector<Item> items_of(const Value::List& values) {
 
 std::vector<Item> recorded_items(const Texts& definition) {
   const auto values = parse_json(value_in(definition, "for_each"));
-  if (!values) return {};
+  if (!values) return {Item{}};
   std::vector<Item> items = items_of(values->items());
   // A key may be the item's text as it was written, which the recorded values are not.
   const Names keys = interpret({"", definition}).map_items.value_or(Names{});

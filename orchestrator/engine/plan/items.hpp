@@ -9,7 +9,7 @@
 namespace migrate::engine {
 
 std::vector<Item> items_of(const Value::List& values);
-std::vector<Item> recorded_items(const Texts& definition);  // none for a step without `for_each`
+std::vector<Item> recorded_items(const Texts& definition);
 
 // As AttemptStarted::item_value holds it: the same text however the file orders or quotes it.
 std::string stored_value(const Item& item);

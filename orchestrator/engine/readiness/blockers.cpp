@@ -14,6 +14,16 @@
 namespace migrate::engine {
 namespace {
 
+Names with_undo_in_doubt(const StepPlan& step, const StepView& view, Names hosts) {
+  std::erase_if(hosts, [&](const std::string& host) {
+    return std::ranges::none_of(step.items, [&](const Item& item) {
+      const HostState undo = view.progress(host, item.key).undo_state();
+      return undo == HostState::unknown || undo == HostState::running;
+    });
+  });
+  return hosts;
+}
+
 // Rule 8: the changes that a rollback did not undo.
 std::vector<Obstacle> leftovers(const Situation& situation, const PhasePlan& phase) {
   std::vector<Obstacle> obstacles;
@@ -27,6 +37,17 @@ std::vector<Obstacle> leftovers(const Situation& situation, const PhasePlan& pha
                                   [&](const Item& item) { return view.progress(host, item.key).is_left_over(); });
     });
     if (hosts.empty()) continue;
+    if (const Names undoing = with_undo_in_doubt(step, view, hosts); !undoing.empty()) {
+      obstacles.push_back(
+          {Exit::unknown,
+           fmt::format("the undo of step {} may have run on {}. Roll back again to collect it, or look at "
+                       "the host and say whether the change is still there",
+                       step.id(), fold_nodes(undoing)),
+           {advice::rollback(phase.id()), advice::undone_by_hand(step.id(), undoing),
+            advice::keep_change(step.id(), undoing)},
+           Cause::change_left_over});
+      continue;
+    }
     obstacles.push_back(
         {Exit::unknown,
          fmt::format("step {} changed {}, and the rollback did not undo it; say whether to run it again or keep it",

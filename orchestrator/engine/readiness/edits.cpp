@@ -46,6 +46,19 @@ void review_roster(const Plan& plan, const Roster& before, Review& review) {
   }
 }
 
+// Taking its author off the record is the one way round a rejection, so the amendment must show that.
+void note_lapsing_rejections(const State& state, Review& review) {
+  if (review.roster_changes.empty()) return;
+  for (const auto& [id, phase] : state.phases) {
+    for (const auto& [person, rejection] : phase.sign_off.rejections) {
+      const Decision& by = rejection.given.act.by;
+      if (present_name(state.roster, by).empty() || !present_name(review.roster, by).empty()) continue;
+      review.roster_changes.push_back(
+          {fmt::format("rejection of {} by {}", id, person), by.reason, "lapses, since they own nothing now"});
+    }
+  }
+}
+
 std::string briefly(const std::string& value) {
   constexpr std::size_t kLongest = 60;
   if (value.empty()) return "nothing";
@@ -108,6 +121,7 @@ std::vector<Change> Review::changes() const {
 Review review_edits(const Situation& situation, const Identities& identities) {
   Review review{.roster = situation.plan.roster(), .moves = find_moves(situation, identities)};
   review_roster(situation.plan, situation.state.roster, review);
+  note_lapsing_rejections(situation.state, review);
   for (const PhasePlan& phase : situation.plan.phases()) {
     PhaseEdits edits = review_phase(review.after_moves(situation), phase, review.moves);
     if (!edits.changes.empty()) review.phases.push_back(std::move(edits));

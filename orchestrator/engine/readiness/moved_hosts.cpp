@@ -109,7 +109,7 @@ class HostMatcher {
   bool has_history(const std::string& host) const {
     const auto index = state_.host_index.find(host);
     return index != state_.host_index.end() &&
-           (!state_.spools[index->second].empty() || in_any_step(state_, host, has_result));
+           (!state_.boots[index->second].empty() || in_any_step(state_, host, has_result));
   }
 
   bool is_worth_following(const std::string& host) const { return has_history(host) || state_.excluded.contains(host); }
@@ -153,8 +153,7 @@ class HostMatcher {
 
   static Names short_names(const std::string& host, const std::string& address) {
     if (is_on_controller(address)) return {short_name(host)};
-    const std::string machine = machine_at(host, address);
-    return {short_name(host), short_name(machine.substr(0, machine.rfind(':')))};
+    return {short_name(host), short_name(destination_of(host, address))};
   }
 
   std::string unused_name(const std::string& host) const {
@@ -234,18 +233,18 @@ Texts addresses_to_record(const Situation& situation, const Texts& known_before,
   return wanted;
 }
 
-std::optional<std::string> former_name_by_spool(const Situation& situation, const std::string& step,
-                                                const std::string& item, const std::string& host,
-                                                const std::string& spool) {
+std::optional<std::string> former_name_by_boot(const Situation& situation, const std::string& step,
+                                               const std::string& item, const std::string& host,
+                                               const std::string& boot) {
   const State& state = situation.state;
   const StepRecord& record = state.step(step);
   if (state.progress(record, host, item).changed()) return std::nullopt;
   for (const auto& [other, address] : state.addresses) {
     const auto index = state.host_index.find(other);
-    if (index == state.host_index.end() || state.spools[index->second] != spool || is_on_controller(address)) continue;
-    // A spool that several hosts have is on a shared disk, and names no machine.
-    const auto own = state.spools[state.host_index.at(host)] == spool ? 1 : 0;
-    const bool is_shared = std::ranges::count(state.spools, spool) > 1 + own;
+    if (index == state.host_index.end() || state.boots[index->second] != boot || is_on_controller(address)) continue;
+    // Hosts that share a boot id are containers on one kernel, and it tells none of them from another.
+    const auto own = state.boots[state.host_index.at(host)] == boot ? 1 : 0;
+    const bool is_shared = std::ranges::count(state.boots, boot) > 1 + own;
     const bool person_has_decided = value_in(state.doubted, host) == other;
     if (is_shared || person_has_decided || situation.plan.inventory().find(other) != nullptr) continue;
     if (state.progress(record, other, item).changed()) return other;

@@ -27,9 +27,9 @@ HostMoves find_host_moves(const Situation& situation, const Texts& known, const 
 // What must go on record so that known_addresses() still has every host, once the edits are on record.
 Texts addresses_to_record(const Situation& situation, const Texts& known_before, const HostMoves& moves);
 
-// The host that has left the inventory, if it had this spool and this step has changed it. Its address told nothing.
-std::optional<std::string> former_name_by_spool(const Situation& situation, const std::string& step,
-                                                const std::string& item, const std::string& host,
-                                                const std::string& spool);
+// The host that has left the inventory, if it had this boot id and this step has changed it. Its address told nothing.
+std::optional<std::string> former_name_by_boot(const Situation& situation, const std::string& step,
+                                               const std::string& item, const std::string& host,
+                                               const std::string& boot);
 
 }  // namespace migrate::engine

@@ -56,6 +56,7 @@ class ItemMatcher {
     if (!step_.item_paths.empty()) {
       pair_equal([&](const std::string& /*key*/, const Value& value) { return values_used(step_, value); });
     }
+    pair_by_work();
     pair_namesakes();
     pair_equal([](const std::string& key, const Value& /*value*/) { return key; });
     for (const auto& [key, value] : old_) {
@@ -95,7 +96,20 @@ class ItemMatcher {
     std::map<std::string, std::pair<Names, Names>> by_mark;
     for (const auto& [key, value] : old_) by_mark[mark_of(key, value)].first.push_back(key);
     for (const auto& [key, value] : new_) by_mark[mark_of(key, value)].second.push_back(key);
-    for (const auto& [mark, keys] : by_mark) {
+    pair_singles(by_mark);
+  }
+
+  // For a step that has gained or lost `for_each`, or whose items have another shape.
+  void pair_by_work() {
+    std::map<std::string, std::pair<Names, Names>> by_work;
+    for (const auto& [key, value] : old_)
+      by_work[work_for_item(record_.definitions.back(), value)].first.push_back(key);
+    for (const auto& [key, value] : new_) by_work[work_for_item(step_.definition.fields, value)].second.push_back(key);
+    pair_singles(by_work);
+  }
+
+  void pair_singles(const std::map<std::string, std::pair<Names, Names>>& old_and_new) {
+    for (const auto& [mark, keys] : old_and_new) {
       if (keys.first.size() == 1 && keys.second.size() == 1) pair(keys.first.front(), keys.second.front());
     }
   }
@@ -138,7 +152,7 @@ class ItemMatcher {
 
 ItemEdits find_item_edits(const State& state, const StepPlan& step, const Texts& renamed) {
   const StepRecord& record = state.step(step.id());
-  if (!step.step.for_each || record.definitions.empty() || record.by_item.empty()) return {};
+  if (record.definitions.empty() || record.by_item.empty()) return {};
   const auto is_unedited = [&](const char* key) {
     return value_in(record.definitions.back(), key) == value_in(step.definition.fields, key);
   };

@@ -159,7 +159,6 @@ class MoveFinder {
   void move_items() {
     for (const PhasePlan& phase : plan().phases()) {
       for (const StepPlan& step : phase.steps) {
-        if (!step.step.for_each) continue;
         const ItemEdits& edits = moves_.items[step.id()] = find_item_edits(situation().state, step, renames_.items);
         for (const ItemMove& move : edits.moves) {
           note(phase.id(), {fmt::format("step {}: item {}", step.id(), move.from), move.from, move.to}, false);

@@ -36,9 +36,11 @@ void judge_expectations_again(const Plan& plan, Recorder& recorder, const StepPl
         const auto miss = std::ranges::find_if_not(judgements, is_met, &Judgement::verdict);
         if (miss == judgements.end()) continue;
         const std::string value = describe_value(miss->sample);
-        const std::string reason = fmt::format("it ran before the amendment that expects {} {}: {}{}", name.metric,
-                                               describe_requirement(comparison),
-                                               value.empty() ? "" : fmt::format("it is {}, ", value), miss->note);
+        const std::string reason = fmt::format(
+            "it ran before the amendment that expects {} {}: {}{}. If the change is good, `resolve --outcome ok` keeps "
+            "it",
+            name.metric, describe_requirement(comparison), value.empty() ? "" : fmt::format("it is {}, ", value),
+            miss->note);
         misses[{item.key, reason}].push_back(host);
       }
     }

@@ -131,7 +131,7 @@ class Mover {
     for (auto& [id, step] : state_.steps) move_hosts_in(step, moved, names);
     move_exclusions(moved);
     move_waivers(moved);
-    move_spools(moved, names);
+    move_boot_ids(moved, names);
     for (const auto& [from, to] : moved.hosts) {
       state_.addresses.erase(from);
       state_.doubted.erase(to);
@@ -225,14 +225,14 @@ class Mover {
     }
   }
 
-  void move_spools(const NamesMoved& moved, const Texts& names) {
+  void move_boot_ids(const NamesMoved& moved, const Texts& names) {
     Texts lifted;
-    for (const auto& [from, to] : names) lifted[to] = std::exchange(spool_of(from), {});
-    for (const auto& [host, former] : moved.set_aside) spool_of(host).clear();
-    for (const auto& [host, spool] : lifted) spool_of(host) = spool;
+    for (const auto& [from, to] : names) lifted[to] = std::exchange(boot_of(from), {});
+    for (const auto& [host, former] : moved.set_aside) boot_of(host).clear();
+    for (const auto& [host, boot] : lifted) boot_of(host) = boot;
   }
 
-  std::string& spool_of(const std::string& host) { return state_.spools[state_.index_of(host)]; }
+  std::string& boot_of(const std::string& host) { return state_.boots[state_.index_of(host)]; }
 
   static constexpr std::string_view kInDoubt = "it ran under another address or name, which may be this machine's";
 

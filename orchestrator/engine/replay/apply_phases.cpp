@@ -106,6 +106,11 @@ class PhaseApplier {
     if (!start.undo) note_runner({.person = state_.run.person, .login = event_.actor, .key = state_.run.key});
   }
 
+  void operator()(const AttemptResumed& /*unused*/) {
+    if (state_.run.mode != RunMode::run) return;
+    note_runner({.person = state_.run.person, .login = event_.actor, .key = state_.run.key});
+  }
+
   void operator()(const Attested& attested) {
     sign_off().attestations.insert_or_assign(attested.id, dated(attested));
     if (!event_.step.empty()) note_runner(attested.by);

@@ -114,10 +114,10 @@ class StepApplier {
   void operator()(const CommandStarted& command) {
     OpenAttempt& attempt = open_attempt(command.attempt);
     attempt.running.insert_or_assign(command_id(command.claim.host, command.key), command);
+    state_.boots[state_.index_of(command.claim.host)] = command.identity.boot;
     if (command.effect == Effect::read || attempt.start.undo) return;
     StepRecord& step = state_.steps[attempt.step];
     mark_change(step);
-    state_.spools[state_.index_of(command.claim.host)] = command.identity.spool;
     if (attempt.start.repeat) step.last_repeat = event_.seq;
     if (std::exchange(attempt.changing, true)) return;
     for (const auto& host : attempt.start.hosts) progress_of(step, host, attempt.start.item).note_change();

@@ -66,7 +66,7 @@ void check_phase(const PhaseRecord& phase) {
 }  // namespace
 
 void check_invariants(const State& state) {
-  MIGRATE_ASSERT(state.hosts.size() == state.host_index.size() && state.hosts.size() == state.spools.size());
+  MIGRATE_ASSERT(state.hosts.size() == state.host_index.size() && state.hosts.size() == state.boots.size());
   MIGRATE_ASSERT(state.run.started <= state.seq);
   MIGRATE_ASSERT(state.owner_since.size() == state.roster.people.size());
   MIGRATE_ASSERT(state.excluded.size() == state.excluded_during.size());

@@ -79,7 +79,7 @@ void each_field(State& it, auto& visit) {
             Field{"excluded_during", it.excluded_during}, Field{"last_exclusion", it.last_exclusion},
             Field{"last_decision", it.last_decision}, Field{"addresses", it.addresses}, Field{"doubted", it.doubted},
             Field{"run", it.run}, Field{"last_phase", it.last_phase}, Field{"hosts", it.hosts},
-            Field{"spools", it.spools}, Field{"host_index", it.host_index});
+            Field{"boots", it.boots}, Field{"host_index", it.host_index});
 }
 
 namespace {

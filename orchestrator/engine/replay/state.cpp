@@ -51,7 +51,7 @@ std::size_t State::index_of(const std::string& host) {
   const auto [found, is_new] = host_index.try_emplace(host, hosts.size());
   if (is_new) {
     hosts.push_back(host);
-    spools.emplace_back();
+    boots.emplace_back();
   }
   return found->second;
 }

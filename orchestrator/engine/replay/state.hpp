@@ -172,7 +172,7 @@ struct State {
   CurrentRun run;
   std::string last_phase;  // that was run
   Names hosts;
-  Names spools;                                             // of each of `hosts`, when a change was last sent there
+  Names boots;  // the boot id of each of `hosts`, when a command was last sent there
   std::unordered_map<std::string, std::size_t> host_index;  // derived from `hosts`
 
   // `view` is the lane whose events take effect. It is `ad_hoc` only in the scratch copy that a `check` works on.

@@ -375,7 +375,7 @@ std::optional<std::string> Attempt::why_not_there(const steps::Command& command,
   const OpenAttempt& attempt = in_log();
   if (command.effect != Effect::change || attempt.start.undo || !has(attempt.began_on, command.host))
     return std::nullopt;
-  const auto former = former_name_by_spool(situation(), attempt.step, attempt.start.item, command.host, identity.spool);
+  const auto former = former_name_by_boot(situation(), attempt.step, attempt.start.item, command.host, identity.boot);
   if (!former) return std::nullopt;
   return fmt::format("it is the machine that was called {}, and has had this change\n{}", *former,
                      command_line(advice::amend_renaming({{*former, command.host}})));

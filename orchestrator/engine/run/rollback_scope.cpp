@@ -12,10 +12,11 @@ namespace migrate::engine {
 namespace {
 
 // Taking `irreversible` out of the file does not make a step reversible; only an amendment does.
+// Removing the step never does.
 bool is_irreversible(const State& state, const ChangeToUndo& change) {
   if (change.plan != nullptr && change.plan->step.irreversible) return true;
-  const StepDefinition* recorded = recorded_step(state, change.step);
-  return recorded != nullptr && interpret(*recorded).irreversible;
+  const std::vector<Texts>& definitions = state.step(change.step).definitions;
+  return !definitions.empty() && interpret({change.step, definitions.back()}).irreversible;
 }
 
 }  // namespace

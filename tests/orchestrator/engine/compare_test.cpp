@@ -43,6 +43,8 @@ TEST(Compare, PrintedValuesMeetOnlyInUnitsThatConvert) {
       {within_five, "904", "900", Verdict::pass},
       {{.at_least = Quantity{8}}, "8 failed", "", Verdict::missing},
       {{.at_least = Quantity{8, "GPUs"}}, "8 GPUs", "", Verdict::pass},
+      {{.equals = Value("400 Gb/s")}, "50 GB/s", "", Verdict::pass},
+      {{.equals = Value("400 Gb/s")}, "400 GB/s", "", Verdict::fail},
       {{.at_least = Quantity{80}}, "90%", "", Verdict::pass},
       {{.at_least = Quantity{0.95}}, "90%", "", Verdict::missing}};
   for (const auto& [comparison, value, baseline, expected] : table) {

@@ -267,9 +267,9 @@ TEST_F(EditedMigration, AHostThatGainsADomainIsAskedAbout) {
   EXPECT_THAT(commands_run, IsEmpty());
 }
 
-TEST_F(EditedMigration, AHostWhoseNewNameTellsNothingIsKnownByItsSpool) {
+TEST_F(EditedMigration, AHostWhoseNewNameTellsNothingIsKnownByItsBootId) {
   inventory_ = "[gpu]\nh1\nh2\n";
-  spools = {{"h1", "one"}, {"h2", "two"}, {"alias", "one"}, {"spare", "three"}};
+  boot_ids = {{"h1", "one"}, {"h2", "two"}, {"alias", "one"}, {"spare", "three"}};
   output["alias"] = output["spare"] = "100";
   write(kTwoPhases);
   run("p1");
@@ -280,6 +280,65 @@ TEST_F(EditedMigration, AHostWhoseNewNameTellsNothingIsKnownByItsSpool) {
   EXPECT_THAT(save_and_amend({{{"h1", "alias"}}}), IsEmpty());
   EXPECT_THAT(run("p1"), IsEmpty());
   EXPECT_THAT(commands_run, IsEmpty());
+}
+
+TEST_F(AfterAPhase, ArgumentsForSshThatLeadElsewhereAreANewAddress) {
+  edit("10.0.0.1", "10.0.0.1 ansible_ssh_common_args='-o Compression=yes'");
+  save_and_amend();
+  EXPECT_THAT(run("p1"), IsEmpty());
+  edit("Compression=yes", "HostName=10.9.0.1");
+  save_and_amend();
+  EXPECT_THAT(causes_of(run("p1")), ElementsAre(Cause::outcome_unknown));
+}
+
+TEST_F(AfterAPhase, AStepThatIsSplitByHostsIsRefused) {
+  edit("{id: mount, hosts: gpu, run: mount, undo: umount}",
+       "{id: mount, hosts: h1, run: mount, undo: umount}\n  - {id: rest, hosts: h2, run: mount}");
+  EXPECT_THAT(text_of(save_and_amend()), HasSubstr("step rest takes h2 from mount"));
+}
+
+TEST_F(AfterAPhase, AnUndoIsMendedFreelyButNotReplacedWithItsStep) {
+  edit("run: mount, undo: umount", "run: format, undo: wipe");
+  save();
+  EXPECT_THAT(text_of(roll_back("p1")), HasSubstr("may be for another change"));
+  edit("run: format", "run: mount");
+  save();
+  EXPECT_THAT(roll_back("p1"), IsEmpty());
+}
+
+TEST_F(AfterAPhase, AnIrreversibleStepThatIsRemovedStillBarsARollback) {
+  edit("undo: umount", "irreversible: true");
+  save_and_amend();
+  edit("  - {id: mount, hosts: gpu, run: mount, irreversible: true}\n", "");
+  save_and_amend();
+  EXPECT_THAT(text_of(roll_back("p1")), HasSubstr("step mount is irreversible"));
+}
+
+TEST_F(AfterAPhase, AnAmendmentShowsTheRejectionThatItEnds) {
+  reject_as_ben("p2");
+  yaml_.insert(0, "owners: {platform: {people: [ana]}, facility: {people: [dee]}}");
+  save();
+  EXPECT_THAT(describe(review_edits(situation()).changes()), Contains(HasSubstr("rejection of p2 by ben")));
+}
+
+TEST_F(EditedMigration, AForEachThatComesGoesOrChangesShapeRepeatsNothing) {
+  write(
+      "phases: [{id: p1, owner: platform, gate: {approval: {by: platform}},\n"
+      "          steps: [{id: copy, hosts: h1, run: copy, undo: remove, env: {DIR: /data}}]}]");
+  run("p1");
+  const auto run_after = [&](const std::string& before, const std::string& after) {
+    edit(before, after);
+    EXPECT_THAT(save_and_amend(), IsEmpty());
+    run("p1");
+    return commands_run;
+  };
+  EXPECT_THAT(run_after("{DIR: /data}", "{DIR: '/${{ item }}'}, for_each: [data, home]"),
+              ElementsAre("copy /home on h1"));
+  EXPECT_THAT(run_after("item }}'}, for_each: [data, home]", "item.dir }}'}, for_each: [{dir: data}, {dir: home}]"),
+              IsEmpty());
+  EXPECT_THAT(run_after("'/${{ item.dir }}'}, for_each: [{dir: data}, {dir: home}]", "/data}"), IsEmpty());
+  roll_back("p1");
+  EXPECT_THAT(commands_run, testing::UnorderedElementsAre("remove /data on h1", "remove /home on h1"));
 }
 
 class AWaiver : public EditedMigration {

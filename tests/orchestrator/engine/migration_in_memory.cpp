@@ -149,7 +149,7 @@ std::vector<Obstacle> MigrationInMemory::see_through() {
     for (const remote::Request& request : take_requests()) {
       if (const auto* connect = std::get_if<remote::Connect>(&request)) {
         news.emplace_back(remote::Connected{
-            connect->host, {spools.contains(connect->host) ? spools.at(connect->host) : "spool", "boot"}});
+            connect->host, {"spool", boot_ids.contains(connect->host) ? boot_ids.at(connect->host) : "boot"}});
         continue;
       }
       const auto& launch = std::get<remote::Launch>(request);

@@ -45,7 +45,7 @@ class MigrationInMemory {
   // A whole run, in which each command exits 0 at once and prints its host's entry in `output`.
   std::vector<Obstacle> run(const std::string& phase, const std::string& login = "ops");
   std::vector<Obstacle> roll_back(const std::string& phase);
-  std::map<std::string, std::string> spools;  // by host; they share one unless it is given
+  std::map<std::string, std::string> boot_ids;  // by host; they share one unless it is given
   std::map<std::string, std::string> output{{"h1", "100"}, {"h2", "100"}, {"h3", "100"}};
   Names commands_run;  // "SCRIPT on HOST", with its variables after SCRIPT, by the last whole run
 

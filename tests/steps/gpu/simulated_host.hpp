@@ -14,7 +14,8 @@ namespace migrate::steps::test {
 // A shell whose GPU tools are the lab's simulated ones, with no lab running.
 struct SimulatedHost : LocalShell {
   SimulatedHost() {
-    write("lab/standins/gpu_host.sh", read_file("runbooks/lab/standins/gpu_host.sh"));
+    for (const std::string part : {"lab/standins/gpu_host.sh", "lab/standins/load.sh"})
+      write(part, read_file("runbooks/" + part));
     for (const char* tool :
          {"nvidia-smi", "dcgmi", "nv-fabricmanager", "systemctl", "dmesg", "lsmod", "lspci", "prlimit", "ofed_info"})
       install(tool, "LAB_NODE=$MIGRATE_HOST\n" + read_file(fmt::format("runbooks/lab/standins/{}.sh", tool)));
