@@ -57,6 +57,11 @@ Done report(const nccl::Verdict& verdict, const Context& context, const std::str
     HostReport(done, "").note(fmt::format("it ran without {}, which is too few to matter, so it compares as {}",
                                           count_of(context.excluded_nodes, "excluded node"),
                                           done.measurements.back().basis));
+  } else if (params.flag("as_planned") && !params.has("saved_log") && context.excluded_nodes > 0) {
+    HostReport(done, "").warning(
+        fmt::format("it ran without {}, which is too many to compare with a baseline of all the nodes",
+                    count_of(context.excluded_nodes, "excluded node")),
+        "Reinstate nodes, or measure the baseline on as few. Else compare the two figures yourself, and waive.");
   }
   measure("ranks", run.host_of_rank.size());
   measure("hosts", run.hosts().size());

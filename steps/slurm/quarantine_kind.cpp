@@ -3,15 +3,13 @@
 #include <algorithm>
 
 #include "base/text.hpp"
-#include "steps/slurm/cluster.hpp"
+#include "steps/slurm/quarantine_mark.hpp"
 
-// The reason that Slurm keeps with a drained node is the record of who may resume it.
 namespace migrate::steps {
 namespace {
 
 using namespace slurm;
 
-constexpr std::string_view kMark = "quarantined by migrate: ";
 constexpr std::string_view kEarlier = " | drained before: ";
 
 // On one line, and without the quotes that scontrol would strip or the bar that sets an earlier reason off.
@@ -23,8 +21,6 @@ std::string as_reason(std::string_view cause) {
   std::ranges::replace(text, '|', '/');
   return text;
 }
-
-bool is_quarantined(const Node& node) { return node.drained() && node.reason.starts_with(kMark); }
 
 // Why someone else had drained it; empty if nobody had.
 std::string others_reason(const Node& node, const Params& params) {
@@ -50,7 +46,7 @@ std::vector<Node> read_nodes(Procedure& procedure) {
 void drain(Procedure& procedure, const Node& node) {
   const std::string earlier = others_reason(node, procedure.params());
   drain_nodes(procedure, {node.name},
-              fmt::format("{}{}{}{}", kMark, as_reason(procedure.params().value("nodes")[node.name].text()),
+              fmt::format("{}{}{}{}", kQuarantineMark, as_reason(procedure.params().value("nodes")[node.name].text()),
                           earlier.empty() ? "" : kEarlier, earlier));
 }
 

@@ -9,6 +9,7 @@
 #include "inventory/node_set.hpp"
 #include "steps/common/host_names.hpp"
 #include "steps/slurm/cluster.hpp"
+#include "steps/slurm/quarantine_mark.hpp"
 
 namespace migrate::steps {
 namespace {
@@ -74,9 +75,21 @@ void warn_of_untested_nodes(Procedure& procedure, const Cluster& cluster) {
                    "To keep jobs off an excluded node: migrate quarantine HOSTS --reason WHY");
 }
 
+// Such a node will not come up by itself, so waiting for it would only add to the downtime.
+void refuse_quarantined_nodes(Procedure& procedure, const Cluster& cluster) {
+  const auto expected = expected_nodes(procedure.params());
+  NodeNames quarantined;
+  for (const auto& node : cluster.nodes)
+    if (expected.contains(node.name) && is_quarantined(node)) quarantined.insert(node.name);
+  if (quarantined.empty()) return;
+  procedure.fail(fmt::format("{} is included, but still quarantined in Slurm", fold(quarantined)),
+                 "`migrate reinstate` it if it is repaired, or else `migrate quarantine` it again.");
+}
+
 void open_cluster(Procedure& procedure) {
   const Params& params = procedure.params();
   const Cluster before = read_cluster(procedure);
+  refuse_quarantined_nodes(procedure, before);
   const auto expected = expected_nodes(params);
   Words waiting;
   for (const auto& node : before.nodes)

@@ -27,6 +27,7 @@ steps:
   - {id: cloud, hosts: local, uses: nccl.bandwidth, with: {saved_log: cloud.log}}
   - {id: driver, hosts: gpu, effect: read, run: "nvidia-smi -L"}
   - {id: open, hosts: login, uses: slurm.ready, with: {nodes: gpu}, sudo: true}
+  - {id: pause, hosts: local, effect: read, run: "test ! -e {lab}/pause"}
   - {id: allreduce, hosts: login, uses: nccl.bandwidth, with: {nodes: gpu, gpus_per_node: 1, as_planned: true}}
 gate:
   criteria: [{id: as-fast, value: allreduce.busbw, baseline: cloud.busbw, within: 5%}]
@@ -46,6 +47,8 @@ class BurnInAndQuarantine(unittest.TestCase):
                 (sysfs / "class" / path).write_text(text + "\n")
             with (sysfs.parent / "env").open("a") as env:
                 env.write(f"export SYSFS_PATH={sysfs}\n")
+        # A check that cannot be made must not hide the node's real fault.
+        (cls.lab.path / "hosts/gpu03/sys/class/infiniband/mlx5_0/ports/1/counters/symbol_error").unlink()
 
     def setUp(self):
         self.addCleanup(self.lab.control, "heal")
@@ -87,7 +90,7 @@ class BurnInAndQuarantine(unittest.TestCase):
             r"(?m)^gpu(\d+) ", lambda node: f"{node[0]}rack=r{(int(node[1]) + 3) // 4} slot=U{node[1]} ",
             (self.lab.path / "inventory.ini").read_text()))
         (folder / "lab.yaml").write_text(SITE.format(lab=self.lab.path))
-        (folder / "cutover.yaml").write_text(CUTOVER)
+        (folder / "cutover.yaml").write_text(CUTOVER.replace("{lab}", str(self.lab.path)))
         (folder / "cloud.log").write_text(self.lab.on("cloudlogin", f"""
             NCCL_DEBUG=INFO mpirun --tag-output --host {':1,'.join(NODES)}:1 all_reduce_perf -b 8G -e 8G""").stdout)
         top = (folder / "migration.yaml").read_text().partition("downtime:")[0]
@@ -106,6 +109,7 @@ class BurnInAndQuarantine(unittest.TestCase):
         for line in ("median of 16 nodes", "rack r4", "gpu03 GPU 3", "gpu07 GPU 2"):
             self.assertIn(line, plot)
         self.bring_one_back()
+        self.set_one_aside_and_back_after_the_opening()
         self.migrate("audit", "verify")
 
     def burn_in_through_a_lost_controller(self):
@@ -153,6 +157,17 @@ class BurnInAndQuarantine(unittest.TestCase):
         self.assertEqual(self.burned("burn-in"), [NODES, ["gpu07"], ["gpu07"]])
         self.assertRegex(self.in_slurm("gpu07"), "^(idle|completing)")
         self.assertRegex(self.in_slurm("gpu03"), "^drained")
+
+    def set_one_aside_and_back_after_the_opening(self):
+        (self.lab.path / "pause").touch()
+        self.migrate("redo", "pause", "--reason", "to stop behind the opening")
+        self.migrate("run", "--all", expect=FAILED)
+        self.migrate("quarantine", "gpu05", "--reason", "suspect")
+        self.assertIn("slurm.ready step then resumes it", self.migrate("reinstate", "gpu05", "--reason", "cleared"))
+        self.assertRegex(self.in_slurm("gpu05"), "^drained")
+        (self.lab.path / "pause").unlink()
+        self.migrate("run", "--all")
+        self.assertRegex(self.in_slurm("gpu05"), "^(idle|completing)")
 
     def write_burn_in(self, hosts, tool):
         step = {"id": "burn", "hosts": hosts, "uses": "gpu.burn_in",

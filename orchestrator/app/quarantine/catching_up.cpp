@@ -41,6 +41,18 @@ bool stands_behind(const Situation& situation, const StepPlan& opening, const st
   return std::ranges::any_of(checks, guards) && std::ranges::none_of(checks, is_late);
 }
 
+// The steps after the opening need the node in service, so their phase could not pass while it stayed drained.
+void open_again(const Authority& authority, const std::string& host, Seq excluded) {
+  const StepPlan* opening = opening_step(authority.plan(), host);
+  if (opening == nullptr || authority.state().phase(opening->phase.id()).passed()) return;
+  if (authority.state().step(opening->id()).last_result > excluded) return;
+  const Situation situation = authority.situation();
+  if (!StepView(situation, *opening).complete() ||
+      !stands_behind(situation, *opening, node_checks(authority.plan(), host), host))
+    return;
+  authority.recorder().record({opening->phase.id(), "", Remeasured{{opening->id()}, host + " came back"}});
+}
+
 }  // namespace
 
 std::vector<const StepPlan*> node_checks(const Plan& plan, const std::string& host) {
@@ -96,6 +108,7 @@ void bring_back(const Authority& authority, const PhasePlan& phase, const std::m
     authority.recorder().record({check.phase.id(), "", Remeasured{.steps = {id}, .reason = reason, .hosts = hosts}});
     reopen_gates_that_use(authority.recorder(), check, fold_nodes(hosts) + " came back");
   }
+  for (const auto& [host, since] : exclusions) open_again(authority, host, since);
 }
 
 Standing standing_of(const Situation& situation, const std::string& host) {

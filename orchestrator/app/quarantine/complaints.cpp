@@ -28,6 +28,11 @@ bool opens_with(std::string_view message, const std::string& host) {
 
 bool has_error(const Complaint& complaint) { return complaint.findings.front().severity == steps::Severity::error; }
 
+// A fault that was seen says more about the node than a check that could not be made.
+std::pair<steps::Severity, bool> gravity(const steps::Finding& finding) {
+  return {finding.severity, !finding.message.starts_with("cannot check ")};
+}
+
 class Collector {
  public:
   Collector(const Plan& plan, const Names& hosts) : plan_(plan), hosts_(hosts) {}
@@ -108,7 +113,7 @@ class Collector {
             (alone || finding.host == host || opens_with(finding.message, host)))
           complaint.findings.push_back(finding);
       }
-      std::ranges::stable_sort(complaint.findings, std::greater{}, &steps::Finding::severity);
+      std::ranges::stable_sort(complaint.findings, std::greater{}, gravity);
       for (const steps::Measurement& measurement : ended.measurements)
         if (alone || measurement.host == host) complaint.measurements.push_back(measurement);
       for (const CommandEnded& command : attempt.commands)

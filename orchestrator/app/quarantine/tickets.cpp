@@ -82,8 +82,9 @@ Texts write_tickets(const MigrationFolder& folder, const Workspace::Warn& warn, 
                                 ended.measurements,
                                 why_unread(ended)};
     if (!ticket.unread.empty())
-      warn(fmt::format("the ticket of {} lacks serials: {}. Quarantine it again for a new ticket", host,
-                       ticket.unread.front()));
+      warn(
+          fmt::format("the ticket of {} lacks serials: {}. If that can be mended, quarantine it again for a new ticket",
+                      host, ticket.unread.front()));
     paths[host] = write_ticket(workspace, ticket, output);
   }
   return paths;

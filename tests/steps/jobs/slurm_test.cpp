@@ -112,6 +112,7 @@ TEST(SlurmReady, OpensAndClosesAgain) {
 
 TEST(SlurmReady, NamesANodeThatCannotWorkAndLeavesItAlone) {
   for (const auto& [node, cause] : Variables{{"drained|gpu:8|bad fan", "n2: drained (reason: bad fan)"},
+                                             {"drained|gpu:8|quarantined by migrate: hot", "n2 is included, but still"},
                                              {"idle*|gpu:8|none", "n2: idle*"},
                                              {"inval|gpu:8|low", "n2: inval"},
                                              {"idle|gpu:7|none", "n2: 7 GPUs in Slurm, not 8"}}) {

@@ -286,7 +286,7 @@ TEST(NcclBisect, ExplainsAFigureThatAGateWillJudge) {
 }
 
 TEST(NcclBandwidth, StandsForThePlannedRunOnlyWhileTheLossIsNegligible) {
-  const auto basis = [](std::size_t nodes, std::size_t excluded, bool as_planned) {
+  const auto run_on = [](std::size_t nodes, std::size_t excluded, bool as_planned) {
     const Kind& kind = *find_kind("nccl.bandwidth");
     const Host login{"login"};
     std::vector<Host> hosts;
@@ -307,8 +307,13 @@ TEST(NcclBandwidth, StandsForThePlannedRunOnlyWhileTheLossIsNegligible) {
     results.add("login", "sweep", printed_sections({{"launch", printed(log)}}));
     const HostList own{&login};
     const Next next = kind.next({.params = *params, .hosts = own, .results = results, .excluded_nodes = excluded});
-    return std::get<Done>(next).measurements.at(0).basis;
+    return std::get<Done>(next);
   };
+  const auto basis = [&](std::size_t nodes, std::size_t excluded, bool as_planned) {
+    return run_on(nodes, excluded, as_planned).measurements.at(0).basis;
+  };
+  EXPECT_THAT(run_on(3, 1, true).findings,
+              testing::Contains(testing::Field(&Finding::message, testing::HasSubstr("too many to compare"))));
   EXPECT_EQ(basis(14, 2, true), "8 GiB, 128 ranks");
   EXPECT_EQ(basis(14, 2, false), "8 GiB, 112 ranks");
   EXPECT_EQ(basis(3, 1, true), "8 GiB, 24 ranks");
