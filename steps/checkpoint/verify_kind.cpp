@@ -190,10 +190,10 @@ void verify(Procedure& procedure) {
   procedure.measure("bytes", static_cast<double>(data::bytes_in(manifest)));
   procedure.measure("digest", digest);
   if (params.has("digest") && digest != params.text("digest"))
-    procedure.fail(
-        fmt::format("{} is not the checkpoint that was verified: its digest is {:.23}, not {:.23}", seen.path, digest,
-                    params.text("digest")),
-        "Compare the two steps' manifests. Remove what differs, or is newer, and copy the checkpoint again.");
+    procedure.fail(fmt::format("{} is not the checkpoint that was verified: its digest is {:.23}, not {:.23}",
+                               seen.path, digest, params.text("digest")),
+                   "Compare the two steps' manifests. If the job has run here, what is newer is its work: keep it. "
+                   "Otherwise remove what differs, and copy the checkpoint again.");
 }
 
 std::optional<Error> check(const Params& params) {
