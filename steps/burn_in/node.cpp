@@ -71,7 +71,7 @@ void judge_errors(const Host& host, const Record& record, const Params& params, 
 // Why this was no burn-in of the asked length on every GPU.
 std::optional<std::string> shortcoming(const Record& record, const Result<ToolReport>& said, const Params& params) {
   const Duration asked = params.duration("duration");
-  const auto trouble = trouble_with(record.load.result, program_of(params));
+  auto trouble = trouble_with(record.load.result, program_of(params));
   if (record.load.seconds < seconds_in(asked) - 0.01) {
     return fmt::format("the load ended after {} of {}{}", format_duration(duration_of(record.load.seconds)),
                        format_duration(asked),
@@ -112,7 +112,7 @@ std::string quarantine_advice(const std::string& host) {
 
 std::optional<Node> judge_node(const Host& host, const CommandResult& result, const Params& params, Done& done) {
   HostReport report(done, host.name);
-  const auto trouble = trouble_with(result, "the burn-in");
+  auto trouble = trouble_with(result, "the burn-in");
   auto record = trouble ? Error{*trouble} : read_record(result.out);
   if (!record) {
     report.error(record.error().message,
