@@ -231,6 +231,13 @@ Book generate_book(Dice& dice) {
   return book;
 }
 
+bool remove_step(Book& book, PhaseSpec& phase, std::vector<StepSpec>::iterator step) {
+  if (phase.steps.size() == 1 || is_used(book, step->job)) return false;
+  if (step->source.empty()) book.removed.emplace_back(phase.id, *step);
+  phase.steps.erase(step);
+  return true;
+}
+
 std::string edit_book(Book& book, Dice& dice) {
   PhaseSpec& phase = book.phases[static_cast<std::size_t>(dice.below(book.phases.size()))];
   const auto step = phase.steps.begin() + dice.below(phase.steps.size());
@@ -239,11 +246,7 @@ std::string edit_book(Book& book, Dice& dice) {
   if (choice == 0 || step->action == Action::manual) {
     return "adds " + phase.steps.insert(step + dice.below(2), generate_step(book, {}, dice))->id;
   }
-  if (choice == 1 && phase.steps.size() > 1 && !is_used(book, step->job)) {
-    if (step->source.empty()) book.removed.emplace_back(phase.id, *step);
-    phase.steps.erase(step);
-    return "removes " + id;
-  }
+  if (choice == 1 && remove_step(book, phase, step)) return "removes " + id;
   if (choice == 2 && step->hosts != book.hosts) {
     step->hosts = book.hosts;
     return "gives all hosts to " + id;

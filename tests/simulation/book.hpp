@@ -112,7 +112,8 @@ std::string key_of_person(const std::string& person);
 
 Book generate_book(Dice& dice);
 StepSpec generate_step(Book& book, const std::vector<StepSpec>& sources, Dice& dice);
-std::string edit_book(Book& book, Dice& dice);  // says what it did
+std::string edit_book(Book& book, Dice& dice);                                         // says what it did
+bool remove_step(Book& book, PhaseSpec& phase, std::vector<StepSpec>::iterator step);  // false if it is needed
 std::string to_inventory(const Book& book);
 std::string to_yaml(const Book& book);
 std::string to_yaml(const Book& book, const PhaseSpec& phase);

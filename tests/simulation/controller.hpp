@@ -29,6 +29,10 @@ class Controller {
   bool has_passed(const std::string& phase) const { return stored_.phase(book().phase(phase).name).passed(); }
 
   bool has_open_attempts() const { return !stored_.attempts.empty(); }
+  // The phase whose run waits for a link to carry a request.
+  std::optional<std::string> stalled_phase() const {
+    return order_.verb == "run" && hosts_.has_a_request_stuck() ? std::optional(order_.phase) : std::nullopt;
+  }
 
   void wait(Duration duration);
   void restore_older_log();

@@ -112,6 +112,16 @@ bool Hosts::owes_an_answer() const {
   return std::ranges::any_of(machines_, [](const auto& machine) { return !machine.second.jobs.empty(); });
 }
 
+bool Hosts::has_a_request_stuck() const {
+  return std::ranges::any_of(machines_, [&](const auto& entry) {
+    const Machine& machine = entry.second;
+    const auto is_unclaimed = [&](const Job& job) {
+      return std::ranges::find(machine.claims, job.launch.claim, &Claimed::claim) == machine.claims.end();
+    };
+    return !machine.linked && std::ranges::any_of(machine.jobs, is_unclaimed);
+  });
+}
+
 Hosts::Claimed* Hosts::find(Machine& machine, const remote::Claim& claim) {
   const auto found =
       std::ranges::find_if(machine.claims, [&](const Claimed& one) { return one.in_spool && one.claim == claim; });

@@ -25,6 +25,7 @@ class Hosts {
   std::vector<remote::Notice> advance_to(Time time);
   std::optional<Time> next_event() const;
   bool owes_an_answer() const;
+  bool has_a_request_stuck() const;  // behind a link that is cut
 
   void misbehave();  // as the weather has it
   void hang_up();    // the controller has gone; what it had sent may yet arrive

@@ -66,6 +66,11 @@ class Operator {
 
   void perform(const Command& command) {
     advice_ = controller_.perform(command, [this] {
+      // People step in when a run stalls, and that is when a lapsed permission matters.
+      if (const auto phase = controller_.stalled_phase(); phase && dice_.chance(world_.weather.meddling)) {
+        ++world_.tally["rejections of a stalled run"];
+        controller_.perform({.verb = "reject", .login = someone_for("reject"), .phase = *phase});
+      }
       if (!dice_.chance(4)) return;
       if (dice_.chance(2 * world_.weather.edit)) edit();
       if (dice_.chance(world_.weather.meddling))

@@ -24,8 +24,12 @@ class Renamer {
     return &one != &other;
   }
 
+  bool remove_a_step() {
+    PhaseSpec& phase = any_phase();
+    return remove_step(book_, phase, phase.steps.begin() + dice_.below(phase.steps.size()));
+  }
+
   bool reuse_step_id() {
-    if (book_.removed.empty()) return false;
     StepSpec step = generate_step(book_, {}, dice_);
     step.id = book_.removed.back().second.id;
     book_.removed.pop_back();
@@ -34,8 +38,9 @@ class Renamer {
   }
 
   bool bring_step_back() {
-    if (book_.removed.empty()) return false;
     auto [phase, step] = book_.removed.back();
+    // One that returns with other values than it ran with is new work, as far as anyone can tell.
+    if (step.env_edits + step.script_edits > 0) return false;
     book_.removed.pop_back();
     std::erase_if(step.hosts, [&](const std::string& host) { return has(book_.retired, host); });
     std::ranges::find(book_.phases, phase, &PhaseSpec::id)->steps.push_back(step);
@@ -155,14 +160,16 @@ class Renamer {
 
 std::optional<Renaming> draw_renaming(const Book& book, const History& history, Dice& dice) {
   static const std::vector<std::pair<const char*, bool (Renamer::*)()>> kinds{
-      {"renamed steps", &Renamer::rename_step},     {"swapped steps", &Renamer::swap_steps},
-      {"reused step ids", &Renamer::reuse_step_id}, {"returned steps", &Renamer::bring_step_back},
-      {"renamed phases", &Renamer::rename_phase},   {"swapped phases", &Renamer::swap_phases},
-      {"renamed items", &Renamer::relabel_items},   {"reused item names", &Renamer::reuse_item_name},
-      {"renamed hosts", &Renamer::rename_host},     {"swapped hosts", &Renamer::swap_hosts},
-      {"new addresses", &Renamer::readdress_host},  {"replaced machines", &Renamer::replace_machine},
-      {"new owners", &Renamer::change_owners}};
-  const auto [what, alter] = dice.pick(kinds);
+      {"renamed steps", &Renamer::rename_step},    {"swapped steps", &Renamer::swap_steps},
+      {"renamed phases", &Renamer::rename_phase},  {"swapped phases", &Renamer::swap_phases},
+      {"renamed items", &Renamer::relabel_items},  {"reused item names", &Renamer::reuse_item_name},
+      {"renamed hosts", &Renamer::rename_host},    {"swapped hosts", &Renamer::swap_hosts},
+      {"new addresses", &Renamer::readdress_host}, {"replaced machines", &Renamer::replace_machine},
+      {"new owners", &Renamer::change_owners},     {"removed steps", &Renamer::remove_a_step}};
+  // These need a step to have been removed, so a seed that has one makes the most of it.
+  static const decltype(kinds) after_a_removal{{"reused step ids", &Renamer::reuse_step_id},
+                                               {"returned steps", &Renamer::bring_step_back}};
+  const auto [what, alter] = dice.pick(!book.removed.empty() && dice.chance(60) ? after_a_removal : kinds);
   Renaming renaming{what, book};
   renaming.amend.login = "ben";
   Renamer renamer(renaming, history, dice);

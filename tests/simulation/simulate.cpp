@@ -79,6 +79,7 @@ Names never_reached(const Tally& tally) {
                "attest",
                "approve",
                "reject",
+               "rejections of a stalled run",
                "waive",
                "edits",
                "signatures",
