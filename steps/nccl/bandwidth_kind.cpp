@@ -102,6 +102,8 @@ Next with_culprits(Done done, const nccl::Verdict& verdict, const Context& conte
       nccl::bisect(context, params.has("at_least") ? std::optional(params.number("at_least")) : std::nullopt, whole);
   const auto* found = std::get_if<Done>(&search);
   if (found == nullptr) return search;
+  for (Finding& finding : done.findings)
+    if (contains(finding.remedy, "nccl.bisect")) finding.remedy = "The search for the node follows.";
   append(done.findings, found->findings);
   return done;
 }

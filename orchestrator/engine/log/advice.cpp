@@ -72,6 +72,10 @@ std::string command_line(const Advice& advice) {
       return fmt::format("migrate resolve {} --hosts {} --outcome retry --reason 'undone by hand'", step, hosts);
     case Action::exclude:
       return fmt::format("migrate exclude {}{} --reason WHY", hosts, option("--phase", phase));
+    case Action::quarantine:
+      return fmt::format("migrate quarantine {} --reason WHY", hosts);
+    case Action::reinstate:
+      return fmt::format("migrate reinstate {} --reason WHY", hosts);
     case Action::include:
       return fmt::format("migrate include {}{} --reason WHY", hosts, option("--phase", phase));
     case Action::preview_amendment:
@@ -132,6 +136,8 @@ Advice undone_by_hand(std::string step, Names hosts) {
 Advice exclude(Names hosts, std::string phase) {
   return {.action = Action::exclude, .phase = std::move(phase), .hosts = std::move(hosts)};
 }
+Advice quarantine(Names hosts) { return {.action = Action::quarantine, .hosts = std::move(hosts)}; }
+Advice reinstate(Names hosts) { return {.action = Action::reinstate, .hosts = std::move(hosts)}; }
 Advice include(Names hosts, std::string phase) {
   return {.action = Action::include, .phase = std::move(phase), .hosts = std::move(hosts)};
 }

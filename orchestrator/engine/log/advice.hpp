@@ -41,6 +41,8 @@ struct Advice {
     undone_by_hand,
     exclude,
     include,
+    quarantine,
+    reinstate,
     preview_amendment,
     amend,
     amend_same_machines,
@@ -88,6 +90,8 @@ Advice keep_change(std::string step, Names hosts);
 Advice undone_by_hand(std::string step, Names hosts);
 Advice exclude(Names hosts, std::string phase = {});
 Advice include(Names hosts, std::string phase = {});
+Advice quarantine(Names hosts);
+Advice reinstate(Names hosts);
 Advice preview_amendment();
 Advice amend();
 Advice amend_renaming(const std::map<std::string, std::string>& renames);  // from old name to new

@@ -207,6 +207,7 @@ std::vector<Obstacle> step_obstacles(const Situation& situation, const StepPlan&
     Names gone = step.selection->hosts;
     std::erase_if(gone, [&](const std::string& host) { return !situation.state.excluded.contains(host); });
     std::vector<Advice> next{gone.empty() ? advice::nodes(step.step.hosts) : advice::include(gone)};
+    if (!gone.empty() && step.step.min_hosts) next.insert(next.begin(), advice::reinstate(gone));
     if (step.step.once && !view.hosts().empty()) next.push_back(advice::redo(step.id()));
     return {{Exit::blocked, *few, next, Cause::too_few_hosts}};
   }

@@ -109,6 +109,14 @@ Obstacle explain(const StepPlan& step, HostState state, bool attempt_is_open, co
   return unknown;
 }
 
+// The runbook says so with `min_hosts`. A fault on every host is not the hosts'.
+bool can_do_without(const StepPlan& step, const StepView& view, const Names& hosts) {
+  const auto allows_fewer = [&](const StepPlan& one) {
+    return one.step.min_hosts && one.step.hosts == step.step.hosts;
+  };
+  return step.reads() && hosts.size() < view.hosts().size() && std::ranges::any_of(step.phase.steps, allows_fewer);
+}
+
 // How to get new evidence for a criterion that compares metrics.
 Advice measure_again(const Situation& situation, const PhasePlan& phase, const CriterionResult& result,
                      const std::vector<MetricName>& metrics) {
@@ -172,7 +180,11 @@ std::vector<Obstacle> bad_results(const StepPlan& step, const StepView& view) {
   }
   std::vector<Obstacle> obstacles;
   obstacles.reserve(bad.size());
-  for (const auto& [key, why] : bad) obstacles.push_back(explain(step, key.first, key.second, why));
+  for (const auto& [key, why] : bad) {
+    Obstacle& obstacle = obstacles.emplace_back(explain(step, key.first, key.second, why));
+    if (key.first == HostState::failed && can_do_without(step, view, why.hosts()))
+      obstacle.next.push_back(advice::quarantine(why.hosts()));
+  }
   return obstacles;
 }
 
