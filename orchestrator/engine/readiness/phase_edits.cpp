@@ -41,6 +41,23 @@ bool has_changed(const StepRecord& record) {
   return any_host(record, [](const HostProgress& progress) { return progress.changed(); });
 }
 
+// An edit keeps a finished change with its metrics, so the reads that used those metrics stay good too.
+bool outlasts_an_edit(const HostProgress& progress) {
+  return !has_result(progress) || (progress.changed() && progress.state() == HostState::ok && !progress.is_open());
+}
+
+bool outlasts_an_edit(const StepRecord& record, const std::string& item) {
+  const auto row = record.by_item.find(item);
+  return row == record.by_item.end() ||
+         std::ranges::all_of(row->second, [](const HostProgress& progress) { return outlasts_an_edit(progress); });
+}
+
+// Not a script, whose output an edit may have read in another way.
+bool outlasts_an_edit(const StepRecord& record, const StepPlan& step, const Texts& old) {
+  return step.kind != nullptr && has_same_action(old, step.definition.fields) && has_changed(record) &&
+         !any_host(record, [](const HostProgress& progress) { return !outlasts_an_edit(progress); });
+}
+
 class PhaseReviewer {
  public:
   PhaseReviewer(const Situation& situation, const PhasePlan& phase, const Moves& moves)
@@ -121,6 +138,11 @@ class PhaseReviewer {
         !moves_.hosts.readdressed.empty() && !readdressed_among(plan_.parameter_hosts(step), succeeded).empty();
     is_stale = is_stale || borrows_one || (step.together() && !part.hosts.empty());
 
+    if (!step.reads()) {
+      const StepRecord& record = state_.step(step.id());
+      std::erase_if(part.items, [&](const std::string& item) { return outlasts_an_edit(record, item); });
+      is_stale = is_stale && !outlasts_an_edit(record, step, old);
+    }
     const bool any_part = !part.hosts.empty() || !part.items.empty();
     const bool is_a_word = step.manual() != nullptr || old.contains("manual");
     if ((is_a_word && !is_same_work(old, step.definition.fields)) ||

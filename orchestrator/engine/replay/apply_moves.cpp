@@ -110,7 +110,7 @@ class Mover {
     std::map<std::string, Texts> by_step;
     for (const ItemMove& move : all) by_step[move.step][move.from] = move.to;
     for (const auto& [id, moves] : by_step) {
-      StepRecord& step = altered(state_.steps[id]);
+      StepRecord& step = state_.steps[id];
       const auto before = entries_named(step.by_item, moves);
       move_keys(step.by_item, moves);
       keep_claim_numbers(step.by_item, before);
