@@ -18,6 +18,9 @@ constexpr std::size_t kMostResentBytes = 100'000;  // of names; one environment 
 
 const Host& target_of(const Params& params) { return *params.hosts("target").front(); }
 bool is_final(const Params& params) { return params.text("pass") == "final"; }
+bool checks_extra_first(const Params& params) {
+  return params.flag("check_extra") && !is_final(params) && params.text("extra") == "refuse";
+}
 
 std::string login_of(const Params& params) {
   if (params.has("address")) return params.text("address");
@@ -131,8 +134,9 @@ struct Comparison {
 
 Comparison compare(Procedure& procedure) {
   const Params& params = procedure.params();
-  const bool hash = params.text("compare") == "contents";
-  const auto share = data::share_of(0, 1, params);
+  const bool hash = is_final(params) && params.text("compare") == "contents";
+  auto share = data::share_of(0, 1, params);
+  if (!is_final(params)) share.emplace_back("CHANGING", "1");
   auto far = data::manifest_command(params.text("to"), hash, share);
   far.host = target_of(params).name;
   const auto results = procedure.run_all({data::manifest_command(params.text("from"), hash, share), far});
@@ -146,9 +150,19 @@ Comparison compare(Procedure& procedure) {
   return comparison;
 }
 
+std::string place_of_copy(const Params& params) {
+  return fmt::format("{}:{}", target_of(params).name, params.text("to"));
+}
+
+void refuse_extra_files(Procedure& procedure, const Words& extra) {
+  if (extra.empty()) return;
+  procedure.fail(fmt::format("{} holds {} that the source does not: {}", place_of_copy(procedure.params()),
+                             count_of(extra.size(), "file"), first_few(extra)),
+                 "A job could resume from them. Remove them, or set `extra` to delete or keep.");
+}
+
 void prove_equal(Procedure& procedure, const std::optional<Accounts>& accounts) {
   const Params& params = procedure.params();
-  const auto place = fmt::format("{}:{}", target_of(params).name, params.text("to"));
   auto comparison = compare(procedure);
   if (!comparison.differing.empty() && join(comparison.differing, " ").size() < kMostResentBytes) {
     procedure.report(Severity::warning,
@@ -160,13 +174,10 @@ void prove_equal(Procedure& procedure, const std::optional<Accounts>& accounts) 
   if (comparison.source.empty())
     procedure.fail(fmt::format("{} holds no files", params.text("from")), "Check the path, and that it is mounted.");
   if (!comparison.differing.empty())
-    procedure.fail(fmt::format("the copy at {} differs from the source in {}: {}", place,
+    procedure.fail(fmt::format("the copy at {} differs from the source in {}: {}", place_of_copy(params),
                                count_of(comparison.differing.size(), "file"), first_few(comparison.differing)),
                    "Stop whatever writes at either end, check the storage, and run the step again.");
-  if (!comparison.extra.empty() && params.text("extra") != "keep")
-    procedure.fail(fmt::format("{} holds {} that the source does not: {}", place,
-                               count_of(comparison.extra.size(), "file"), first_few(comparison.extra)),
-                   "A job could resume from them. Remove them, or set `extra` to delete or keep.");
+  if (params.text("extra") != "keep") refuse_extra_files(procedure, comparison.extra);
   procedure.measure("files", static_cast<double>(comparison.source.size()));
   procedure.measure("bytes", static_cast<double>(data::bytes_in(comparison.source)));
   procedure.measure("digest", data::digest_of(comparison.source));
@@ -187,6 +198,7 @@ void copy(Procedure& procedure) {
   procedure.run_tool("mkdir", Effect::idempotent, accounts ? as_user(accounts->writer, mkdir) : mkdir,
                      fmt::format("Let {} write to `to` on the target.", accounts ? accounts->writer : "this account"),
                      target_of(params).name);
+  if (checks_extra_first(params)) refuse_extra_files(procedure, compare(procedure).extra);
   const Time begun = procedure.now();
   transfer(procedure, accounts, {});
   procedure.measure("seconds", seconds_in(procedure.now() - begun));
@@ -205,7 +217,8 @@ std::optional<Error> check(const Params& params) {
 }
 
 Words programs(const Params& params) {
-  return is_final(params) ? Words{params.text("tool"), "python3"} : Words{params.text("tool")};
+  return is_final(params) || checks_extra_first(params) ? Words{params.text("tool"), "python3"}
+                                                        : Words{params.text("tool")};
 }
 
 Words target_programs(const Params& params, std::string_view /*parameter*/) {
@@ -237,6 +250,10 @@ Kind data_copy_kind() {
             .help = "what to do about files that only the target has",
             .fallback = "refuse",
             .choices = {"refuse", "keep", "delete"}},
+           {.name = "check_extra",
+            .type = ParamType::flag,
+            .help = "bulk: first fail on such files where the final pass would",
+            .fallback = false},
            {.name = "tool", .help = "the copying tool", .fallback = "rsync", .choices = {"rsync", "rclone"}},
            {.name = "address",
             .help = "rsync: [USER@]HOST by which the source reaches the target; else the inventory's"},

@@ -1,7 +1,7 @@
 """Lists share $SHARE of $SHARES of the files at $ROOT as `HASH SIZE NAME` lines, then `end COUNT`.
 
 Names are percent-encoded. HASH is SHA-256, or `-` unless $HASH is set. A link is listed by where it points, unless
-$FOLLOW_LINKS is set.
+$FOLLOW_LINKS is set. With $CHANGING, only the names count, and what vanishes meanwhile is no error.
 """
 from __future__ import annotations
 
@@ -14,7 +14,8 @@ from urllib.parse import quote
 
 def files_below(folder: bytes) -> Iterator[bytes]:
     def refuse(error: OSError) -> None:
-        raise error
+        if not (os.environ.get("CHANGING") and isinstance(error, FileNotFoundError)):
+            raise error
 
     for parent, folders, files in os.walk(folder, onerror=refuse):
         folders[:] = [name for name in folders if name != b".migrate-partial"]
@@ -25,6 +26,8 @@ def files_below(folder: bytes) -> Iterator[bytes]:
 
 
 def describe(path: bytes) -> str:
+    if os.environ.get("CHANGING"):
+        return "- 0"
     if os.path.islink(path) and not os.environ.get("FOLLOW_LINKS"):
         return f"link:{quote(os.readlink(path))} 0"
     if not os.environ.get("HASH"):
@@ -41,7 +44,7 @@ def print_manifest() -> None:
     root = os.path.realpath(os.environb[b"ROOT"])
     base, paths = (root, list(files_below(root))) if os.path.isdir(root) else (os.path.dirname(root), [root])
     # Dealt out largest first, so that the shares take about equally long.
-    paths.sort(key=lambda path: (-os.lstat(path).st_size, path))
+    paths.sort(key=lambda path: (0 if os.environ.get("CHANGING") else -os.lstat(path).st_size, path))
     share = paths[int(os.environ["SHARE"])::int(os.environ["SHARES"])]
     with ThreadPoolExecutor(int(os.environ["THREADS"])) as pool:
         for path, description in zip(share, pool.map(describe, share)):

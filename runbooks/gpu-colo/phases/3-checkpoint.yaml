@@ -35,7 +35,7 @@ steps:
     for_each: ${{ vars.jobs }}
     item_defaults: ${{ vars.job_defaults }}
     uses: data.copy
-    with: {<<: *copy, pass: bulk}
+    with: {<<: *copy, pass: bulk, check_extra: true}
     sudo: ${{ vars.copy.as_owners }}
     timeout: ${{ vars.copy.timeout }}
 

@@ -75,6 +75,15 @@ TEST_F(DataCopy, RemovesNothingUnasked) {
   must_run(shell_, "test -e 'to/new/a b'");
 }
 
+TEST_F(DataCopy, ABulkPassFindsLeftoversOnlyWhenAsked) {
+  shell_.write("to/new/step-9", "from an earlier attempt");
+  EXPECT_THAT(shell_.drive(copying(R"(, "pass": "bulk", "check_extra": true)")).errors(),
+              HasSubstr("holds 1 file that the source does not: step-9"));
+  must_run(shell_, "test ! -e 'to/new/a b'");
+  EXPECT_EQ(shell_.drive(copying(R"(, "pass": "bulk")")).errors(), "");
+  EXPECT_EQ(shell_.drive(copying(R"(, "pass": "bulk", "check_extra": true, "extra": "keep")")).errors(), "");
+}
+
 TEST_F(DataCopy, ReportsProgressAndTheToolsComplaint) {
   const auto bulk = fmt::format(R"(, "pass": "bulk", "progress_file": "{}/progress")", shell_.folder());
   EXPECT_EQ(shell_.drive(copying(bulk)).errors(), "");
