@@ -19,6 +19,10 @@ namespace {
 
 // How long a running job gets when its log has never shown training, and most likely never will.
 constexpr Duration kWaitForSilentJob = std::chrono::minutes(2);
+// A job that cannot go on often dies just after its first step, as when its memory runs out. So it must log again at a
+// later look, or else outlast the longer time, since some log only every few minutes.
+constexpr Duration kSoonestSecondLook = std::chrono::seconds(5);
+constexpr Duration kLatestSecondLook = std::chrono::minutes(1);
 
 const training::LogReader& loss_reader() {
   static const training::LogReader reader{
@@ -42,7 +46,9 @@ bool shows_changing_losses(std::string_view text) {
   return false;
 }
 
-struct Proven {};
+struct Proven {
+  std::string note;
+};
 struct NotYet {
   std::string why;
 };
@@ -52,8 +58,12 @@ class TrainingJudge {
  public:
   explicit TrainingJudge(Procedure& procedure) : procedure_(procedure) {}
 
-  Verdict judge(const ExpectedTraining& expected, const Job* now) {
+  Verdict judge(const ExpectedTraining& expected, const Job* now, bool is_last_look) {
     const Job& job = expected.job;
+    const auto proof = proofs_.find(job.address());
+    // One that is proven is watched for as long as any other is awaited. It may also finish meanwhile.
+    const bool is_well = now != nullptr && (now->running() || now->state == "COMPLETING" || now->state == "COMPLETED");
+    if (proof != proofs_.end() && is_well) return proof->second;
     if (now == nullptr) return NotTraining{job, "it has ended, and Slurm has forgotten it", true};
     if (now->held())
       return NotTraining{job, fmt::format("it is held ({})", printable(now->reason)), true,
@@ -62,14 +72,16 @@ class TrainingJudge {
                                      job.address())};
     if (now->state == "PENDING") {
       running_since_.erase(job.address());
-      if (job.running()) return NotTraining{job, "it has gone back to the queue", true};
+      if (job.running() || first_signs_.contains(job.address()))
+        return NotTraining{job, "it has gone back to the queue", true};
       return NotYet{fmt::format("it is still PENDING ({})", printable(now->reason))};
     }
     if (!now->running() && !now->ended()) return NotYet{"it is " + now->state};
     // A job that was restarted near its end may have finished between two looks.
     const bool finished = now->state == "COMPLETED" && !job.running();
     if (now->ended() && !finished) return NotTraining{job, "it is " + now->state, true};
-    Verdict verdict = judge_log(expected, *now);
+    Verdict verdict = judge_log(expected, *now, finished || is_last_look);
+    if (const auto* proven = std::get_if<Proven>(&verdict)) proofs_.emplace(job.address(), *proven);
     if (finished && std::holds_alternative<NotYet>(verdict))
       return NotTraining{job, "it has ended without logging a step", true};
     return verdict;
@@ -87,7 +99,15 @@ class TrainingJudge {
                       "If it has a checkpoint, stop it before it saves over that, and have its script resume from it.");
   }
 
-  Verdict judge_log(const ExpectedTraining& expected, const Job& now) {
+  // `progress` is any text that changes when the job logs more.
+  bool has_kept_going(const Job& job, const std::string& progress) {
+    const Sign& first = first_signs_.try_emplace(job.address(), Sign{procedure_.now(), progress}).first->second;
+    const Duration since = procedure_.now() - first.time;
+    return since >= (progress == first.progress ? kLatestSecondLook : kSoonestSecondLook);
+  }
+
+  Verdict judge_log(const ExpectedTraining& expected, const Job& now, bool is_last_look) {
+    const NotYet too_soon{"it has only just begun to train"};
     if (expected.log_trouble) return NotTraining{now, "it runs, but " + *expected.log_trouble};
     const auto place = expected.log.place_for(now);
     const auto log = training::read_log_since(procedure_, place, expected.mark, expected.log.reader);
@@ -96,15 +116,15 @@ class TrainingJudge {
     if (log->divergence && !log->recovered) return NotTraining{now, *log->divergence};
     if (std::max(log->steps.size(), log->losses.size()) >= expected.steps_needed) {
       const std::string at = log->steps.empty() ? "" : fmt::format(", at step {}", log->steps.back().number);
-      procedure_.report(Severity::note, fmt::format("{} trains again{}", now.label(), at));
+      if (!has_kept_going(now, fmt::format("{} {}", log->losses.size(), at)) && !is_last_look) return too_soon;
       warn_of_a_fresh_start(expected, now, *log);
-      return Proven{};
+      return Proven{fmt::format("{} trains again{}", now.label(), at)};
     }
     if (expected.shown != Shown::steps) {
       const auto losses = training::excerpt_since(procedure_, place, expected.mark, loss_reader());
       if (losses && shows_changing_losses(losses->text)) {
-        procedure_.report(Severity::note, fmt::format("{} logs new losses", now.label()));
-        return Proven{};
+        if (!has_kept_going(now, losses->text) && !is_last_look) return too_soon;
+        return Proven{fmt::format("{} logs new losses", now.label())};
       }
     }
     const std::string logs = printable(join(place.paths, " and "));
@@ -116,8 +136,16 @@ class TrainingJudge {
                        "it trains, `migrate resolve` the step with `--outcome retry`, and roll back again."};
   }
 
+  struct Sign {
+    Time time;
+    std::string progress;
+  };
+
   Procedure& procedure_;
+  // All by the job's address.
   std::map<std::string, Time> running_since_;
+  std::map<std::string, Sign> first_signs_;
+  std::map<std::string, Proven> proofs_;
 };
 
 }  // namespace
@@ -169,23 +197,30 @@ std::vector<NotTraining> await_training(Procedure& procedure, std::vector<Expect
   TrainingJudge judge(procedure);
   std::vector<NotTraining> failures;
   while (!expected.empty()) {
+    const bool is_last_look = procedure.now() >= deadline;
     const Jobs queue = list_jobs(procedure, owner_of(jobs));
-    std::vector<ExpectedTraining> undecided;
+    Names notes;
     std::vector<NotTraining> late;
+    std::vector<ExpectedTraining> watched;
     for (auto& one : expected) {
+      const Verdict verdict = judge.judge(one, find_job(queue, one.job), is_last_look);
       std::visit(
-          Overloaded{[](const Proven&) {}, [&](const NotTraining& failure) { failures.push_back(failure); },
+          Overloaded{[&](const Proven& proven) { notes.push_back(proven.note); },
+                     [&](const NotTraining& failure) { failures.push_back(failure); },
                      [&](const NotYet& not_yet) {
                        late.push_back({one.job, fmt::format("after {} {}", format_duration(limit), not_yet.why)});
-                       undecided.push_back(std::move(one));
                      }},
-          judge.judge(one, find_job(queue, one.job)));
+          verdict);
+      if (!std::holds_alternative<NotTraining>(verdict)) watched.push_back(std::move(one));
     }
-    expected = std::move(undecided);
-    if (!expected.empty() && !procedure.wait_until(deadline)) {
-      append(failures, late);
-      break;
+    expected = std::move(watched);
+    if (!late.empty() && !is_last_look) {
+      procedure.wait_until(deadline);
+      continue;
     }
+    for (auto& note : notes) procedure.report(Severity::note, std::move(note));
+    append(failures, late);
+    break;
   }
   return failures;
 }

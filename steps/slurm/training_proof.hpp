@@ -9,8 +9,8 @@
 #include "steps/slurm/job_record.hpp"
 #include "steps/workload/log_on_host.hpp"
 
-// Proves that a job trains again: it logs a new step. RUNNING alone is also what a job shows while it fails to load
-// its checkpoint, so that is no proof.
+// Proves that a job trains again: it logs a new step, and keeps going. RUNNING alone is also what a job shows while it
+// fails to load its checkpoint, so that is no proof.
 namespace migrate::steps::slurm {
 
 // How to read a job's log, and where it is besides the batch script's output.

@@ -290,6 +290,13 @@ class Rollback(InLab):
         self.assertIn(f"job {by_hand.id} is taken to carry it on", migration.bring_back(*jobs))
         self.assertEqual([job.states() for job in jobs], [["RUNNING"]] * 3)
 
+    def test_a_job_that_dies_just_after_its_first_step_fails_the_rollback(self):
+        job = Job("short-lived", f"srun {TRAIN} --after quits").await_training()
+        migration = Migration(job.checkpoint(after="quits"))
+        migration.run()
+        (job.folder / "cannot-go-on").touch()
+        self.assertRegex(migration.roll_back(expect=FAILED), r"\(short-lived\) of \w+ is not training again")
+
     def test_a_log_of_no_known_form_proves_training_by_its_losses(self):
         reworded = "while read -r _ step _; do echo \"[$step] loss 2.${step%/}\"; done"
         job = Job("own-form", f"srun {TRAIN} | {reworded}").await_training()

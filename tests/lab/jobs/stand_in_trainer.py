@@ -66,6 +66,9 @@ def train(rank):
         if rank == 0:
             print(f" iteration {step:8}/ 1000000 | elapsed time per iteration (ms): 200.0 | lm loss: 1.0E+00 |",
                   flush=True)
+        if (options.folder / "cannot-go-on").exists():
+            time.sleep(2)
+            sys.exit("out of memory")
         if step == options.save_at or (options.save_if and options.save_if.exists()):
             save(step, rank)
             if options.save_if:

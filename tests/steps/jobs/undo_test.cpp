@@ -184,6 +184,19 @@ TEST(Undo, NeverTakesRunningAloneForTraining) {
   EXPECT_EQ(errors("[1/9] train_loss 2.51\n[2/9] train_loss 2.43\n[3/9] train_loss 2.40\n"), "");
 }
 
+TEST(Undo, OneStepIsNoProofUntilTheJobHasKeptGoing) {
+  const auto held = run(kHolds, states({job(), kHeld}));
+  const auto crashed = job({.state = "FAILED", .restarts = 1});
+  EXPECT_THAT(undo(kHolds, {held.results}, states({kHeld, kRestarted, kRestarted, crashed})).errors(),
+              HasSubstr("is not training again: it is FAILED"));
+  // A job that logs seldom has to outlast a minute instead.
+  const auto seldom = undo(kHolds, {held.results}, states({kHeld, kRestarted}));
+  EXPECT_EQ(seldom.errors(), "");
+  Duration waited{0};
+  for (const Wait& wait : seldom.waits) waited += wait.duration;
+  EXPECT_GE(waited, std::chrono::seconds(30)) << "the commands take the rest of it";
+}
+
 TEST(Undo, OfADrainReadsTheLogAsTheJobsDefaultsSay) {
   const auto use = trial("slurm.drain", R"j({"keep": ["llm"], "job_defaults": {"log_pattern": "it (.+) in (.+)"}})j");
   const auto log = printed(R"({"files": [], "text": "it 5 in 2\n"})");
