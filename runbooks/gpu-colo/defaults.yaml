@@ -257,3 +257,5 @@ handover:
   route_traffic_back: "" # what a rollback runs
   release_cloud: ""
   soak: 7d # between routing the traffic and releasing the cloud
+  may_have_ended: null # the colocation's ids of moved jobs that are no longer wanted
+  abandon: null # the cloud's ids of jobs that have not moved, and may be lost with it

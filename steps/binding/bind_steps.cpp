@@ -91,11 +91,14 @@ class StepBinder {
       return diagnostics_.error(uses.place, fmt::format("unknown step kind '{}'", uses.kind),
                                 nearest_or_all(uses.kind, names_of(all_kinds()), "The kinds"));
     }
-    if (notes_.effect && step_.effect != kind->effect) {
+    // A read that is called idempotent is measured once, which suits one whose host is about to go.
+    const bool reads_once = notes_.effect && kind->effect == Effect::read && step_.effect == Effect::idempotent &&
+                            kind->soak_time == nullptr;
+    if (notes_.effect && step_.effect != kind->effect && !reads_once) {
       diagnostics_.error(*notes_.effect, fmt::format("the effect of {} is '{}'", kind->name, name_of(kind->effect)),
                          "A built-in kind declares its own. Leave 'effect' out.");
     }
-    step_.effect = kind->effect;
+    if (!reads_once) step_.effect = kind->effect;
     if (step_.undo && (kind->effect == Effect::read || kind->undo)) {
       diagnostics_.error(notes_.undo, fmt::format("'undo' does not go with {}, which {}", kind->name,
                                                   kind->undo ? "has its own" : "changes nothing"));

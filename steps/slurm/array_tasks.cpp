@@ -47,6 +47,28 @@ std::int64_t task_count(std::string_view tasks) {
   return count;
 }
 
+Names tasks_in(std::string_view tasks) {
+  constexpr std::int64_t kLargestArray = 4'000'001;  // Slurm's own limit
+  Names each;
+  if (task_count(tasks) > kLargestArray) return each;
+  for (const auto& range : ranges_in(tasks))
+    for (auto task = range.first; task <= range.last; task += range.step) each.push_back(std::to_string(task));
+  return each;
+}
+
+std::string fold_tasks(const Names& tasks) {
+  std::vector<TaskRange> ranges;
+  for (const auto& task : tasks) {
+    const auto number = parse_integer(task).value_or(0);
+    if (ranges.empty() || number != ranges.back().last + 1) ranges.push_back({number});
+    ranges.back().last = number;
+  }
+  Names parts;
+  for (const auto& [first, last, step] : ranges)
+    parts.push_back(first == last ? std::to_string(first) : fmt::format("{}-{}", first, last));
+  return join(parts, ",");
+}
+
 std::optional<std::string> with_array_size(std::string_view script, std::string_view all_tasks) {
   static const Pattern shell_and_comments(R"(\A#!.*\b(?:ba|da|z|k)?sh\b.*\n(?:[ \t]*(?:#.*)?\n)*)");
   const auto head = shell_and_comments.search(script);

@@ -43,7 +43,7 @@ std::string script_to_submit(const JobRecord& record) {
 }
 
 Words sbatch_options(const JobRecord& record, const Mark& mark) {
-  static const Pattern earlier_marks(R"( ?\bmigrate-(from-\S+|again-\S+|\d+)\b)");
+  static const Pattern earlier_marks(R"( ?\bmigrate-(from-\S+|again-\S+|moved|\d+)\b)");
   Words words;
   for (Options options : record.components) {
     const std::string comment = earlier_marks.erased_from(value_of(options, "comment")) + " " + mark.word;

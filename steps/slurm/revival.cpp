@@ -67,7 +67,7 @@ Jobs still_held(Procedure& procedure, const StoppedJobs& stopped, const Jobs& qu
     const Job* now = job_or_successor(queue, before, stopped.queue);
     if (now == nullptr || now->ended()) {
       ended.push_back(fmt::format("{} of {} is {}", before.label(), before.user, now == nullptr ? "gone" : now->state));
-    } else if (now->held() && !before.held() && now->whole_id() == before.whole_id()) {
+    } else if (now->held() && !before.held() && (now->whole_id() == before.whole_id() || was_submitted_by_undo(*now))) {
       held.push_back(*now);
     }
   }

@@ -7,16 +7,12 @@
 #include "inventory/node_set.hpp"
 
 namespace migrate::steps::slurm {
-namespace {
 
-// The id of the job in whose place submit_again() submitted this one, by the mark in its comment; else empty.
 std::string replaced_id(const Job& job) {
   static const Pattern mark(R"(\bmigrate-again-(?:\S*-)?(\d+)(_\d+)*( |$))");
   const auto match = mark.search(job.comment);
   return match ? std::string((*match)[1]) : "";
 }
-
-}  // namespace
 
 const Job* job_or_successor(const Jobs& queue, const Job& job, const Jobs& earlier) {
   const Job* latest = nullptr;

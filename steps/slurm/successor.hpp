@@ -18,6 +18,9 @@ std::vector<const Job*> new_namesakes(const Jobs& queue, const Job& job, const J
 std::string taken_for(const Job& successor, const Job& job);
 inline constexpr const char* kUnlessAnotherRun = "If it is another run, its owner must submit the first one again.";
 
+// The id of the job in whose place submit_again() submitted this one, by the mark in its comment; else empty.
+std::string replaced_id(const Job& job);
+
 bool is_namesake(const Job& other, const Job& job);
 bool was_submitted_by_undo(const Job& job);
 bool was_submitted_by(const Job& other, const Job& job);  // from one of its nodes

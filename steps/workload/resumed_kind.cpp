@@ -7,6 +7,7 @@
 #include "inventory/node_set.hpp"
 #include "steps/common/numbers.hpp"
 #include "steps/nccl/debug_format.hpp"
+#include "steps/slurm/job_health.hpp"
 #include "steps/workload/log_params.hpp"
 #include "steps/workload/progress.hpp"
 #include "steps/workload/saved_steps.hpp"
@@ -61,6 +62,18 @@ std::size_t timed_steps(const Params& params, const TrainingLog& log) {
   return timing ? timing->judged.size() : 0;
 }
 
+// A log that has stopped looks the same whether its job is slow or dead. True once no more lines can come.
+bool has_completed(const TaskLog& task) {
+  if (!task.params().has("job_id")) return false;
+  const slurm::Health health = slurm::health_of(task.procedure(), task.params().text("job_id"));
+  if (health.state == slurm::Health::State::dead)
+    task.procedure().fail(health.words,
+                          fmt::format("Read {}, and mend the cause. Then `migrate redo` the step that submitted "
+                                      "it, which leaves the jobs that run alone.",
+                                      printable(task.place().paths.back())));
+  return health.state == slurm::Health::State::completed;
+}
+
 struct Observed {
   TrainingLog log;
   nccl::Transports transports;
@@ -82,7 +95,7 @@ Observed await_steps(const TaskLog& task, const Progress& before, Time deadline)
   reader.saved = saved_step_of(params, task.task());
   reader.saved_batches = saved_step(task) * params.integer("batches_per_step");
   const auto steps_needed = static_cast<std::size_t>(params.integer("min_steps"));
-  while (true) {
+  for (bool is_whole = false;;) {
     const auto excerpt = excerpt_since(procedure, task.place(), LogMark{}, reader);
     if (!excerpt) {
       task.lacks(excerpt.error().message, kMakeLogReadable);
@@ -95,7 +108,11 @@ Observed await_steps(const TaskLog& task, const Progress& before, Time deadline)
     const auto timed = timed_steps(params, log);
     const bool has_steps = timed >= steps_needed || log.has_estimated_steps;
     const bool enough = has_steps && (!logs_loss || log.losses.size() >= kLossesWanted);
-    if ((!enough || loss_is_in_doubt(params, log, before)) && procedure.wait_until(deadline)) continue;
+    if (!is_whole) {
+      is_whole = has_completed(task);
+      const bool wants_more = !enough || loss_is_in_doubt(params, log, before);
+      if (wants_more && (is_whole || procedure.wait_until(deadline))) continue;
+    }
 
     if (!log.shows_training()) {
       task.lacks(why_no_steps(task.place(), *excerpt), kNameTheLog);
@@ -252,6 +269,8 @@ std::optional<Error> check(const Params& params) {
     return error;
   if (params.number("loss_within") < 0 || params.number("step_time_within") < 0)
     return Error{"'loss_within' and 'step_time_within' cannot be negative"};
+  if (params.has("job_id") && !parse_integer(params.text("job_id")))
+    return Error{"'job_id' must be the id of one whole job, such as 12"};
   if (auto error = check_resumes_from(params)) return error;
   if (auto error = check_task_logs(params)) return error;
   return check_reader(params);
@@ -261,6 +280,7 @@ std::vector<ParamSpec> params() {
   auto specs = job_log_params();
   append(specs,
          {resumes_from_param("the log must begin there"),
+          {.name = "job_id", .help = "the job in Slurm, which must then be alive or have completed"},
           {.name = "batches_per_step",
            .type = ParamType::integer,
            .help = "for Lightning, whose bar counts batches: its accumulate_grad_batches",

@@ -8,6 +8,7 @@
 #include "steps/slurm/batch_script.hpp"
 #include "steps/slurm/job_description.hpp"
 #include "steps/slurm/job_fate.hpp"
+#include "steps/slurm/job_health.hpp"
 #include "steps/slurm/job_selection.hpp"
 #include "steps/slurm/log_pattern.hpp"
 #include "steps/slurm/site_mapping.hpp"
@@ -53,6 +54,17 @@ const Target batch_script("batch-script", [](std::string_view input) {
 
 const Target fate("slurm-fate", [](std::string_view input) {
   if (fate_in(input, {.id = "9", .listed_id = "7_3"})) require(contains(input, "7_"), "a fate is the job's own");
+});
+
+const Target accounting("slurm-accounting", [](std::string_view input) {
+  for (const auto& entry : parse_accounting(input).entries)
+    require(parse_integer(entry.job) && !entry.state.empty(), "a job has an id and a state");
+});
+
+const Target tasks("slurm-tasks", [](std::string_view input) {
+  if (task_count(input) > 10'000) return;
+  const auto each = tasks_in(input);
+  require(tasks_in(fold_tasks(each)) == each, "folding keeps the tasks");
 });
 
 const Target record("slurm-record", [](std::string_view input) {

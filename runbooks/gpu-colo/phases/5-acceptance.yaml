@@ -46,18 +46,31 @@ steps:
     estimate: 30m
 
   # On a slow cluster the jobs stay off the nodes, which the next measurement needs.
-  - id: resume-jobs
-    title: Resume each job from its checkpoint
-    hosts: login
+  - id: depart
+    title: Each job is still held in the cloud, and is marked there as moved
+    hosts: cloud_login
     when: &fast-enough
       value: workload.step_time_s
       baseline: cloud-workload.step_time_s
       within: ${{ vars.tolerance.block }}
     for_each: ${{ vars.jobs }}
     item_defaults: ${{ vars.job_defaults }}
-    uses: slurm.submit
+    uses: slurm.depart
     with:
       record: ${{ steps.record-jobs.record }}
+      as_owner: ${{ vars.as_owners }}
+      script: ${{ item.script }}
+    sudo: ${{ vars.sudo }}
+
+  - id: resume-jobs
+    title: Resume each job from its checkpoint
+    hosts: login
+    when: *fast-enough
+    for_each: ${{ vars.jobs }}
+    item_defaults: ${{ vars.job_defaults }}
+    uses: slurm.submit
+    with:
+      record: ${{ steps.depart.record }}
       job: ${{ item.name }}
       as_owner: ${{ vars.as_owners }}
       user: ${{ item.user }}
@@ -85,6 +98,7 @@ steps:
     item_defaults: ${{ vars.job_defaults }}
     uses: workload.resumed
     with:
+      job_id: ${{ steps.resume-jobs.job_id }}
       log: ["${{ steps.resume-jobs.log }}", "${{ steps.resume-jobs.error_log }}"]
       task_logs: ${{ steps.resume-jobs.task_logs }}
       required: ${{ vars.require_logs }}

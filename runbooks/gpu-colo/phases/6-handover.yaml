@@ -6,14 +6,23 @@ title: Hand over, and release the cloud
 owner: platform
 requires: [monitoring, recovery, hardware, network, acceptance]
 steps:
+  - id: queued-depart
+    title: The queued jobs are still held in the cloud, and are marked there as moved
+    hosts: cloud_login
+    when: &queued {value: vars.queued.move, equals: true}
+    uses: slurm.depart
+    with:
+      record: ${{ steps.find-queued.record }}
+    sudo: ${{ vars.sudo }}
+
   # Not before now, because they would have taken the nodes from the measurements and from the running jobs.
   - id: submit-queued
     title: Submit the jobs that were queued in the cloud
     hosts: login
-    when: {value: vars.queued.move, equals: true}
+    when: *queued
     uses: slurm.submit
     with:
-      record: ${{ steps.find-queued.record }}
+      record: ${{ steps.queued-depart.record }}
       options: ${{ vars.queued.options }}
       mapping: ${{ vars.mapping }}
       copied: ["${{ vars.jobs }}", "${{ vars.datasets }}"]
@@ -194,6 +203,28 @@ steps:
       allow_empty: true
     expect:
       - {id: still-quiet, value: soak.series, equals: 0}
+
+  # These two guard the release. As reads they could be measured again after it, when the cloud is gone.
+  - id: jobs-alive
+    title: Each moved job still runs, or has finished its work
+    hosts: login
+    effect: idempotent
+    for_each: ${{ vars.jobs }}
+    uses: slurm.alive
+    with:
+      job_id: ${{ steps.resume-jobs.job_id }}
+      may_have_ended: ${{ vars.handover.may_have_ended }}
+    sudo: ${{ vars.sudo }}
+
+  - id: cloud-vacated
+    title: No job is left in the cloud
+    hosts: cloud_login
+    effect: idempotent
+    uses: slurm.vacated
+    with:
+      partitions: ${{ vars.slurm.cloud_partitions }}
+      abandon: ${{ vars.handover.abandon }}
+    sudo: ${{ vars.sudo }}
 
   - id: release-cloud
     title: Release the cloud's nodes and storage

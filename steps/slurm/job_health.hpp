@@ -1,0 +1,30 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "steps/common/procedure.hpp"
+#include "steps/slurm/queue_entry.hpp"
+
+// What has become of a job that was submitted, however long ago.
+namespace migrate::steps::slurm {
+
+struct Health {
+  enum class State { running, queued, completed, dead };  // dead: also where Slurm cannot say
+  State state = State::dead;
+  std::string words;  // "job 12 (llama) of ana is FAILED"
+};
+
+// A job that has ended badly lives on in a later one with its owner, name and folder, as in a chain of resubmissions.
+// An array is as well as its worst task.
+Health health_of(Procedure& procedure, const std::string& job_id);
+
+struct Accounted {
+  Queue entries;
+  std::string first_submitted;  // as sacct's --starttime takes it
+};
+
+// From sacct's lines of JobID, State, User, Submit, JobName and WorkDir, with the unit separator between them.
+Accounted parse_accounting(std::string_view text);
+
+}  // namespace migrate::steps::slurm

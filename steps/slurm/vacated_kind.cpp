@@ -1,0 +1,86 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+
+#include "base/lists.hpp"
+#include "base/text.hpp"
+#include "steps/slurm/cluster.hpp"
+#include "steps/slurm/departure.hpp"
+
+namespace migrate::steps {
+namespace {
+
+using namespace slurm;
+
+bool is_in(const Job& job, const std::vector<Partition>& partitions) {
+  return std::ranges::any_of(split(job.partition, ','), [&](std::string_view name) {
+    return std::ranges::find(partitions, name, &Partition::name) != partitions.end();
+  });
+}
+
+// PrivateData hides other people's jobs from squeue without a word, so an empty list would prove nothing.
+void refuse_a_partial_view(Procedure& procedure) {
+  const std::string config = procedure.run_tool("config", Effect::read, {"scontrol", "show", "config"}, kCheckSlurm);
+  const auto setting = [&](std::string_view name) {
+    for (const auto line : split_lines(config))
+      if (const auto words = split_words(line); words.size() >= 3 && words[0] == name) return std::string(words[2]);
+    procedure.fail(fmt::format("scontrol does not show {}", name), kCheckSlurm);
+  };
+  if (!has(split(setting("PrivateData"), ','), "jobs")) return;
+  const std::string account(trim(procedure.run_tool("account", Effect::read, {"id", "-un"}, kCheckSlurm)));
+  if (account == "root" || setting("SlurmUser").starts_with(account + "(")) return;
+  const std::string level = procedure.run_tool(
+      "level", Effect::read, {"sacctmgr", "--noheader", "--parsable2", "show", "user", account, "format=AdminLevel"},
+      "PrivateData hides other people's jobs. Give the step `sudo: true`.");
+  if (trim(level) != "Operator" && trim(level) != "Administrator")
+    procedure.fail(fmt::format("PrivateData hides other people's jobs from {}", account),
+                   "Run the step as a Slurm administrator, or with `sudo: true`.");
+}
+
+void prove_vacated(Procedure& procedure) {
+  const Cluster cluster = read_cluster(procedure);
+  refuse_a_partial_view(procedure);
+  std::map<std::string, Job> left;  // by the id of the whole
+  for (const Job& job : cluster.jobs) {
+    if (job.ended() || !job.leads() || !is_in(job, cluster.partitions)) continue;
+    if (!has_departed(job) || job.occupies_nodes()) left.try_emplace(job.whole_id(), job);
+  }
+  const Words abandon = procedure.params().list("abandon");
+  Words abandoned;
+  Words waiting;
+  std::string list;
+  for (const auto& [id, job] : left) {
+    const auto line = fmt::format("job {} ({}) of {} is {}", id, printable(job.name), job.user, job.state);
+    (has(abandon, id) ? abandoned : waiting).push_back(line);
+    list += line + "\n";
+  }
+  procedure.measure("left", static_cast<double>(waiting.size()));
+  procedure.measure("abandoned", static_cast<double>(abandoned.size()));
+  if (!left.empty()) procedure.done().artifacts.push_back({"jobs-left.txt", list});
+  if (!abandoned.empty()) procedure.report(Severity::warning, "given up with this cluster: " + first_few(abandoned));
+  if (!waiting.empty())
+    procedure.fail(
+        fmt::format("{} not moved: {}", count_of(waiting.size(), "job") + (waiting.size() == 1 ? " has" : " have"),
+                    first_few(waiting)),
+        "Have their owners submit them on the new cluster and cancel them here, or list their ids in "
+        "`abandon`. Then run the step again.");
+}
+
+}  // namespace
+
+Kind slurm_vacated_kind() {
+  return {
+      .name = "slurm.vacated",
+      .summary = "Proves that no job is left on the old cluster but those that slurm.depart has marked as moved",
+      .params = {partitions_param(),
+                 {.name = "abandon", .type = ParamType::list, .help = "the ids of jobs that may be lost with it"}},
+      .metrics = {{.name = "left", .better = Better::lower, .help = "jobs that have not moved, less those abandoned"},
+                  {.name = "abandoned", .help = "jobs in `abandon` that are still there"}},
+      .tested_against = "real Slurm 22.05 with slurmdbd",
+      .next = follow<prove_vacated>,
+      .programs = [](const Params&) { return Names{"squeue", "sinfo", "scontrol"}; },
+  };
+}
+
+}  // namespace migrate::steps
