@@ -14,11 +14,25 @@ namespace {
 
 constexpr std::ptrdiff_t kMaxValues = 600'000;
 
+// `ansible-inventory --list` wraps each text that an inventory plugin fetched, such as a cloud instance's address.
+Value unwrapped(const Value& value) {
+  if (const Value* text = value.find("__ansible_unsafe"); text != nullptr && value.entries().size() == 1) return *text;
+  if (value.is_list()) {
+    Value::List items;
+    for (const Value& item : value.items()) items.push_back(unwrapped(item));
+    return items;
+  }
+  if (!value.is_map()) return value;
+  Value::Map entries;
+  for (const auto& [key, entry] : value.entries()) entries.emplace_back(key, unwrapped(entry));
+  return entries;
+}
+
 Value::Map variables_of(const YamlNode& node, Diagnostics& diagnostics) {
   if (!node.is_map() && !node.is_null()) {
     diagnostics.error(node.place, fmt::format("'{}' must be a map of variables", node.key));
   }
-  return value_of(node).entries();
+  return unwrapped(value_of(node)).entries();
 }
 
 // Calls `visit` with the name and the body of each member, whether they are a map, a list of names or one name.

@@ -166,6 +166,14 @@ TEST(Variables, JinjaAndVaultAreRefusedOnlyWhenUsed) {
   EXPECT_TRUE(mentions(error_of(host_variable(host, "rak")), "Did you mean 'rack'?"));
 }
 
+TEST(Variables, LoseTheWrapperThatAnsiblePutsAroundAPluginsText) {
+  const Inventory inventory = loaded("list.json", R"({
+    "_meta": {"hostvars": {"n1": {"ansible_host": {"__ansible_unsafe": "i-0abc"},
+                                  "tags": {"racks": [{"__ansible_unsafe": "a1"}], "none": {}}}}},
+    "gpu": {"hosts": ["n1"], "vars": {"zone": {"__ansible_unsafe": "b"}}}})");
+  EXPECT_EQ(variables(inventory, "n1"), R"({"ansible_host":"i-0abc","tags":{"racks":["a1"],"none":{}},"zone":"b"})");
+}
+
 TEST(Slurm, GivesNodesPartitionsAndAddresses) {
   const Inventory inventory = loaded({{"slurm.conf", R"(SlurmctldHost=head(10.0.0.9)
 PartitionName=train Nodes=h100,cpu1 Default=YES
