@@ -1,5 +1,6 @@
 """The jobs' owners do not stand still during a move: they cancel, submit and crash. The shipped phases lose no job."""
 
+import re
 import unittest
 from pathlib import Path
 
@@ -49,6 +50,7 @@ class Owners(unittest.TestCase):
         self.move.finish("phase3")
         self.move.finish("phase4")
         self.a_rollback_brings_back_a_job_whose_held_copy_was_tidied_away()
+        self.what_the_jobs_saved_in_the_colocation_is_refused_until_it_is_removed()
         self.move.finish("phase3")
         self.move.finish("phase4")
         self.one_jobs_entry_is_mended_while_the_other_trains()
@@ -77,6 +79,16 @@ class Owners(unittest.TestCase):
         self.assertNotRegex(" ".join(self.move.queue(CLOUD, "%r %k")), "Held|migrate-moved")
         self.assertIn("speech for the paper", self.move.queue(CLOUD, "%j %k"))
 
+    def what_the_jobs_saved_in_the_colocation_is_refused_until_it_is_removed(self):
+        said = self.move.migrate("run", "phase3", expect=FAILED)
+        self.assertEqual(self.lab.on(CLOUD, "sinfo --noheader --format=%a").stdout, "up\n")
+        leftovers = [path for user, name, _ in JOBS
+                     for path in self.folder("colo", user, name).glob("checkpoints/*.safetensors")
+                     if not (self.folder("cloud", user, name) / "checkpoints" / path.name).exists()]
+        self.assertRegex(said, f"copy-early failed.*({'|'.join(path.name for path in leftovers)})")
+        for path in leftovers:
+            path.unlink()
+
     def one_jobs_entry_is_mended_while_the_other_trains(self):
         self.lab.on(CLOUD, "scancel --name=evaluate", user="ana")
         self.lab.on(COLO, "touch speech/broken", user="ben")
@@ -91,9 +103,11 @@ class Owners(unittest.TestCase):
         self.move.edit("site.yaml", "name: speech,", "name: speech, options: [--time=90], start_wait: 5m,")
         self.move.edit("site.yaml", "start_wait: 4m", "start_wait: 6m")
         self.move.migrate("amend", "--reason", "speech needs a time limit")
-        self.move.finish("phase3")
-        self.move.migrate("run", "phase4")
+        llm = self.move.queue(COLO, "%j %i %S")
+        said = self.move.migrate("run", "phase2") + self.move.finish("phase3") + self.move.finish("phase4")
+        self.assertEqual(re.findall(r"(\S+) starting", said), ["identity", "queued-identity"])
         self.move.migrate("run", "phase5", "--retry-failed", expect=WAITING)
+        self.assertEqual(self.move.queue(COLO, "%j %i %S")[:1], llm)
         self.assertEqual(self.move.queue(COLO, "%j %T %l")[1], "speech RUNNING 1:30:00")
 
     def a_crash_is_named(self):
