@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/json.hpp"
 #include "base/lists.hpp"
 #include "base/pattern.hpp"
 #include "base/text.hpp"
@@ -9,6 +10,7 @@
 #include "steps/common/sections.hpp"
 #include "steps/data/copy.sh.hpp"
 #include "steps/data/manifest.hpp"
+#include "steps/data/target_folder.sh.hpp"
 
 namespace migrate::steps {
 namespace {
@@ -18,9 +20,8 @@ constexpr std::size_t kMostResentBytes = 100'000;  // of names; one environment 
 
 const Host& target_of(const Params& params) { return *params.hosts("target").front(); }
 bool is_final(const Params& params) { return params.text("pass") == "final"; }
-bool checks_extra_first(const Params& params) {
-  return params.flag("check_extra") && !is_final(params) && params.text("extra") == "refuse";
-}
+bool checks_early(const Params& params) { return params.flag("check_extra") && !is_final(params); }
+bool uses_rsync(const Params& params) { return params.text("tool") == "rsync"; }
 
 std::string login_of(const Params& params) {
   if (params.has("address")) return params.text("address");
@@ -93,8 +94,8 @@ Words rclone_words(const Params& params, bool resend) {
   return words;
 }
 
-// With `resend`, only those files, whatever their sizes and times.
-void transfer(Procedure& procedure, const std::optional<Accounts>& accounts, const Words& resend) {
+// With `resend`, only those files, whatever their sizes and times. False once it has reported a failure.
+bool run_copying_tool(Procedure& procedure, const std::optional<Accounts>& accounts, const Words& resend) {
   const Params& params = procedure.params();
   const auto& tool = params.text("tool");
   Words words =
@@ -109,11 +110,13 @@ void transfer(Procedure& procedure, const std::optional<Accounts>& accounts, con
        .env = {
            {"WORDS", quoted(words)}, {"RESEND", join(resend, " ")}, {"PROGRESS_FILE", params.text("progress_file")}}});
   const auto output = sole_output(result, tool);
-  if (output) return;
+  if (output) return true;
   const auto sections = Sections::read(result, tool);
   const auto* copy = sections ? sections->find("copy") : nullptr;
-  if (copy != nullptr && tool == "rsync" && copy->exit_code == kSourceFilesVanished && !is_final(params))
-    return procedure.report(Severity::note, "some files vanished during the copy, as they do under a running job");
+  if (copy != nullptr && tool == "rsync" && copy->exit_code == kSourceFilesVanished && !is_final(params)) {
+    procedure.report(Severity::note, "some files vanished during the copy, as they do under a running job");
+    return true;
+  }
   std::string detail;
   // rsync's last line only names its exit code; the first says what happened.
   if (copy != nullptr && split_lines(trim(copy->err)).size() > 1)
@@ -121,15 +124,48 @@ void transfer(Procedure& procedure, const std::optional<Accounts>& accounts, con
   static const Pattern percent(R"((\d+%))");
   if (const auto progress = percent.search_all(result.out); !progress.empty())
     detail += fmt::format("; it had reached {}", progress.back()[1]);
-  procedure.fail(output.error().message + detail,
-                 fmt::format("{} must reach {} without a prompt. Running the step again goes on where it stopped.",
-                             procedure.host(), target_of(params).name));
+  procedure.report(Severity::error, output.error().message + detail,
+                   fmt::format("{} must reach {} without a prompt. Running the step again goes on where it stopped.",
+                               procedure.host(), target_of(params).name));
+  return false;
 }
+
+constexpr std::string_view kNewFolder = "new";
+
+// `action` is one of target_folder.sh's. "prepare" gives the folder's mode and group, or kNewFolder.
+std::string on_target_folder(Procedure& procedure, const std::optional<Accounts>& accounts, const std::string& action,
+                             const std::string& access = "") {
+  const Params& params = procedure.params();
+  const Words words{"sh",  "-c", std::string(embedded::steps_data_target_folder_sh), "sh", action, params.text("to"),
+                    access};
+  const auto remedy = fmt::format("Let {} write to `to` on the target.", accounts ? accounts->writer : "this account");
+  return std::string(
+      trim(procedure.run_tool(action + "-folder", Effect::idempotent,
+                              accounts ? as_user(accounts->writer, words) : words, remedy, target_of(params).name)));
+}
+
+void transfer(Procedure& procedure, const std::optional<Accounts>& accounts, const std::string& access) {
+  const Time begun = procedure.now();
+  const bool has_copied = run_copying_tool(procedure, accounts, {});
+  if (has_copied) procedure.measure("seconds", seconds_in(procedure.now() - begun));
+  if (access == kNewFolder && !has_copied) on_target_folder(procedure, accounts, "discard");
+  if (access != kNewFolder && uses_rsync(procedure.params())) on_target_folder(procedure, accounts, "restore", access);
+  procedure.stop_if_failed();
+}
+
+// Empty for a file.
+std::string_view link_of(const data::Entry& entry) {
+  const auto colon = entry.hash.find(':');
+  return colon == std::string::npos ? std::string_view() : std::string_view(entry.hash).substr(colon + 1);
+}
+
+bool dangles(const data::Entry& entry) { return entry.hash.starts_with("dangling:"); }
 
 struct Comparison {
   data::Manifest source;
   Words differing;  // or absent
   Words extra;
+  Words broken_links;  // that lead somewhere only at the source
 };
 
 Comparison compare(Procedure& procedure) {
@@ -137,14 +173,21 @@ Comparison compare(Procedure& procedure) {
   const bool hash = is_final(params) && params.text("compare") == "contents";
   auto share = data::share_of(0, 1, params);
   if (!is_final(params)) share.emplace_back("CHANGING", "1");
+  if (uses_rsync(params)) share.emplace_back("RSYNC_OPTIONS", to_json(Value::list_of(params.list("options"))));
   auto far = data::manifest_command(params.text("to"), hash, share);
   far.host = target_of(params).name;
+  share.emplace_back("SENDING", "1");
   const auto results = procedure.run_all({data::manifest_command(params.text("from"), hash, share), far});
   Comparison comparison{.source = data::read_manifest(procedure, *results[0], procedure.host())};
   auto copy = data::read_manifest(procedure, *results[1], far.host);
   for (const auto& [name, entry] : comparison.source) {
     const auto copied = copy.extract(name);
-    if (copied.empty() || copied.mapped() != entry) comparison.differing.push_back(name);
+    if (!copied.empty() && !link_of(entry).empty() && link_of(entry) == link_of(copied.mapped())) {
+      if (dangles(copied.mapped()) && !dangles(entry))
+        comparison.broken_links.push_back(fmt::format("{} -> {}", name, link_of(entry)));
+    } else if (copied.empty() || copied.mapped() != entry) {
+      comparison.differing.push_back(name);
+    }
   }
   for (const auto& [name, entry] : copy) comparison.extra.push_back(name);
   return comparison;
@@ -161,6 +204,14 @@ void refuse_extra_files(Procedure& procedure, const Words& extra) {
                  "A job could resume from them. Remove them, or set `extra` to delete or keep.");
 }
 
+void refuse_broken_links(Procedure& procedure, const Words& links) {
+  if (links.empty()) return;
+  procedure.fail(fmt::format("{} holds {} to what only the source has: {}", place_of_copy(procedure.params()),
+                             count_of(links.size(), "link"), first_few(links)),
+                 "Copy what they lead to first. Or add to `options` --copy-unsafe-links, which sends that in their "
+                 "place, or an --exclude for them.");
+}
+
 void prove_equal(Procedure& procedure, const std::optional<Accounts>& accounts) {
   const Params& params = procedure.params();
   auto comparison = compare(procedure);
@@ -168,7 +219,8 @@ void prove_equal(Procedure& procedure, const std::optional<Accounts>& accounts) 
     procedure.report(Severity::warning,
                      fmt::format("sent again, because the copy differed: {}", first_few(comparison.differing)),
                      "If nothing was writing to them, suspect the storage or memory at either end.");
-    transfer(procedure, accounts, comparison.differing);
+    run_copying_tool(procedure, accounts, comparison.differing);
+    procedure.stop_if_failed();
     comparison = compare(procedure);
   }
   if (comparison.source.empty())
@@ -178,6 +230,7 @@ void prove_equal(Procedure& procedure, const std::optional<Accounts>& accounts) 
                                count_of(comparison.differing.size(), "file"), first_few(comparison.differing)),
                    "Stop whatever writes at either end, check the storage, and run the step again.");
   if (params.text("extra") != "keep") refuse_extra_files(procedure, comparison.extra);
+  refuse_broken_links(procedure, comparison.broken_links);
   procedure.measure("files", static_cast<double>(comparison.source.size()));
   procedure.measure("bytes", static_cast<double>(data::bytes_in(comparison.source)));
   procedure.measure("digest", data::digest_of(comparison.source));
@@ -194,14 +247,14 @@ void copy(Procedure& procedure) {
                                         "`from` must be a folder that this account can read.");
   if (first.empty() && (is_final(params) || params.text("extra") == "delete"))
     procedure.fail(fmt::format("{} holds no files", params.text("from")), "Check the path, and that it is mounted.");
-  const Words mkdir{"mkdir", "-p", params.text("to")};
-  procedure.run_tool("mkdir", Effect::idempotent, accounts ? as_user(accounts->writer, mkdir) : mkdir,
-                     fmt::format("Let {} write to `to` on the target.", accounts ? accounts->writer : "this account"),
-                     target_of(params).name);
-  if (checks_extra_first(params)) refuse_extra_files(procedure, compare(procedure).extra);
-  const Time begun = procedure.now();
-  transfer(procedure, accounts, {});
-  procedure.measure("seconds", seconds_in(procedure.now() - begun));
+  const std::string access = on_target_folder(procedure, accounts, "prepare");
+  static const Pattern prepared(R"(\A(new|\d+ \d+)\z)");
+  if (!prepared.found_in(access))
+    procedure.fail(fmt::format("the mode of {} could not be read", place_of_copy(params)), "Run the step again.");
+  if (checks_early(params) && params.text("extra") == "refuse" && access != kNewFolder)
+    refuse_extra_files(procedure, compare(procedure).extra);
+  transfer(procedure, accounts, access);
+  if (checks_early(params)) refuse_broken_links(procedure, compare(procedure).broken_links);
   if (is_final(params)) prove_equal(procedure, accounts);
 }
 
@@ -217,8 +270,7 @@ std::optional<Error> check(const Params& params) {
 }
 
 Words programs(const Params& params) {
-  return is_final(params) || checks_extra_first(params) ? Words{params.text("tool"), "python3"}
-                                                        : Words{params.text("tool")};
+  return is_final(params) || checks_early(params) ? Words{params.text("tool"), "python3"} : Words{params.text("tool")};
 }
 
 Words target_programs(const Params& params, std::string_view /*parameter*/) {
@@ -252,7 +304,7 @@ Kind data_copy_kind() {
             .choices = {"refuse", "keep", "delete"}},
            {.name = "check_extra",
             .type = ParamType::flag,
-            .help = "bulk: first fail on such files where the final pass would",
+            .help = "bulk: fail on such files, and on broken links, where the final pass would",
             .fallback = false},
            {.name = "tool", .help = "the copying tool", .fallback = "rsync", .choices = {"rsync", "rclone"}},
            {.name = "address",

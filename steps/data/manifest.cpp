@@ -7,6 +7,7 @@
 #include "base/text.hpp"
 #include "steps/checkpoint/host_program.hpp"
 #include "steps/data/manifest.py.hpp"
+#include "steps/data/selection.py.hpp"
 
 namespace migrate::steps::data {
 
@@ -26,7 +27,8 @@ std::optional<Error> check_threads(const Params& params) {
 Command manifest_command(const std::string& root, bool hash, Variables share) {
   append(share, {{"ROOT", root}, {"HASH", hash ? "1" : ""}});
   append(share, checkpoint::paths_to_read({root}, checkpoint::Reach::all_below));
-  static const std::string script = checkpoint::bundled_reader({{"manifest", embedded::steps_data_manifest_py}});
+  static const std::string script = checkpoint::bundled_reader(
+      {{"selection", embedded::steps_data_selection_py}, {"manifest", embedded::steps_data_manifest_py}});
   return {.key = "manifest", .script = script, .env = std::move(share), .max_output = std::uint64_t{64} << 20};
 }
 

@@ -84,6 +84,52 @@ TEST_F(DataCopy, ABulkPassFindsLeftoversOnlyWhenAsked) {
   EXPECT_EQ(shell_.drive(copying(R"(, "pass": "bulk", "check_extra": true, "extra": "keep")")).errors(), "");
 }
 
+TEST_F(DataCopy, ALinkThatLeadsSomewhereOnlyAtTheSourceFailsUntilItIsFollowed) {
+  shell_.write("store/blob", "weights");
+  must_run(shell_, "cd it*; ln -s ../store/blob file; ln -s ../store folder; ln -s 'a b' inner");
+  for (const char* pass : {"", R"(, "pass": "bulk", "check_extra": true)"})
+    EXPECT_THAT(shell_.drive(copying(pass)).errors(),
+                HasSubstr("holds 2 links to what only the source has: file -> ../store/blob, folder -> ../store"));
+  EXPECT_EQ(shell_.drive(copying(R"(, "options": ["--copy-unsafe-links"])")).errors(), "");
+  must_run(shell_, "cd to/new; grep weights file && grep weights folder/blob && test -L inner");
+  const auto followed = shell_.drive(copying(R"(, "options": ["--copy-links"])"));
+  EXPECT_EQ(followed.errors(), "");
+  EXPECT_EQ(followed.value("bytes"), Reading(30.0));
+}
+
+TEST_F(DataCopy, ALinkThatLeadsNowhereAtTheSourceIsCopiedAsItIs) {
+  must_run(shell_, "cd it*; ln -s pruned last; ln -s . loop");
+  EXPECT_EQ(shell_.drive(copying()).value("files"), Reading(4.0));
+}
+
+TEST_F(DataCopy, ComparesJustTheFilesThatRsyncSends) {
+  for (const char* name : {"x.log", "deep/y.log", "deep/tmp/z", "tmp", "logs/1", "deep/logs/2", "deep/logs/more/3"})
+    shell_.write(std::string("it's from/") + name, "text");
+  for (const std::string pattern : {"*.log", "/*.log", "tmp", "tmp/", "/logs", "logs/*", "deep/*.log", "deep/**",
+                                    "**/z", "/deep/*/[1-2]", "?.log", "ogs", "deep/*/"}) {
+    must_run(shell_, "rm -rf to");
+    const auto outcome = shell_.drive(copying(fmt::format(R"(, "options": ["--exclude={}"])", pattern)));
+    EXPECT_EQ(outcome.errors(), "") << pattern;
+    const auto sent = shell_.run({.key = "count", .host = "local", .script = "find \"$HOME/to\" -type f | wc -l"});
+    EXPECT_EQ(outcome.value("files"), Reading(std::stod(sent.out))) << pattern;
+  }
+}
+
+TEST_F(DataCopy, AFileThatAnotherRuleTakesBackInIsStillCompared) {
+  shell_.write("it's from/x.log", "text");
+  EXPECT_EQ(shell_.drive(copying(R"(, "options": ["--include=x.log", "--exclude", "*.log"])")).value("files"),
+            Reading(3.0));
+}
+
+TEST_F(DataCopy, AFolderThatWasThereKeepsItsModeAndANewOneTakesTheSources) {
+  must_run(shell_, "chmod 700 it*");
+  EXPECT_NE(shell_.drive(copying(R"(, "options": ["--no-such-option"])")).errors(), "");
+  EXPECT_EQ(shell_.drive(copying()).errors(), "");
+  must_run(shell_, "test $(stat -c %a to/new) = 700 && chmod 2775 to/new");
+  EXPECT_EQ(shell_.drive(copying()).errors(), "");
+  must_run(shell_, "test $(stat -c %a to/new) = 2775");
+}
+
 TEST_F(DataCopy, ReportsProgressAndTheToolsComplaint) {
   const auto bulk = fmt::format(R"(, "pass": "bulk", "progress_file": "{}/progress")", shell_.folder());
   EXPECT_EQ(shell_.drive(copying(bulk)).errors(), "");
@@ -99,7 +145,7 @@ TEST_F(DataCopy, ReachesTheTargetAsItsLinkDoes) {
   Trial trial = copying(R"(, "pass": "bulk")");
   trial.vars["colo"] = R"({"ansible_host": "a", "ansible_ssh_host": "b", "ansible_port": 1, "ansible_ssh_port": 2,
                            "ansible_user": "c", "ansible_ssh_user": "d"})";
-  const auto outcome = drive(trial, [](const Command&) { return printed_sections({{"tool", printed("")}}); });
+  const auto outcome = drive(trial, [](const Command&) { return printed_sections({{"tool", printed("new")}}); });
   EXPECT_THAT(env_of(outcome.commands.back(), "WORDS"), testing::AllOf(HasSubstr("here -p 2"), HasSubstr("d@b:/")));
 }
 

@@ -1,0 +1,26 @@
+# shellcheck shell=sh
+# rsync gives the target folder the source's mode and group, which is right only for one that the copy made.
+set -eu
+action=$1 folder=$2
+
+access() { stat --dereference --format='%a %g' "$folder"; }
+
+case $action in
+  prepare)
+    if [ -d "$folder" ]; then access; else
+      mkdir -p "$folder"
+      echo new
+    fi
+    ;;
+  restore)
+    if [ "$(access)" != "$3" ]; then
+      chgrp "${3#* }" "$folder"
+      # With fewer than five digits, chmod leaves a folder's setgid bit on.
+      chmod "0000${3% *}" "$folder"
+    fi
+    ;;
+  discard)
+    # Or the next attempt would take it for one that somebody had set up.
+    rmdir --ignore-fail-on-non-empty "$folder"
+    ;;
+esac
