@@ -85,7 +85,8 @@ class Sifter {
   }
 
   void report_dropped(const JobRecord& record, Fate fate, const Names& tasks) {
-    const std::string which = record.is_array() ? fmt::format("each of the tasks {} of ", fold_tasks(tasks)) : "";
+    const char* noun = tasks.size() == 1 ? "task" : "each of the tasks";
+    const std::string which = record.is_array() ? fmt::format("{} {} of ", noun, fold_tasks(tasks)) : "";
     procedure_.report(
         Severity::warning,
         fmt::format("{}{} of {} {}, and does not move", which, record.label(), record.owner.name, in_words(fate)),
