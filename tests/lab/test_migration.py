@@ -96,8 +96,9 @@ class ShippedRunbook(unittest.TestCase):
         self.assertGreater(moved, first)
         self.cut_over()
         self.accept()
+        (job,) = self.queue("login01", "%i")
         self.compare_losses(moved)
-        self.hand_over()
+        self.hand_over(cancelled=job)
         self.assertIn("later PENDING", self.queue("login01"))
         self.migrate("audit", "verify")
 
@@ -161,10 +162,11 @@ class ShippedRunbook(unittest.TestCase):
         # A job that is being ended may log one more step, which is then trained again.
         self.assertEqual(sorted(set(losses_in(self.cloud / "train.log") + resumed)), losses_in(whole))
 
-    def hand_over(self):
+    def hand_over(self, cancelled):
         released = self.lab.path / "run/shared/released"
         site = self.folder / "site.yaml"
-        site.write_text(site.read_text().replace("{soak: 1s}", f"{{soak: 1s, release_cloud: touch {released}}}"))
+        handover = f"{{soak: 1s, release_cloud: touch {released}, may_have_ended: [{cancelled}]}}"
+        site.write_text(site.read_text().replace("{soak: 1s}", handover))
         for step in ("on-call", "patching", "restore-test", "route-traffic-by-hand"):
             self.assertIn(step, self.migrate("run", "phase6", expect=WAITING))
             self.migrate("attest", "phase6", step, "--reason", "done in the lab")
