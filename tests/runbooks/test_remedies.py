@@ -42,6 +42,7 @@ NOT_ITS_USE = {
     "cloud-empty": {"jobs", "nodes", "trainers"},
     "*identity": {"script", "environment"},
     "hold-queued": {"log_pattern"},
+    "queued-depart": {"as_owner", "script"},  # queued jobs always move with their own scripts
     "*-queued": {"allow_gone", "trainer", "trainers", "log", "pattern", "job", "script", "user", "environment"},
 }
 
