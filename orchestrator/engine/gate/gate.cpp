@@ -8,6 +8,7 @@
 #include "base/text.hpp"
 #include "orchestrator/engine/gate/references.hpp"
 #include "orchestrator/engine/log/codec.hpp"
+#include "orchestrator/engine/plan/guards.hpp"
 
 namespace migrate::engine {
 namespace {
@@ -197,9 +198,10 @@ std::string step_digest(const Situation& situation, const StepPlan& step) {
   for (const PhasePlan* earlier : step.phase.before) {
     evidence += fmt::format("gate {}\n", situation.state.phase(earlier->id()).sign_off.pass.seq);
   }
+  const Names guards = guards_of(step);
   for (const StepPlan& earlier : step.phase.steps) {
     if (&earlier == &step) break;
-    evidence += results_of(situation.state, earlier.id());
+    if (!has(guards, earlier.id())) evidence += results_of(situation.state, earlier.id());
   }
   return sha256(evidence + fmt::format("start {} {}\n", step.id(), situation.state.step(step.id()).last_redo));
 }

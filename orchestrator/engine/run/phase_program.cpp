@@ -5,8 +5,10 @@
 #include <algorithm>
 
 #include "base/text.hpp"
+#include "orchestrator/engine/plan/guards.hpp"
 #include "orchestrator/engine/readiness/blockers.hpp"
 #include "orchestrator/engine/run/refusal.hpp"
+#include "orchestrator/engine/run/rollback_scope.hpp"
 #include "orchestrator/engine/run/step_sequence.hpp"
 
 namespace migrate::engine {
@@ -40,6 +42,22 @@ Remeasured reads_to_repeat(const Situation& situation, const PhasePlan& phase) {
   return remeasured;
 }
 
+// Days may pass between a guard's measurement and the run that takes the approved step.
+Remeasured guards_to_repeat(const Situation& situation, const PhasePlan& phase) {
+  const State& state = situation.state;
+  const auto is_open = [&](const std::string& id) {
+    return std::ranges::any_of(state.attempts, [&](const auto& attempt) { return attempt.second.step == id; });
+  };
+  for (const StepPlan& step : phase.steps) {
+    if (!step.step.irreversible || StepView(situation, step).complete()) continue;
+    if (is_open(step.id()) || !changed_hosts(state, step.id()).empty() || !is_approved(situation, step)) break;
+    Names guards = guards_of(step);
+    std::erase_if(guards, is_open);
+    return {std::move(guards), fmt::format("step {} is approved, and cannot be undone", step.id())};
+  }
+  return {};
+}
+
 class PhaseProgram : public StepSequence {
  public:
   PhaseProgram(const RunContext& run, const PhasePlan& phase) : StepSequence(run, phase, AtFailure::stop) {
@@ -50,6 +68,8 @@ class PhaseProgram : public StepSequence {
       for (const auto& id : ids)
         reopen_gates_that_use(run.recorder, run.plan.step(id), fmt::format("step {} is measured again", id));
     }
+    if (Remeasured again = guards_to_repeat(run.situation(), phase); !again.steps.empty())
+      run.recorder.record({phase.id(), "", std::move(again)});
     resume_open_attempts();
   }
 
