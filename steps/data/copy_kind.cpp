@@ -131,8 +131,10 @@ bool run_copying_tool(Procedure& procedure, const std::optional<Accounts>& accou
 }
 
 constexpr std::string_view kNewFolder = "new";
+constexpr std::string_view kSealed = "sealed ";
 
-// `action` is one of target_folder.sh's. "prepare" gives the folder's mode and group, or kNewFolder.
+// `action` is one of target_folder.sh's. "prepare" gives the folder's mode and group, kNewFolder, or kSealed
+// and the mark's path.
 std::string on_target_folder(Procedure& procedure, const std::optional<Accounts>& accounts, const std::string& action,
                              const std::string& access = "") {
   const Params& params = procedure.params();
@@ -248,6 +250,12 @@ void copy(Procedure& procedure) {
   if (first.empty() && (is_final(params) || params.text("extra") == "delete"))
     procedure.fail(fmt::format("{} holds no files", params.text("from")), "Check the path, and that it is mounted.");
   const std::string access = on_target_folder(procedure, accounts, "prepare");
+  if (access.starts_with(kSealed))
+    procedure.fail(fmt::format("{} is in use there, and is left as it is: a copy could destroy newer checkpoints",
+                               place_of_copy(params)),
+                   fmt::format("To copy it anew, roll back the phase that resumed its job. If no job's work is in "
+                               "it, run rmdir {} there.",
+                               printable(shell_quote(access.substr(kSealed.size())))));
   static const Pattern prepared(R"(\A(new|\d+ \d+)\z)");
   if (!prepared.found_in(access))
     procedure.fail(fmt::format("the mode of {} could not be read", place_of_copy(params)), "Run the step again.");

@@ -36,7 +36,8 @@ class RootSquash(unittest.TestCase):
         verify = {"path": f"{self.home}/step-*", "require": ["model"], "scratch": [], "filesystems": [filesystem]}
         steps = [{"id": "verify", "hosts": "local", "uses": "checkpoint.verify", "with": verify},
                  {"id": "log", "hosts": "local", "uses": "workload.progress",
-                  "with": {"log": f"{self.home}/*.out", "wait": "0s"}}]
+                  "with": {"log": f"{self.home}/*.out", "wait": "0s"}},
+                 {"id": "seal", "hosts": "local", "uses": "data.seal", "with": {"path": f"{self.home}/step-5"}}]
         gate = {"criteria": [{"id": "read", "value": "log.last_step", "equals": 5}]}
         (self.folder / "inventory.ini").write_text(f"local migrate_spool={self.folder}/spool\n")
         (self.folder / "migration.yaml").write_text(json.dumps({
@@ -44,6 +45,7 @@ class RootSquash(unittest.TestCase):
             "owners": {"platform": ["me"]},
             "phases": [{"id": "p", "owner": "platform", "steps": steps, "gate": gate}]}))
         run([*SQUASHED, *binary.command("run", "p", folder=self.folder)], check=True)
+        self.assertEqual((self.home / ".migrate-sealed-step-5").stat().st_uid, OWNER)
 
     def test_private_files_in_an_open_folder(self):
         self.assert_read()

@@ -75,6 +75,28 @@ TEST_F(DataCopy, RemovesNothingUnasked) {
   must_run(shell_, "test -e 'to/new/a b'");
 }
 
+TEST_F(DataCopy, LeavesASealedFolderAloneUntilTheSealIsUndone) {
+  const auto sealing = [&](const std::string& folder) {
+    return Trial{.kind = "data.seal", .with = fmt::format(R"({{"path": "{}/{}"}})", shell_.folder(), folder)};
+  };
+  EXPECT_THAT(shell_.drive(sealing("to/new")).errors(), HasSubstr("could not seal"));
+  for (const char* folder : {"to/new/", "to/new/deep"}) {
+    EXPECT_EQ(shell_.drive(copying(R"(, "extra": "delete")")).errors(), "");
+    const auto sealed = shell_.drive(sealing(folder));
+    EXPECT_EQ(sealed.errors() + shell_.drive(sealing(folder)).errors(), "");
+    expect_fails_closed(sealing(folder), replay(sealed));
+    shell_.write("to/new/deep/step-9", "saved here");
+    shell_.write("to/new/a b", "a newer tracker");
+    for (const char* more : {R"(, "extra": "delete", "pass": "bulk")", R"(, "extra": "keep")",
+                             R"(, "extra": "delete", "tool": "rclone", "remote": ":local")"})
+      EXPECT_THAT(shell_.drive(copying(more)).errors(), HasSubstr("is in use there, and is left as it is"));
+    must_run(shell_, "test -e to/new/deep/step-9; grep newer 'to/new/a b'");
+    const auto on_this_machine = one_by_one([&](const Command& command) { return shell_.run(command); });
+    EXPECT_EQ(drive_undo(sealing(folder), {sealed.results}, on_this_machine).errors(), "");
+  }
+  EXPECT_EQ(shell_.drive(copying(R"(, "extra": "delete")")).errors(), "");
+}
+
 TEST_F(DataCopy, ABulkPassFindsLeftoversOnlyWhenAsked) {
   shell_.write("to/new/step-9", "from an earlier attempt");
   EXPECT_THAT(shell_.drive(copying(R"(, "pass": "bulk", "check_extra": true)")).errors(),
