@@ -43,19 +43,19 @@ bool will_be_submitted(const JobRecord& record, const std::set<std::string>& dep
   return record.dependency.can_be_met() && std::ranges::all_of(record.dependency.conditions, has_its_job);
 }
 
-Jobs jobs_that_move(const std::vector<JobRecord>& records, const Jobs& queue) {
+// Notes in each record whether it moves now, and gives the lines of those that do.
+Jobs choose_departures(std::vector<JobRecord>& records, const Jobs& queue) {
   std::set<std::string> departed;
   for (const Job& job : queue)
     if (has_departed(job)) departed.insert({job.whole_id(), replaced_id(job)});
   Jobs moving;
-  std::vector<JobRecord> undecided = records;
-  const auto moves = [&](const JobRecord& record) {
-    if (!will_be_submitted(record, departed)) return false;
-    departed.insert(record.whole_id());
-    append(moving, live_parts(queue, record));
-    return true;
-  };
-  while (std::erase_if(undecided, moves) > 0) {
+  for (bool found_one = true; std::exchange(found_one, false);) {
+    for (JobRecord& record : records) {
+      if (record.departed || !will_be_submitted(record, departed)) continue;
+      record.departed = found_one = true;
+      departed.insert(record.whole_id());
+      append(moving, live_parts(queue, record));
+    }
   }
   return moving;
 }
@@ -75,7 +75,7 @@ void depart(Procedure& procedure) {
   std::vector<JobRecord> records = still_wanted(procedure, records_in(procedure), queue);
   if (params.has("script") && !params.flag("as_owner")) leave_dependents(procedure, records);
   keep_from_running(procedure, records, queue);
-  mark_departed(procedure, jobs_that_move(records, queue), queue);
+  mark_departed(procedure, choose_departures(records, queue), queue);
   procedure.measure("count", static_cast<double>(records.size()));
   procedure.measure("record", to_text(records));
 }

@@ -28,7 +28,7 @@ bool runs_on(Procedure& procedure, const Job& job, const NodeNames& nodes) {
 
 NodeNames nodes_of_kept_jobs(Procedure& procedure, const Cluster& cluster) {
   NodeNames nodes;
-  for (const Job& job : kept_jobs(cluster, procedure.params())) nodes.merge(nodes_of(procedure, job));
+  for (const Job& job : kept_jobs(procedure, cluster)) nodes.merge(nodes_of(procedure, job));
   return nodes;
 }
 
@@ -62,7 +62,7 @@ struct Occupancy {
 
 Occupancy occupancy_of(Procedure& procedure, const Cluster& cluster, const NodeNames& closing) {
   const Params& params = procedure.params();
-  const Jobs kept = kept_jobs(cluster, params);
+  const Jobs kept = kept_jobs(procedure, cluster);
   NodeNames explained;
   Occupancy occupancy;
   for (const Job& job : cluster.jobs) {

@@ -3,9 +3,12 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <set>
 
 #include "base/lists.hpp"
 #include "base/text.hpp"
+#include "steps/common/sections.hpp"
+#include "steps/slurm/accounted_job.sh.hpp"
 #include "steps/slurm/cluster.hpp"
 #include "steps/slurm/job_survey.hpp"
 
@@ -62,8 +65,20 @@ const QueueEntry* successor_of(const QueueEntry& entry, const Queue& queue) {
 
 Health health_with_successor(const QueueEntry& entry, const Queue& queue) {
   const QueueEntry* successor = state_of(entry) == State::dead ? successor_of(entry, queue) : nullptr;
-  if (successor == nullptr) return {state_of(entry), in_words(entry)};
-  return {state_of(*successor), fmt::format("{}, and the later {}", in_words(entry), in_words(*successor))};
+  if (successor == nullptr) return {state_of(entry), in_words(entry), entry};
+  return {state_of(*successor), fmt::format("{}, and the later {}", in_words(entry), in_words(*successor)), *successor};
+}
+
+Health health_in(const Queue& known, const std::string& job_id) {
+  std::vector<Health> parts;
+  for (const QueueEntry& entry : entries_of(known, job_id)) parts.push_back(health_with_successor(entry, known));
+  if (parts.empty()) return {State::dead, fmt::format("job {} is known to neither Slurm nor its accounting", job_id)};
+  // A task that has failed says more than one that was cancelled or is held.
+  const auto failed = std::ranges::find_if(parts, [](const Health& part) {
+    return part.state == State::dead && has_ended(part.entry.state) && part.entry.state != "CANCELLED";
+  });
+  const auto dead = failed != parts.end() ? failed : std::ranges::find(parts, State::dead, &Health::state);
+  return dead != parts.end() ? *dead : std::ranges::min(parts, {}, &Health::state);
 }
 
 }  // namespace
@@ -90,24 +105,44 @@ Accounted parse_accounting(std::string_view text) {
   return accounted;
 }
 
-Health health_of(Procedure& procedure, const std::string& job_id) {
+std::vector<Health> health_of_each(Procedure& procedure, const Names& job_ids) {
   Queue known = read_queue(procedure);
   const auto is_plainly_well = [](const QueueEntry& entry) {
     return entry.task.empty() && state_of(entry) != State::dead;
   };
-  if (const Queue own = entries_of(known, job_id); own.empty() || !std::ranges::all_of(own, is_plainly_well)) {
-    const Accounted accounted = ask_accounting(procedure, {"--jobs=" + job_id});
+  Names doubtful;
+  for (const auto& id : job_ids)
+    if (const Queue own = entries_of(known, id); own.empty() || !std::ranges::all_of(own, is_plainly_well))
+      doubtful.push_back(id);
+  if (!doubtful.empty()) {
+    const Accounted accounted = ask_accounting(procedure, {"--jobs=" + join(doubtful, ",")});
     add_forgotten(known, accounted.entries);
-    if (std::ranges::count(accounted.entries, State::dead, state_of) > 0) {
-      const Words since{"--user=" + accounted.entries.front().user, "--starttime=" + accounted.first_submitted};
+    std::set<std::string> owners;
+    for (const QueueEntry& entry : accounted.entries)
+      if (state_of(entry) == State::dead) owners.insert(entry.user);
+    if (!owners.empty()) {
+      const Words since{"--user=" + join(Names(owners.begin(), owners.end()), ","),
+                        "--starttime=" + accounted.first_submitted};
       add_forgotten(known, ask_accounting(procedure, since).entries);
     }
   }
-  std::vector<Health> parts;
-  for (const QueueEntry& entry : entries_of(known, job_id)) parts.push_back(health_with_successor(entry, known));
-  if (parts.empty()) return {State::dead, fmt::format("job {} is known to neither Slurm nor its accounting", job_id)};
-  const auto dead = std::ranges::find(parts, State::dead, &Health::state);
-  return dead != parts.end() ? *dead : std::ranges::min(parts, {}, &Health::state);
+  std::vector<Health> all;
+  all.reserve(job_ids.size());
+  for (const auto& id : job_ids) all.push_back(health_in(known, id));
+  return all;
+}
+
+Health health_of(Procedure& procedure, const std::string& job_id) {
+  return health_of_each(procedure, {job_id}).front();
+}
+
+std::string accounted_job_with(Procedure& procedure, const std::string& word) {
+  const auto& result = procedure.run({.key = "accounted",
+                                      .script = sectioned(embedded::steps_slurm_accounted_job_sh),
+                                      .env = {{"WORD", word}},
+                                      .timeout = std::chrono::minutes(5)});
+  const auto output = sole_output(result, "sacct");
+  return output && parse_integer(trim(*output)) ? std::string(trim(*output)) : "";
 }
 
 }  // namespace migrate::steps::slurm

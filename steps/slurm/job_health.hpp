@@ -13,11 +13,16 @@ struct Health {
   enum class State { running, queued, completed, dead };  // dead: also where Slurm cannot say
   State state = State::dead;
   std::string words;  // "job 12 (llama) of ana is FAILED"
+  QueueEntry entry;   // by which it is judged: its own, or a later job's. Empty where Slurm cannot say
 };
 
 // A job that has ended badly lives on in a later one with its owner, name and folder, as in a chain of resubmissions.
 // An array is as well as its worst task.
 Health health_of(Procedure& procedure, const std::string& job_id);
+std::vector<Health> health_of_each(Procedure& procedure, const Names& job_ids);
+
+// The latest job in the accounting that was submitted with that word in its comment; empty when there is none.
+std::string accounted_job_with(Procedure& procedure, const std::string& word);
 
 struct Accounted {
   Queue entries;

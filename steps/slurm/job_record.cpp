@@ -51,6 +51,7 @@ Value stored(const JobRecord& record) {
   value.set("owner", stored(record.owner));
   value.set("running", record.running);
   value.set("dependent", record.dependent);
+  if (record.departed) value.set("departed", true);
   value.set("dependency", stored(record.dependency));
   value.set("environment", Value::Map(record.environment.begin(), record.environment.end()));
   return value;
@@ -60,7 +61,8 @@ Result<JobRecord> read_record(const Value& value) {
   static const Pattern job_id(R"(\A\d+(_\d+)?\z)");
   JobRecord record{.owner = read_owner(value["owner"]),
                    .running = value["running"].text() == "true",
-                   .dependent = value["dependent"].text() == "true"};
+                   .dependent = value["dependent"].text() == "true",
+                   .departed = value["departed"].text() == "true"};
   for (const auto& [key, field] : kTexts) record.*field = value[key].text();
   for (const auto& [key, field] : kLists) record.*field = value[key].texts();
   if (!job_id.found_in(record.id) || record.owner.name.empty() || value["components"].items().empty())

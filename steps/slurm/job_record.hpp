@@ -37,6 +37,7 @@ struct JobRecord {
   Owner owner;
   bool running = false;
   bool dependent = false;  // not selected itself: it comes along with a job that it waits for
+  bool departed = false;   // slurm.depart has marked it as moved, so nothing else will miss it
   Dependency dependency;
   Names running_tasks;    // of an array
   std::string all_tasks;  // as it was first submitted, where that is known; --array has those that are left

@@ -11,6 +11,7 @@
 #include "steps/slurm/holding.hpp"
 #include "steps/slurm/job_survey.hpp"
 #include "steps/slurm/log_pattern.hpp"
+#include "steps/slurm/waiting_jobs.hpp"
 #include "steps/workload/log_params.hpp"
 #include "steps/workload/saved_steps.hpp"
 #include "steps/workload/task_log.hpp"
@@ -221,8 +222,8 @@ void judge_completed(Procedure& procedure, const NewJob& job) {
   procedure.measure("first_step", static_cast<double>(*first_step), job.subject);
 }
 
-Queue cancel_jobs(Procedure& procedure, const std::string& user,
-                  const std::function<bool(const QueueEntry&)>& is_ours) {
+Cancelled cancel_jobs(Procedure& procedure, const std::string& user,
+                      const std::function<bool(const QueueEntry&)>& is_ours) {
   const Time deadline = procedure.now() + procedure.params().duration("wait");
   Words cancelled;
   while (true) {
@@ -230,16 +231,28 @@ Queue cancel_jobs(Procedure& procedure, const std::string& user,
     Words alive;
     for (const auto& entry : queue)
       if (is_ours(entry) && !has_ended(entry.state) && !has(alive, entry.job)) alive.push_back(entry.job);
-    if (alive.empty()) return queue;
+    if (alive.empty()) return {cancelled, queue};
     Words words{"scancel"};
     std::ranges::copy_if(alive, std::back_inserter(words), [&](const std::string& id) { return !has(cancelled, id); });
     append(cancelled, alive);
     if (words.size() > 1) {
+      hold_jobs_waiting_for(procedure, alive);
       procedure.need(run_as_owner(procedure, {"scancel", Effect::idempotent, user, words}, "scancel"), kCheckSlurm);
     } else if (!procedure.wait_until(deadline)) {
       procedure.fail(fmt::format("job {} has not ended", first_few(alive)), "Look at its nodes, then roll back again.");
     }
   }
+}
+
+void warn_of_second_run(Procedure& procedure, const std::string& label, const Names& states) {
+  const auto completed = std::ranges::count(states, "COMPLETED");
+  if (!states.empty() && completed == 0 && !has(states, "CANCELLED")) return;
+  const char* end = states.empty()                    ? "has ended here, and Slurm cannot say how"
+                    : completed == std::ssize(states) ? "has completed here"
+                    : completed > 0                   ? "has completed in part here"
+                                                      : "was cancelled here";
+  procedure.report(Severity::warning, fmt::format("{} {}, and will run again on the old cluster", label, end),
+                   "If that is not wanted, its owner must cancel it there. What it wrote here is not copied back.");
 }
 
 }  // namespace migrate::steps::slurm

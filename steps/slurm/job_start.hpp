@@ -33,7 +33,18 @@ void await_start(Procedure& procedure, const NewJob& job);
 void measure_logs(Procedure& procedure, const NewJob& job);
 void judge_completed(Procedure& procedure, const NewJob& job);
 
-// Cancels the jobs that `is_ours` picks among that user's, and waits until they have ended. Gives the queue then.
-Queue cancel_jobs(Procedure& procedure, const std::string& user, const std::function<bool(const QueueEntry&)>& is_ours);
+struct Cancelled {
+  Names ids;
+  Queue queue;  // that user's, afterwards
+};
+
+// Cancels the jobs that `is_ours` picks among that user's, and waits until they have ended. It first holds the jobs
+// that wait for them.
+Cancelled cancel_jobs(Procedure& procedure, const std::string& user,
+                      const std::function<bool(const QueueEntry&)>& is_ours);
+
+// For a job that a rollback gives back to the old cluster: says so if it had come to an end here, other than by
+// failing. `states` are those of its parts before the rollback.
+void warn_of_second_run(Procedure& procedure, const std::string& label, const Names& states);
 
 }  // namespace migrate::steps::slurm

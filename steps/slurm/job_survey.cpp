@@ -124,6 +124,14 @@ std::vector<JobRecord> recorded_jobs(const Procedure& procedure) {
   return records;
 }
 
+Names surveyed_ids(const Procedure& procedure) {
+  Names ids;
+  for (const auto& attempt : *procedure.context().forward)
+    if (const auto* result = attempt.find(procedure.host(), "record-1"))
+      if (const auto sections = Sections::read(*result, "the survey of jobs")) append(ids, ids_in(*sections));
+  return ids;
+}
+
 const JobRecord* record_of(const std::vector<JobRecord>& records, const Job& job) {
   const auto found = std::ranges::find(records, job.whole_id(), &JobRecord::id);
   return found == records.end() ? nullptr : &*found;

@@ -24,6 +24,7 @@ std::vector<JobRecord> record_job(Procedure& procedure, const std::string& job_i
 std::optional<Error> try_to_record_jobs(Procedure& procedure, const Names& ids);
 // For an undo: each job that those two recorded, from the first attempt that did.
 std::vector<JobRecord> recorded_jobs(const Procedure& procedure);
+Names surveyed_ids(const Procedure& procedure);  // those, and the ones that could not be recorded
 const JobRecord* record_of(const std::vector<JobRecord>& records, const Job& job);  // null when there is none
 
 }  // namespace migrate::steps::slurm

@@ -31,7 +31,6 @@ std::string criteria_of(const Params& params) {
   Words criteria;
   for (const char* name : {"job", "job_id", "user", "account", "partition"})
     if (!params.list(name).empty()) criteria.push_back(fmt::format("{}: {}", name, first_few(params.list(name))));
-  if (params.text("state") != "any") criteria.push_back("state: " + params.text("state"));
   return criteria.empty() ? "" : fmt::format(" with {}", join(criteria, "; "));
 }
 
@@ -63,8 +62,10 @@ void check_count(Procedure& procedure, const Queue& queue, const Names& selected
   if (params.flag("allow_empty")) return;
   if (selected.empty())
     procedure.fail(
-        fmt::format("no job{} is running or queued", criteria_of(params)),
-        "Check with squeue. Other users' jobs may be hidden without `sudo: true`. If none is fine, set `allow_empty`.");
+        fmt::format("no job{} is {}", criteria_of(params),
+                    params.text("state") == "any" ? "running or queued" : params.text("state")),
+        "Check with squeue. Other users' jobs may be hidden without `sudo: true`. If there is none to move, take it "
+        "off the list.");
   require_each_named_job(procedure, queue);
 }
 

@@ -16,15 +16,28 @@
 namespace migrate::steps::slurm {
 namespace {
 
+KeptJob read_entry(const Params& params, const Value& entry) {
+  const auto setting = [&](const char* key) -> const Value& {
+    return entry[key].is_null() ? params.value("job_defaults")[key] : entry[key];
+  };
+  const Value& id = entry["job_id"].is_null() ? entry["id"] : entry["job_id"];
+  const Value& log = setting("log");
+  // Not `user`: in a site's list of jobs that may be the account on the other cluster.
+  return {{.name = entry.is_map() ? entry["name"].text() : entry.text(), .id = id.text()},
+          setting("trainer").text(),
+          log.is_scalar() ? Words{log.text()} : log.texts(),
+          setting("log_pattern").text()};
+}
+
 // Settings that cannot be read must not keep the cluster closed, and the default reader knows every shipped form.
 LogSource log_source_for(const Params& params, const Job& job) {
   const auto entries = kept_entries(params);
-  const auto entry = std::ranges::find_if(entries, [&](const KeptJob& one) { return one.name.matches(job); });
-  if (entry == entries.end()) return {};
-  LogSource source{.patterns = entry->logs};
-  if (const auto profile = trainers::find_profile(entry->trainer, params.value("trainers")))
+  const auto found = std::ranges::find_if(entries, [&](const KeptJob& one) { return one.name.matches(job); });
+  const KeptJob entry = found != entries.end() ? *found : read_entry(params, Value());
+  LogSource source{.patterns = entry.logs};
+  if (const auto profile = trainers::find_profile(entry.trainer, params.value("trainers")))
     if (const auto reader = training::log_reader(*profile)) source.reader = *reader;
-  if (const auto custom = training::custom_reader(entry->log_pattern, "")) source.reader = {.custom = *custom};
+  if (const auto custom = training::custom_reader(entry.log_pattern, "")) source.reader = {.custom = *custom};
   return source;
 }
 
@@ -34,10 +47,10 @@ struct Sighted {
 };
 
 // Each job as it was first seen. One that a later attempt found replaced by a new namesake is left to that one.
-std::vector<Sighted> jobs_to_answer_for(const std::vector<Cluster>& seen, const Params& params) {
+std::vector<Sighted> jobs_to_answer_for(const Procedure& procedure, const std::vector<Cluster>& seen) {
   std::vector<Sighted> all;
   for (const Cluster& cluster : seen) {
-    for (const Job& job : kept_jobs(cluster, params)) {
+    for (const Job& job : kept_jobs(procedure, cluster)) {
       const auto is_known = [&](const Sighted& one) { return one.job.address() == job.address(); };
       if (!job.leads() || std::ranges::any_of(all, is_known)) continue;
       std::erase_if(all, [&](const Sighted& one) {
@@ -123,33 +136,26 @@ class KeptJobsRestart {
 
 std::vector<KeptJob> kept_entries(const Params& params) {
   std::vector<KeptJob> kept;
-  for (const char* list : {"keep", "jobs"}) {
-    for (const Value& entry : params.value(list).items()) {
-      const auto setting = [&](const char* key) -> const Value& {
-        return entry[key].is_null() ? params.value("job_defaults")[key] : entry[key];
-      };
-      const Value& id = entry["job_id"].is_null() ? entry["id"] : entry["job_id"];
-      const Value& log = setting("log");
-      // Not `user`: in a site's list of jobs that may be the account on the other cluster.
-      kept.push_back({{.name = entry.is_map() ? entry["name"].text() : entry.text(), .id = id.text()},
-                      setting("trainer").text(),
-                      log.is_scalar() ? Words{log.text()} : log.texts(),
-                      setting("log_pattern").text()});
-    }
-  }
+  for (const char* list : {"keep", "jobs"})
+    for (const Value& entry : params.value(list).items()) kept.push_back(read_entry(params, entry));
   return kept;
 }
 
-Jobs kept_jobs(const Cluster& cluster, const Params& params) {
+Jobs kept_jobs(const Procedure& procedure, const Cluster& cluster) {
   Jobs kept;
-  for (const KeptJob& entry : kept_entries(params))
-    for (const Job& job : jobs_named(cluster.jobs, entry.name))
+  const auto keep = [&](const JobName& name) {
+    for (const Job& job : jobs_named(cluster.jobs, name))
       if (job.running() && find_job(kept, job) == nullptr) append(kept, with_components(cluster.jobs, job));
+  };
+  for (const KeptJob& entry : kept_entries(procedure.params())) keep(entry.name);
+  if (procedure.context().forward == nullptr) return kept;
+  for (const auto& id : surveyed_ids(procedure))
+    if (std::ranges::none_of(kept, [&](const Job& job) { return job.whole_id() == id; })) keep({.id = id});
   return kept;
 }
 
 void record_kept_jobs(Procedure& procedure, const Cluster& cluster) {
-  Jobs jobs = kept_jobs(cluster, procedure.params());
+  Jobs jobs = kept_jobs(procedure, cluster);
   append(jobs, jobs_waiting_for(jobs, cluster.jobs));
   Names ids;
   for (const Job& job : jobs)
@@ -161,7 +167,7 @@ void record_kept_jobs(Procedure& procedure, const Cluster& cluster) {
 
 Restarted restart_kept_jobs(Procedure& procedure, const std::vector<Cluster>& seen, const Jobs& queue) {
   KeptJobsRestart restart(procedure, queue);
-  for (const auto& [job, listing] : jobs_to_answer_for(seen, procedure.params())) restart.look_at(job, *listing);
+  for (const auto& [job, listing] : jobs_to_answer_for(procedure, seen)) restart.look_at(job, *listing);
   return restart.finish();
 }
 

@@ -19,7 +19,8 @@ struct KeptJob {
 };
 
 std::vector<KeptJob> kept_entries(const Params& params);
-Jobs kept_jobs(const Cluster& cluster, const Params& params);  // with every component
+// With every component. For the undo, also those that the step kept and whose entries have been removed since.
+Jobs kept_jobs(const Procedure& procedure, const Cluster& cluster);
 
 // Records how to submit them again. A job that cannot be recorded gets a warning.
 void record_kept_jobs(Procedure& procedure, const Cluster& cluster);

@@ -116,6 +116,21 @@ void open_cluster(Procedure& procedure) {
   procedure.measure("ready_nodes", static_cast<double>(expected.size()));
 }
 
+// Closing ends no job, and those that people submitted meanwhile are not the migration's to cancel.
+void name_remaining_jobs(Procedure& procedure, const Cluster& now) {
+  const auto seen = first_seen(procedure);
+  std::set<std::string> named;
+  if (!seen.empty())
+    for (const Job& job : seen.front().jobs) named.insert(job.whole_id());
+  for (const Job& job : now.jobs) {
+    if (job.ended() || job.state == "COMPLETING" || !named.insert(job.whole_id()).second) continue;
+    procedure.report(Severity::warning,
+                     fmt::format("{} of {} was submitted here after the cluster opened, and is still {}", job.label(),
+                                 job.user, job.held() ? "held" : job.state),
+                     "It does not move back. Tell its owner, who must cancel it if the same work goes on elsewhere.");
+  }
+}
+
 void close_again(Procedure& procedure) {
   const auto expected = expected_nodes(procedure.params());
   std::set<std::string> opened;
@@ -133,6 +148,7 @@ void close_again(Procedure& procedure) {
   for (const auto& node : now.nodes)
     if (opened.contains(node.name) && !node.out_of_service()) open.push_back(node.name);
   drain_nodes(procedure, open, procedure.params().text("resume_reason"));
+  name_remaining_jobs(procedure, now);
 }
 
 }  // namespace

@@ -4,12 +4,16 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 #include <variant>
 
 #include "base/text.hpp"
+#include "steps/slurm/job_health.hpp"
 #include "steps/slurm/job_start.hpp"
 #include "steps/slurm/job_survey.hpp"
 #include "steps/slurm/relocation.hpp"
+#include "steps/slurm/submission.hpp"
+#include "steps/slurm/waiting_jobs.hpp"
 
 namespace migrate::steps::slurm {
 namespace {
@@ -41,31 +45,88 @@ std::vector<JobRecord> jobs_in_order(Procedure& procedure) {
 struct Postponed {
   std::string target;  // has not been moved
 };
+struct Stranded {
+  std::string why;  // a job that it needs to succeed has failed here
+};
 struct NeverRuns {};
-using Resolved = std::variant<Dependency, Postponed, NeverRuns>;
+using Resolved = std::variant<Dependency, Postponed, Stranded, NeverRuns>;
 
-// The same dependency in the new cluster's ids. Slurm may have forgotten a job that has completed, so that is settled
-// here.
-Resolved resolve(const JobRecord& job, const Submissions& submissions, const Queue& queue) {
-  Dependency resolved{.any = job.dependency.any};
-  for (Condition condition : job.dependency.conditions) {
-    if (!condition.job.empty() && !condition.failed) {
-      auto target = find_submission(queue, mark_of_move(job.cluster, condition.job), "");
-      if (!target && !condition.task.empty())
-        target = find_submission(queue, mark_of_move(job.cluster, condition.job + "_" + condition.task), "");
-      if (!target && submissions.contains(condition.job)) target = submissions.at(condition.job);
-      if (!target) return Postponed{condition.job};
-      condition.job = target->id;
-      condition.failed = target->origin == Origin::completed && condition.type == "afternotok";
-      if (target->origin == Origin::completed && !condition.failed) {
-        if (resolved.any) return Dependency{};
-        continue;
+// A job that another waits for, on this cluster.
+struct Parent {
+  std::string id;
+  Health::State state = Health::State::queued;
+  std::string words;  // for a dead one
+};
+
+// Gives dependencies in the new cluster's ids. Slurm may have forgotten a job that has ended, so a condition on such a
+// job is settled here.
+class Resolver {
+ public:
+  Resolver(Procedure& procedure, const Submissions& submissions, const Queue& queue)
+      : procedure_(procedure), submissions_(submissions), queue_(queue) {}
+
+  Resolved resolve(const JobRecord& job) {
+    Dependency resolved{.any = job.dependency.any};
+    std::string failure;
+    for (Condition condition : job.dependency.conditions) {
+      if (never_run_.contains(condition.job)) condition.failed = true;
+      if (!condition.job.empty() && !condition.failed) {
+        const auto parent = parent_of(job, condition);
+        if (!parent) return Postponed{condition.job};
+        condition.job = parent->id;
+        const bool is_dead = parent->state == Health::State::dead;
+        if (is_dead || parent->state == Health::State::completed) {
+          const bool needs_success = condition.type == "afterok" || condition.type == "aftercorr";
+          condition.failed = is_dead ? needs_success : condition.type == "afternotok";
+          if (!condition.failed && resolved.any) return Dependency{};
+          if (!condition.failed) continue;
+          if (is_dead) failure = parent->words;
+        }
       }
+      resolved.conditions.push_back(std::move(condition));
     }
-    resolved.conditions.push_back(std::move(condition));
+    if (resolved.can_be_met()) return resolved;
+    if (!failure.empty()) return Stranded{failure};
+    never_run_.insert(job.whole_id());
+    return NeverRuns{};
   }
-  return resolved.can_be_met() ? Resolved(resolved) : NeverRuns{};
-}
+
+ private:
+  std::optional<Parent> parent_of(const JobRecord& job, const Condition& condition) {
+    std::vector<Mark> marks{mark_of_move(job.cluster, condition.job)};
+    if (!condition.task.empty()) marks.push_back(mark_of_move(job.cluster, condition.job + "_" + condition.task));
+    std::optional<Submission> found;
+    for (const Mark& mark : marks)
+      if (!found) found = find_submission(queue_, mark, "");
+    if (!found && submissions_.contains(condition.job)) found = submissions_.at(condition.job);
+    if (found)
+      return Parent{found->id, found->origin == Origin::completed ? Health::State::completed : Health::State::queued};
+    // Until all its parents have departed, an ended one may be left from before a rollback.
+    if (!job.departed) return std::nullopt;
+    for (const Mark& mark : marks) {
+      const auto [known, is_new] = ended_.try_emplace(mark.word);
+      if (is_new) known->second = ended_parent(mark);
+      if (known->second) return known->second;
+    }
+    return std::nullopt;
+  }
+
+  // Not one that was cancelled, as by a rollback.
+  std::optional<Parent> ended_parent(const Mark& mark) {
+    const auto listed = std::find_if(queue_.rbegin(), queue_.rend(), [&](const auto& one) { return mark.is_on(one); });
+    const std::string id = listed != queue_.rend() ? listed->job : accounted_job_with(procedure_, mark.word);
+    if (id.empty()) return std::nullopt;
+    const Health health = health_of(procedure_, id);
+    if (health.entry.job.empty() || health.entry.state == "CANCELLED") return std::nullopt;
+    return Parent{health.entry.job, has_ended(health.entry.state) ? health.state : Health::State::queued, health.words};
+  }
+
+  Procedure& procedure_;
+  const Submissions& submissions_;
+  const Queue& queue_;
+  std::map<std::string, std::optional<Parent>> ended_;  // by mark
+  std::set<std::string> never_run_;                     // ids on the old cluster
+};
 
 // Names may repeat, but a namesake of the same owner in the same folder is taken to be the same run.
 const QueueEntry* twin_of(const JobRecord& job, const Queue& queue) {
@@ -111,26 +172,76 @@ void follow_job(Procedure& procedure, const NewJob& job, Origin origin) {
   if (!job.record.running_tasks.empty()) release_queued_tasks(procedure, job);
 }
 
-// Submits a job that waits for others, unless one of those is absent.
-std::optional<Submission> submit_waiting_job(Procedure& procedure, JobRecord job, const Submissions& submissions,
-                                             const Queue& queue) {
-  const Resolved resolved = resolve(job, submissions, queue);
-  if (const auto* dependency = std::get_if<Dependency>(&resolved)) {
-    job.dependency = *dependency;
-    return submit_job(procedure, job, queue);
-  }
-  if (const auto earlier = find_submission(queue, mark_of(job), job.owner.name)) return earlier;
-  if (const auto* postponed = std::get_if<Postponed>(&resolved)) {
+void report_not_submitted(Procedure& procedure, const JobRecord& job, const Resolved& resolved) {
+  const std::string or_give_up =
+      "Or have its owner cancel it on the old cluster, and submit it here if they want it; then `migrate redo` the "
+      "slurm.depart step.";
+  const auto* postponed = std::get_if<Postponed>(&resolved);
+  if (const auto* stranded = std::get_if<Stranded>(&resolved)) {
     procedure.report(
-        job.dependent ? Severity::warning : Severity::error,
-        fmt::format("{} is not submitted: it waits for job {}, which is not here", job.label(), postponed->target),
-        "It comes along when that job is moved. Until then it stays in the old cluster's queue.");
-  } else {
+        Severity::error,
+        fmt::format("{} is not submitted: it waits for the success of a job, and {}", job.label(), stranded->why),
+        "Have that job started again, under its name and from its folder, and retry the step. " + or_give_up);
+  } else if (postponed == nullptr) {
     procedure.report(Severity::warning,
                      fmt::format("{} is not submitted: its dependency can never be met", job.label()),
                      "Have its owner submit it again if it is still wanted.");
+  } else if (job.dependent && !job.departed) {
+    procedure.report(
+        Severity::warning,
+        fmt::format("{} is left for the move of job {}, for which it also waits", job.label(), postponed->target),
+        "Until then it stays in the old cluster's queue.");
+  } else {
+    procedure.report(
+        Severity::error,
+        fmt::format("{} is not submitted: it waits for job {}, which is not here", job.label(), postponed->target),
+        job.departed ? "That job was cancelled here, or Slurm has no account of it. Submit it again with `migrate "
+                       "redo`, and retry the step. " +
+                           or_give_up
+                     : "It comes along when that job is moved. Until then it stays in the old cluster's queue.");
   }
-  return std::nullopt;
+}
+
+// Submits a job that waits for others, unless one of those is absent.
+std::optional<Submission> submit_waiting_job(Procedure& procedure, JobRecord job, Resolver& resolver,
+                                             const Queue& queue) {
+  const Resolved resolved = resolver.resolve(job);
+  if (const auto* dependency = std::get_if<Dependency>(&resolved)) {
+    job.dependency = *dependency;
+    Submission submission = submit_job(procedure, job, queue);
+    // What it waits for may have been submitted anew since.
+    const Queue entries = entries_of(queue, submission.id);
+    if (submission.origin == Origin::earlier && !entries.empty() && is_queued(entries.back().state))
+      set_dependency(procedure, entries.back(), *dependency);
+    return submission;
+  }
+  auto earlier = find_submission(queue, mark_of(job), job.owner.name);
+  if (!earlier) earlier = recall_submission(procedure, job, mark_of(job));
+  if (!earlier) report_not_submitted(procedure, job, resolved);
+  return earlier;
+}
+
+// The jobs that are not in the record, and that wait for a failed submission of one that is.
+void point_other_jobs(Procedure& procedure, const std::vector<JobRecord>& jobs, const Submissions& submissions) {
+  for (const JobRecord& job : jobs) {
+    const auto submission = submissions.find(job.id);
+    if (submission == submissions.end() || submission->second.replaces.empty()) continue;
+    point_waiting_jobs(procedure, read_queue(procedure), {{submission->second.replaces}, submission->second.id});
+  }
+}
+
+// What had become of the job's parts before the undo.
+Names states_before(const Receipt& receipt, const Cancelled& cancelled) {
+  Names states;
+  for (const QueueEntry& entry : entries_of(cancelled.queue, receipt.id)) states.push_back(entry.state);
+  // Only the accounting remembers all of an array's tasks.
+  for (const auto& state : receipt.states)
+    if (has_ended(state)) states.push_back(state);
+  if (has(cancelled.ids, receipt.id)) {
+    std::erase(states, "CANCELLED");
+    states.emplace_back("RUNNING");
+  }
+  return states;
 }
 
 }  // namespace
@@ -155,12 +266,18 @@ void submit_record(Procedure& procedure) {
 
   // Only now, or a job that failed to resume would set off those that wait for its end.
   if (std::ranges::any_of(jobs, waits)) queue = read_queue(procedure);
+  Resolver resolver(procedure, submissions, queue);
   for (const auto& job : jobs) {
-    const auto submission = waits(job) ? submit_waiting_job(procedure, job, submissions, queue) : std::nullopt;
+    const auto submission = waits(job) ? submit_waiting_job(procedure, job, resolver, queue) : std::nullopt;
     if (!submission) continue;
     submissions[job.id] = *submission;
     follow(job);
   }
+  point_other_jobs(procedure, jobs, submissions);
+  Names queued;
+  for (const auto& job : jobs)
+    if (!job.running && submissions.contains(job.id)) queued.push_back(submissions.at(job.id).id);
+  procedure.measure("queued_ids", queued.empty() ? std::string(kNoJobs) : join(queued, ","));
   procedure.measure("submitted", static_cast<double>(submissions.size()));
 }
 
@@ -173,10 +290,16 @@ void cancel_record(Procedure& procedure) {
       return attempt.find(procedure.host(), "submit-" + job.id + "-1") != nullptr;
     };
     const Mark mark = mark_of(job);
-    const Queue queue =
+    const Cancelled cancelled =
         cancel_jobs(procedure, job.owner.name, [&](const QueueEntry& entry) { return mark.is_on(entry); });
-    forget_submission(procedure, job, mark);
-    const QueueEntry* twin = twin_of(job, queue);
+    if (const Receipt receipt = forget_submission(procedure, job, mark); !receipt.id.empty())
+      warn_of_second_run(procedure, fmt::format("{} of {}", job.label(), job.owner.name),
+                         states_before(receipt, cancelled));
+    Queue may_run = cancelled.queue;
+    std::erase_if(may_run, [](const QueueEntry& entry) {
+      return entry.reason.starts_with("JobHeld") || entry.reason == "DependencyNeverSatisfied";
+    });
+    const QueueEntry* twin = twin_of(job, may_run);
     if (twin != nullptr && std::ranges::any_of(*procedure.context().forward, has_submitted))
       procedure.report(Severity::error,
                        fmt::format("{} of {} is {}, and seems to carry on the job that was submitted here",

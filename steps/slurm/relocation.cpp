@@ -79,6 +79,7 @@ JobRecord hand_written(const JobRecord& job, const Params& params) {
           .name = job.name,
           .owner = job.owner,
           .running = job.running,
+          .departed = job.departed,
           .dependency = job.dependency,
           .components =
               {{{"job-name", job.name}, {"chdir", workdir}, {"output", log}, {"error", log}, {"open-mode", "append"}}},

@@ -15,6 +15,7 @@
 #include "steps/slurm/resubmission.hpp"
 #include "steps/slurm/signalling.hpp"
 #include "steps/slurm/successor.hpp"
+#include "steps/slurm/waiting_jobs.hpp"
 
 namespace migrate::steps::slurm {
 namespace {
@@ -172,6 +173,17 @@ class Restart {
                               "Dependency=" + wanted.redirected(first.whole_id(), parent).text()});
     }
     for (const auto& [id, jobs] : ended) submit_dependent(jobs.front(), first.whole_id(), parent);
+    revive_later_dependents(first.whole_id(), parent);
+  }
+
+  // Those that were submitted after the step, and that Slurm gave up when the job crashed before it was requeued.
+  void revive_later_dependents(const std::string& old_parent, const std::string& parent) {
+    const auto is_given_up = [&](const Job& job) {
+      return job.state == "PENDING" && contains(job.dependency, "(failed)") &&
+             find_job(stopped_.dependents, job) == nullptr;
+    };
+    if (std::ranges::any_of(queue_, is_given_up))
+      point_waiting_jobs(procedure_, read_queue(procedure_, "", "waiting"), {{old_parent, parent}, parent});
   }
 
   // With --kill-on-invalid-dep, Slurm cancels even a held job when the one that it waits for fails.

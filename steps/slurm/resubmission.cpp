@@ -14,6 +14,7 @@
 #include "steps/slurm/in_login_environment.py.hpp"
 #include "steps/slurm/job_survey.hpp"
 #include "steps/slurm/submit_job.py.hpp"
+#include "steps/slurm/waiting_jobs.hpp"
 #include "steps/slurm/withheld.py.hpp"
 
 namespace migrate::steps::slurm {
@@ -139,8 +140,10 @@ Result<Submission, NotSubmitted> try_to_submit_once(Procedure& procedure, const 
   Names states;
   for (const auto& entry : entries_of(queue, (*answer)["id"].text())) states.push_back(entry.state);
   if (states.empty()) states = (*answer)["states"].texts();
+  std::string replaces;
   if (answer->find("receipt") != nullptr && !states.empty()) {
-    if (const auto earlier = outcome_of((*answer)["id"].text(), states)) return *earlier;
+    replaces = (*answer)["id"].text();
+    if (const auto earlier = outcome_of(replaces, states)) return *earlier;
     forget_submission(procedure, record, mark);
     answer = submit();
     if (!answer) return answer.error();
@@ -153,7 +156,7 @@ Result<Submission, NotSubmitted> try_to_submit_once(Procedure& procedure, const 
         fmt::format("Read its log. If it must run again, remove {} and retry the step.", (*answer)["receipt"].text())};
   if (!parse_integer(id))
     return NotSubmitted{"sbatch gave no job id", "Look for the job with squeue, then retry the step."};
-  return Submission{id, Submission::Origin::now};
+  return Submission{id, Submission::Origin::now, replaces};
 }
 
 }  // namespace
@@ -185,8 +188,16 @@ Words start_held_jobs(Procedure& procedure, const JobRecord& record, const Words
   return need(procedure, ask(procedure, record, "start", Effect::idempotent, request))["renamed"].texts();
 }
 
-void forget_submission(Procedure& procedure, const JobRecord& record, const Mark& mark) {
-  need(procedure, ask(procedure, record, "forget", Effect::idempotent, receipt_request(record, mark)));
+Receipt forget_submission(Procedure& procedure, const JobRecord& record, const Mark& mark) {
+  const Value answer =
+      need(procedure, ask(procedure, record, "forget", Effect::idempotent, receipt_request(record, mark)));
+  return {answer["id"].text(), answer["states"].texts()};
+}
+
+std::optional<Submission> recall_submission(Procedure& procedure, const JobRecord& record, const Mark& mark) {
+  const Value answer = need(procedure, ask(procedure, record, "recall", Effect::read, receipt_request(record, mark)));
+  const Names states = answer["states"].texts();
+  return states.empty() ? std::nullopt : outcome_of(answer["id"].text(), states);
 }
 
 std::string refusal_of(Procedure& procedure, const JobRecord& record) {
@@ -208,9 +219,13 @@ Result<std::string, NotSubmitted> submit_again(Procedure& procedure, JobRecord r
   const auto submission =
       try_to_submit_once(procedure, record, mark, read_queue(procedure, record.owner.name), Effect::idempotent);
   if (!submission) return submission.error();
-  if (submission->origin != Submission::Origin::completed)
-    for (const auto& other : others)
-      if (other.dependency.waits_for(record.whole_id())) point_at(procedure, other, record, submission->id);
+  if (submission->origin == Submission::Origin::completed) return submission->id;
+  for (const auto& other : others)
+    if (other.dependency.waits_for(record.whole_id())) point_at(procedure, other, record, submission->id);
+  // Others may have been submitted since the record was taken, also behind the job of an earlier undo.
+  Replacement replacement{{record.whole_id()}, submission->id, tasks};
+  if (!submission->replaces.empty()) replacement.old_ids.push_back(submission->replaces);
+  point_waiting_jobs(procedure, read_queue(procedure, "", "waiting"), replacement);
   return submission->id;
 }
 

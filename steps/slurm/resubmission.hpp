@@ -17,7 +17,8 @@ struct NotSubmitted {
 };
 
 // For an undo: submits the job again on its own cluster, where it appends to its log; of an array, only `tasks` where
-// they are given. It points those of `others` that waited for it at the new job, and gives that job's id at once.
+// they are given. It points the jobs that wait for it, and those of `others` that did, at the new job, and gives that
+// job's id at once.
 Result<std::string, NotSubmitted> submit_again(Procedure& procedure, JobRecord record, const Words& tasks,
                                                const std::vector<JobRecord>& others);
 // Whether an undo has done that for the whole job, however long ago.
@@ -36,6 +37,12 @@ struct Submission {
   enum class Origin { now, earlier, completed };  // completed: earlier, and it has run to its end
   std::string id;
   Origin origin = Origin::now;
+  std::string replaces;  // the id of an earlier submission, which had failed
+};
+
+struct Receipt {
+  std::string id;  // empty where there is none
+  Names states;    // of its parts, by the accounting
 };
 
 // The newest job of `user` with that mark, or nothing when there is none or it has failed.
@@ -47,8 +54,10 @@ Submission submit_once(Procedure& procedure, const JobRecord& record, const Mark
 // Renames any files that have the names of `logs`, and releases the held jobs or tasks. Gives the files' new names.
 Words start_held_jobs(Procedure& procedure, const JobRecord& record, const Words& ids, const Words& logs);
 
-// Lets the job be submitted anew, once its submission has been cancelled or has failed.
-void forget_submission(Procedure& procedure, const JobRecord& record, const Mark& mark);
+// Lets the job be submitted anew, once its submission has been cancelled or has failed. Gives its receipt.
+Receipt forget_submission(Procedure& procedure, const JobRecord& record, const Mark& mark);
+// The submission that has a receipt, unless it has failed or the accounting does not know it.
+std::optional<Submission> recall_submission(Procedure& procedure, const JobRecord& record, const Mark& mark);
 
 // Why `sbatch --test-only` refuses the job; empty when it does not.
 std::string refusal_of(Procedure& procedure, const JobRecord& record);

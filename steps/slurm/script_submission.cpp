@@ -5,6 +5,7 @@
 #include "base/pattern.hpp"
 #include "base/text.hpp"
 #include "steps/slurm/as_owner.hpp"
+#include "steps/slurm/job_health.hpp"
 #include "steps/slurm/job_start.hpp"
 #include "steps/slurm/job_survey.hpp"
 #include "steps/slurm/submission.hpp"
@@ -59,20 +60,38 @@ NewJob submit_or_take_up(Procedure& procedure) {
   return job;
 }
 
+// For the undo. Empty where no attempt got an id from sbatch.
+std::string latest_submission(const Procedure& procedure) {
+  std::string id;
+  for (const Results& attempt : *procedure.context().forward) {
+    const auto* result = attempt.find(procedure.host(), "sbatch-1");
+    const auto answer = result == nullptr ? Result<std::string>(Error{}) : sole_output(*result, "sbatch");
+    if (answer && parse_integer(split(trim(*answer), ';').front())) id = split(trim(*answer), ';').front();
+  }
+  return id;
+}
+
 }  // namespace
 
 void submit_script(Procedure& procedure) {
   const NewJob job = submit_or_take_up(procedure);
   procedure.measure("job_id", job.id);
   procedure.measure("submitted", 1.0);
+  procedure.measure("queued_ids", std::string(kNoJobs));
   if (procedure.params().has("user")) procedure.measure("user", job.record.owner.name);
   await_start(procedure, job);
 }
 
 void cancel_script(Procedure& procedure) {
   const Params& params = procedure.params();
-  cancel_jobs(procedure, params.text("user"),
-              [&](const QueueEntry& entry) { return has_the_name(entry, params) && is_ours(entry); });
+  const Cancelled cancelled = cancel_jobs(procedure, params.text("user"), [&](const QueueEntry& entry) {
+    return has_the_name(entry, params) && is_ours(entry);
+  });
+  const std::string id = latest_submission(procedure);
+  if (id.empty() || !cancelled.ids.empty()) return;
+  const QueueEntry ended = health_of(procedure, id).entry;
+  warn_of_second_run(procedure, QueueEntry{.job = id, .name = params.text("job")}.label(),
+                     ended.state.empty() ? Names{} : Names{ended.state});
 }
 
 }  // namespace migrate::steps::slurm

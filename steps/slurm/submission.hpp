@@ -4,6 +4,9 @@
 
 namespace migrate::steps::slurm {
 
+// In place of an empty list of ids, because an empty metric counts as missing.
+inline constexpr const char* kNoJobs = "none";
+
 // `script`, `arguments`, `options` and `workdir`.
 std::vector<ParamSpec> submission_params(bool required);
 std::optional<Error> check_submission(const Params& params);

@@ -133,10 +133,11 @@ def recall(request: Request) -> Request:
 
 
 def forget(request: Request) -> Request:
+    earlier = recall(request)
     for ending in ("submitted", "sbatch"):
         if os.path.exists(own_file(request, ending)):
             os.unlink(own_file(request, ending))
-    return {}
+    return earlier
 
 
 def main() -> None:

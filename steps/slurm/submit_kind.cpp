@@ -81,6 +81,8 @@ Kind slurm_submit_kind() {
                   {.name = "error_log", .help = "its standard error, which may be the same file"},
                   {.name = "task_logs", .help = "both files of each task of an array that was waited for, as JSON"},
                   {.name = "first_step", .help = "the first training step that it logged; of an array, the lowest"},
+                  {.name = "queued_ids",
+                   .help = "the ids here of the jobs that were queued there, with commas between; or none"},
                   {.name = "submitted", .help = "the jobs that are now here, with those that came along"}},
       .tested_against = "real Slurm 22.05 with slurmdbd, and a PyTorch job",
       .next = follow<submit>,

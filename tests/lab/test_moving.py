@@ -292,7 +292,7 @@ class Moving(unittest.TestCase):
         self.lab.on(CLOUD, f"cd {self.name}; sbatch -J last -H -d afterany:{both} --wrap 'echo --nodes 9' -t 5",
                     user="ben")
 
-        self.assertIn(f"job {both} (both) is not submitted: it waits for job {other}",
+        self.assertIn(f"job {both} (both) is left for the move of job {other}",
                       self.run_steps(self.find(job=self.name, single=True), self.identity(), self.submit()))
         self.assertEqual(self.squeue(COLO, "%j %T %E", ""),
                          [f"{self.name} RUNNING (null)", f"{self.name} PENDING singleton(unfulfilled)"])
@@ -304,6 +304,41 @@ class Moving(unittest.TestCase):
         self.assertEqual(self.squeue(COLO, "%r %D %l", "-n last"), ["JobHeldUser 1 5:00"])
         self.roll_back()
         self.assertEqual(self.squeue(COLO, "%j", ""), [self.name] * 2)
+
+    def test_a_job_that_waits_for_one_which_slurm_has_forgotten_here_is_submitted_once(self):
+        first = self.sbatch("--hold", "true", wait=False)
+        other = self.sbatch("-J other --begin=now+1day", user="cho", wait=False)
+        self.sbatch(f"-J publish -d afterok:{first}", "true", user="ben", wait=False)
+        self.sbatch(f"-J both -d afterok:{first}:{other}", "true", user="ben", wait=False)
+        depart = {**self.step("slurm.depart", "depart", mapping=None), "hosts": CLOUD}
+        submit = self.submit(record="${{ steps.depart.record }}")
+        self.run_steps(self.find(), depart, submit)
+        self.lab.on(COLO, f"scontrol release {self.value('submit', 'job_id')}")
+        self.wait_until("both are forgotten", lambda: not self.squeue(COLO, "%i", f"-t all -n {self.name},publish"))
+        said = self.run_steps(self.find(state="queued", user=["ben", "cho"]), depart, submit)
+        self.assertRegex(said, r"\(publish\) of ben is job \d+ here, from an earlier submission")
+        self.assertEqual(self.squeue(COLO, "%j %E", "")[1:],
+                         [f"both afterok:{self.squeue(COLO, '%i', '-n other')[0]}(unfulfilled)"])
+        self.assertIn("(publish) of ben has completed here, and will run again", self.roll_back())
+
+    def test_jobs_that_wait_here_follow_a_new_submission_and_are_held_by_the_undo(self):
+        job = self.sbatch("", "until [ -e crash ]; do sleep 0.2; done; rm crash; exit 1")
+        self.sbatch(f"-J moved -d afterok:{job}", "true", user="ben", wait=False)
+        self.run_steps(self.find(), self.submit())
+        self.lab.on(COLO, f"sbatch -J local -d afterok:{self.value('submit', 'job_id')} --wrap true", user="cho")
+        self.write("colo", "crash", "")
+        self.wait_until("Slurm gives them up", lambda: self.squeue(COLO, "%r", "") == ["DependencyNeverSatisfied"] * 2)
+        self.migrate("redo", "submit", "--reason", "it crashed")
+        self.migrate("run", "phase1")
+        new = self.value("submit", "job_id")
+        self.assertEqual(self.squeue(COLO, "%E", "-n moved,local"), [f"afterok:{new}(unfulfilled)"] * 2)
+        self.wait_until("they wait again", lambda: "DependencyNeverSatisfied" not in self.squeue(COLO, "%r", ""))
+
+        self.lab.on(COLO, f"cd {self.name}; sbatch -J {self.name} -d afterany:{new} --wrap 'sleep 3000'", user="ana")
+        said = self.roll_back()
+        self.assertIn(f"({self.name}) of ana waits for a job that is being cancelled, and stays held here", said)
+        self.assertNotIn("will run again", said)
+        self.assertEqual(self.squeue(COLO, "%j %T %Q", ""), ["local PENDING 0", f"{self.name} PENDING 0"])
 
     def test_a_job_is_submitted_once_even_after_slurm_has_forgotten_it(self):
         self.sbatch("", "echo ran >>runs; until [ -e end ]; do sleep 0.2; done")

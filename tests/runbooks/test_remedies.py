@@ -32,8 +32,6 @@ NOT_ITS_USE = {
     "rails": {"sudo"},
     "loss-*": {"since", "sudo"},
     "*workload": {"log", "gpu_samples", "sudo"},
-    "*-jobs": {"allow_empty"},
-    "find-queued": {"allow_empty"},  # with nothing queued, queued.move is false
     "gpu-metrics": {"allow_empty"},
     "checkpoint": {"job", "user"},
     "cloud-progress": {"user"},

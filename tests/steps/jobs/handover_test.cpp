@@ -177,6 +177,18 @@ TEST(Alive, GoesByTheJobOrTheLatestThatCarriesItOn) {
   }
 }
 
+TEST(Alive, AJobThatMovedWhileQueuedMayBeHeldOrCancelledButNotFail) {
+  const char* with = R"({"job_id": 5, "queued_ids": "7"})";
+  EXPECT_THAT(alive({"5 RUNNING"}, {"7_1 CANCELLED by 15", "7_2 FAILED"}, with).errors(), HasSubstr("7_2"));
+  EXPECT_THAT(alive({"5 RUNNING", "7 PENDING DependencyNeverSatisfied"}, {}, with).errors(), HasSubstr("job 7"));
+  for (const char* job : {"7 PENDING JobHeldUser", "7 CANCELLED"}) {
+    const auto outcome = alive({"5 RUNNING", job}, {}, with);
+    EXPECT_EQ(outcome.errors(), "");
+    EXPECT_THAT(outcome.findings(Severity::warning), HasSubstr("job 7"));
+  }
+  EXPECT_EQ(alive({}, {}, R"({"queued_ids": "none"})").errors(), "");
+}
+
 TEST(Alive, OnlyWarnsOfAJobThatMayHaveEnded) {
   const auto accepted = alive({"7 FAILED"}, {}, R"({"job_id": 7, "may_have_ended": [7]})");
   EXPECT_EQ(accepted.errors(), "");

@@ -131,6 +131,32 @@ TEST(Undo, OfADrainStartsAgainAJobThatHasCrashed) {
   EXPECT_THAT(finished, testing::AllOf(HasSubstr("has completed"), Not(HasSubstr("submit-7"))));
 }
 
+TEST(Undo, OfADrainAnswersForAJobThatHasSinceLeftTheList) {
+  const Trial edited = trial("slurm.drain", R"({"keep": ["other"], "restart_wait": "1m"})");
+  const auto crashed = job({.state = "FAILED", .restarts = 1});
+  EXPECT_THAT(undo(edited, {drained()}, states({kRequeued, kRequeued, crashed})).errors(),
+              HasSubstr("job 7 (llm) of ana is not training again"));
+}
+
+TEST(Undo, PointsAJobThatWasSubmittedSinceAtTheOneThatRunsAgain) {
+  const auto waiting = [](const std::string& dependency) {
+    return Answers{
+        {"waiting", {printed_sections({{"jobs", table("8|PENDING|None|ben||1||late|8|a|p|" + dependency + "|/w")}})}}};
+  };
+  const auto after = [](const std::vector<std::string>& listings, Answers more) {
+    const auto back = undo(kDrains, {drained()}, states(listings, accounting("7|FAILED|15", std::move(more))));
+    return back.errors() + warnings(back) + changes(back);
+  };
+  EXPECT_EQ(after({"", "", kSuccessor}, waiting("afterok:7(failed)")),
+            "submit-7-1\nscontrol update JobId=8 Dependency=afterok:9\n");
+  EXPECT_THAT(after({"", "", kSuccessor}, waiting("afterok:7(failed),afterok:5(failed)")),
+              HasSubstr("job 8 (late) of ben may never start"));
+  const auto late = job({.state = "PENDING", .id = "8", .name = "late", .dependency = "afterok:7(failed)"});
+  const auto crashed = job({.state = "FAILED", .restarts = 1}) + late;
+  EXPECT_THAT(after({crashed, crashed, kHeld + late, kHeld + late, kRestarted}, waiting("afterok:7(failed)")),
+              HasSubstr("scontrol update JobId=8 Dependency=afterok:7\n"));
+}
+
 TEST(Undo, AcceptsAJobThatWasSubmittedAgainByHandOnceItTrains) {
   const auto saved = run(kQuits, states({job(), kHeld}));
   const auto by_hand = job({.state = "FAILED", .restarts = 1}) + job({.id = "9"});

@@ -6,6 +6,7 @@
 
 #include "base/json.hpp"
 #include "base/text.hpp"
+#include "steps/slurm/job_record.hpp"
 #include "tests/steps/support/fail_closed.hpp"
 #include "tests/steps/support/slurm_answers.hpp"
 
@@ -92,9 +93,10 @@ TEST(SubmitScript, NeverStartsASecondRunAndCancelsOnlyItsOwn) {
   EXPECT_EQ(changes(foreign), "");
   const auto others = queue_answer({{}, {.id = "8", .comment = "migrate-from-cloud-3"}});
   EXPECT_EQ(changes(drive_undo(kScript, {foreign.results}, one_by_one(answering({{"state", {others}}})))), "");
-  const auto undone = drive_undo(kScript, {Results()}, one_by_one(answering({{"state", {kOurs, kOurs, kEmpty}}})));
+  const auto undone =
+      drive_undo(kScript, {Results()}, one_by_one(answering({{"state", {kOurs, kOurs, kEmpty}}, {"queue", {kOurs}}})));
   EXPECT_EQ(changes(undone), "scancel-1");
-  EXPECT_EQ(env_of(undone.commands.at(1), "WORDS"), "scancel 7");
+  EXPECT_EQ(env_of(undone.commands.at(2), "WORDS"), "scancel 7");
 }
 
 TEST(SubmitScript, ReadsTheQueueAsTheFirstReleaseStoredIt) {
@@ -195,6 +197,76 @@ TEST(SubmitRecord, FailsForASelectedJobThatWaitsForOneLeftBehind) {
                              answering(arriving({kEmpty})));
   EXPECT_THAT(outcome.errors(), HasSubstr("it waits for job 3, which is not here"));
   EXPECT_EQ(changes(outcome), "");
+}
+
+// Job 8 came along with job 7, which an earlier step has submitted as job 12, and which Slurm has forgotten.
+Outcome submit_behind_forgotten_job(const std::string& dependency, const std::string& state, Answers more = {}) {
+  const slurm::JobRecord job{.cluster = "cloud",
+                             .id = "8",
+                             .name = "eval",
+                             .owner = {.name = "ana"},
+                             .dependent = true,
+                             .departed = true,
+                             .dependency = *slurm::read_dependency(dependency),
+                             .script = "#!/bin/sh"};
+  more.merge(Answers{{"queue", {kEmpty}},
+                     {"accounted", {tool(state.empty() ? "" : "12\n")}},
+                     {"history", {tool(fmt::format("12\037{}\037ana\0372030-01-01\037llm\037/w\n", state))}},
+                     {"submit-8", {submitted(R"("id": "13")")}}});
+  return drive(trial("slurm.submit", to_json(Value::Map{{"record", slurm::to_text({job})}})), answering(more));
+}
+
+TEST(SubmitRecord, AJobThatIsMarkedAsMovedIsSubmittedOrFailsTheStep) {
+  for (const auto& [dependency, state] : Variables{{"afterok:7", "COMPLETED"}, {"afterany:7", "FAILED"}}) {
+    const auto outcome = submit_behind_forgotten_job(dependency, state);
+    EXPECT_EQ(outcome.errors() + changes(outcome), "submit-8-1 start-8-1");
+    EXPECT_THAT(to_json(request(outcome, "submit-8-1")["options"]), Not(HasSubstr("dependency")));
+    EXPECT_EQ(outcome.value("queued_ids"), Reading("13"));
+  }
+  for (const auto& [state, cause] : Variables{{"FAILED", "job 12 (llm) of ana is FAILED"},
+                                              {"CANCELLED by 0", "it waits for job 7, which is not here"},
+                                              {"", "it waits for job 7, which is not here"}}) {
+    const auto outcome = submit_behind_forgotten_job("afterok:7", state);
+    EXPECT_THAT(outcome.errors(), HasSubstr(cause));
+    EXPECT_EQ(changes(outcome), "");
+  }
+}
+
+TEST(SubmitRecord, WaitsForTheJobThatCarriesOnAFailedOne) {
+  const auto outcome =
+      submit_behind_forgotten_job("afterok:7", "FAILED", {{"queue", {queue_answer({{.id = "20", .workdir = "/w"}})}}});
+  EXPECT_THAT(request(outcome, "submit-8-1")["options"].texts(), testing::Contains("--dependency=afterok:20"));
+}
+
+TEST(SubmitRecord, AJobThatHasCompletedHereNeedsNoWordOfItsParent) {
+  const auto receipt = submission_answer({.key = "recall-8-1"}, R"("id": "13", "states": ["COMPLETED"])");
+  const auto outcome = submit_behind_forgotten_job("afterok:7", "", {{"recall-8", {receipt}}});
+  EXPECT_EQ(outcome.errors() + changes(outcome), "");
+  EXPECT_EQ(outcome.value("submitted"), Reading(1.0));
+}
+
+TEST(SubmitRecord, TheUndoWarnsOfAJobThatHadEndedAndWillRunAgain) {
+  const auto use = moving("slurm.submit", {{}});
+  const auto warnings = [&](std::string_view states, std::vector<CommandResult> listings = {kEmpty}) {
+    const auto receipt = submission_answer({.key = "forget-7-1"}, fmt::format(R"("id": "12", "states": [{}])", states));
+    const Answers answers{{"state", listings}, {"queue", {kEmpty}}, {"scancel", {tool("")}}, {"forget-7", {receipt}}};
+    return drive_undo(use, {Results()}, one_by_one(answering(answers))).findings(Severity::warning);
+  };
+  EXPECT_THAT(warnings(R"("COMPLETED")"), HasSubstr("job 7 (llm) of ana has completed here, and will run again"));
+  EXPECT_THAT(warnings(R"("CANCELLED")"), HasSubstr("was cancelled here"));
+  EXPECT_THAT(warnings(""), HasSubstr("Slurm cannot say how"));
+  EXPECT_EQ(warnings(R"("FAILED")"), "");
+  const auto ours = queue_answer({{.id = "12", .comment = kMark}});
+  EXPECT_EQ(warnings(R"("CANCELLED")", {ours, kEmpty}), "");
+  EXPECT_THAT(warnings(R"("COMPLETED", "CANCELLED")", {ours, kEmpty}), HasSubstr("has completed in part"));
+}
+
+TEST(SubmitScript, TheUndoWarnsOfAJobThatHadCompleted) {
+  const auto forward = drive(kScript, answering(resuming(log_from("84"))));
+  const auto done = queue_answer({{.state = "COMPLETED", .comment = "migrate-1"}});
+  const auto back =
+      drive_undo(kScript, {forward.results}, one_by_one(answering({{"state", {done}}, {"queue", {done}}})));
+  EXPECT_THAT(back.findings(Severity::warning), HasSubstr("job 7 (llm) has completed here"));
 }
 
 TEST(SubmitRecord, TheUndoNamesASuccessorThatTheJobSubmittedItself) {
