@@ -252,6 +252,10 @@ monitoring:
   label: instance # the label that names a series' host
 
 # Commands; the first two run on the login host, the third on the cloud's. While one is empty, its step is work for a person.
+acceptance:
+  max_age: 15m # phase 5 passes only this soon after it last saw the resumed jobs alive
+  may_have_ended: null # the colocation's ids of resumed jobs that are no longer wanted
+
 handover:
   route_traffic: ""
   route_traffic_back: "" # what a rollback runs

@@ -100,7 +100,18 @@ class ShippedRunbook(unittest.TestCase):
         self.compare_losses(moved)
         self.hand_over(cancelled=job)
         self.assertIn("later PENDING", self.queue("login01"))
+        self.copy_again()
         self.migrate("audit", "verify")
+
+    def copy_again(self):
+        newer = self.colo / "checkpoints/step-9999999.pt"
+        newer.write_text("saved in the colocation")
+        site = self.folder / "site.yaml"
+        site.write_text(site.read_text().replace("early: true}", "early: true, extra: delete}"))
+        self.migrate("amend", "--reason", "the job prunes its checkpoints")
+        self.migrate("redo", "seed-checkpoints", "--reason", "with the new setting")
+        self.assertIn("is in use there", self.migrate("run", "phase2", expect=FAILED))
+        self.assertTrue(newer.exists())
 
     def queue_another_job(self):
         submit = f"cd {self.cloud} && sbatch --job-name=later --begin=now+1day --wrap true"

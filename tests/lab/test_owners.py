@@ -14,6 +14,7 @@ SETTINGS = """\
 require_logs: true
 job_defaults: {pattern: "*.safetensors", require: [model], start_wait: 4m}
 queued: {move: true, name: [sweep, unwanted]}
+acceptance: {max_age: 1h}
 """
 
 
@@ -45,6 +46,9 @@ class Owners(unittest.TestCase):
     def submit(self, host, user, name, options):
         self.ids[name] = self.lab.on(host, f"sbatch --parsable --job-name={name} {options}", user=user).stdout.strip()
 
+    def seals(self):
+        return list((self.lab.path / "storage/colo").rglob(".migrate-sealed*"))
+
     def test_no_job_is_lost_and_none_comes_back_unasked(self):
         self.a_leftover_is_found_before_anything_stops()
         self.move.finish("phase3")
@@ -69,9 +73,14 @@ class Owners(unittest.TestCase):
         self.move.migrate("run", "phase5", expect=WAITING)
         self.assertIn("llm for the paper migrate-moved", self.move.queue(CLOUD, "%j %k"))
         self.lab.on(CLOUD, "scancel --name=evaluate; scancel --name=llm", user="ana")
-        self.assertIn("(llm) of ana was cancelled here after it had moved",
-                      self.move.migrate("rollback", "phase3", "--reason", "the fabric is slow"))
-        self.assertEqual(self.move.queue(COLO), [])
+        (moved,) = self.lab.on(COLO, "squeue --noheader --name=llm --format=%i").stdout.split()
+        self.submit(COLO, "ana", "go-on", f"--dependency=afterany:{moved} --wrap 'sleep 3000'")
+        self.assertEqual(len(self.seals()), 2)
+        said = self.move.migrate("rollback", "phase3", "--reason", "the fabric is slow")
+        self.assertIn("(llm) of ana was cancelled here after it had moved", said)
+        self.assertIn("(go-on) of ana was submitted here after the cluster opened, and is still held", said)
+        self.assertEqual((self.move.queue(COLO), self.seals()), (["go-on PENDING"], []))
+        self.lab.on(COLO, "scancel --name=go-on", user="ana")
         self.assertEqual(set(self.move.queue(CLOUD)),
                          {"evaluate PENDING", "llm RUNNING", "speech RUNNING", "sweep PENDING", "unwanted PENDING"})
         ids = dict(line.split() for line in self.move.queue(CLOUD, "%j %i"))
@@ -112,6 +121,11 @@ class Owners(unittest.TestCase):
 
     def a_crash_is_named(self):
         self.crash("speech")
+        self.move.edit("site.yaml", "max_age: 1h", "max_age: 1ms")
+        self.move.migrate("amend", "--reason", "as if the people had taken long")
+        self.assertRegex(self.move.migrate("run", "phase5", expect=FAILED), r"still-running failed.*of ben is FAILED")
+        self.move.edit("site.yaml", "max_age: 1ms", "max_age: 1h")
+        self.move.migrate("amend", "--reason", "as it was")
         self.move.migrate("redo", "resumed", "--reason", "look again")
         self.assertRegex(self.move.migrate("run", "phase5", expect=FAILED), r"\(speech\) of ben is FAILED.*redo")
         self.move.migrate("redo", "resume-jobs", "--reason", "it had run out of memory")
@@ -151,6 +165,11 @@ class Owners(unittest.TestCase):
         self.move.edit("site.yaml", "soak: 1s", f"soak: 1s, abandon: [{self.ids['latecomer']}]")
         self.move.migrate("run", "phase6", expect=WAITING)
         self.move.migrate("approve", "phase6", "--step", "release-cloud-by-hand", "--reason", "nothing is left")
+        self.submit(CLOUD, "cho", "straggler", "--wrap true")
+        self.assertIn("(straggler) of cho is PENDING", self.move.migrate("run", "phase6", expect=FAILED))
+        self.lab.on(CLOUD, "scancel --name=straggler", user="cho")
+        said = self.move.migrate("run", "phase6", expect=WAITING)
+        self.assertEqual(re.findall(r"(\S+) starting", said), ["jobs-alive", "queued-alive", "cloud-vacated"])
         self.move.migrate("attest", "phase6", "release-cloud-by-hand", "--reason", "released")
 
         self.lab.control("fault", "host-down", CLOUD)

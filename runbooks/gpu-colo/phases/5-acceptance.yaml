@@ -62,6 +62,16 @@ steps:
       script: ${{ item.script }}
     sudo: ${{ vars.sudo }}
 
+  - id: seal-checkpoints
+    title: No copy may touch the jobs' checkpoints from now on
+    hosts: login
+    when: *fast-enough
+    for_each: ${{ vars.jobs }}
+    uses: data.seal
+    with:
+      path: ${{ item.to }}
+    sudo: ${{ vars.copy.as_owners }}
+
   - id: resume-jobs
     title: Resume each job from its checkpoint
     hosts: login
@@ -117,6 +127,17 @@ steps:
       wait: ${{ item.start_wait }}
     sudo: ${{ vars.sudo }}
 
+  - id: still-running
+    title: Each job still runs, or has finished its work
+    hosts: login
+    when: *fast-enough
+    for_each: ${{ vars.jobs }}
+    uses: slurm.alive
+    with:
+      job_id: ${{ steps.resume-jobs.job_id }}
+      may_have_ended: ${{ vars.acceptance.may_have_ended }}
+    sudo: ${{ vars.sudo }}
+
   # A step rather than a criterion, so that nobody can give this word before the jobs run.
   - id: training-continues
     when: *fast-enough
@@ -154,4 +175,10 @@ gate:
       value: resume-jobs.first_step
       at_least: 1
       hint: The jobs resume once step time is within tolerance.block. To accept a slower cluster, widen that.
+    # The step has judged them. This only has it look again when the people have taken long.
+    - id: jobs-seen-lately
+      when: *fast-enough
+      value: still-running.alive
+      at_least: 0
+      max_age: ${{ vars.acceptance.max_age }}
   approval: {by: acceptance}

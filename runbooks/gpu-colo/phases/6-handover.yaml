@@ -204,7 +204,8 @@ steps:
     expect:
       - {id: still-quiet, value: soak.series, equals: 0}
 
-  # These two guard the release. As reads they could be measured again after it, when the cloud is gone.
+  # These three guard the release: once that is approved, each run measures them again until it has begun.
+  # As reads they could be measured after it too, when the cloud is gone.
   - id: jobs-alive
     title: Each moved job still runs, or has finished its work
     hosts: login
@@ -213,6 +214,18 @@ steps:
     uses: slurm.alive
     with:
       job_id: ${{ steps.resume-jobs.job_id }}
+      queued_ids: ${{ steps.resume-jobs.queued_ids }}
+      may_have_ended: ${{ vars.handover.may_have_ended }}
+    sudo: ${{ vars.sudo }}
+
+  - id: queued-alive
+    title: No job that moved while it was queued has failed
+    hosts: login
+    when: *queued
+    effect: idempotent
+    uses: slurm.alive
+    with:
+      queued_ids: ${{ steps.submit-queued.queued_ids }}
       may_have_ended: ${{ vars.handover.may_have_ended }}
     sudo: ${{ vars.sudo }}
 
@@ -237,7 +250,9 @@ steps:
 
   - id: release-cloud-by-hand
     when: {value: vars.handover.release_cloud, equals: ""}
-    manual: Release the cloud's nodes and storage. There is no way back after this
+    manual: >-
+      Run this phase once more, which looks for jobs again. Then release the cloud's nodes and storage. There is no
+      way back after this
     by: platform
     irreversible: true
 
