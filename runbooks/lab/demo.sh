@@ -59,7 +59,7 @@ finish() {
   if [[ ! -f $FOLDER/settings ]]; then
     rm -rf "$FOLDER/lab"
     if given --temporary; then rm -rf "$FOLDER"; fi
-  elif given --keep || given --by-hand; then
+  elif [[ -d $FOLDER/migration ]] && { given --keep || given --by-hand; }; then
     running=true
     say "The lab is still running. Go on with the first two commands, and stop it with the last."
     printf '  %s\n' "cd $FOLDER/migration && PATH=$(dirname "$MIGRATE"):\$PATH" 'migrate status' "$FOLDER/lab.sh down"

@@ -92,6 +92,9 @@ run_part() {
 choose_kind() {
   LAB_KIND=simple
   if [[ " $* " == *' slurm '* ]] && can_be_site; then LAB_KIND=site; fi
+  if is_site && [[ $LAB/ =~ ^/(etc|opt|usr/bin)/ ]]; then
+    die "a site lays its own files over /${BASH_REMATCH[1]}, so it cannot live in $LAB. Use a folder elsewhere, as under /tmp"
+  fi
 }
 
 up() {

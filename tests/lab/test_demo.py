@@ -10,7 +10,7 @@ import unittest
 from pathlib import Path
 
 from support import binary
-from support.lab import run
+from support.lab import SCRIPT, run
 
 
 class DemoTest(unittest.TestCase):
@@ -68,6 +68,14 @@ class DemoTest(unittest.TestCase):
         self.assertEqual(done.returncode, 2)
         self.assertIn("apt-get install fio ibsim-utils", done.stdout)
         self.assertEqual(os.listdir(self.folder), [])
+
+    def test_a_site_refuses_a_folder_that_its_overlays_would_hide(self):
+        # `needs` is what the demo runs first, and it creates nothing.
+        done = run(["bash", SCRIPT, "-C", "/opt/no-such-lab", "needs"])
+        if run(["bash", "-c", f". {SCRIPT.parent}/lib/site.sh; can_be_site"]).returncode != 0:
+            self.skipTest("only root can give the lab several users")
+        self.assertEqual(done.returncode, 2)
+        self.assertIn("cannot live in /opt/no-such-lab", done.stdout)
 
     def test_a_folder_in_use_is_left_alone(self):
         (self.folder / "notes.txt").write_text("mine")
