@@ -125,7 +125,7 @@ TEST(NcclBandwidth, RefusesOtherRanksThanAskedFor) {
 TEST(NcclBandwidth, ExplainsAFailedLaunch) {
   const std::vector<std::pair<CommandResult, std::string>> cases{
       {printed("gpu02:1:1 [0] NCCL INFO Using network Socket\n", 3), "gpu02: NCCL found no RDMA device"},
-      {printed("# nThread 1 nGpus 1\n# Out of bounds values : 4 FAILED\n", 1), "4 out of bounds -> Find the node"},
+      {printed("# nThread 1 nGpus 1\n# Out of bounds values : 4 FAILED\n", 1), "4 out of bounds -> The search for"},
       {printed("", 1, "srun: error: Unable to allocate resources: nodes are busy\nsrun: bye\n"), "nodes are busy"},
       {printed("gpu04:1:1 [0] net.cc:1 NCCL WARN NET/IB : status=12\ngpu04: Test NCCL failure a.cu:1 'remote'\n", 3),
        "the last warning was from gpu04: NET/IB : status=12"},
