@@ -12,15 +12,14 @@
 
 #include "base/files.hpp"
 #include "state/sharing.hpp"
-#include "state/store.hpp"
 
 namespace migrate::state {
 namespace {
 
 // A POSIX record lock works on NFS, and no child inherits it.
-struct flock whole_file() {
+struct flock whole_file(short type = F_WRLCK) {
   struct flock range{};
-  range.l_type = F_WRLCK;
+  range.l_type = type;
   range.l_whence = SEEK_SET;
   return range;
 }
@@ -37,11 +36,14 @@ RunLock::Descriptor::~Descriptor() {
   if (number_ >= 0) close(number_);
 }
 
-RunLock::RunLock(std::string path, std::string holder) : path_(std::move(path)), holder_(std::move(holder)) { take(); }
+RunLock::RunLock(std::string path, std::string holder, Mode mode)
+    : path_(std::move(path)), holder_(std::move(holder)), mode_(mode) {
+  take();
+}
 
 void RunLock::take() {
   const int file = file_.emplace(open(path_.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666)).get();
-  struct flock range = whole_file();
+  struct flock range = whole_file(mode_ == Mode::shared ? F_RDLCK : F_WRLCK);
   if (file >= 0 && fcntl(file, F_SETLK, &range) == 0) {
     share_like_its_folder(path_);
     // The name is a courtesy; a full disk is reported by the store.
@@ -49,7 +51,7 @@ void RunLock::take() {
     return;
   }
   if (file >= 0 && (errno == EAGAIN || errno == EACCES)) {
-    throw StoreError("the migration is in use: the lock is held by " + name_in(file), "migrate status --watch");
+    throw LockInUse(name_in(file));
   }
   const char* next = errno == EACCES ? "migrate doctor" : "migrate status";
   throw StoreError(fmt::format("the state cannot be written: {}: {}. Nothing was started", path_, std::strerror(errno)),
@@ -66,6 +68,12 @@ bool RunLock::renew() {
   file_.reset();
   take();
   return true;
+}
+
+bool RunLock::is_held_exclusively(const std::string& path) {
+  const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  struct flock range = whole_file(F_RDLCK);
+  return file.get() >= 0 && fcntl(file.get(), F_GETLK, &range) == 0 && range.l_type != F_UNLCK;
 }
 
 bool RunLock::holder_is_suspended(const std::string& path) {

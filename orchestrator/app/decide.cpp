@@ -6,6 +6,7 @@
 #include "base/sha256.hpp"
 #include "base/text.hpp"
 #include "orchestrator/app/secrets.hpp"
+#include "orchestrator/engine/decisions/work_under_way.hpp"
 #include "orchestrator/engine/log/codec.hpp"
 #include "orchestrator/engine/run/attempt_outcome.hpp"
 #include "orchestrator/engine/run/refusal.hpp"
@@ -41,6 +42,7 @@ bool try_out(const Workspace& workspace, const Caller& caller, const Decide& dec
   Recorder trial(trial_state, caller.login, [&](const std::string& hash) { return workspace.log().evidence(hash); });
   trial.set_time(now());
   decision(Authority(workspace.plan(), trial, caller));
+  refuse_to_disturb(workspace.situation(), caller.busy, trial.take().events);
   return trial_state.seq > workspace.state().seq;
 }
 
@@ -50,7 +52,8 @@ auto with_refusal_on_record(Workspace& workspace, const std::string& action, con
   try {
     return attempt();
   } catch (const Failure& failure) {
-    if (gravest(failure.obstacles()) != Exit::blocked) throw;
+    if (gravest(failure.obstacles()) != Exit::blocked && failure.obstacles().front().cause != Cause::work_under_way)
+      throw;
     record_refusal(workspace.log().begin(), phase, action, failure.obstacles());
     workspace.log().commit();
     throw;
@@ -89,7 +92,11 @@ std::vector<Event> decide(Workspace& workspace, const DecisionRequest& request, 
         {printable(file_name(path)), sha256(attachments.emplace_back(read_attachment(path, secrets)))});
   }
 
-  caller.beside_a_run = workspace.run_alive();
+  const auto look_for_runs = [&] {
+    caller.beside_a_run = workspace.locks().migration_is_taken_whole();
+    caller.busy = workspace.locks().busy_phases();
+  };
+  look_for_runs();
   const Signed prepared = with_refusal_on_record(
       workspace, action, phase, [&] { return try_and_sign(workspace, request.key, caller, decision); });
 
@@ -103,7 +110,7 @@ std::vector<Event> decide(Workspace& workspace, const DecisionRequest& request, 
     }
   };
   Recorder& recorder = workspace.log().begin();
-  caller.beside_a_run = workspace.run_alive();
+  look_for_runs();
   // What has happened meanwhile may refuse it, and then no part of it must be on record.
   with_refusal_on_record(workspace, action, phase, [&] { return try_out(workspace, caller, decision); });
   decision(Authority(workspace.plan(), recorder, caller));
@@ -116,7 +123,9 @@ Decision sign_for_run(Workspace& workspace, const DecisionRequest& request, cons
   if (request.person.empty()) return by;
   decide(workspace, request, "run", phase.id(), [&](const Authority& authority) {
     authority.record_free_edits();
-    EventDraft start{phase.id(), "", RunStarted{RunMode::run, retry_failed, authority.any_owner("sign for a run")}};
+    EventDraft start{phase.id(), "",
+                     RunStarted{RunMode::run, retry_failed, authority.any_owner("sign for a run"),
+                                workspace.plan().runbook().concurrent}};
     if (decision_in(start.payload)->key.empty()) return;
     authority.caller().sign(start);
     by = *decision_in(start.payload);

@@ -15,8 +15,10 @@
 #include "orchestrator/app/withholding.hpp"
 #include "orchestrator/engine/log/enum_names.hpp"
 #include "orchestrator/engine/readiness/explain.hpp"
+#include "orchestrator/engine/readiness/side_by_side.hpp"
 #include "orchestrator/engine/run/ad_hoc_program.hpp"
 #include "orchestrator/engine/run/refusal.hpp"
+#include "runbooks/model/wave_names.hpp"
 #include "state/sharing.hpp"
 
 namespace migrate::app {
@@ -51,7 +53,7 @@ std::string describe_open_attempts(const State& state) {
                                 waiting.hosts.empty() ? "connecting or pausing" : "on " + fold_nodes(waiting.hosts),
                                 format_duration(std::chrono::floor<std::chrono::seconds>(now() - waiting.since))));
   }
-  return parts.empty() ? "the delay before a retry in " + state.run.phase : join(parts, "; ");
+  return parts.empty() ? "the delay before a retry" : join(parts, "; ");
 }
 
 bool lacks_a_secret(const Workspace& workspace, const Order& order) {
@@ -77,161 +79,274 @@ void prepare_for_unknown_secrets(Workspace& workspace, const Order& order) {
   }
 }
 
-class Driver {
- public:
-  Driver(Workspace& workspace, Order order, RunObserver& observer, EditWatch* edits)
-      : workspace_(workspace),
-        log_(workspace.log()),
-        observer_(observer),
-        edits_(edits),
-        phase_(order.phase),
-        lane_(order.settings.lane),
-        lacks_a_secret_(lacks_a_secret(workspace, order)),
-        fleet_(workspace.plan().inventory(), fleet_options_for(workspace, order)),
-        engine_(workspace.plan(), log_.recorder(), std::move(order)) {}
+void note_undo_warnings(RunResult& result, const std::string& step, const AttemptEnded& ended) {
+  for (const steps::Finding& finding : ended.findings) {
+    if (finding.severity != steps::Severity::warning) continue;
+    result.undo_warnings.push_back({Exit::ok, fmt::format("the undo of {} warns: {}", step, describe(finding))});
+  }
+}
 
-  RunResult run() {
+const remote::Claim* claim_in(const remote::Notice& notice) {
+  if (const auto* started = std::get_if<remote::Started>(&notice)) return &started->claim;
+  const auto* finished = std::get_if<remote::Finished>(&notice);
+  return finished == nullptr ? nullptr : &finished->claim;
+}
+
+}  // namespace
+
+struct Driver::Run {
+  Run(Workspace& workspace, const Order& order, RunObserver& its_observer)
+      : phase(order.phase),
+        mode(order.mode),
+        name(lock_owner(order)),
+        observer(its_observer),
+        engine(workspace.plan(), workspace.log().recorder(), order) {}
+
+  std::string phase;
+  RunMode mode;
+  std::string name;
+  RunObserver& observer;
+  Engine engine;
+  Seq started = 0;
+  bool knows_of_an_edit = false;
+  std::optional<Event> final_event;  // for the notify hook
+  RunResult result;
+};
+
+Driver::Driver(Workspace& workspace, EditWatch* edits) : workspace_(workspace), log_(workspace.log()), edits_(edits) {
+  // A reader that goes away, as in `migrate run | head`, must not end a cutover.
+  std::signal(SIGPIPE, SIG_IGN);
+}
+
+Driver::~Driver() = default;
+
+void Driver::prepare(Order& order) {
+  if (order.mode == RunMode::check || order.mode == RunMode::exec) {
+    MIGRATE_ASSERT(idle());
+    order.settings.lane = lane_ = Lane::ad_hoc;
+    forget_reads(order.mode == RunMode::check ? log_.begin_check() : log_.scratch_state(),
+                 workspace_.phase(order.phase));
+  }
+  order.settings.token = state::random_hex(8);
+  try {
+    order.settings.secrets = read_secrets(workspace_.plan().runbook(), steps_ahead(workspace_.situation(), order));
+    if (lacks_a_secret(workspace_, order)) prepare_for_unknown_secrets(workspace_, order);
+  } catch (const Failure& failure) {
+    record_refusal(log_.begin(), order.phase, name_of(order.mode), failure.obstacles());
+    log_.commit();
+    workspace_.locks().release(lock_owner(order));
+    throw;
+  }
+  if (fleet_) return;
+  lacks_a_secret_ = lacks_a_secret(workspace_, order);
+  fleet_.emplace(workspace_.plan().inventory(), fleet_options_for(workspace_, order));
+}
+
+void Driver::start(Order order, RunObserver& observer) {
+  MIGRATE_ASSERT(workspace_.locks().mode() && (idle() || between_writes()));
+  take_locks(workspace_, order);
+  const auto look_for_runs = [&] {
+    order.busy = workspace_.locks().busy_phases();
+    for (const Run& run : runs_) order.busy.push_back(run.phase);
+  };
+  look_for_runs();
+  prepare(order);
+  log_milestone(fmt::format("{} started by {}", lock_owner(order), os_login()));
+  begin_writing();
+  look_for_runs();  // again, now that no other can begin unseen
+  Run& run = runs_.emplace_back(workspace_, order, observer);
+  run.engine.start();
+  run.started = log_.state().last_run;
+  note_author(run);
+  const bool admitted = !run.engine.finished();
+  commit_then_send();
+  if (admitted) observer.on_admitted();
+}
+
+void Driver::note_author(Run& run) {
+  if (authors_.empty() || authors_.back().first < log_.state().seq) authors_.emplace_back(log_.state().seq, &run);
+  for (remote::Request& request : run.engine.take_requests()) requests_.push_back(std::move(request));
+}
+
+std::optional<Time> Driver::wake_at() const {
+  std::optional<Time> earliest;
+  for (const Run& run : runs_) {
+    if (const auto time = run.engine.wake_at(); time && (!earliest || *time < *earliest)) earliest = time;
+  }
+  return earliest;
+}
+
+void Driver::turn() {
+  const auto wake_at = this->wake_at();
+  const Time limit = log_.writing() ? gathering_since_ + kGathering : now() + kIdleTurn;
+  auto news = fleet_->wait(std::max(Duration{0}, std::min(limit, wake_at.value_or(limit)) - now()));
+  if (fleet_->interrupted()) return interrupt();
+  const bool due = notice_edits() || (wake_at && *wake_at <= now());
+  if (!news.empty() || due || (!log_.writing() && log_.refresh())) {
+    if (!log_.writing()) gathering_since_ = now();
     begin_writing();
-    engine_.start();
-    own_run_ = log_.state().run.started;
-    commit_then_send(engine_.take_requests());
-    if (!engine_.finished()) observer_.on_admitted();
-    while (!engine_.finished()) turn();
-    observer_.on_end();
-    log_.save_snapshot();
-    result_.outcome = engine_.outcome();
-    const Exit exit = gravest(result_.outcome);
-    const bool needs_a_person =
-        exit != Exit::ok && exit != Exit::interrupted && !stopped_only_for_an_edit(result_.outcome);
-    if (final_event_ && needs_a_person) notify(workspace_, *final_event_);
-    return std::move(result_);
+    advance(std::move(news));
   }
-
- private:
-  void turn() {
-    const auto wake_at = engine_.wake_at();
-    const Time limit = log_.writing() ? gathering_since_ + kGathering : now() + kIdleTurn;
-    auto news = fleet_.wait(std::max(Duration{0}, std::min(limit, wake_at.value_or(limit)) - now()));
-    if (fleet_.interrupted()) {
-      begin_writing();
-      engine_.interrupt();
-      return commit_then_send({});
-    }
-    const bool due = notice_edit() || (wake_at && *wake_at <= now());
-    if (!news.empty() || due || (!log_.writing() && log_.refresh())) {
-      if (!log_.writing()) gathering_since_ = now();
-      begin_writing();
-      if (lacks_a_secret_ && lane_ == Lane::live) withhold_unused_output(workspace_.situation(), news);
-      engine_.advance(std::move(news));
-    }
-    auto requests = engine_.take_requests();
-    if (log_.writing() && (!requests.empty() || engine_.finished() || now() >= gathering_since_ + kGathering)) {
-      commit_then_send(std::move(requests));
-    }
-    if (now() - last_logged_ >= kSilenceReport) {
-      log_milestone("run: waiting for " + describe_open_attempts(log_.state()));
-      last_logged_ = now();
-    }
-    // A terminal that has stopped reading would otherwise hold the write lock for ever.
-    if (!log_.writing()) observer_.on_turn();
+  const bool any_finished = std::ranges::any_of(runs_, [](const Run& run) { return run.engine.finished(); });
+  if (log_.writing() && (!requests_.empty() || any_finished || now() >= gathering_since_ + kGathering))
+    commit_then_send();
+  if (now() - last_logged_ >= kSilenceReport) {
+    log_milestone("run: waiting for " + describe_open_attempts(log_.state()));
+    last_logged_ = now();
   }
+  // A terminal that has stopped reading would otherwise hold the write lock for ever.
+  if (log_.writing()) return;
+  for (Run& run : runs_) run.observer.on_turn();
+}
 
-  // Deleting the lock's file lets a second run begin. The first then gives way, before it decides anything more.
-  void begin_writing() {
-    if (log_.writing()) return;
-    log_.begin();
-    const auto give_way = [](const std::string& why) {
-      throw state::StoreError(
-          fmt::format("the lock's file was deleted while this run held it, and {}. This run has stopped; "
-                      "commands that it had started go on, and are picked up",
-                      why),
-          "migrate status --watch");
-    };
-    bool renewed = false;
-    try {
-      renewed = workspace_.renew_run_lock();
-    } catch (const state::StoreError& error) {
-      give_way(error.what());
-    }
-    if (renewed && own_run_ && log_.state().run.started != *own_run_) give_way("another run has taken over");
-    if (renewed) log_milestone("run: the lock's file had been deleted, and was made again");
-  }
-
-  bool notice_edit() {
-    if (edits_ == nullptr || !edits_->concerns(workspace_.situation(), phase_)) return false;
-    log_milestone("run: the files have been edited, so nothing more starts");
-    edits_ = nullptr;
-    engine_.note_edit();
-    return true;
-  }
-
-  // Promise 4.
-  void commit_then_send(std::vector<remote::Request> requests) {
-    const std::vector<Event> events = log_.commit();
-    MIGRATE_ASSERT(log_.recorder().all_taken() && !log_.writing());
-    if (!requests.empty()) log_detail("run: sending " + count_of(requests.size(), "request"));
-    for (remote::Request& request : requests) fleet_.send(std::move(request));
-    if (!events.empty()) last_logged_ = now();
-    for (const Event& event : events) follow_up(event);
-  }
-
-  void follow_up(const Event& event) {
-    observer_.on_event(event);
-    const Payload& payload = event.payload;
-    if (const auto* ended = std::get_if<AttemptEnded>(&payload)) {
-      for (const Attachment& artifact : ended->artifacts) save_artifact(event.step, artifact);
-      if (ended->undo) note_undo_warnings(event.step, *ended);
-    }
-    if (std::holds_alternative<RunEnded>(payload) || std::holds_alternative<Refused>(payload)) {
-      final_event_ = stores_no_output() ? without_output(event) : event;
-    }
-    if (const auto* gate = std::get_if<GatePassed>(&payload)) result_.gate = *gate;
-    if (const auto* gate = std::get_if<GateHeld>(&payload)) result_.gate = *gate;
-    if (const auto* gate = std::get_if<GateChecked>(&payload)) result_.gate = *gate;
-  }
-
-  void note_undo_warnings(const std::string& step, const AttemptEnded& ended) {
-    for (const steps::Finding& finding : ended.findings) {
-      if (finding.severity != steps::Severity::warning) continue;
-      result_.undo_warnings.push_back({Exit::ok, fmt::format("the undo of {} warns: {}", step, describe(finding))});
+// News of a link is for every run, and news of a command for the run that awaits it.
+void Driver::advance(std::vector<remote::Notice> news) {
+  if (lacks_a_secret_ && lane_ == Lane::live) withhold_unused_output(workspace_.situation(), news);
+  std::vector<std::vector<remote::Notice>> shares(runs_.size());
+  for (remote::Notice& notice : news) {
+    const remote::Claim* claim = claim_in(notice);
+    auto share = shares.begin();
+    for (const Run& run : runs_) {
+      if (claim == nullptr) share->push_back(notice);
+      if (claim != nullptr && run.engine.awaits(*claim)) {
+        share->push_back(std::move(notice));
+        break;
+      }
+      ++share;
     }
   }
+  auto share = shares.begin();
+  for (Run& run : runs_) {
+    run.engine.advance(std::move(*share++));
+    note_author(run);
+  }
+}
 
-  bool stores_no_output() const { return lacks_a_secret_ && lane_ == Lane::ad_hoc; }
+void Driver::interrupt() {
+  begin_writing();
+  for (Run& run : runs_) {
+    run.engine.interrupt();
+    note_author(run);
+  }
+  requests_.clear();
+  commit_then_send();
+}
 
-  void save_artifact(const std::string& step, const Attachment& artifact) {
-    if (stores_no_output()) return;
-    const std::string folder = log_.folder() + "/artifacts";
-    const std::string path = fmt::format("{}/{}-{}", folder, step, file_name(artifact.name));
+// Deleting a lock's file lets a second run begin. The first then gives way, before it decides anything more.
+void Driver::begin_writing() {
+  if (log_.writing()) return;
+  log_.begin();
+  const auto give_way = [](const std::string& why) {
+    throw state::StoreError(
+        fmt::format("the lock's file was deleted while this run held it, and {}. This run has stopped; "
+                    "commands that it had started go on, and are picked up",
+                    why),
+        "migrate status --watch");
+  };
+  try {
+    if (!workspace_.locks().renew()) return;
+  } catch (const state::StoreError& error) {
+    give_way(error.what());
+  }
+  const bool is_alone = workspace_.locks().mode() == Locks::Mode::exclusive;
+  for (const Run& run : runs_) {
+    const Seq latest = is_alone ? log_.state().last_run : log_.state().run_of(run.phase).started;
+    if (latest != run.started && (is_alone || lane_ == Lane::live)) give_way("another run has taken over");
+  }
+  log_milestone("run: the lock's file had been deleted, and was made again");
+}
+
+bool Driver::notice_edits() {
+  if (edits_ == nullptr) return false;
+  Names unaware;
+  for (const Run& run : runs_) {
+    if (!run.knows_of_an_edit) unaware.push_back(run.phase);
+  }
+  const Names concerned = edits_->concerned(workspace_.situation(), std::move(unaware));
+  for (Run& run : runs_) {
+    if (!has(concerned, run.phase)) continue;
+    log_milestone("run: the files have been edited, so nothing more starts in " + run.phase);
+    run.knows_of_an_edit = true;
+    run.engine.note_edit();
+  }
+  return !concerned.empty();
+}
+
+// Promise 4.
+void Driver::commit_then_send() {
+  const std::vector<Event> events = log_.commit();
+  MIGRATE_ASSERT(log_.recorder().all_taken() && !log_.writing());
+  if (!requests_.empty()) log_detail("run: sending " + count_of(requests_.size(), "request"));
+  for (remote::Request& request : std::exchange(requests_, {})) fleet_->send(std::move(request));
+  if (!events.empty()) last_logged_ = now();
+  for (const Event& event : events) {
+    while (authors_.front().first < event.seq) authors_.pop_front();
+    follow_up(*authors_.front().second, event);
+  }
+  authors_.clear();
+  runs_.remove_if([this](Run& run) {
+    if (run.engine.finished()) retire(run);
+    return run.engine.finished();
+  });
+}
+
+void Driver::follow_up(Run& run, const Event& event) {
+  run.observer.on_event(event);
+  const Payload& payload = event.payload;
+  if (const auto* ended = std::get_if<AttemptEnded>(&payload)) {
+    for (const Attachment& artifact : ended->artifacts) save_artifact(run, event.step, artifact);
+    if (ended->undo) note_undo_warnings(run.result, event.step, *ended);
+  }
+  if (std::holds_alternative<RunEnded>(payload) || std::holds_alternative<Refused>(payload)) {
+    run.final_event = stores_no_output() ? without_output(event) : event;
+  }
+  if (const auto* gate = std::get_if<GatePassed>(&payload)) run.result.gate = *gate;
+  if (const auto* gate = std::get_if<GateHeld>(&payload)) run.result.gate = *gate;
+  if (const auto* gate = std::get_if<GateChecked>(&payload)) run.result.gate = *gate;
+}
+
+void Driver::retire(Run& run) {
+  workspace_.locks().release(run.name);
+  run.observer.on_end();
+  log_.save_snapshot();
+  run.result.outcome = run.engine.outcome();
+  const Exit exit = gravest(run.result.outcome);
+  const bool needs_a_person =
+      exit != Exit::ok && exit != Exit::interrupted && !stopped_only_for_an_edit(run.result.outcome);
+  if (run.final_event && needs_a_person) notify(workspace_, *run.final_event);
+  log_milestone(fmt::format("{} ended with exit {}", run.name, static_cast<int>(exit)));
+  ended_.push_back({run.phase, std::move(run.result)});
+}
+
+// Each wave has a folder, and each round, so that no file replaces another.
+void Driver::save_artifact(Run& run, const std::string& step, const Attachment& artifact) {
+  if (stores_no_output()) return;
+  const std::vector<Round>& rounds = log_.state().rounds;
+  std::string folder = log_.folder();
+  for (const std::string& name : {std::string("artifacts"), rounds.empty() ? "" : rounds.back().label, wave_of(step)}) {
+    if (name.empty()) continue;
+    folder += "/" + name;
     std::error_code reported_by_the_write;
     std::filesystem::create_directory(folder, reported_by_the_write);
     state::share_like_its_folder(folder);
-    try {
-      write_file(path, log_.evidence(artifact.evidence));
-      state::share_like_its_folder(path);
-      observer_.on_artifact(path);
-    } catch (const Failure& failure) {
-      workspace_.warn(failure.what());
-    }
   }
+  const std::string path = fmt::format("{}/{}-{}", folder, without_wave(step), file_name(artifact.name));
+  try {
+    write_file(path, log_.evidence(artifact.evidence));
+    state::share_like_its_folder(path);
+    run.observer.on_artifact(path);
+  } catch (const Failure& failure) {
+    workspace_.warn(failure.what());
+  }
+}
 
-  Workspace& workspace_;
-  EventLog& log_;
-  RunObserver& observer_;
-  EditWatch* edits_;  // null once there is nothing more to watch for
-  std::string phase_;
-  Lane lane_;
-  bool lacks_a_secret_;
-  remote::Fleet fleet_;
-  Engine engine_;
-  std::optional<Seq> own_run_;  // the event that started it
-  Time gathering_since_;
-  Time last_logged_ = now();
-  std::optional<Event> final_event_;  // for the notify hook
-  RunResult result_;
-};
+std::string lock_owner(const Order& order) { return fmt::format("{} {}", name_of(order.mode), order.phase); }
 
-}  // namespace
+void take_locks(Workspace& workspace, const Order& order) {
+  if (auto in_the_way = workspace.locks().take(lock_owner(order), locks_for(workspace.situation(), order))) {
+    throw Failure(std::vector{work_under_way(fmt::format("cannot {}: {}", lock_owner(order), *in_the_way))});
+  }
+}
 
 bool stopped_only_for_an_edit(const std::vector<Obstacle>& outcome) {
   const auto has_cause = [&](Cause cause) {
@@ -240,29 +355,11 @@ bool stopped_only_for_an_edit(const std::vector<Obstacle>& outcome) {
   return has_cause(Cause::files_edited) && !has_cause(Cause::step_failed) && !has_cause(Cause::outcome_unknown);
 }
 
-RunResult drive(Workspace& workspace, Order order, RunObserver& observer, EditWatch* edits) {
-  MIGRATE_ASSERT(workspace.has_run_lock());
-  // A reader that goes away, as in `migrate run | head`, must not end a cutover.
-  std::signal(SIGPIPE, SIG_IGN);
-  if (order.mode == RunMode::check || order.mode == RunMode::exec) {
-    order.settings.lane = Lane::ad_hoc;
-    EventLog& log = workspace.log();
-    forget_reads(order.mode == RunMode::check ? log.begin_check() : log.scratch_state(), workspace.phase(order.phase));
-  }
-  order.settings.token = state::random_hex(8);
-  try {
-    order.settings.secrets = read_secrets(workspace.plan().runbook(), steps_ahead(workspace.situation(), order));
-    if (lacks_a_secret(workspace, order)) prepare_for_unknown_secrets(workspace, order);
-  } catch (const Failure& failure) {
-    record_refusal(workspace.log().begin(), order.phase, name_of(order.mode), failure.obstacles());
-    workspace.log().commit();
-    throw;
-  }
-  const std::string what = fmt::format("{} {}", name_of(order.mode), order.phase);
-  log_milestone(fmt::format("{} started by {}", what, os_login()));
-  RunResult result = Driver(workspace, std::move(order), observer, edits).run();
-  log_milestone(fmt::format("{} ended with exit {}", what, static_cast<int>(gravest(result.outcome))));
-  return result;
+RunResult drive(Workspace& workspace, Order order, RunObserver& observer) {
+  Driver driver(workspace, nullptr);
+  driver.start(std::move(order), observer);
+  while (!driver.idle()) driver.turn();
+  return std::move(driver.take_ended().front().result);
 }
 
 }  // namespace migrate::app

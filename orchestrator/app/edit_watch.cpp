@@ -8,8 +8,10 @@ namespace migrate::app {
 using namespace engine;
 
 Migration EditWatch::load() {
+  seen_an_edit_ = true;  // until they have been read
+  Migration migration = load_and_stamp();
   seen_an_edit_ = false;
-  return load_and_stamp();
+  return migration;
 }
 
 Migration EditWatch::load_and_stamp() {
@@ -17,14 +19,16 @@ Migration EditWatch::load_and_stamp() {
   return load_files(folder_);
 }
 
-bool EditWatch::concerns(const Situation& situation, const std::string& phase) {
-  if (!stamps_.any_touched()) return false;
+Names EditWatch::concerned(const Situation& situation, Names running) {
+  if (running.empty() || !stamps_.any_touched()) return {};
   seen_an_edit_ = true;
   try {
     const Plan edited(load_and_stamp());
-    return bears_on_run({edited, situation.state, situation.now}, phase);
+    std::erase_if(running,
+                  [&](const auto& phase) { return !bears_on_run({edited, situation.state, situation.now}, phase); });
+    return running;
   } catch (const Failure&) {
-    return true;
+    return running;
   }
 }
 

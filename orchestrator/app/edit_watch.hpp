@@ -15,9 +15,9 @@ class EditWatch {
   Migration load();  // throws as load_files() does
   bool needs_loading() const { return seen_an_edit_ || stamps_.any_touched(); }
 
-  // Whether the files now say something else that a run of the phase rests on, or cannot be read. An edit to a title,
-  // or to a phase that has not begun, is none of its concern.
-  bool concerns(const engine::Situation& situation, const std::string& phase);
+  // Those of the running phases for which the files now say something else, or cannot be read. An edit to a title, or
+  // to a phase that has not begun, is no concern of theirs.
+  Names concerned(const engine::Situation& situation, Names running);
 
  private:
   Migration load_and_stamp();

@@ -3,20 +3,21 @@
 #include <algorithm>
 
 #include "orchestrator/report/narrate.hpp"
+#include "runbooks/model/wave_names.hpp"
 
 namespace migrate::app {
 namespace {
 
 using namespace engine;
 
+// An id without a wave stands for them all.
+bool names(const std::string& given, const std::string& id) { return id == given || without_wave(id) == given; }
+
 bool bears_on(const Event& event, const std::string& phase) {
-  if (const auto* rollback = std::get_if<RollbackStarted>(&event.payload); rollback && has(rollback->phases, phase)) {
-    return true;
-  }
-  if (const auto* rollback = std::get_if<RollbackEnded>(&event.payload); rollback && has(rollback->phases, phase)) {
-    return true;
-  }
-  return event.phase == phase;
+  Names phases{event.phase};
+  if (const auto* rollback = std::get_if<RollbackStarted>(&event.payload)) phases = rollback->phases;
+  if (const auto* rollback = std::get_if<RollbackEnded>(&event.payload)) phases = rollback->phases;
+  return std::ranges::any_of(phases, [&](const std::string& id) { return names(phase, id); });
 }
 
 }  // namespace
@@ -24,7 +25,8 @@ bool bears_on(const Event& event, const std::string& phase) {
 bool EventFilter::accepts(const Event& event) const {
   const Decision* by = decision_in(event.payload);
   const auto is_named = [&](const std::string& host) { return has(hosts, host); };
-  return (phase.empty() || bears_on(event, phase)) && (step.empty() || event.step == step) &&
+  return (phase.empty() || bears_on(event, phase)) && (step.empty() || names(step, event.step)) && event.seq >= first &&
+         (last == 0 || event.seq <= last) &&
          (actor.empty() || event.actor == actor || (by != nullptr && by->person == actor)) &&
          type_of(event.payload).starts_with(type_prefix) && (!since || event.time >= *since) &&
          (!until || event.time <= *until) && (hosts.empty() || std::ranges::any_of(report::hosts_in(event), is_named));

@@ -16,6 +16,8 @@ struct EventFilter {
   std::optional<Time> since;
   std::optional<Time> until;
   Names hosts;
+  engine::Seq first = 0;  // these two bound a round
+  engine::Seq last = 0;
 
   bool accepts(const engine::Event& event) const;
 };

@@ -110,7 +110,8 @@ bool EventLog::refresh() {
   if (head_.seq == before) return false;
   if (check_) {
     // All that a check needs to hear from others is that it has been aborted, or that another run has begun.
-    check_->state.run = state_.run;
+    check_->state.aborts = state_.aborts;
+    check_->state.last_run = state_.last_run;
     check_->state.seq = std::max(check_->state.seq, state_.seq);
   }
   log_detail(fmt::format("log: read events {} to {} in {}{}", before + 1, head_.seq, reading.text(),

@@ -25,14 +25,14 @@ class Follower {
   Exit follow() {
     for (const auto& [id, attempt] : workspace_.state().attempts) first_attempt_ = std::min(first_attempt_, id);
     while (true) {
-      const bool run_alive = workspace_.run_alive();
+      const bool run_alive = has(workspace_.phases_in_use(), step_.phase.id());
       workspace_.log().refresh();
       watch_running();
       hand_over_missed();
       listener_.on_pause();
       const Situation situation = workspace_.situation();
       const bool more_may_come =
-          run_alive && situation.state.run.phase == step_.phase.id() && !StepView(situation, step_).complete();
+          run_alive && situation.state.run_of(step_.phase.id()).started != 0 && !StepView(situation, step_).complete();
       if (watching_ == 0 && !more_may_come) return Exit::ok;
       fleet_.wait(std::chrono::milliseconds(100));
       if (fleet_.interrupted()) return Exit::interrupted;
@@ -71,7 +71,8 @@ class Follower {
     for (const auto& [id, attempt] : workspace_.state().attempts) {
       for (const auto& [key, command] : attempt.running) {
         const bool known_host = workspace_.plan().inventory().find(command.claim.host) != nullptr;
-        if (attempt.step == step_.id() && wanted(command.claim.host) && known_host && shown_.emplace(id, key).second)
+        if (attempt.step == step_.id() && filter_.takes_item(attempt.start.item) && wanted(command.claim.host) &&
+            known_host && shown_.emplace(id, key).second)
           watch(command.claim);
       }
     }
@@ -81,17 +82,19 @@ class Follower {
     const state::Store* store = workspace_.log().store();
     if (store == nullptr || read_to_ == workspace_.state().seq) return;
     const std::string marker = fmt::format(R"("step":"{}")", step_.id());
-    const Situation situation = workspace_.situation();
-    const StepView view(situation, step_);
+    std::set<Seq> latest;
+    for (const auto& [item, row] : workspace_.state().step(step_.id()).by_item) {
+      for (const HostProgress& progress : row) {
+        if (filter_.takes_item(item)) latest.insert(progress.started);
+      }
+    }
     store->scan(read_to_, [&](const state::StoredEvent& stored) {
       if (stored.seq > workspace_.state().seq || !contains(stored.body, marker)) return;
       const Event event = decode_event(stored);
       const auto* ended = std::get_if<CommandEnded>(&event.payload);
       if (ended == nullptr || event.lane != Lane::live || !wanted(ended->host)) return;
       const bool is_latest =
-          ended->attempt >= first_attempt_ || std::ranges::any_of(step_.items, [&](const Item& item) {
-            return view.progress(ended->host, item.key).started == ended->attempt;
-          });
+          (filter_.item.empty() && ended->attempt >= first_attempt_) || latest.contains(ended->attempt);
       if (!is_latest || !shown_.emplace(ended->attempt, command_id(ended->host, ended->key)).second) return;
       hand_over(ended->host, workspace_.log().evidence(ended->out), false);
       hand_over(ended->host, workspace_.log().evidence(ended->err), true);

@@ -4,6 +4,7 @@
 #include "inventory/node_set.hpp"
 #include "orchestrator/engine/log/codec.hpp"
 #include "orchestrator/engine/log/enum_names.hpp"
+#include "orchestrator/report/item_table.hpp"
 #include "orchestrator/report/narrate.hpp"
 #include "orchestrator/report/worksheet.hpp"
 
@@ -44,6 +45,26 @@ Value decision_json(const Event& event) {
                     {"text", report::narrate(event)}};
 }
 
+Value items_json(const Situation& situation, const StepPlan& step) {
+  Value::List items;
+  for (const ItemStanding& standing : standings_of(situation, step)) {
+    items.emplace_back(Value::Map{{"item", standing.item},
+                                  {"state", name_of(standing.state)},
+                                  {"step", standing.step == nullptr ? Value() : standing.step->id()},
+                                  {"note", standing.note}});
+  }
+  return Value::Map{
+      {"id", step.group_id()}, {"steps", Value::list_of(ids_of(step.peers))}, {"items", std::move(items)}};
+}
+
+Value downtime_json(const DowntimeClock& clock) {
+  Value json = Value::Map{{"since", format_time(clock.since)},
+                          {"seconds", seconds_in(clock.elapsed)},
+                          {"running", clock.running},
+                          {"over_budget", clock.budget && clock.elapsed > *clock.budget}};
+  return clock.wave.empty() ? json : json.set("wave", clock.wave);
+}
+
 }  // namespace
 
 std::vector<std::pair<HostState, std::string>> node_sets(const Situation& situation, const StepPlan& step) {
@@ -56,13 +77,18 @@ std::vector<std::pair<HostState, std::string>> node_sets(const Situation& situat
 
 Value phase_json(const Situation& situation, const PhasePlan& phase, PhaseState state) {
   Value::List steps;
+  Value::List groups;
   for (const StepPlan& step : phase.steps) {
+    if (report::heads_items(step)) groups.push_back(items_json(situation, step));
     Value::Map hosts;
     for (const auto& [host_state, set] : node_sets(situation, step)) hosts.emplace_back(name_of(host_state), set);
     steps.emplace_back(Value::Map{{"id", step.id()}, {"hosts", hosts}});
   }
-  return Value::Map{{"id", phase.id()},           {"name", phase.phase.name}, {"title", phase.phase.title},
-                    {"owner", phase.phase.owner}, {"state", name_of(state)},  {"steps", steps}};
+  Value json = Value::Map{{"id", phase.id()},           {"name", phase.phase.name}, {"title", phase.phase.title},
+                          {"owner", phase.phase.owner}, {"state", name_of(state)},  {"steps", steps}};
+  if (!phase.phase.wave.empty()) json.set("wave", phase.phase.wave);
+  if (!groups.empty()) json.set("groups", std::move(groups));
+  return json;
 }
 
 Value criteria_json(const std::vector<JudgedCriterion>& criteria) {
@@ -114,11 +140,16 @@ Value status_json(const Situation& situation, const report::Overview& overview) 
                           {"excluded", report::excluded_hosts(situation.state)},
                           {"due", due},
                           {"kept", kept_json(kept_changes(situation))}};
-  if (const auto clock = downtime(situation)) {
-    json.set("downtime", Value::Map{{"since", format_time(clock->since)},
-                                    {"seconds", seconds_in(clock->elapsed)},
-                                    {"running", clock->running},
-                                    {"over_budget", clock->budget && clock->elapsed > *clock->budget}});
+  if (const std::vector<DowntimeClock> clocks = downtimes(situation); !clocks.empty()) {
+    json.set("downtime", downtime_json(*std::ranges::max_element(clocks, {}, &DowntimeClock::elapsed)));
+    Value by_wave;
+    for (const DowntimeClock& clock : clocks) {
+      if (!clock.wave.empty()) by_wave.push(downtime_json(clock));
+    }
+    if (!by_wave.is_null()) json.set("downtimes", std::move(by_wave));
+  }
+  if (const std::vector<Round>& rounds = situation.state.rounds; !rounds.empty()) {
+    json.set("round", Value::Map{{"label", rounds.back().label}, {"previous_head", rounds.back().previous_head}});
   }
   return json;
 }

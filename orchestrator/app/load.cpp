@@ -4,6 +4,7 @@
 
 #include "base/files.hpp"
 #include "base/text.hpp"
+#include "runbooks/model/wave_names.hpp"
 
 namespace migrate::app {
 namespace {
@@ -14,6 +15,12 @@ std::vector<Obstacle> obstacles_of(const Diagnostics& diagnostics, const Advice&
     obstacles.push_back({Exit::usage, std::string(trim(render(diagnostic))), {next}});
   }
   return obstacles;
+}
+
+void require_one_wave(const std::string& given, const Names& matches) {
+  if (matches.size() == 1) return;
+  throw Failure(Exit::usage, fmt::format("{} has waves; name one: {}", given, join(abridged(matches, 10), ", ")),
+                advice::status());
 }
 
 }  // namespace
@@ -34,26 +41,43 @@ Migration load_files(const std::string& folder) {
   return std::move(*migration);
 }
 
-const Phase& find_phase(const Runbook& runbook, const std::string& id_or_name) {
-  std::vector<std::string> names;
+std::vector<const Phase*> find_waves(const Runbook& runbook, const std::string& id_or_name) {
+  Names names;
+  std::vector<const Phase*> waves;
   for (const Phase& phase : runbook.phases) {
-    if (phase.id == id_or_name || (!phase.name.empty() && phase.name == id_or_name)) return phase;
-    names.push_back(phase.id);
-    if (!phase.name.empty()) names.push_back(phase.name);
+    Names own{phase.id, phase.name, without_wave(phase.id), without_wave(phase.name)};
+    std::erase(own, "");
+    if (has(own, id_or_name)) waves.push_back(&phase);
+    append(names, own);
   }
+  if (!waves.empty()) return waves;
   throw Failure(Exit::usage, fmt::format("there is no phase '{}'.{}", id_or_name, did_you_mean(id_or_name, names)),
                 advice::status());
 }
 
-const Step& find_step(const Runbook& runbook, const std::string& id) {
-  std::vector<std::string> ids;
+const Phase& find_phase(const Runbook& runbook, const std::string& id_or_name) {
+  const std::vector<const Phase*> waves = find_waves(runbook, id_or_name);
+  Names ids;
+  for (const Phase* wave : waves) ids.push_back(wave->id);
+  require_one_wave(id_or_name, ids);
+  return *waves.front();
+}
+
+std::string find_step_or_group(const Runbook& runbook, const std::string& id) {
+  Names ids;
   for (const Phase& phase : runbook.phases) {
     for (const Step& step : phase.steps) {
-      if (step.id == id) return step;
-      ids.push_back(step.id);
+      if (step.group && !has(ids, step.group->id)) ids.push_back(step.group->id);
+      if (!has(ids, step.id)) ids.push_back(step.id);
     }
   }
-  throw Failure(Exit::usage, fmt::format("there is no step '{}'.{}", id, did_you_mean(id, ids)), advice::plan());
+  Names matches = ids;
+  std::erase_if(matches, [&](const std::string& other) { return other != id && without_wave(other) != id; });
+  if (matches.empty()) {
+    throw Failure(Exit::usage, fmt::format("there is no step '{}'.{}", id, did_you_mean(id, ids)), advice::plan());
+  }
+  require_one_wave(id, matches);
+  return matches.front();
 }
 
 std::vector<std::string> select_hosts(const Inventory& inventory, const std::string& selector) {

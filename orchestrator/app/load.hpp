@@ -16,8 +16,10 @@ class InvalidFiles : public Failure {
 
 Migration load_files(const std::string& folder);
 
+// A name without its wave will do where there is only one.
 const Phase& find_phase(const Runbook& runbook, const std::string& id_or_name);
-const Step& find_step(const Runbook& runbook, const std::string& id);
+std::vector<const Phase*> find_waves(const Runbook& runbook, const std::string& id_or_name);
+std::string find_step_or_group(const Runbook& runbook, const std::string& id);  // gives its whole id
 Names select_hosts(const Inventory& inventory, const std::string& selector);
 
 }  // namespace migrate::app

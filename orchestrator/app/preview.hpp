@@ -18,7 +18,10 @@ struct StepPreview {
   engine::StepForecast forecast;
   Names hosts;
   std::map<Intention, Names> intentions;
-  std::string action;  // its command, script, kind or instructions
+  std::string action;                // its command, script, kind or instructions
+  Names touches;                     // what a kind is given, and the hosts that it reaches beyond its own
+  std::optional<std::size_t> items;  // nothing without `for_each`, and until a list has been found
+  std::size_t rounds = 1;
 };
 
 struct CriterionPreview {
@@ -34,9 +37,9 @@ struct PhasePreview {
   Names blocked_by;
 };
 
-// Of every phase, unless `only` names one. The times of a rehearsal serve for steps that have not run live.
+// Of every phase, unless `only` names some. The times of a rehearsal serve for steps that have not run live.
 std::vector<PhasePreview> preview(const engine::Situation& situation, const engine::State& rehearsal,
-                                  const engine::PhasePlan* only);
+                                  const std::vector<const engine::PhasePlan*>& only);
 
 Value preview_json(const std::vector<PhasePreview>& phases);
 

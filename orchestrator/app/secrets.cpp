@@ -74,7 +74,8 @@ std::map<std::string, Names> entrusted_secrets(const engine::Plan& plan, const e
   for (const engine::PhasePlan& phase : plan.phases()) {
     for (const engine::StepPlan& step : phase.steps) {
       for (const auto& [name, value] : secrets) {
-        if (!has(step.secrets, name)) continue;
+        // Hosts that a found list may or may not name get it only with the step itself.
+        if (!has(step.secrets, name) || (step.step.item_hosts && step.list_source())) continue;
         for (const std::string& host : step.selection->hosts) {
           if (!has(by_host[host], value)) by_host[host].push_back(value);
         }

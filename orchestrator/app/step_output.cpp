@@ -64,7 +64,9 @@ class Gatherer {
   const std::string& id_at(Seq seq) const { return std::prev(ids_since_.upper_bound(seq))->second; }
 
   void note(const Event& event) {
-    if (event.lane != filter_.lane) return;
+    const std::vector<Round>& rounds = log_.state().rounds;
+    if (event.lane != filter_.lane || (!filter_.every_attempt && !rounds.empty() && event.seq < rounds.back().began))
+      return;
     if (std::holds_alternative<RunStarted>(event.payload)) add_events();
     if (const auto* output = std::get_if<CheckOutput>(&event.payload); output != nullptr && event.step.empty()) {
       checks_.emplace_back(event.seq, output->evidence);
@@ -139,7 +141,7 @@ std::vector<OutputBlock> step_output(const EventLog& log, const OutputFilter& fi
   std::map<std::string, std::size_t> label_order;
   for (const auto& [id, attempt] : Gatherer(log, filter).gather()) {
     for (const CommandEnded& command : attempt.commands) {
-      if (filter.hosts && !filter.hosts->contains(command.host)) continue;
+      if (!filter.takes_item(attempt.start.item) || (filter.hosts && !filter.hosts->contains(command.host))) continue;
       const std::string label = label_of(attempt, command, filter.every_attempt);
       label_order.emplace(label, label_order.size());
       const auto [found, is_new] =

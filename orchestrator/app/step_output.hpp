@@ -14,7 +14,10 @@ struct OutputFilter {
   std::string step;
   std::optional<std::set<std::string>> hosts;
   engine::Lane lane = engine::Lane::live;
-  bool every_attempt = false;
+  bool every_attempt = false;  // of every round too
+  std::string item;            // empty for all
+
+  bool takes_item(const std::string& key) const { return item.empty() || key == item; }
 };
 
 // One command's output, and the hosts on which it was the same.

@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 #include <array>
 #include <climits>
@@ -38,15 +37,6 @@ std::string prepared_folder(const MigrationFolder& folder, Access access) {
   return state_folder;
 }
 
-std::optional<state::RunLock> take_lock(const std::string& folder, Access access) {
-  if (access != Access::run && access != Access::ad_hoc) return std::nullopt;
-  std::array<char, 256> host{};
-  gethostname(host.data(), host.size() - 1);
-  return std::optional<state::RunLock>(
-      std::in_place, folder + "/lock",
-      fmt::format("{} on {} (pid {}) since {}", os_login(), host.data(), getpid(), format_time(now())));
-}
-
 // Whoever acts on the log first makes sure that its decisions are genuine.
 EventLog::Inspector inspector_for(Access access, SignatureCheck& signatures) {
   if (access == Access::read) return {};
@@ -67,8 +57,8 @@ Workspace::Workspace(MigrationFolder folder, Access access, Warn warn, Migration
     : folder_(std::move(folder)),
       warn_(std::move(warn)),
       plan_(std::make_unique<engine::Plan>(std::move(migration))),
-      lock_(take_lock(prepared_folder(folder_, access), access)),
-      log_(folder_.state_folder(), access != Access::read, inspector_for(access, signatures_),
+      locks_(prepared_folder(folder_, access)),
+      log_(locked_folder(access), access != Access::read, inspector_for(access, signatures_),
            access == Access::ad_hoc ? engine::Lane::ad_hoc : engine::Lane::live) {
   if (access != Access::read) {
     for (const std::string& name : names_in_folder(log_.folder()))
@@ -79,6 +69,16 @@ Workspace::Workspace(MigrationFolder folder, Access access, Warn warn, Migration
 }
 
 Workspace::~Workspace() = default;
+
+std::string Workspace::locked_folder(Access access) {
+  if (access == Access::whole) locks_.take_migration(Locks::Mode::exclusive);
+  if (access == Access::run || access == Access::ad_hoc) take_lock();
+  return folder_.state_folder();
+}
+
+void Workspace::take_lock() {
+  locks_.take_migration(plan().runbook().concurrent ? Locks::Mode::shared : Locks::Mode::exclusive);
+}
 
 void Workspace::replace_files(Migration migration) { plan_ = std::make_unique<engine::Plan>(std::move(migration)); }
 
@@ -111,11 +111,29 @@ const engine::PhasePlan& Workspace::phase(const std::string& id_or_name) const {
 }
 
 const engine::StepPlan& Workspace::step(const std::string& id) const {
-  return plan().step(find_step(plan().runbook(), id).id);
+  const std::vector<const engine::StepPlan*> steps = step_or_group(id);
+  if (steps.size() == 1) return *steps.front();
+  throw Failure(Exit::usage, fmt::format("{} is a group; name one of its steps: {}", id, join(ids_of(steps), ", ")),
+                advice::plan());
 }
 
-bool Workspace::run_alive() const {
-  return !lock_ && state::RunLock::holder(folder_.state_folder() + "/lock").has_value();
+std::vector<const engine::PhasePlan*> Workspace::waves_of(const std::string& id_or_name) const {
+  std::vector<const engine::PhasePlan*> waves;
+  for (const Phase* phase : find_waves(plan().runbook(), id_or_name)) waves.push_back(plan().find_phase(phase->id));
+  return waves;
+}
+
+std::vector<const engine::StepPlan*> Workspace::step_or_group(const std::string& id) const {
+  const std::string found = find_step_or_group(plan().runbook(), id);
+  const engine::StepPlan* group = plan().find_group(found);
+  return group != nullptr ? group->peers : std::vector{&plan().step(found)};
+}
+
+Names Workspace::phases_in_use() const {
+  if (!locks_.migration_is_taken_whole()) return locks_.busy_phases();
+  Names all;
+  for (const engine::PhasePlan& phase : plan().phases()) all.push_back(phase.id());
+  return all;
 }
 
 remote::FleetOptions Workspace::fleet_options(const engine::Secrets& secrets) const {
@@ -132,9 +150,14 @@ remote::FleetOptions Workspace::fleet_options(const engine::Secrets& secrets) co
 }
 
 Obstacle what_follows(const Workspace& workspace) {
+  const Names busy = workspace.locks().busy_phases();
+  const auto is_busy = [&](const engine::PhasePlan* phase) { return has(busy, phase->id()); };
   for (const engine::PhasePlan& phase : workspace.plan().phases()) {
-    if (!workspace.state().phase(phase.id()).passed()) return {Exit::ok, "", {advice::run(phase.id())}};
+    if (workspace.state().phase(phase.id()).passed() || is_busy(&phase) || std::ranges::any_of(phase.before, is_busy))
+      continue;
+    return {Exit::ok, "", {advice::run(phase.id())}};
   }
+  if (!busy.empty()) return {Exit::ok, "", {advice::watch_status()}};
   return {Exit::ok, "every phase has passed", {advice::report()}};
 }
 

@@ -6,12 +6,12 @@
 #include <string>
 
 #include "orchestrator/app/event_log.hpp"
+#include "orchestrator/app/locks.hpp"
 #include "orchestrator/app/migration_folder.hpp"
 #include "orchestrator/app/signatures.hpp"
 #include "orchestrator/app/system.hpp"
 #include "orchestrator/engine/gate/references.hpp"
 #include "orchestrator/remote/fleet.hpp"
-#include "state/run_lock.hpp"
 
 namespace migrate::app {
 
@@ -21,8 +21,9 @@ class Workspace {
   enum class Access {
     read,    // writes nothing
     decide,  // appends to the log, even beside a run
-    run,     // holds the run lock
+    run,     // holds the migration's lock, which in a `concurrent` runbook others share
     ad_hoc,  // the same, for results that count toward no gate
+    whole,   // holds that lock alone
   };
 
   // Told of trouble that stops nothing.
@@ -42,23 +43,27 @@ class Workspace {
 
   // Each throws a Failure when there is none.
   const engine::PhasePlan& phase(const std::string& id_or_name) const;
+  std::vector<const engine::PhasePlan*> waves_of(const std::string& id_or_name) const;  // or the one phase
   const engine::StepPlan& step(const std::string& id) const;
+  std::vector<const engine::StepPlan*> step_or_group(const std::string& id) const;
 
-  bool has_run_lock() const { return lock_.has_value(); }
-  bool renew_run_lock() { return lock_->renew(); }
-  bool run_alive() const;  // in another process
+  Locks& locks() { return locks_; }
+  const Locks& locks() const { return locks_; }
+  void take_lock();             // as Access::run does, by today's files
+  Names phases_in_use() const;  // by other processes; all of them when one has the whole migration
   void warn(std::string_view warning) const { warn_(warning); }
 
   remote::FleetOptions fleet_options(const engine::Secrets& secrets) const;
 
  private:
+  std::string locked_folder(Access access);
   void open_new_log();
   void check_opening() const;
 
   MigrationFolder folder_;
   Warn warn_;
   std::unique_ptr<const engine::Plan> plan_;
-  std::optional<state::RunLock> lock_;
+  Locks locks_;
   SignatureCheck signatures_;
   EventLog log_;
 };

@@ -25,6 +25,15 @@ Argument phase_argument() { return {"phase", "PHASE", "The phase's id or name", 
 
 Argument step_argument() { return {"step", "STEP", "The step's id", true}; }
 
+Argument item_argument(std::string help, bool required) { return {"--item", "ITEM", std::move(help), required}; }
+
+std::string item_in(const Invocation& invocation) {
+  // As from a shell variable that is not set. It must not come to mean every item.
+  if (invocation.has("--item") && invocation.text("--item").empty())
+    throw Failure(Exit::usage, "--item is empty", advice::status());
+  return invocation.text("--item");
+}
+
 Argument fanout_argument() { return {"--fanout", "N", fmt::format("Hosts at a time (default: {})", kDefaultFanout)}; }
 
 std::size_t fanout_of(const Invocation& invocation) {

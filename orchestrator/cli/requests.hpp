@@ -17,6 +17,8 @@ app::Workspace open_workspace(const Invocation& invocation, Access access);
 
 Argument phase_argument();
 Argument step_argument();
+Argument item_argument(std::string help, bool required = false);
+std::string item_in(const Invocation& invocation);  // empty when there is none
 
 Argument fanout_argument();
 std::size_t fanout_of(const Invocation& invocation);

@@ -2,12 +2,16 @@
 
 #include <fmt/core.h>
 
+#include "base/text.hpp"
+#include "orchestrator/app/agenda_run.hpp"
 #include "orchestrator/app/json_views.hpp"
 #include "orchestrator/app/load.hpp"
 #include "orchestrator/cli/detach.hpp"
 #include "orchestrator/cli/terminal/answer.hpp"
 #include "orchestrator/cli/terminal/phase_view.hpp"
 #include "orchestrator/cli/terminal/progress_view.hpp"
+#include "orchestrator/engine/readiness/forecast.hpp"
+#include "orchestrator/engine/readiness/item_notices.hpp"
 
 namespace migrate::cli {
 namespace {
@@ -16,47 +20,120 @@ using namespace app;
 using namespace engine;
 using LetGo = std::function<void(const std::string& log)>;
 
-Exit run_in_turn(const Invocation& invocation, ChoosePhases choose, const LetGo& let_go) {
+std::string announcement_of(const Situation& situation, const AgendaEntry& entry) {
+  const bool too_old = entry.why == AgendaEntry::Why::too_old;
+  std::optional<Duration> total;
+  std::size_t unknown = 0;
+  for (const StepPlan& step : entry.phase->steps) {
+    if (too_old && step.step.effect == Effect::change) continue;
+    const auto took = too_old ? time_to_repeat(situation, step) : forecast(situation, step, nullptr).duration;
+    if (took) total = total.value_or(Duration{0}) + *took;
+    unknown += took ? 0 : 1;
+  }
+  const std::string outlook =
+      !total ? "none, since its steps have no `estimate`"
+             : format_duration(*total) +
+                   (unknown == 0 ? "" : ", plus " + count_of(unknown, "step") + " without an estimate");
+  return fmt::format("{} follows {}, {}, so that runs first; forecast: {}", entry.needed_by->id(), entry.phase->id(),
+                     too_old ? "whose evidence is older than its `max_age`" : "which is `auto` and has not passed",
+                     outlook);
+}
+
+class AgendaView : public AgendaObserver {
+ public:
+  AgendaView(const Invocation& invocation, const Workspace& workspace, const LetGo& let_go)
+      : invocation_(invocation), workspace_(workspace), let_go_(let_go) {}
+
+  std::unique_ptr<RunObserver> on_start(const AgendaEntry& entry) override {
+    if (entry.why != AgendaEntry::Why::asked) say(announcement_of(workspace_.situation(), entry), Style::warning);
+    return progress_view(invocation_, workspace_, RunMode::run, screen_, [this] { go_to_background(); });
+  }
+
+  void on_result(const PhasePlan& phase, const RunResult& result, bool had_passed) override {
+    if (invocation_.json) return note_json(phase, result);
+    if (result.gate) print_criteria(result.gate->criteria, false);
+    std::ranges::for_each(item_notices(workspace_.situation(), phase), print_notice);
+    if (result.outcome.empty()) {
+      say(fmt::format("{} {}", phase.id(), had_passed ? "has already passed" : "passed"), Style::good);
+    } else if (!screen_.empty() && gravest(result.outcome) != Exit::interrupted &&
+               !(invocation_.has("--wait") && only_waits(result.outcome))) {
+      print_obstacles(result.outcome, Stream::out);  // the others may take days
+    }
+  }
+
+  void on_waiting(const PhasePlan& phase, const std::vector<Obstacle>& obstacles) override {
+    if (!invocation_.json) {
+      std::vector<Obstacle> shown = obstacles;
+      for (Obstacle& obstacle : shown) {
+        obstacle.exit = Exit::waiting;
+        std::erase_if(obstacle.next, [](const Advice& advice) { return advice.action == Advice::Action::run; });
+      }
+      print_obstacles(shown, Stream::out);
+      say(fmt::format("{} goes on by itself once that is so; Ctrl-C stops waiting", phase.id()), Style::faint);
+      show_live({});
+    }
+    go_to_background();
+  }
+
+  void on_edit() override { say("the files have been edited; reading them again", Style::warning); }
+
+  // That of the phase that speaks for the exit code, and beside it those of all.
+  Value json() const {
+    Value json = telling_;
+    Value::List all;
+    for (const auto& [phase, its] : by_phase_.entries()) all.push_back(its);
+    return all.size() > 1 ? json.set("runs", std::move(all)) : json;
+  }
+
+ private:
+  void say(const std::string& text, Style style) const {
+    if (!invocation_.json) print_wrapped(text, 0, style);
+  }
+
+  void go_to_background() const {
+    if (let_go_) let_go_(workspace_.log().folder() + "/run.log");
+  }
+
+  void note_json(const PhasePlan& phase, const RunResult& result) {
+    const Value its = run_json(workspace_.situation(), phase, result.gate ? &*result.gate : nullptr);
+    by_phase_.set(phase.id(), its);
+    if (!result.outcome.empty() || telling_["state"].text() == "passed" || telling_.is_null() ||
+        telling_["phase"] == its["phase"])
+      telling_ = its;
+  }
+
+  const Invocation& invocation_;
+  const Workspace& workspace_;
+  const LetGo& let_go_;
+  LiveRows screen_;
+  Value by_phase_;
+  Value telling_;
+};
+
+std::vector<const PhasePlan*> phases_called(const Workspace& workspace, const Names& names) {
+  std::vector<const PhasePlan*> phases;
+  for (const auto& name : names) append(phases, workspace.waves_of(name));
+  if (!names.empty()) return phases;
+  for (const PhasePlan& phase : workspace.plan().phases()) phases.push_back(&phase);
+  return phases;
+}
+
+Exit run_here(const Invocation& invocation, ChoosePhases choose, const LetGo& let_go) {
   // Bad usage is found before the lock is taken or anything is written.
   EditWatch edits(invocation.folder);
   Migration migration = edits.load();
-  if (invocation.has("phase")) find_phase(migration.runbook, invocation.text("phase"));
-  fanout_of(invocation);
+  if (invocation.has("phase")) find_waves(migration.runbook, invocation.text("phase"));
+  AgendaRequest request{.retry_failed = invocation.has("--retry-failed"),
+                        .wait = invocation.has("--wait"),
+                        .fanout = fanout_of(invocation),
+                        .signer = decision_request(invocation)};
 
   Workspace workspace(migration_folder(invocation), Access::run, print_warning, std::move(migration));
-  const auto on_admitted = [&] {
-    if (let_go) let_go(workspace.log().folder() + "/run.log");
-  };
-  std::vector<Obstacle> outcome;
-  Value json;
-  Names done;
-  bool retry_failed = invocation.has("--retry-failed");
-  while (true) {
-    if (edits.needs_loading()) workspace.replace_files(edits.load());
-    const std::vector<const PhasePlan*> phases = choose(invocation, workspace);
-    const auto next = std::ranges::find_if(phases, [&](const PhasePlan* one) { return !has(done, one->id()); });
-    if (next == phases.end()) break;
-    const PhasePlan* phase = *next;
-    const bool had_passed = workspace.state().phase(phase->id()).passed();
-    Order order{RunMode::run, phase->id(), retry_failed};
-    if (!had_passed) order.by = sign_for_run(workspace, decision_request(invocation), *phase, order.retry_failed);
-    const RunResult result = drive_with_progress(invocation, workspace, std::move(order), on_admitted, &edits);
-    // Going on after an edit is not a second request to repeat what has failed.
-    const bool goes_on = stopped_only_for_an_edit(result.outcome);
-    retry_failed = !goes_on && invocation.has("--retry-failed");
-    if (goes_on && !invocation.json) print_line("the files have been edited; reading them again", Style::warning);
-    if (goes_on) continue;
-    done.push_back(phase->id());
-    outcome = result.outcome;
-    if (invocation.json) json = run_json(workspace.situation(), *phase, result.gate ? &*result.gate : nullptr);
-    if (!invocation.json && result.gate) print_criteria(result.gate->criteria, false);
-    if (!outcome.empty()) break;
-    if (!invocation.json) {
-      print_line(fmt::format("{} {}", phase->id(), had_passed ? "has already passed" : "passed"), Style::good);
-    }
-  }
+  request.wanted = [names = choose(invocation, workspace)](const Workspace& now) { return phases_called(now, names); };
+  AgendaView view(invocation, workspace, let_go);
+  std::vector<Obstacle> outcome = run_agenda(workspace, edits, request, view);
   if (outcome.empty()) outcome.push_back(what_follows(workspace));
-  return answer(invocation, std::move(json), outcome);
+  return answer(invocation, view.json(), outcome);
 }
 
 }  // namespace
@@ -64,14 +141,15 @@ Exit run_in_turn(const Invocation& invocation, ChoosePhases choose, const LetGo&
 std::vector<Argument> run_arguments() {
   return {fanout_argument(),
           {"--retry-failed", "", "Run failed changes again"},
+          {"--wait", "", "Wait for people, windows, min_age and locks, and go on by itself"},
           {"--detach", "", "Go on in the background once the run has started"},
           {"--as", "NAME", "Sign for the run, so that others on this account can approve it independently"},
           {"--key", "FILE", "Their private key (default: the SSH agent)"}};
 }
 
 Exit run_phases(const Invocation& invocation, ChoosePhases choose) {
-  if (!invocation.has("--detach")) return run_in_turn(invocation, choose, {});
-  return run_detached(invocation, [&](const LetGo& let_go) { return run_in_turn(invocation, choose, let_go); });
+  if (!invocation.has("--detach")) return run_here(invocation, choose, {});
+  return run_detached(invocation, [&](const LetGo& let_go) { return run_here(invocation, choose, let_go); });
 }
 
 }  // namespace migrate::cli

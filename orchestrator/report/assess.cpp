@@ -32,14 +32,20 @@ void add_blockers(std::vector<Obstacle>& blockers, const std::vector<Obstacle>& 
 }  // namespace
 
 void History::note(const Event& event) {
+  if (std::holds_alternative<Repeated>(event.payload)) {
+    decisions.clear();
+    items_left.clear();
+    refusals = 0;
+  }
   if (std::holds_alternative<Refused>(event.payload)) ++refusals;
+  if (std::holds_alternative<ItemLeft>(event.payload)) items_left.push_back(event);
   if (decision_in(event.payload) != nullptr && !std::holds_alternative<RunStarted>(event.payload))
     decisions.push_back(event);
 }
 
-Assessment assess(const Situation& situation, const History& history, bool run_alive) {
+Assessment assess(const Situation& situation, const History& history, const Names& in_use) {
   const State& state = situation.state;
-  const Overview overview = overview_of(situation, run_alive);
+  const Overview overview = overview_of(situation, in_use);
   Assessment result{.blockers = history.forgeries, .statuses = overview.statuses};
   add_blockers(result.blockers, amendment_needed(review_edits(situation)));
   add_blockers(result.blockers, overview.obstacles);

@@ -10,10 +10,11 @@ namespace migrate::report {
 
 // Go or no-go.
 
-// What the log holds beyond the state that it amounts to.
+// What the log holds of its last round, beyond the state that it amounts to.
 struct History {
-  std::string head;                      // its hash
-  std::vector<engine::Event> decisions;  // people's, lapsed ones too
+  std::string head;                       // its hash
+  std::vector<engine::Event> decisions;   // people's, lapsed ones too
+  std::vector<engine::Event> items_left;  // by `leave_behind`
   std::size_t refusals = 0;
   std::vector<Obstacle> forgeries;  // decisions whose signatures do not verify
 
@@ -31,7 +32,7 @@ struct Assessment {
 };
 
 // It is a go only when every phase has passed, or nothing at all stands in the way of those that are up next.
-Assessment assess(const engine::Situation& situation, const History& history, bool run_alive);
+Assessment assess(const engine::Situation& situation, const History& history, const Names& in_use);
 
 }  // namespace migrate::report
 

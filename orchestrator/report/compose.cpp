@@ -1,4 +1,5 @@
 #include "orchestrator/report/compose.hpp"
+#include "orchestrator/engine/readiness/item_notices.hpp"
 
 #include <fmt/core.h>
 
@@ -7,6 +8,7 @@
 #include "orchestrator/engine/plan/kept_changes.hpp"
 #include "orchestrator/engine/readiness/explain.hpp"
 #include "orchestrator/report/figures.hpp"
+#include "orchestrator/report/item_table.hpp"
 #include "orchestrator/report/narrate.hpp"
 #include "orchestrator/report/overview.hpp"
 #include "orchestrator/report/worksheet.hpp"
@@ -64,6 +66,7 @@ class Composer {
     add_facts();
     add_exceptions();
     add_kept_changes();
+    add_item_notices();
     add(Heading{"Timeline"});
     add(timeline_of(situation_, assessment_.statuses));
     add_due_dates();
@@ -96,7 +99,11 @@ class Composer {
 
   void add_facts() {
     Facts facts{{{"Written", format_time(situation_.now)}}};
-    if (const auto clock = downtime(situation_)) facts.rows.push_back({"Downtime", cell_of(*clock)});
+    if (!state_.rounds.empty()) {
+      facts.rows.push_back({"Round", fmt::format("{}; the one before ended at head {}", state_.rounds.back().label,
+                                                 state_.rounds.back().previous_head)});
+    }
+    for (const DowntimeClock& clock : downtimes(situation_)) facts.rows.push_back({"Downtime", cell_of(clock)});
     if (!state_.excluded.empty()) facts.rows.push_back({"Excluded now", Cell(excluded_hosts(state_), Style::warning)});
     const auto without = static_cast<std::size_t>(std::ranges::count_if(
         history_.decisions, [](const Event& event) { return decision_in(event.payload)->signature.empty(); }));
@@ -122,7 +129,10 @@ class Composer {
 
   void add_exceptions() {
     Table table{{"Event", "Time", "Exception", "Who, what and why"}};
-    for (const Event& event : history_.decisions) {
+    std::vector<Event> events = history_.decisions;
+    append(events, history_.items_left);
+    std::ranges::sort(events, {}, &Event::seq);
+    for (const Event& event : events) {
       if (is_sign_off(event)) continue;
       const std::string where = event.phase.empty() ? "" : " in " + event.phase;
       table.rows.push_back(row_of(event, {std::string(type_of(event.payload)) + where, Style::warning}));
@@ -142,6 +152,15 @@ class Composer {
     for (const KeptChange& kept : kept_changes(situation_)) {
       const Obstacle notice = notice_of(kept);
       table.rows.push_back({Cell(notice.message, Style::warning), command_line(notice.next.front())});
+    }
+    add_table(std::move(table));
+  }
+
+  void add_item_notices() {
+    Table table{{"Items that have not gone through", "To take one through"}};
+    for (const PhasePlan& phase : situation_.plan.phases()) {
+      for (const Obstacle& notice : item_notices(situation_, phase))
+        table.rows.push_back({Cell(notice.message, Style::warning), command_line(notice.next.front())});
     }
     add_table(std::move(table));
   }
@@ -174,6 +193,8 @@ class Composer {
     add(grid_of(situation_, phase));
     add_table(troubles_of(situation_, phase));
     for (const StepPlan& step : phase.steps) {
+      if (heads_items(step))
+        add_table({{"Item of " + step.group_id(), "State", "Step", "Note"}, item_rows(standings_of(situation_, step))});
       for (BurnInPlot& plot : burn_in_plots(state_, step)) {
         add(Paragraph{{fmt::format("{} over time: {}", step.id(), plot.traces.front().name), Style::strong}});
         add(std::move(plot));

@@ -36,10 +36,10 @@ struct Estimate {
   bool partial = false;
 };
 
-Estimate estimate_of(const PhasePlan& phase) {
+Estimate estimate_of(const Situation& situation, const PhasePlan& phase) {
   Estimate estimate;
   for (const StepPlan& step : phase.steps) {
-    estimate.total += step.step.estimate.value_or(Duration{0});
+    estimate.total += estimate_for_all_items(situation, step).value_or(Duration{0});
     estimate.partial = estimate.partial || !step.step.estimate;
   }
   return estimate;
@@ -87,12 +87,13 @@ Timeline timeline_of(const Situation& situation, const std::vector<PhaseStatus>&
   for (const PhasePlan& phase : situation.plan.phases()) {
     const PhaseState state = statuses.at(timeline.bars.size()).state;
     const Window window = phase.phase.window.value_or(Window{});
-    const Estimate estimate = estimate_of(phase);
+    const Estimate estimate = estimate_of(situation, phase);
     const auto actual = actual_span(situation, phase, state);
 
     // Without a window, the estimate counts from when the phase began, or else from when it could begin.
     Time start = situation.now;
     for (const PhasePlan* earlier : phase.before) start = std::max(start, ends.at(earlier));
+    for (const PhasePlan* earlier : phase.waits_for) start = std::max(start, ends.at(earlier));
     start = window.start.value_or(actual ? actual->start : start);
     const Span planned{std::min(start, window.end.value_or(start)), window.end.value_or(start + estimate.total)};
     ends[&phase] = state == PhaseState::passed ? situation.now : planned.end;
@@ -142,10 +143,10 @@ Table troubles_of(const Situation& situation, const PhasePlan& phase) {
   for (const StepPlan& step : phase.steps) {
     const StepView view(situation, step);
     std::map<std::pair<std::string, std::string>, std::set<std::string>> troubles;  // "warning" sorts last
-    for (const auto& host : view.hosts()) {
-      for (const Item& item : step.items) {
+    for (const Item& item : view.items()) {
+      for (const auto& host : view.hosts_of(item)) {
         const HostProgress& progress = view.progress(host, item.key);
-        const HostState state = view.state_of(progress);
+        const HostState state = view.state_of(progress, item);
         const std::string& reason = reason_of(view.record(), progress);
         if (is_bad(state) && !reason.empty()) troubles[{name_of(state), reason}].insert(host);
       }

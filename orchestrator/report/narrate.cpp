@@ -165,11 +165,11 @@ class Narrator {
     return decided(waived.by, fmt::format("waived {} for {}", waived.id, trim(join(abridged(subjects, 20), ", "))));
   }
   std::string operator()(const Resolved& resolved) const {
-    return decided(resolved.by,
-                   fmt::format("resolved {} on {} as {}", step_, on(resolved.hosts), name_of(resolved.outcome)));
+    return decided(resolved.by, fmt::format("resolved {} on {} as {}", step_, on(resolved.hosts, resolved.item),
+                                            name_of(resolved.outcome)));
   }
   std::string operator()(const Redone& redone) const {
-    return decided(redone.by, fmt::format("asked to redo {} on {}", step_, on(redone.hosts)));
+    return decided(redone.by, fmt::format("asked to redo {} on {}", step_, on(redone.hosts, redone.item)));
   }
   std::string operator()(const Excluded& excluded) const {
     return decided(excluded.by, "excluded " + on(excluded.hosts));
@@ -180,13 +180,47 @@ class Narrator {
   std::string operator()(const Amended& amended) const {
     return decided(amended.by, "amended the migration") + lines_below(describe(amended.changes));
   }
-  std::string operator()(const AbortRequested& abort) const { return decided(abort.by, "asked to abort"); }
+  std::string operator()(const AbortRequested& abort) const {
+    return decided(abort.by, "asked to abort" + (abort.one_phase ? " " + phase_ : ""));
+  }
   std::string operator()(const RollbackStarted& rollback) const {
-    return decided(rollback.by, "began to roll back " + join(rollback.phases, ", "));
+    return decided(rollback.by, "began to roll back " +
+                                    (rollback.item.empty() ? "" : "item " + rollback.item + " in ") +
+                                    join(rollback.phases, ", "));
   }
   std::string operator()(const RollbackEnded& rollback) const {
+    if (!rollback.item.empty()) {
+      return fmt::format("rolled back item {} in {}; it is left behind{}", rollback.item, join(rollback.phases, ", "),
+                         lines_below(rollback.left));
+    }
     return fmt::format("rolled back {}; their results and decisions are void{}", join(rollback.phases, ", "),
                        lines_below(rollback.left));
+  }
+  std::string operator()(const ItemsListed& listed) const {
+    Names keys;
+    for (const ListedItem& item : listed.items) keys.push_back(excerpt_of(item.key, 80));
+    return fmt::format("{}.{} lists {}{}{}", step_, listed.metric, count_of(keys.size(), "item"),
+                       keys.empty() ? "" : ": ", join(abridged(keys, 100), ", "));
+  }
+  std::string operator()(const ItemFailed& failed) const {
+    return fmt::format("item {} of {} failed, and is to be undone: {}", failed.item, step_, failed.reason);
+  }
+  std::string operator()(const ItemLeft& left) const {
+    return fmt::format("item {} of {} is undone, and `leave_behind` lets it be left behind", left.item, step_);
+  }
+  std::string operator()(const ItemRetried& retried) const {
+    return fmt::format("item {} of {} starts afresh", retried.item, step_);
+  }
+  std::string operator()(const LeftBehind& left) const {
+    return decided(left.by, fmt::format("left item {} of {} behind", left.item, step_));
+  }
+  std::string operator()(const Restarted& restarted) const {
+    return decided(restarted.by, fmt::format("asked for item {} to start afresh in {}", restarted.item,
+                                             step_.empty() ? phase_ : step_));
+  }
+  std::string operator()(const Repeated& repeated) const {
+    return decided(repeated.by, "began the round " + repeated.label) + "\nthe round before it has the head " +
+           repeated.previous_head;
   }
   std::string operator()(const Noted& noted) const { return fmt::format("{}: {}", noted.action, noted.text); }
 

@@ -12,11 +12,13 @@ bool is_reached(const State& state, const PhasePlan& phase) {
   return std::ranges::all_of(phase.before, [&](const auto* one) { return state.phase(one->id()).passed(); });
 }
 
-Overview overview_of(const Situation& situation, bool run_alive) {
-  const Review review = review_edits(situation);
+Overview overview_of(const Situation& situation, const Names& in_use) {
+  Review review = review_edits(situation);
+  if (situation.plan.runbook().concurrent) review.leave_out(in_use);
   Overview overview;
   for (const PhasePlan& phase : situation.plan.phases()) {
-    const PhaseStatus& status = overview.statuses.emplace_back(status_of(situation, phase, review, run_alive));
+    const PhaseStatus& status =
+        overview.statuses.emplace_back(status_of(situation, phase, review, has(in_use, phase.id())));
     const bool up_next = is_reached(situation.state, phase);
     for (const Obstacle& obstacle : status.obstacles) {
       const bool said = !obstacle.message.empty() && std::ranges::find(overview.obstacles, obstacle.message,
@@ -39,6 +41,7 @@ Cell cell_of(const DowntimeClock& clock) {
   const bool over = clock.budget && clock.elapsed > *clock.budget;
   std::string text = fmt::format("{} {}", format_duration(clock.elapsed),
                                  clock.running ? "so far, since " + format_time(clock.since) : "in all");
+  if (!clock.wave.empty()) text.insert(0, clock.wave + ": ");
   if (clock.budget)
     text += fmt::format("; {} the budget of {}", over ? "over" : "within", format_duration(*clock.budget));
   return {text, over ? Style::bad : Style::plain};

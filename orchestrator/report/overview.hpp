@@ -15,7 +15,8 @@ struct Overview {
   std::vector<Obstacle> obstacles;            // of the phases that are up next
 };
 
-Overview overview_of(const engine::Situation& situation, bool run_alive);
+// `in_use` are the phases whose lock some process holds.
+Overview overview_of(const engine::Situation& situation, const Names& in_use);
 bool is_reached(const engine::State& state, const engine::PhasePlan& phase);  // every gate before it has passed
 
 std::string excluded_hosts(const engine::State& state);  // as a node set

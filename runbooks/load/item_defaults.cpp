@@ -108,6 +108,7 @@ void apply_item_defaults(const Record& record, Step& step) {
     for (auto& setting : settings) defaults.apply(setting.second, step.definition);
   };
   apply_to_all(step.env);
+  if (step.item_hosts) defaults.apply(*step.item_hosts, step.definition);
   if (step.undo) apply_to_all(step.undo->env);
   if (auto* uses = std::get_if<UsesAction>(&step.action)) apply_to_all(uses->with);
   if (auto* operand = step.when ? std::get_if<Template>(&step.when->value) : nullptr) {

@@ -13,6 +13,7 @@ enum class Shape {
   shell,      // text in which `${{` is an error
   scalars,    // a list; one scalar is a list of one
   data,       // a list of anything
+  items,      // the same, or a list that is found, or {hosts: SELECTOR}
   patterns,   // a map of scalars
   templates,  // a map that keeps run-time references
   operand,    // what a `when` compares
@@ -28,6 +29,8 @@ enum KeyTrait : unsigned {
   kVital = 1U << 2U,       // dropping it weakens a check, so a null variable does not count as absent either
   kWords = 1U << 3U,       // for people; no part of a definition
   kOrPath = 1U << 4U,      // text is the path of a YAML file that holds the value
+  kOfItem = 1U << 5U,      // it may look in `item`
+  kInWaves = 1U << 6U,     // each of its sections is read once for each of its `waves`
 };
 
 struct Key {

@@ -112,6 +112,7 @@ std::optional<Draft> load_runbook(const Source& source, Diagnostics& diagnostics
   const Declared people = declare(top, "people", "person");
   for (const Record& layer : top.records("owners")) runbook.owners.push_back(read_layer(layer, people));
   runbook.require_signatures = top.text("signatures") == "required";
+  runbook.concurrent = top.flag("concurrent");
   runbook.notify = top.text("notify");
   read_phases(top, declare(top, "owners", "layer"), source->path, draft);
   return draft;

@@ -4,11 +4,15 @@
 
 #include <algorithm>
 
+#include <span>
 #include "base/lists.hpp"
 #include "base/text.hpp"
 #include "runbooks/load/criteria.hpp"
+#include "runbooks/load/items.hpp"
 #include "runbooks/load/step.hpp"
+#include "runbooks/load/waves.hpp"
 #include "runbooks/model/nobody.hpp"
+#include "runbooks/model/wave_names.hpp"
 
 namespace migrate::load {
 namespace {
@@ -18,27 +22,109 @@ std::string as_set(std::vector<std::string> names) {
   return join(names, ", ");
 }
 
-const Phase* find_phase(const std::vector<Phase>& phases, const std::string& word) {
-  const auto found = std::find_if(phases.begin(), phases.end(),
-                                  [&](const Phase& phase) { return phase.id == word || phase.name == word; });
+// The first of its waves.
+const Phase* find_phase(std::span<const Phase> phases, const std::string& word) {
+  const auto found = std::ranges::find_if(
+      phases, [&](const Phase& phase) { return without_wave(phase.id) == word || without_wave(phase.name) == word; });
   return found == phases.end() || word.empty() ? nullptr : &*found;
 }
 
-std::vector<std::string> read_after(const Record& record, const Draft& draft) {
-  const std::vector<Phase>& earlier = draft.runbook.phases;
-  std::vector<std::string> after;
-  if (record.data("after").is_null() && !earlier.empty()) after.push_back(earlier.back().id);
+std::string nearest_phase(std::span<const Phase> phases, const std::string& word) {
+  Names words;
+  for (const Phase& phase : phases) append(words, {without_wave(phase.id), without_wave(phase.name)});
+  return did_you_mean(word, words);
+}
+
+// The wave of that name, else the whole of the phase that `one` is a wave of.
+Names matching_waves(std::span<const Phase> phases, const Phase& one, const std::string& wave) {
+  Names ids;
+  for (const Phase& phase : phases) {
+    if (without_wave(phase.id) != without_wave(one.id)) continue;
+    if (phase.wave == wave) return {phase.id};
+    ids.push_back(phase.id);
+  }
+  return ids;
+}
+
+bool is_same_place(const Place& one, const Place& other) {
+  return one.file == other.file && one.line == other.line && one.column == other.column;
+}
+
+// Those written above the record, without its own earlier waves.
+std::span<const Phase> phases_above(const Record& record, const Draft& draft) {
+  std::span<const Phase> phases(draft.runbook.phases);
+  Names waves{record.wave};
+  while (!phases.empty() && !record.wave.empty() && is_same_place(phases.back().place, record.place) &&
+         without_wave(phases.back().id) == record.text("id") && !has(waves, phases.back().wave)) {
+    waves.push_back(phases.back().wave);
+    phases = phases.first(phases.size() - 1);
+  }
+  return phases;
+}
+
+Names read_after(const Record& record, const Draft& draft) {
+  const std::span<const Phase> earlier = phases_above(record, draft);
+  if (record.data("after").is_null())
+    return earlier.empty() ? Names{} : matching_waves(earlier, earlier.back(), record.wave);
+  Names after;
   for (const std::string& word : record.texts("after")) {
     if (const Phase* phase = find_phase(earlier, word)) {
-      if (!has(after, phase->id)) after.push_back(phase->id);
+      for (const auto& id : matching_waves(earlier, *phase, record.wave)) {
+        if (!has(after, id)) after.push_back(id);
+      }
     } else if (draft.all_steps_read) {
-      std::vector<std::string> words;
-      for (const Phase& other : earlier) append(words, {other.id, other.name});
       record.error("after", fmt::format("'{}' is not an earlier phase", word),
-                   "A phase can follow only those written above it." + did_you_mean(word, words));
+                   "A phase can follow only those written above it." + nearest_phase(earlier, word));
     }
   }
   return after;
+}
+
+// It may name a later phase, so it is read once all are there.
+void read_after_wave(const Record& record, std::size_t index, Draft& draft) {
+  const std::string& word = record.text("after_wave");
+  if (word.empty()) return;
+  std::vector<Phase>& phases = draft.runbook.phases;
+  const Phase* named = find_phase(phases, word);
+  if (named == nullptr) {
+    if (draft.all_steps_read)
+      record.error("after_wave", fmt::format("there is no phase '{}'", word), nearest_phase(phases, word));
+    return;
+  }
+  Phase& phase = phases[index];
+  if (phase.wave.empty()) return;
+  phase.definition["after_wave"] = without_wave(named->id);
+  if (index == 0 || without_wave(phases[index - 1].id) != without_wave(phase.id)) return;
+  const std::string& before = phases[index - 1].wave;
+  phase.waits_for = {in_wave(without_wave(named->id), before)};
+  if (std::ranges::find(phases, phase.waits_for.front(), &Phase::id) != phases.end()) return;
+  record.error("after_wave", fmt::format("phase '{}' has no wave '{}'", word, before), "Give both the same 'waves'.");
+  phase.waits_for.clear();
+}
+
+void read_locks(const Record& record, Phase& phase) {
+  static const Pattern plain(R"(\A[A-Za-z0-9_][A-Za-z0-9_.-]{0,99}\z)");
+  for (const std::string& lock : record.texts("locks")) {
+    if (!plain.found_in(lock)) {
+      record.error("locks", fmt::format("'{}' cannot name a lock", lock), "Use letters, digits, '.', '_' and '-'.");
+    }
+    if (!has(phase.locks, lock)) phase.locks.push_back(lock);
+  }
+  if (!phase.locks.empty()) phase.definition["locks"] = as_set(phase.locks);
+}
+
+void read_steps(const Record& record, const Surroundings& around, Phase& phase, std::vector<StepNotes>& notes) {
+  for (const Record& step : record.records("steps")) {
+    if (!step.has("steps")) {
+      phase.steps.push_back(read_step(step, nullptr, around, notes.emplace_back()));
+      continue;
+    }
+    read_step_id(step);
+    check_group(step);
+    for (const Record& inner : step.records("steps")) {
+      if (!inner.has("steps")) phase.steps.push_back(read_step(inner, &step, around, notes.emplace_back()));
+    }
+  }
 }
 
 void read_window(const Record& record, Phase& phase) {
@@ -73,9 +159,14 @@ void read_gate(const Record& record, const Surroundings& around, Phase& phase) {
 }
 
 void read_phase(const Record& record, Surroundings around, Draft& draft) {
-  Phase phase{.id = read_id(record), .name = record.text("name"), .title = record.text("title"), .place = record.place};
+  Phase phase{.id = in_wave(read_id(record), record.wave),
+              .name = in_wave(record.text("name"), record.wave),
+              .wave = record.wave,
+              .title = record.text("title"),
+              .automatic = record.flag("auto"),
+              .place = record.place};
   for (const char* key : {"id", "name"}) {
-    if (const Phase* other = find_phase(draft.runbook.phases, record.text(key))) {
+    if (const Phase* other = find_phase(phases_above(record, draft), record.text(key))) {
       record.error(key, fmt::format("duplicate phase {} '{}'", key, record.text(key)),
                    fmt::format("It already selects the phase at {}:{}.", other->place.file->path, other->place.line));
     }
@@ -93,30 +184,41 @@ void read_phase(const Record& record, Surroundings around, Draft& draft) {
   phase.definition = {{"owner", phase.owner}, {"after", as_set(phase.after)}};
   if (!phase.required.empty()) phase.definition["requires"] = as_set(phase.required);
   if (const Record* window = record.record("window")) read_window(*window, phase);
-  std::vector<StepNotes>& notes = draft.notes.emplace_back();
-  for (const Record& step : record.records("steps")) {
-    phase.steps.push_back(read_step(step, around, notes.emplace_back()));
-  }
+  if (phase.automatic) phase.definition["auto"] = "true";
+  read_locks(record, phase);
+  read_steps(record, around, phase, draft.notes.emplace_back());
   if (const Record* gate = record.record("gate")) read_gate(*gate, around, phase);
   draft.runbook.phases.push_back(std::move(phase));
 }
 
+// A group and then its steps.
+std::vector<const Record*> steps_and_groups_in(const Record& phase) {
+  std::vector<const Record*> all;
+  for (const Record& step : phase.records("steps")) {
+    all.push_back(&step);
+    for (const Record& inner : step.records("steps")) all.push_back(&inner);
+  }
+  return all;
+}
+
 Declared declare_steps(const Record& top) {
   Declared steps{.what = "step", .complete = !top.is_broken("phases")};
-  std::map<std::string, Place> places;
+  std::map<std::string, std::pair<const Record*, const Record*>> firsts;  // the phase and the step
   for (const Record& phase : top.records("phases")) {
     steps.complete = steps.complete && !phase.is_broken("steps");
-    for (const Record& step : phase.records("steps")) {
-      const std::string& id = step.text("id");
-      const auto [first, fresh] = places.emplace(id, step.place);
-      if (id.empty()) {
-        steps.complete = false;
-      } else if (fresh) {
+    for (const Record* step : steps_and_groups_in(phase)) {
+      const std::string& id = step->text("id");
+      const auto [first, fresh] = firsts.try_emplace(id, &phase, step);
+      const auto [first_phase, first_step] = first->second;
+      const bool is_another_wave = first_phase->wave != phase.wave && first_phase->text("id") == phase.text("id");
+      steps.complete = steps.complete && !id.empty() && !(step->has("steps") && step->is_broken("steps"));
+      if (id.empty() || is_another_wave) continue;
+      if (fresh) {
         steps.names.push_back(id);
       } else {
-        step.error("id", fmt::format("duplicate step id '{}'", id),
-                   fmt::format("Step ids are unique in the whole runbook. The other is at {}:{}.",
-                               first->second.file->path, first->second.line));
+        step->error("id", fmt::format("duplicate step id '{}'", id),
+                    fmt::format("Step ids are unique in the whole runbook. The other is at {}:{}.",
+                                first_step->place.file->path, first_step->place.line));
       }
     }
   }
@@ -144,7 +246,12 @@ void read_phases(const Record& top, const Declared& layers, const std::string& m
   if (top.has("phases") && !top.is_broken("phases") && draft.runbook.phases.empty()) {
     top.error("phases", "a runbook needs at least one phase");
   }
-  if (const Record* downtime = top.record("downtime")) draft.runbook.downtime = read_downtime(*downtime, steps);
+  if (const Record* downtime = top.record("downtime")) draft.runbook.downtimes = {read_downtime(*downtime, steps)};
+  for (std::size_t index = 0; index < draft.runbook.phases.size(); ++index) {
+    read_after_wave(top.records("phases")[index], index, draft);
+  }
+  settle_waves(draft, top.diagnostics());
+  inherit_lists(draft, top.diagnostics());
 }
 
 }  // namespace migrate::load

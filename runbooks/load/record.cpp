@@ -10,6 +10,7 @@
 #include "base/pattern.hpp"
 #include "base/text.hpp"
 #include "base/yaml_parser.hpp"
+#include "runbooks/load/waves.hpp"
 
 namespace migrate::load {
 namespace {
@@ -53,8 +54,21 @@ Result<Value> as_scalar(const Value& value, const Key& key) {
 Result<Value> shaped(const Value& value, const Key& key) {
   if (key.shape == Shape::flag) return as_flag(value);
   if (key.shape == Shape::scalars) return as_scalars(value, key);
-  if (key.shape != Shape::data) return as_scalar(value, key);
-  return value.is_list() ? Result<Value>(value) : Error{"must be a list"};
+  if (key.shape != Shape::data && key.shape != Shape::items) return as_scalar(value, key);
+  if (value.is_list()) return value;
+  if (key.shape == Shape::data) return Error{"must be a list"};
+  const Result<Value> selector = as_scalars(value["hosts"], key);
+  if (value.entries().size() == 1 && selector) return Value(Value::Map{{"hosts", join(selector->texts(), ",")}});
+  return Error{"must be a list, ${{ steps.ID.METRIC }} or {hosts: SELECTOR}"};
+}
+
+bool waits_for_the_run(const YamlNode& node, const Key& key) {
+  static const Pattern of_item(R"(\$\{\{\s*item\b)");
+  static const Pattern of_step(R"(\A\$\{\{\s*steps\.[^}]*\}\}\z)");
+  if (node.computed) return false;
+  if (key.shape == Shape::items) return of_step.found_in(node.text);
+  return (key.traits & kOfItem) &&
+         std::ranges::any_of(items_of(node), [](const YamlNode& part) { return of_item.found_in(part.text); });
 }
 
 Template stable_form(const Record& record);
@@ -118,6 +132,10 @@ void Record::add(const YamlNode& node, const Key& key) {
               .key_place = node.key_place.file ? node.key_place : node.place,
               .place = node.place,
               .from_variable = uses_variable(node)};
+  if (waits_for_the_run(node, key)) {
+    field.broken = !read_lookup(node, field);
+    return fields_.push_back(std::move(field));
+  }
   const bool shell = key.shape == Shape::shell || (key.section && key.section->shorthand == "run" && !node.is_map());
   std::optional<YamlNode> given = node;
   if (shell && field.from_variable) {
@@ -129,7 +147,7 @@ void Record::add(const YamlNode& node, const Key& key) {
   }
   if (given && given->is_null()) {
     if ((key.traits & kMayBeEmpty) || (field.from_variable && !(key.traits & (kVital | kRequired)))) {
-      if (key.shape != Shape::data) return;
+      if (key.shape != Shape::items) return;
       fields_.push_back(std::move(field));  // a step without its list must not run as though it had none
       return;
     }
@@ -156,6 +174,19 @@ std::optional<YamlNode> Record::follow(const YamlNode& node, const Key& key) {
   if (!(key.traits & kOrPath) || !value->is_scalar()) return uses_variable(node) ? node_of(*value, node.place) : node;
   const std::string& beside = uses_variable(node) ? loading_->main_file : node.place.file->path;
   return read_yaml(path_beside(beside, value->text()), node.place, diagnostics());
+}
+
+bool Record::read_lookup(const YamlNode& node, Field& field) {
+  std::optional<Template> value = loading_->variables.to_template(node);
+  if (!value) return false;
+  for (const Reference& reference : references_in(*value)) {
+    if (field.key->shape == Shape::items || reference.root == Reference::Root::item) continue;
+    diagnostics().error(reference.place, fmt::format("'{}' cannot use {}", field.key->name, reference.text()),
+                        "It can look up vars.X, wave.X and item.");
+    return false;
+  }
+  field.value = std::move(*value);
+  return true;
 }
 
 bool Record::read_plain(const YamlNode& node, Field& field) {
@@ -196,7 +227,7 @@ bool Record::read_settings(const YamlNode& node, Field& field) {
 bool Record::read_operand(const YamlNode& node, Field& field) {
   const std::string_view root = split(node.text, '.')[0];
   YamlNode written = node;
-  if (root == "vars" || root == "host" || root == "item") {
+  if (root == "vars" || root == "host" || root == "item" || (root == "wave" && loading_->variables.has_waves())) {
     written = {.type = Value::Type::text, .text = "${{ " + node.text + " }}", .place = node.place};
   }
   field.from_variable = !written.computed && contains(written.text, "${{");
@@ -225,13 +256,34 @@ bool Record::read_sections(const YamlNode& node, Field& field) {
     const std::optional<YamlNode> given = follow(item, named ? Key{} : key);
     sound = sound && given;
     if (!given) continue;
+    if ((key.traits & kInWaves) && given->find("waves") != nullptr) {
+      add_for_each_wave(*given, field);
+      continue;
+    }
     Record& record = field.records.emplace_back(*given, *key.section, *loading_);
     if (named) {
       record.name = item.key;
       record.place = item.key_place;
     }
   }
-  return sound;
+  return sound && !field.broken;
+}
+
+void Record::add_for_each_wave(const YamlNode& node, Field& field) {
+  Variables& variables = loading_->variables;
+  const std::optional<Value::List> waves = read_waves(*node.find("waves"), variables, diagnostics());
+  if (!waves) {
+    field.broken = true;
+    return;
+  }
+  const auto add = [&](const Value* wave) {
+    variables.enter_wave(&*waves, wave);
+    field.records.emplace_back(node, *field.key->section, *loading_).wave =
+        wave == nullptr ? "" : (*wave)["name"].text();
+  };
+  for (const Value& wave : *waves) add(&wave);
+  if (waves->empty()) add(nullptr);
+  variables.enter_wave(nullptr, nullptr);
 }
 
 const Field* Record::find(std::string_view key) const {
@@ -244,7 +296,12 @@ const Field* Record::find(std::string_view key) const {
 const Value& Record::data(std::string_view key) const {
   static const Value absent;
   const Field* field = find(key);
-  return field ? field->data() : absent;
+  return field && !lookup(key) ? field->data() : absent;
+}
+
+const Template* Record::lookup(std::string_view key) const {
+  const Field* field = find(key);
+  return field && !std::holds_alternative<Value>(field->value.node) ? &field->value : nullptr;
 }
 
 bool Record::flag(std::string_view key, bool fallback) const {

@@ -36,7 +36,7 @@ struct Field {
   Place place;
   bool broken = false;  // an error has been reported, so what it holds is incomplete
   bool from_variable = false;
-  Template value;                 // a Value, except for an operand
+  Template value;                 // a Value, unless its key allows a lookup that waits for the run
   std::vector<Setting> settings;  // patterns and templates
   std::vector<Record> records;    // section, sections and named
 
@@ -49,6 +49,7 @@ class Record {
   Record(const YamlNode& node, const Section& section, Loading& loading);
 
   std::string name;  // its key in a map of named sections
+  std::string wave;  // that it was read for
   Place place;
   bool broken = false;  // it is not a map, or has a key that is unknown and so may stand for a missing one
 
@@ -60,6 +61,7 @@ class Record {
 
   // Each gives its empty value for a key that is absent or broken.
   const Value& data(std::string_view key) const;
+  const Template* lookup(std::string_view key) const;  // what waits for the run, in place of data
   const std::string& text(std::string_view key) const { return data(key).text(); }
   bool flag(std::string_view key, bool fallback = false) const;
   std::vector<std::string> texts(std::string_view key) const { return data(key).texts(); }
@@ -86,6 +88,8 @@ class Record {
 
  private:
   void add(const YamlNode& node, const Key& key);
+  bool read_lookup(const YamlNode& node, Field& field);
+  void add_for_each_wave(const YamlNode& node, Field& field);
   bool read_plain(const YamlNode& node, Field& field);
   bool read_settings(const YamlNode& node, Field& field);
   bool read_operand(const YamlNode& node, Field& field);

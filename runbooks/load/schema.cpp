@@ -38,6 +38,7 @@ class SchemaWriter {
   Value one_section(const Key& key) {
     const Section& section = *key.section;
     if (!definitions.find(section.name)) {
+      definitions.set(std::string(section.name), true);  // a group's steps refer back to it
       Value definition = object(section);
       definitions.set(std::string(section.name), std::move(definition));
     }
@@ -66,6 +67,11 @@ class SchemaWriter {
         return any_of({scalar, list_of(scalar)});
       case Shape::data:
         return of_type("array");
+      case Shape::items:
+        return any_of({of_type("array"), Map{{"type", "object"},
+                                             {"properties", Map{{"hosts", any_of({scalar, list_of(scalar)})}}},
+                                             {"required", Value::list_of({"hosts"})},
+                                             {"additionalProperties", false}}});
       case Shape::patterns:
       case Shape::templates:
         return of_type("object");

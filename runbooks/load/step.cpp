@@ -3,13 +3,12 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cmath>
-#include <set>
 
 #include "base/files.hpp"
 #include "base/text.hpp"
 #include "runbooks/load/criteria.hpp"
-#include "runbooks/load/item_defaults.hpp"
+#include "runbooks/load/items.hpp"
+#include "runbooks/load/shares.hpp"
 
 namespace migrate::load {
 namespace {
@@ -17,29 +16,6 @@ namespace {
 bool is_null(const Template& source) {
   const auto* value = std::get_if<Value>(&source.node);
   return value && value->is_null();
-}
-
-Result<Share> parse_share(std::string_view text) {
-  const Result<Quantity> quantity = parse_quantity(text);
-  if (quantity && quantity->number >= 0) {
-    const double number = quantity->number;
-    if (quantity->unit == "%" && number <= 100) return Share{number, true};
-    if (quantity->unit.empty() && number == std::floor(number) && number <= 1e9) return Share{number, false};
-  }
-  return Error{fmt::format("'{}' is not a number of hosts or a percentage such as 10%", text)};
-}
-
-std::vector<Share> read_batch(const Record& record) {
-  std::vector<Share> sizes;
-  for (const std::string& text : record.texts("batch")) {
-    const Result<Share> size = parse_share(text);
-    if (size && size->amount > 0) {
-      sizes.push_back(*size);
-    } else {
-      record.error("batch", size ? "a batch cannot be empty" : "batch: " + size.error().message);
-    }
-  }
-  return sizes;
 }
 
 Environment read_environment(const Record& record, const StepNotes& notes) {
@@ -147,7 +123,7 @@ void read_action(const Record& record, const Surroundings& around, Step& step, S
     step.action = ManualAction{record.text("manual"), read_by(record, around), read_due(record)};
   } else {
     record.refuse({"by", "due", "lead_time"}, "goes only with 'manual'");
-    if (trim(step.hosts).empty() && !record.is_broken("hosts") && !notes.switched_off) {
+    if (trim(step.hosts).empty() && !step.item_hosts && !record.is_broken("hosts") && !notes.switched_off) {
       record.error("hosts", "this step needs 'hosts'", "Name a group or hosts, or 'local' for the controller.");
     }
     if (actions[0] == "uses") {
@@ -156,24 +132,6 @@ void read_action(const Record& record, const Surroundings& around, Step& step, S
       step.action = read_run(record, notes, step.definition);
     }
   }
-}
-
-std::optional<std::vector<Value>> read_items(const Record& record, const StepNotes& notes) {
-  if (!record.has("for_each")) return std::nullopt;
-  const Value::List& items = record.data("for_each").items();
-  // One item, so that the step is recorded as skipped.
-  if (items.empty() && notes.switched_off) return Value::List{Value("")};
-  if (items.empty() && !record.is_broken("for_each")) {
-    record.error("for_each", "'for_each' has no items, so the step would pass without doing anything",
-                 "List some, or switch the step off with a 'when' on a variable.");
-  }
-  std::set<std::string> seen;
-  for (const Value& item : items) {
-    const std::string text = describe({item});
-    if (item.is_null()) record.error("for_each", "an item of 'for_each' has no value");
-    if (!seen.insert(text).second) record.error("for_each", fmt::format("duplicate item '{}' in 'for_each'", text));
-  }
-  return items;
 }
 
 void read_effect(const Record& record, Step& step, StepNotes& notes) {
@@ -202,7 +160,7 @@ Fields definition_of(const Record& record) {
         if (!is_null(setting.value)) definition[name + "." + setting.name] = describe(setting.value);
       }
     } else if (name == "hosts") {
-      definition[name] = join(record.texts(name), ",");
+      definition[name] = record.lookup(name) ? stable_text(field) : join(record.texts(name), ",");
     } else if (const Record* undo = record.record(name); name == "undo" && undo && !undo->has("env")) {
       definition[name] = undo->text("run");
     } else if (!(field.key->traits & kWords)) {
@@ -214,27 +172,32 @@ Fields definition_of(const Record& record) {
 
 }  // namespace
 
-Step read_step(const Record& record, const Surroundings& around, StepNotes& notes) {
-  Step step;
-  step.id = read_id(record);
-  if (step.id == "vars" || step.id == "host" || step.id == "item") {
-    record.error("id", fmt::format("'{}' cannot be a step's id, since it has a meaning in 'when'", step.id));
+std::string read_step_id(const Record& record) {
+  std::string id = read_id(record);
+  if (id == "vars" || id == "host" || id == "item") {
+    record.error("id", fmt::format("'{}' cannot be a step's id, since it has a meaning in 'when'", id));
   }
-  if (contains(step.id, ".")) record.error("id", "a step's id cannot hold '.', which starts the metric in STEP.METRIC");
+  if (contains(id, ".")) record.error("id", "a step's id cannot hold '.', which starts the metric in STEP.METRIC");
+  return id;
+}
+
+Step read_step(const Record& record, const Record* group, const Surroundings& around, StepNotes& notes) {
+  Step step;
+  step.id = read_step_id(record);
   step.title = record.text("title");
   step.definition = definition_of(record);
-  if (const Record* when = record.record("when")) {
+  if (const Record* when = (group != nullptr && group->has("when") ? *group : record).record("when")) {
     step.when = read_condition(*when);
     notes.switched_off = is_false_already(*step.when);
   }
   step.hosts = join(record.texts("hosts"), ",");
   step.hosts_place = record.place_of("hosts");
+  if (const Template* lookup = record.lookup("hosts")) step.item_hosts = *lookup;
   read_action(record, around, step, notes);
   step.min_hosts = record.parsed("min_hosts", parse_share);
   step.shell = record.text("shell") == "bash" ? Shell::bash : Shell::sh;
   step.env = read_environment(record, notes);
   step.expect = read_criteria(record.records("expect"), around, step.id.empty() ? "?" : step.id);
-  step.for_each = read_items(record, notes);
   step.timeout = record.parsed("timeout", parse_duration).value_or(step.timeout);
   if (step.timeout == Duration(0)) record.error("timeout", "'timeout' cannot be zero");
   if (const Record* retry = record.record("retry")) {
@@ -251,7 +214,7 @@ Step read_step(const Record& record, const Surroundings& around, StepNotes& note
   if (step.max_output == 0U) record.error("max_output", "'max_output' cannot be zero");
   step.estimate = record.parsed("estimate", parse_duration);
   read_effect(record, step, notes);
-  apply_item_defaults(record, step);
+  read_items(record, group, notes, step);
   return step;
 }
 

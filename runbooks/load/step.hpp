@@ -4,6 +4,8 @@
 
 namespace migrate::load {
 
-Step read_step(const Record& record, const Surroundings& around, StepNotes& notes);
+std::string read_step_id(const Record& record);  // a group's too
+// `group` is the record of the group that it is in, or null.
+Step read_step(const Record& record, const Record* group, const Surroundings& around, StepNotes& notes);
 
 }  // namespace migrate::load

@@ -132,7 +132,8 @@ std::optional<Template> Variables::scan(const YamlNode& scalar) {
 
 std::optional<Template> Variables::evaluate(std::string_view expression, const Place& place) {
   static const Pattern dotted(R"(\A[\pL\pN_-]+(\.[\pL\pN_/:-]+)*\z)");
-  static const std::vector<std::string> roots{"host", "item", "secrets", "steps", "vars"};  // as Reference::Root
+  // The first four are in the order of Reference::Root.
+  static const std::vector<std::string> roots{"host", "item", "secrets", "steps", "vars", "wave"};
   if (expression == "'${{'") return Template{Value("${{"), place};
   const std::vector<std::string_view> words = split(expression, '.');
   const auto root = std::find(roots.begin(), roots.end(), words[0]);
@@ -141,16 +142,36 @@ std::optional<Template> Variables::evaluate(std::string_view expression, const P
       words[0] == "item" || (words[0] == "secrets" ? path.size() == 1 : path.size() >= (words[0] == "steps" ? 2 : 1));
   if (!dotted.found_in(expression) || root == roots.end() || !complete) {
     diagnostics_.error(place, fmt::format("'{}' is not something to look up", expression),
-                       "${{ }} computes nothing: it takes vars.X, host.X, item, secrets.X or steps.ID.METRIC." +
+                       "${{ }} computes nothing: it takes vars.X, wave.X, host.X, item, secrets.X or steps.ID.METRIC." +
                            did_you_mean(words[0], roots));
     return std::nullopt;
   }
-  if (*root == "vars") {
-    std::optional<Value> value = look_up(path, place);
+  if (*root == "vars" || *root == "wave") {
+    std::optional<Value> value = *root == "vars" ? look_up(path, place) : look_up_in_wave(path, place);
     return value ? std::optional(Template{std::move(*value), place}) : std::nullopt;
   }
   if (*root == "steps") path = {path[0], join({path.begin() + 1, path.end()}, ".")};
   return Template{Reference{static_cast<Reference::Root>(root - roots.begin()), std::move(path), place}, place};
+}
+
+void Variables::enter_wave(const Value::List* all, const Value* wave) {
+  waves_ = all;
+  wave_ = wave;
+}
+
+// A key that only some waves have is null in the others, as every key is when there are no waves.
+std::optional<Value> Variables::look_up_in_wave(std::span<const std::string> path, const Place& place) {
+  if (waves_ == nullptr) {
+    diagnostics_.error(place, "'wave' has a value only in a phase with 'waves'");
+    return std::nullopt;
+  }
+  if (wave_ == nullptr) return Value();
+  Result<Value> own = descend(*wave_, path, "wave");
+  if (own) return std::move(*own);
+  const auto has_it = [&](const Value& other) { return static_cast<bool>(descend(other, path, "wave")); };
+  if (std::ranges::any_of(*waves_, has_it)) return Value();
+  diagnostics_.error(place, own.error().message);
+  return std::nullopt;
 }
 
 // Only what the path names is resolved, so that one entry of a map may refer to another.

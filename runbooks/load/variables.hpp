@@ -25,11 +25,16 @@ class Variables {
   std::optional<Template> to_template(const YamlNode& node);   // they are kept
   const std::string& last_file() const { return last_file_; }  // the one whose values win
 
+  // What `wave.X` looks in until the next call. `all` is null outside a phase that has the key `waves`.
+  void enter_wave(const Value::List* all, const Value* wave);
+  bool has_waves() const { return waves_ != nullptr; }
+
  private:
   void merge_source(const YamlNode& source);
   std::optional<Template> scan(const YamlNode& scalar);
   std::optional<Template> evaluate(std::string_view expression, const Place& place);
   std::optional<Value> look_up(std::span<const std::string> path, const Place& place);
+  std::optional<Value> look_up_in_wave(std::span<const std::string> path, const Place& place);
   std::optional<Value> variable(const YamlNode& node, const Place& used_at);
 
   Diagnostics& diagnostics_;
@@ -39,6 +44,8 @@ class Variables {
   std::map<const YamlNode*, std::optional<Value>> resolved_;
   std::vector<const YamlNode*> resolving_;
   std::size_t expanded_bytes_ = 0;
+  const Value::List* waves_ = nullptr;
+  const Value* wave_ = nullptr;
 };
 
 }  // namespace migrate::load

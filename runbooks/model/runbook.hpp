@@ -7,6 +7,7 @@
 #include <variant>
 #include <vector>
 
+#include "base/lists.hpp"
 #include "base/pattern.hpp"
 #include "base/units.hpp"
 #include "runbooks/model/better.hpp"
@@ -139,18 +140,42 @@ struct Retry {
   Duration delay{0};
 };
 
-struct Step {
+// Where a step's items come from, when they are not written in the file.
+struct ItemSource {
+  std::optional<MetricName> found;  // an earlier step gives the list
+  std::string hosts;                // a selector, whose hosts' names are the items
+  Names done_by;                    // groups; the items that they left behind are left out
+  bool allow_empty = false;
+  Place place;
+};
+
+// Steps that each item goes through at its own pace. They stand side by side among their phase's steps. A lone step
+// whose hosts depend on its item is a group of one, under its own id.
+struct Group {
   std::string id;
+  std::string title;
+  std::vector<Share> batch;  // these two count items
+  std::optional<Share> max_failures;
+  bool undoes_failures = false;  // on_failure: undo
+  std::optional<Share> leave_behind;
+};
+
+struct Step {
+  std::string id;  // in a wave it is "save/pilot", and so is each reference to it
   std::string title;
   std::variant<RunAction, UsesAction, ManualAction> action;
   std::string hosts;  // a selector; empty for a manual step
   Place hosts_place;
+  std::optional<Template> item_hosts;  // in place of `hosts`, when the selector looks in the item
   std::optional<Share> min_hosts;
   Effect effect = Effect::change;  // a built-in kind's own, once the migration is loaded
   Shell shell = Shell::sh;
   Environment env;
-  std::vector<Criterion> expect;  // comparisons only
-  std::optional<std::vector<Value>> for_each;
+  std::vector<Criterion> expect;               // comparisons only
+  std::optional<std::vector<Value>> for_each;  // empty for a list that is found
+  ItemSource item_source;
+  int parallel = 1;  // items at a time: in its group, or else on each host
+  std::optional<Group> group;
   Duration timeout = std::chrono::hours(1);
   Retry retry;
   bool once = false;
@@ -172,13 +197,18 @@ struct Window {
   std::optional<Time> end;
 };
 
+// A phase with `waves` is one of these for each.
 struct Phase {
-  std::string id;
+  std::string id;  // in a wave it is "phase3/pilot", and its name likewise
   std::string name;
+  std::string wave;
   std::string title;
   std::string owner;                  // a layer; empty when there is none or it is a placeholder such as TBD
   std::vector<std::string> required;  // `requires`
   std::vector<std::string> after;     // ids of earlier phases; the one before unless written
+  Names waits_for;                    // by `after_wave`; it does not rest on them, so their rollback leaves it alone
+  Names locks;
+  bool automatic = false;  // auto
   std::optional<Window> window;
   std::vector<Step> steps;
   std::optional<Gate> gate;
@@ -216,6 +246,7 @@ struct Downtime {
   std::string from;
   std::string to;
   std::optional<Duration> budget;
+  std::string wave;
 };
 
 struct Runbook {
@@ -229,8 +260,9 @@ struct Runbook {
   std::vector<Layer> owners;
   std::vector<Phase> phases;
   bool require_signatures = false;
-  std::string notify;  // `sh` text run on the controller
-  std::optional<Downtime> downtime;
+  std::string notify;               // `sh` text run on the controller
+  std::vector<Downtime> downtimes;  // one for each wave
+  bool concurrent = false;
 };
 
 }  // namespace migrate

@@ -117,6 +117,27 @@ std::vector<Reference> references_in(const Template& source) {
   return found;
 }
 
+void alter_references(Template& source, const std::function<void(Reference&)>& visit) {
+  const auto alter = [&](Reference& reference) {
+    visit(reference);
+    if (!reference.fallback) return;
+    auto fallback = std::make_shared<Template>(*reference.fallback);
+    alter_references(*fallback, visit);
+    reference.fallback = std::move(fallback);
+  };
+  if (auto* reference = std::get_if<Reference>(&source.node)) {
+    alter(*reference);
+  } else if (auto* parts = std::get_if<Template::Text>(&source.node)) {
+    for (auto& part : *parts) {
+      if (auto* inner = std::get_if<Reference>(&part)) alter(*inner);
+    }
+  } else if (auto* items = std::get_if<Template::List>(&source.node)) {
+    for (Template& item : *items) alter_references(item, visit);
+  } else if (auto* entries = std::get_if<Template::Map>(&source.node)) {
+    for (auto& entry : *entries) alter_references(entry.second, visit);
+  }
+}
+
 std::string describe(const Template& source) {
   const Value value = *substitute(source, as_written);
   return value.is_scalar() ? value.text() : to_json(normalized(value));

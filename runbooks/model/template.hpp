@@ -49,6 +49,8 @@ using Lookup = std::function<Result<Value>(const Reference&)>;
 
 Result<Value> expand(const Template& source, const Lookup& lookup);
 std::vector<Reference> references_in(const Template& source);  // those in fallbacks too
-std::string describe(const Template& source);                  // stable text, with references as ${{ path }}
+// Lets `visit` alter each reference, those in fallbacks too.
+void alter_references(Template& source, const std::function<void(Reference&)>& visit);
+std::string describe(const Template& source);  // stable text, with references as ${{ path }}
 
 }  // namespace migrate

@@ -11,6 +11,7 @@
 #include "base/text.hpp"
 #include "inventory/node_set.hpp"
 #include "runbooks/load/variables.hpp"
+#include "steps/binding/item_hosts.hpp"
 #include "steps/framework/catalog.hpp"
 #include "steps/framework/format.hpp"
 #include "steps/framework/kind.hpp"
@@ -52,7 +53,12 @@ class StepBinder {
       : step_(step), notes_(notes), draft_(draft), inventory_(inventory), diagnostics_(diagnostics) {}
 
   void bind() {
-    if (!std::holds_alternative<ManualAction>(step_.action)) select_hosts();
+    if (!step_.item_source.hosts.empty()) list_host_items();
+    if (step_.item_hosts) {
+      select_hosts_of_items();
+    } else if (!std::holds_alternative<ManualAction>(step_.action)) {
+      select_hosts();
+    }
     if (const auto* run = std::get_if<RunAction>(&step_.action); run && !run->parse.empty()) check_format(*run);
     if (auto* uses = std::get_if<UsesAction>(&step_.action); uses && !uses->kind.empty()) bind_kind(*uses);
     for (const auto& setting : step_.env) check_references(setting.second, Shape::single);
@@ -76,6 +82,26 @@ class StepBinder {
       diagnostics_.error(step_.hosts_place, selected.error().message,
                          draft_.runbook.inventory.empty() ? "Without an 'inventory' the only host is 'local'."
                                                           : "See what the inventory has: migrate nodes all");
+    }
+  }
+
+  void list_host_items() {
+    if (!inventory_) return;
+    const Result<HostList> selected = inventory_->select(step_.item_source.hosts);
+    if (selected) {
+      for (const Host* host : *selected) step_.for_each->emplace_back(host->name);
+    } else if (!notes_.switched_off) {
+      diagnostics_.error(step_.item_source.place, selected.error().message,
+                         "See what the inventory has: migrate nodes all");
+    }
+  }
+
+  void select_hosts_of_items() {
+    if (!inventory_ || !step_.for_each || notes_.switched_off) return;
+    for (const Value& item : *step_.for_each) {
+      const Result<HostList> selected = hosts_of_item(*inventory_, *step_.item_hosts, item);
+      if (!selected) return diagnostics_.error(step_.hosts_place, selected.error().message, name_the_item(item));
+      append(hosts_, *selected);
     }
   }
 

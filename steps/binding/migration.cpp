@@ -1,6 +1,7 @@
 #include "steps/binding/migration.hpp"
 
 #include <map>
+#include <set>
 #include <tuple>
 
 #include "base/files.hpp"
@@ -18,7 +19,11 @@ void report_in_order(const Diagnostics& found, Diagnostics& diagnostics) {
     const Place& place = error.place;
     ordered.insert({{!place.file, place.file ? place.file->path : "", place.line, place.column}, &error});
   }
-  for (const auto& [position, error] : ordered) diagnostics.error(error->place, error->message, error->hint);
+  // What is read once for each wave, or for each step of a group, is found wrong as often.
+  std::set<std::pair<decltype(ordered)::key_type, std::string>> said;
+  for (const auto& [position, error] : ordered) {
+    if (said.emplace(position, error->message).second) diagnostics.error(error->place, error->message, error->hint);
+  }
 }
 
 std::optional<Migration> load_and_check(const Source& source, Diagnostics& diagnostics) {

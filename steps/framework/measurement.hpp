@@ -43,6 +43,7 @@ struct MetricSpec {
   std::string unit;
   Better better = Better::unknown;
   std::string help;
+  bool is_list = false;  // a JSON array, which `for_each` can take
 };
 
 // Gives a measurement that has no unit or direction those that its metric declares.

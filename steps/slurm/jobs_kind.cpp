@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/json.hpp"
 #include "base/pattern.hpp"
 #include "base/text.hpp"
 #include "steps/slurm/job_survey.hpp"
@@ -100,9 +101,12 @@ void warn_of_rest_of_script(Procedure& procedure, const JobRecord& record, const
                    "If that must not run yet, move the job with `save: periodic`.");
 }
 
-void measure_job(Procedure& procedure, const JobDescription& job, const std::vector<trainers::Profile>& profiles) {
+// Gives the job as an item of a list.
+Value measure_job(Procedure& procedure, const JobDescription& job, const std::vector<trainers::Profile>& profiles) {
   const JobRecord& record = job.record;
+  Value item = Value::Map{{"id", record.id}};
   const auto measure = [&](const char* metric, const std::string& text, const char* why_not = "Slurm gives none") {
+    item.set(metric, text.empty() ? Value() : Value(text));
     procedure.measure(metric, text.empty() ? Reading(Missing{why_not}) : Reading(text), record.id);
   };
   measure("job_id", record.id);
@@ -134,6 +138,7 @@ void measure_job(Procedure& procedure, const JobDescription& job, const std::vec
   measure("trainer", trainer ? trainer->trainer : "", "neither its script nor its processes tell");
   measure("checkpoint_folder", trainer ? trainer->folder.value_or("") : "",
           "neither its script nor its processes tell");
+  return item;
 }
 
 std::string summary_of(const JobDescription& job) {
@@ -156,10 +161,11 @@ void list_jobs(Procedure& procedure) {
 
   std::vector<JobRecord> records;
   Names ids;
+  Value::List items;
   double running = 0;
   for (const auto& job : describe_jobs(procedure, chosen)) {
     if (has_ended(job.state)) procedure.fail(job.record.label() + " ended while it was read", "Run the step again.");
-    if (!job.record.dependent) measure_job(procedure, job, profiles);
+    if (!job.record.dependent) items.push_back(measure_job(procedure, job, profiles));
     procedure.report(Severity::note, summary_of(job));
     running += job.record.running ? 1 : 0;
     records.push_back(job.record);
@@ -170,6 +176,7 @@ void list_jobs(Procedure& procedure) {
   procedure.measure("queued", static_cast<double>(records.size()) - running);
   procedure.measure("job_ids", join(ids, ","));
   procedure.measure("record", to_text(records));
+  procedure.measure("jobs", to_json(std::move(items)));
 }
 
 std::optional<Error> check(const Params& params) {
@@ -212,6 +219,9 @@ Kind slurm_jobs_kind() {
                   {.name = "queued", .help = "of the recorded jobs"},
                   {.name = "job_ids", .help = "of the recorded jobs, with commas between"},
                   {.name = "record", .help = "the jobs as JSON, for site.identity and slurm.submit"},
+                  {.name = "jobs",
+                   .help = "those that match, for `for_each`: maps of `id` and the metrics below that are text",
+                   .is_list = true},
                   {.name = "job_id", .help = "for each job that matches, as are the metrics below"},
                   {.name = "name", .help = "its name"},
                   {.name = "state", .help = "such as RUNNING or PENDING"},

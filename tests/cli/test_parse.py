@@ -41,10 +41,10 @@ class Parse(unittest.TestCase):
         self.assertIn(b"[2Jx", shown)
         self.assertNotIn(b"\x1b", shown)
 
-    def test_every_format_refuses_empty_output(self):
+    def test_every_format_but_a_list_of_lines_refuses_empty_output(self):
         for known in answer("steps")["formats"]:
             with self.subTest(known["name"]):
-                self.assertEqual(migrate("parse", known["name"], "-").returncode, 1)
+                self.assertEqual(migrate("parse", known["name"], "-").returncode, int(known["name"] != "lines"))
 
     def test_a_failed_run_exits_1_with_its_cause(self):
         done = migrate("parse", "nvidia-smi", "-", given=b"No devices were found\n")

@@ -29,7 +29,7 @@ void read_as(const steps::Format& format, std::string_view input) {
   const Value options = take_options(format, input);
   const auto measurements = format.read(input, options);
   if (!measurements) return require(!measurements.error().message.empty(), "a refusal gives its cause");
-  require(!input.empty() && !measurements->empty(), "what is accepted has something in it");
+  require((!input.empty() || format.name == "lines") && !measurements->empty(), "what is accepted has something in it");
   std::set<std::pair<std::string, std::string>> seen;
   for (const steps::Measurement& measurement : *measurements) {
     const auto* number = std::get_if<double>(&measurement.value);

@@ -375,7 +375,7 @@ void Controller::note_intent(const remote::Launch& launch) {
   const StepSpec* step = facts().book.step(execution.job);
   execution.effect = has(Names{"do", "undo", "apply"}, execution.verb) && step != nullptr ? step->effect : Effect::read;
   execution.attempt = std::get<engine::CommandStarted>(event.payload).attempt;
-  execution.run = execution.attempt > stored_.run.started ? run_began_ : 0;
+  execution.run = execution.attempt > stored_.last_run ? run_began_ : 0;
   execution.attempt_began = attempts_began_.at(execution.attempt);
   execution.ad_hoc = order_.verb == "check";
   history_.by_claim[key] = &history_.executions[execution.job].emplace_back(execution);

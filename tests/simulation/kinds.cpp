@@ -104,11 +104,13 @@ const Kind* find_kind(std::string_view name) {
   return found == all_kinds().end() ? nullptr : &*found;
 }
 
+Format common_lines_format();
+
 const std::vector<Format>& all_formats() {
-  static const std::vector<Format> none;
-  return none;
+  static const std::vector<Format> formats{common_lines_format()};
+  return formats;
 }
 
-const Format* find_format(std::string_view /*name*/) { return nullptr; }
+const Format* find_format(std::string_view name) { return name == "lines" ? &all_formats().front() : nullptr; }
 
 }  // namespace migrate::steps

@@ -187,6 +187,59 @@ TEST(Runbook, AStepThatIsSwitchedOffNeedsNoHostsOrFiles) {
   expect_only(load_step("hosts: roce, run: x, when: {value: vars.off, equals: false}"), "no host or group 'roce'");
 }
 
+TEST(Runbook, RefusesBadGroups) {
+  const std::string one = "steps: [{id: a, hosts: gpu, run: x}]";
+  for (const auto& [step, error] : Pairs{
+           {one, "a group needs 'for_each'"},
+           {"for_each: [a], steps: []", "this group has no steps"},
+           {"for_each: [a], hosts: gpu, " + one, "goes on a group's steps"},
+           {"for_each: [a], parallel: 0, " + one, "whole number"},
+           {"for_each: [a], leave_behind: 1, " + one, "goes only with 'on_failure: undo'"},
+           {"for_each: [a], on_failure: udno, " + one, "Did you mean 'undo'?"},
+           {"for_each: [a], steps: [{id: a, manual: x}]", "cannot be in a group"},
+           {"for_each: [a], steps: [{id: kernel, hosts: gpu, run: x}]", "duplicate"},
+           {"for_each: [a], steps: [{id: a, hosts: gpu, run: x, parallel: 2}]", "goes on the group"},
+           {"for_each: [a], steps: [{id: a, for_each: [b], steps: [{id: b, hosts: gpu, run: x}]}]", "do not nest"},
+           {"for_each: [a], on_failure: undo, steps: [{id: a, hosts: gpu, run: x, irreversible: true}]",
+            "could not cross it"},
+           {"for_each: [gpu1, gpu9], steps: [{id: a, hosts: '${{ item }}', run: x}]", "gpu9"},
+           {"for_each: {hosts: gpus}, " + one, "Did you mean 'gpu'?"},
+           {"for_each: '${{ steps.kernle.lines }}', " + one, "Did you mean 'kernel'?"},
+           {"for_each: '${{ steps.nccl.busbw }}', " + one, "list"},
+           {"hosts: gpu, run: x, parallel: 2", "goes only with 'for_each'"},
+           {"hosts: gpu, run: x, for_each: [a], on_failure: undo", "goes only on a group"},
+           {"hosts: '${{ item }}', run: x", "needs a 'for_each'"},
+       }) {
+    EXPECT_TRUE(mentions(load_step(step).errors, error)) << step;
+  }
+}
+
+TEST(Runbook, MakesAPhaseOfEachWave) {
+  const Loaded loaded = load_phase("waves: [{name: a, nodes: gpu1}, {name: b, nodes: 'gpu[2-3]'}], after_wave: p1",
+                                   "hosts: '${{ wave.nodes }}', run: x");
+  const std::vector<Phase>& phases = loaded.runbook().phases;
+  ASSERT_EQ(phases.size(), 2);
+  EXPECT_EQ(phases[1].id, "p1/b");
+  EXPECT_EQ(phases[1].steps.back().id, "s/b");
+  EXPECT_EQ(phases[1].steps.back().hosts, "gpu[2-3]");
+  EXPECT_EQ(phases[1].after, Names{});
+  EXPECT_EQ(phases[1].waits_for, Names{"p1/a"});
+}
+
+TEST(Runbook, RefusesBadWavesOnce) {
+  const std::string two = "waves: [{name: a}, {name: b}]";
+  for (const auto& [keys, error] : Pairs{{"waves: pilot", "must be a list"},
+                                         {"waves: [pilot]", "a map with a 'name'"},
+                                         {"waves: [{name: a/b}]", "cannot be a wave's name"},
+                                         {"waves: [{name: a}, {name: a}]", "duplicate wave 'a'"},
+                                         {two + ", after_wave: p9", "p9"}}) {
+    expect_only(load_phase(keys, ""), error);
+  }
+  expect_only(load_phase(two, "hosts: gpu, run: x, timeuot: 1s"), "Did you mean 'timeout'?");
+  EXPECT_TRUE(mentions(load_phase(two, "hosts: '${{ wave.nodes }}', run: x").errors, "wave.nodes"));
+  EXPECT_TRUE(mentions(load_step("hosts: '${{ wave.nodes }}', run: x").errors, "waves"));
+}
+
 TEST(Runbook, RefusesBadSteps) {
   for (const auto& [step, error] : Pairs{
            {"hosts: gpu, run: x, timeuot: 1s",

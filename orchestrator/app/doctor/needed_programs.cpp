@@ -53,9 +53,10 @@ class Collector {
     const engine::StepView view(situation_, step);
     const bool left_out = engine::left_out_of_rehearsal(situation_, step);
     const bool by_host = differs_by_host(step.step);
-    for (const engine::Item& item : step.items) {
+    for (const engine::Item& item : view.items()) {
+      if (item.is_placeholder() && step.step.item_hosts) continue;
       std::optional<Names> programs;
-      for (const std::string& host : view.hosts()) {
+      for (const std::string& host : view.hosts_of(item)) {
         if (left_out || is_skipped(step.step, host, item)) {
           skipped_on_.insert(host);
           continue;

@@ -89,12 +89,12 @@ void bring_back(const Authority& authority, const PhasePlan& phase, const std::m
   for (const auto& [host, since] : exclusions) {
     if (state.excluded.contains(host)) away.push_back(host);
     for (const StepPlan* check : node_checks(authority.plan(), host)) {
-      const auto is_old = [&, &host = host, since = since](const Item& item) {
-        const HostProgress& progress = state.progress(state.step(check->id()), host, item.key);
+      const auto is_old = [&, &host = host, since = since](const auto& item) {
+        const HostProgress& progress = state.progress(state.step(check->id()), host, item.first);
         const bool has_result = progress.state() == HostState::ok || is_bad(progress.state());
         return has_result && !progress.is_open() && progress.started < since;
       };
-      if (std::ranges::any_of(check->items, is_old)) outdated[check->id()].push_back(host);
+      if (std::ranges::any_of(state.step(check->id()).by_item, is_old)) outdated[check->id()].push_back(host);
     }
   }
   if (away.empty()) {

@@ -9,6 +9,7 @@
 #include "orchestrator/cli/terminal/console.hpp"
 #include "orchestrator/cli/terminal/phase_view.hpp"
 #include "orchestrator/engine/decisions/amend.hpp"
+#include "orchestrator/engine/readiness/side_by_side.hpp"
 
 namespace migrate::cli {
 namespace {
@@ -55,7 +56,22 @@ Exit run_amend(const Invocation& invocation) {
     throw Failure(Exit::usage, "--reason is required", advice::preview_amendment());
   Workspace workspace = open_workspace(invocation, dry_run ? Access::read : Access::run);
   const Identities identities = identities_in(invocation, workspace);
-  const Review review = review_edits(workspace.situation(), identities);
+  Review review = review_edits(workspace.situation(), identities);
+  const Names busy = workspace.locks().busy_phases();
+  for (const PhaseEdits& edits : review.phases) {
+    if (!has(busy, edits.phase->id())) continue;
+    const Obstacle later =
+        work_under_way(edits.phase->id() + " is running, so its edits can be amended only once that run has ended");
+    if (!dry_run &&
+        std::ranges::all_of(review.phases, [&](const PhaseEdits& one) { return has(busy, one.phase->id()); }))
+      throw Failure(std::vector{later});
+    print_warning(later.message);
+  }
+  if (!dry_run) review.leave_out(busy);
+  // Not even `exec` may be using a host's name when that moves.
+  if (!dry_run && (!review.moves.names.hosts.empty() || !review.moves.names.set_aside.empty())) {
+    workspace.locks().take_migration(Locks::Mode::exclusive);
+  }
   const std::vector<Change> changes = review.changes();
   const std::vector<KeptChange> kept = kept_changes(review.after_moves(workspace.situation()));
   if (!invocation.json) {
@@ -84,17 +100,17 @@ Exit run_amend(const Invocation& invocation) {
 }  // namespace
 
 Command amend_command() {
-  return {
-      "amend",
-      "Accept edits to phases that have begun, or to owners and keys",
-      with_decision_arguments(
-          {{"--dry-run", "", "Show old and new values, and record nothing"},
-           {"--rename", "OLD=NEW", "Keep the results of a step, phase, item or host that has a new name", false, true},
-           {"--same-machines", "HOSTS", "These hosts have new addresses or names, and are the machines on record"}},
-          false),
-      {"migrate amend --dry-run", "migrate amend --rename mount=mount-data --reason 'second file system'",
-       "migrate amend --same-machines gpu --reason 'new subnet'"},
-      run_amend};
+  return {"amend",
+          "Accept edits to phases that have begun, or to owners and keys",
+          with_decision_arguments(
+              {{"--dry-run", "", "Show old and new values, and record nothing"},
+               {"--rename", "OLD=NEW", "Keep the results of a step, phase, wave, item or host that has a new name",
+                false, true},
+               {"--same-machines", "HOSTS", "These hosts have new addresses or names, and are the machines on record"}},
+              false),
+          {"migrate amend --dry-run", "migrate amend --rename mount=mount-data --reason 'second file system'",
+           "migrate amend --same-machines gpu --reason 'new subnet'"},
+          run_amend};
 }
 
 }  // namespace migrate::cli

@@ -1,5 +1,6 @@
 #include "orchestrator/cli/decisions.hpp"
 #include "orchestrator/engine/decisions/sign_off.hpp"
+#include "runbooks/model/wave_names.hpp"
 
 namespace migrate::cli {
 namespace {
@@ -10,7 +11,8 @@ using namespace engine;
 Exit run_approve(const Invocation& invocation) {
   Workspace workspace = open_workspace(invocation, Access::decide);
   const PhasePlan& phase = workspace.phase(invocation.text("phase"));
-  const StepPlan* step = invocation.has("--step") ? &workspace.step(invocation.text("--step")) : nullptr;
+  const StepPlan* step = workspace.plan().find_step(in_wave(invocation.text("--step"), phase.phase.wave));
+  if (step == nullptr && invocation.has("--step")) step = &workspace.step(invocation.text("--step"));
   if (invocation.has("--digest") && invocation.text("--digest").empty()) {
     throw Failure(Exit::usage, "--digest is empty", advice::gate(phase.id()));
   }

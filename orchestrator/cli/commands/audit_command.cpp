@@ -4,10 +4,12 @@
 #include "base/text.hpp"
 #include "inventory/node_set.hpp"
 #include "orchestrator/app/event_filter.hpp"
+#include "orchestrator/app/history.hpp"
 #include "orchestrator/app/load.hpp"
 #include "orchestrator/cli/requests.hpp"
 #include "orchestrator/cli/terminal/console.hpp"
 #include "orchestrator/report/narrate.hpp"
+#include "runbooks/model/wave_names.hpp"
 
 namespace migrate::cli {
 namespace {
@@ -29,12 +31,19 @@ std::optional<Time> time_in(const Invocation& invocation, std::string_view optio
 EventFilter filter_of(const Invocation& invocation) {
   EventFilter filter{invocation.text("--gate"), invocation.text("--step"),      invocation.text("--actor"),
                      invocation.text("--type"), time_in(invocation, "--since"), time_in(invocation, "--until")};
+  if (invocation.has("--round")) {
+    const RoundBounds round =
+        find_round(EventLog(migration_folder(invocation).state_folder(), false).state(), invocation.text("--round"));
+    filter.first = round.first;
+    filter.last = round.last;
+  }
   if (!invocation.has("--gate") && !invocation.has("--host")) return filter;
   Diagnostics ignored;
   const auto migration = load_migration(invocation.folder, ignored);
   if (migration) {
     for (const Phase& phase : migration->runbook.phases) {
       if (!phase.name.empty() && phase.name == filter.phase) filter.phase = phase.id;
+      if (!phase.name.empty() && without_wave(phase.name) == filter.phase) filter.phase = without_wave(phase.id);
     }
   }
   if (!invocation.has("--host")) return filter;
@@ -118,7 +127,7 @@ Exit audit(const Invocation& invocation) {
   }
   printer.flush();
   if (matches == 0 && invocation.has("--gate"))
-    find_phase(load_files(invocation.folder).runbook, invocation.text("--gate"));
+    find_waves(load_files(invocation.folder).runbook, invocation.text("--gate"));
   if (matches == 0 && !invocation.json) print_line("no events");
   return Exit::ok;
 }
@@ -135,6 +144,7 @@ Command audit_command() {
            {"--type", "TYPE", "Only types that start so, such as gate"},
            {"--since", "TIME", "From this time, or this long ago"},
            {"--until", "TIME", "Up to this time, or this long ago"},
+           {"--round", "ROUND", "Only this round, by its label or head; the first is called `first`"},
            {"--all", "", "Also each attempt's start and each command; JSON always has them"}},
           {"migrate audit --gate phase2", "migrate audit --host gpu007 --since 2h", "migrate audit --json"},
           audit};

@@ -13,7 +13,7 @@ namespace {
 using namespace app;
 
 Exit run_clean(const Invocation& invocation) {
-  Workspace workspace = open_workspace(invocation, Access::run);
+  Workspace workspace = open_workspace(invocation, Access::whole);
   const Cleaning cleaning = clean_spools(workspace, invocation.optional_text("--hosts"));
   if (!invocation.json) {
     print_line(fmt::format("Removed {} from {}", count_of(static_cast<std::size_t>(cleaning.claims_removed), "claim"),

@@ -1,5 +1,7 @@
 #include <algorithm>
 
+#include "base/text.hpp"
+#include "orchestrator/app/workspace.hpp"
 #include "orchestrator/cli/manual/completion.hpp"
 #include "orchestrator/cli/manual/completion_bash.sh.hpp"
 #include "orchestrator/cli/manual/completion_zsh.sh.hpp"
@@ -8,6 +10,20 @@
 
 namespace migrate::cli {
 namespace {
+
+Names items_in(const app::MigrationFolder& folder) {
+  const app::Workspace workspace(folder, app::Workspace::Access::read, [](std::string_view /*warning*/) {});
+  Names keys;
+  for (const engine::PhasePlan& phase : workspace.plan().phases()) {
+    for (const engine::StepPlan& step : phase.steps) {
+      const engine::ItemList items = listed_items(workspace.plan(), workspace.state(), step);
+      for (const engine::Item& item : *items) {
+        if (!item.value.is_null()) keys.push_back(shell_quote(printable(item.key)));
+      }
+    }
+  }
+  return keys;
+}
 
 Exit completion(const Invocation& invocation) {
   const std::string what = invocation.text("what");
@@ -18,9 +34,11 @@ Exit completion(const Invocation& invocation) {
   const auto words = invocation.has("typed") ? invocation.all("typed") : std::vector<std::string>{""};
   const auto folder = std::ranges::find(words, "-C");
   Diagnostics ignored;
-  const auto migration = load_migration(words.end() - folder > 2 ? *(folder + 1) : invocation.folder, ignored);
+  const std::string path = words.end() - folder > 2 ? *(folder + 1) : invocation.folder;
+  const auto migration = load_migration(path, ignored);
+  const Known known{migration ? &migration->runbook : nullptr, [&] { return migration ? items_in({path}) : Names{}; }};
   std::string text;
-  for (const auto& candidate : completions(words, migration ? &migration->runbook : nullptr)) text += candidate + "\n";
+  for (const auto& candidate : completions(words, known)) text += candidate + "\n";
   return answer_text(invocation, text);
 }
 

@@ -6,6 +6,7 @@
 #include "orchestrator/cli/terminal/answer.hpp"
 #include "orchestrator/cli/terminal/console.hpp"
 #include "orchestrator/cli/terminal/output_view.hpp"
+#include "orchestrator/engine/decisions/items.hpp"
 
 namespace migrate::cli {
 namespace {
@@ -24,33 +25,52 @@ Exit follow(const Invocation& invocation, Workspace& workspace, const OutputFilt
   return follow_output(workspace, filter, {on_line, [] { show_live({}); }});
 }
 
+// A group's steps are shown one after the other, each under its name.
+std::vector<OutputBlock> output_of(const Workspace& workspace, const std::vector<const StepPlan*>& steps,
+                                   OutputFilter filter) {
+  std::vector<OutputBlock> all;
+  for (const StepPlan* step : steps) {
+    filter.step = step->id();
+    for (OutputBlock& block : step_output(workspace.log(), filter)) {
+      if (steps.size() > 1) block.label = step->id() + ", " + block.label;
+      all.push_back(std::move(block));
+    }
+  }
+  return all;
+}
+
 Exit logs(const Invocation& invocation) {
   Workspace workspace = open_workspace(invocation, Access::read);
-  const StepPlan& step = workspace.step(invocation.text("step"));
-  OutputFilter filter{step.id(), std::nullopt, invocation.has("--check") ? Lane::ad_hoc : Lane::live,
-                      invocation.has("--all")};
+  const std::vector<const StepPlan*> steps = workspace.step_or_group(invocation.text("step"));
+  const std::string& id = steps.size() > 1 ? steps.front()->group_id() : steps.front()->id();
+  OutputFilter filter{id, std::nullopt, invocation.has("--check") ? Lane::ad_hoc : Lane::live, invocation.has("--all"),
+                      item_in(invocation)};
+  if (!filter.item.empty() && !filter.every_attempt) require_item(workspace.situation(), steps, filter.item);
   if (const auto hosts = named_hosts(invocation, workspace)) filter.hosts.emplace(hosts->begin(), hosts->end());
   if (invocation.has("--follow")) return follow(invocation, workspace, filter);
 
-  const auto output = step_output(workspace.log(), filter);
+  const auto output = output_of(workspace, steps, filter);
   if (!invocation.json) {
     print_output(workspace.log(), output, invocation.has("--diff") ? OutputStyle::differences : OutputStyle::whole);
   }
   Names running;
-  for (const auto& [id, attempt] : workspace.state().attempts) {
-    if (attempt.step == step.id()) append(running, attempt.start.hosts);
+  std::string running_step;
+  for (const auto& [seq, attempt] : workspace.state().attempts) {
+    if (!has(ids_of(steps), attempt.step) || !filter.takes_item(attempt.start.item)) continue;
+    append(running, attempt.start.hosts);
+    running_step = attempt.step;
   }
   std::vector<Obstacle> notes;
   if (!running.empty())
-    notes.push_back({Exit::ok,
-                     "it has not ended on " + fold_nodes(running),
-                     {advice::command(fmt::format("migrate logs {} --follow", step.id()))}});
+    notes.push_back(
+        {Exit::ok,
+         "it has not ended on " + fold_nodes(running),
+         {advice::for_item(advice::command(fmt::format("migrate logs {} --follow", running_step)), filter.item)}});
   if (running.empty() && output.empty())
-    notes.push_back({Exit::ok, fmt::format("step {} has run no command", step.id()), {advice::status()}});
-  return answer(
-      invocation,
-      Value::Map{{"step", step.id()}, {"outputs", invocation.json ? output_json(workspace.log(), output) : Value()}},
-      notes);
+    notes.push_back({Exit::ok, fmt::format("step {} has run no command", id), {advice::status()}});
+  return answer(invocation,
+                Value::Map{{"step", id}, {"outputs", invocation.json ? output_json(workspace.log(), output) : Value()}},
+                notes);
 }
 
 }  // namespace
@@ -58,7 +78,8 @@ Exit logs(const Invocation& invocation) {
 Command logs_command() {
   return {"logs",
           "Show a step's output, with hosts that printed the same folded together",
-          {{"step", "STEP", "The step's id", true},
+          {{"step", "STEP", "The step's id, or a group's", true},
+           item_argument("Only this item"),
            {"--hosts", "HOSTS", "Only these hosts"},
            {"--diff", "", "Show how the odd hosts differ from the majority"},
            {"-f,--follow", "", "Show output as it comes"},

@@ -24,13 +24,15 @@ std::string destination(const Invocation& invocation, bool markdown) {
 // A no-go is a report like any other, so only a log that cannot be trusted makes this fail.
 Exit write_report(const Invocation& invocation) {
   Workspace workspace = open_workspace(invocation, Access::read);
-  const bool run_alive = workspace.run_alive();
+  const Names in_use = workspace.phases_in_use();
   workspace.log().refresh();
   State state;
-  const report::History history = replay_history(workspace.log(), state);
+  const RoundBounds round =
+      invocation.has("--round") ? find_round(workspace.state(), invocation.text("--round")) : RoundBounds{};
+  const report::History history = replay_history(workspace.log(), state, round);
   state.migration.rehearsal = state.migration.rehearsal || invocation.rehearsal;
   const Situation situation{workspace.plan(), state, now()};
-  const report::Assessment assessment = report::assess(situation, history, run_alive);
+  const report::Assessment assessment = report::assess(situation, history, in_use);
   const report::Document document = report::compose(situation, history, assessment);
 
   const bool markdown =
@@ -57,6 +59,7 @@ Command report_command() {
             .value = "FORMAT",
             .help = "html, unless the output's name ends in .md",
             .choices = {"html", "markdown", "md"}},
+           {"--round", "ROUND", "An earlier round, by its label or head; the first is called `first`"},
            {"-o,--output", "FILE", "Where to write it; - prints it (default: report.html or report.md in the folder)"}},
           {"migrate report", "migrate report --format markdown --output -"},
           write_report};

@@ -4,14 +4,8 @@ namespace migrate::cli {
 namespace {
 
 using namespace app;
-using namespace engine;
 
-std::vector<const PhasePlan*> named_or_all(const Invocation& invocation, const Workspace& workspace) {
-  if (invocation.has("phase")) return {&workspace.phase(invocation.text("phase"))};
-  std::vector<const PhasePlan*> phases;
-  for (const PhasePlan& phase : workspace.plan().phases()) phases.push_back(&phase);
-  return phases;
-}
+Names named_or_all(const Invocation& invocation, const Workspace& /*workspace*/) { return invocation.all("phase"); }
 
 Exit run(const Invocation& invocation) {
   if (invocation.has("phase") == invocation.has("--all")) {
@@ -23,13 +17,15 @@ Exit run(const Invocation& invocation) {
 }  // namespace
 
 Command run_command() {
-  std::vector<Argument> arguments{{"phase", "PHASE", "The phase's id or name"},
-                                  {"--all", "", "Every phase in turn, up to the first that does not pass"}};
+  std::vector<Argument> arguments{
+      {"phase", "PHASE", "The phase's id or name; without a wave, all its waves"},
+      {"--all", "", "Every phase in turn, up to the first that does not pass; with `concurrent`, all that are ready"}};
   append(arguments, run_arguments());
   return {"run",
           "Run a phase, or resume it, and judge its gate",
           arguments,
-          {"migrate run phase2", "migrate run phase4 --retry-failed", "migrate run --all --rehearsal"},
+          {"migrate run phase2", "migrate run phase4 --retry-failed", "migrate run --all --rehearsal",
+           "migrate run phase3/pilot --wait"},
           run};
 }
 

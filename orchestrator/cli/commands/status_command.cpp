@@ -5,6 +5,8 @@
 #include "orchestrator/cli/terminal/answer.hpp"
 #include "orchestrator/cli/terminal/phase_view.hpp"
 #include "orchestrator/cli/terminal/progress_view.hpp"
+#include "orchestrator/engine/readiness/item_notices.hpp"
+#include "orchestrator/report/item_table.hpp"
 
 namespace migrate::cli {
 namespace {
@@ -16,20 +18,28 @@ using report::excluded_hosts;
 using report::Overview;
 
 void print_steps(const Situation& situation, const PhasePlan& phase, PhaseState state) {
+  if (phase.steps.empty()) return;
+  print_line("\n" + title_of(phase.phase), Style::strong);
   Table steps;
+  const auto flush = [&] {
+    if (!steps.rows.empty()) print_table(std::exchange(steps, {}), 2);
+  };
   const StepPlan* running = nullptr;
   for (const StepPlan& step : phase.steps) {
-    for (report::Row& row : step_rows(situation, step)) steps.rows.push_back(std::move(row));
+    if (report::heads_items(step)) {
+      flush();
+      print_items(situation, step);
+    } else if (!step.has_separate_items()) {
+      append(steps.rows, step_rows(situation, step));
+    }
     if (running == nullptr &&
         any_host(situation.state.step(step.id()), [](const HostProgress& progress) { return progress.is_open(); }))
       running = &step;
   }
-  if (steps.rows.empty()) return;
-  print_line("\n" + title_of(phase.phase), Style::strong);
-  print_table(steps, 2);
-  if (running == nullptr || state != PhaseState::running) return;
+  flush();
+  const bool undoing = situation.state.phase(phase.id()).rolling_back();
+  if (running == nullptr || state != PhaseState::running || (running->has_separate_items() && !undoing)) return;
   print_line();
-  const bool undoing = situation.state.run.mode == RunMode::rollback;
   for (const report::Row& row :
        live_rows(situation, *running, situation.state.step(running->id()).timed_from, undoing)) {
     for (const report::Cell& cell : row) print(cell.text, cell.style);
@@ -42,6 +52,10 @@ void print_status(const Situation& situation, const Overview& overview, bool all
   print_line((situation.state.migration.rehearsal ? "rehearsal of " : "") + runbook.name +
                  (runbook.title.empty() ? "" : ": " + runbook.title),
              Style::strong);
+  if (const std::vector<Round>& rounds = situation.state.rounds; !rounds.empty()) {
+    print_line(fmt::format("round {}, after head {}", rounds.back().label, rounds.back().previous_head.substr(0, 12)),
+               Style::faint);
+  }
   Table phases{{"phase", "state", "owner", "title"}};
   for (const PhasePlan& phase : situation.plan.phases()) {
     const PhaseState state = overview.statuses[phases.rows.size()].state;
@@ -59,8 +73,10 @@ void print_status(const Situation& situation, const Overview& overview, bool all
   if (!situation.state.excluded.empty())
     print_wrapped("excluded: " + excluded_hosts(situation.state), 0, Style::warning);
   print_kept_changes(kept_changes(situation));
-  if (const auto clock = downtime(situation)) {
-    const report::Cell told = cell_of(*clock);
+  for (const PhasePlan& phase : situation.plan.phases())
+    std::ranges::for_each(item_notices(situation, phase), print_notice);
+  for (const DowntimeClock& clock : downtimes(situation)) {
+    const report::Cell told = cell_of(clock);
     print_wrapped("downtime: " + told.text, 0, told.style);
   }
   for (const DueItem& item : outstanding(situation)) {
@@ -74,12 +90,13 @@ Exit status(const Invocation& invocation) {
   Workspace workspace = open_workspace(invocation, Access::read);
   for (Seq shown = -1;; pause_for(std::chrono::seconds(1))) {
     // In this order, a run that has just ended is never taken for one that was killed.
-    const bool run_alive = workspace.run_alive();
+    const bool run_alive = workspace.locks().migration_is_in_use();
+    const Names in_use = workspace.phases_in_use();
     workspace.log().refresh();
     const bool redraws = invocation.has("--watch") && on_terminal() && !invocation.json;
     if (redraws || std::exchange(shown, workspace.state().seq) != workspace.state().seq || !run_alive) {
       const Situation situation = workspace.situation();
-      const Overview overview = report::overview_of(situation, run_alive);
+      const Overview overview = report::overview_of(situation, in_use);
       if (redraws) clear_screen();
       if (!invocation.json) print_status(situation, overview, invocation.has("--steps"));
       describe_only(invocation, invocation.json ? status_json(situation, overview) : Value(), overview.obstacles);

@@ -2,8 +2,10 @@
 
 #include <algorithm>
 
+#include <set>
 #include "base/lists.hpp"
 #include "orchestrator/cli/arguments.hpp"
+#include "runbooks/model/wave_names.hpp"
 
 namespace migrate::cli {
 namespace {
@@ -13,13 +15,16 @@ const Command* command_named(const std::string& name) {
   return found == all_commands().end() ? nullptr : &*found;
 }
 
-Names values_for(const Argument& argument, const Names& positionals, const Runbook* runbook) {
-  Names values = argument.choices;
+Names values_for(const Argument& argument, const Names& positionals, const Known& known) {
+  const Runbook* runbook = known.runbook;
+  Names values = argument.value == "ITEM" ? known.items() : argument.choices;
   for (const Phase& phase : runbook == nullptr ? std::vector<Phase>{} : runbook->phases) {
     const bool named = !positionals.empty() && (positionals.front() == phase.id || positionals.front() == phase.name);
     if (argument.value == "PHASE") values.push_back(phase.id);
     if (argument.value == "PHASE" && !phase.name.empty()) values.push_back(phase.name);
+    if (argument.value == "PHASE" && !phase.wave.empty()) values.push_back(without_wave(phase.id));
     for (const Step& step : phase.steps) {
+      if (argument.value == "STEP" && step.group) values.push_back(step.group->id);
       const bool manual = std::holds_alternative<ManualAction>(step.action);
       if (argument.value == "STEP" || (argument.value == "ID" && named && manual)) values.push_back(step.id);
     }
@@ -32,7 +37,7 @@ Names values_for(const Argument& argument, const Names& positionals, const Runbo
   return values;
 }
 
-Names candidates(const Names& words, const Runbook* runbook) {
+Names candidates(const Names& words, const Known& known) {
   const Command* command = nullptr;
   std::vector<Argument> arguments = common_arguments();
   Names positionals;
@@ -40,7 +45,7 @@ Names candidates(const Names& words, const Runbook* runbook) {
     const std::string& word = words[index];
     const auto option = std::ranges::find(arguments, word, &Argument::name);
     if (option != arguments.end() && option->is_option() && !option->value.empty()) {
-      if (++index + 1 == words.size()) return values_for(*option, positionals, runbook);
+      if (++index + 1 == words.size()) return values_for(*option, positionals, known);
     } else if (const Command* deeper = command_named(command == nullptr ? word : command->name + " " + word)) {
       command = deeper;
       arguments = common_arguments();
@@ -54,7 +59,7 @@ Names candidates(const Names& words, const Runbook* runbook) {
   for (const Argument& argument : arguments) {
     if (argument.is_option() && words.back().starts_with('-')) found.push_back(argument.long_name());
     if (argument.is_option() || position++ != positionals.size()) continue;
-    for (const auto& value : values_for(argument, positionals, runbook)) found.push_back(value);
+    for (const auto& value : values_for(argument, positionals, known)) found.push_back(value);
   }
   const std::string prefix = command == nullptr ? "" : command->name + " ";
   for (const Command& other : all_commands()) {
@@ -66,9 +71,12 @@ Names candidates(const Names& words, const Runbook* runbook) {
 
 }  // namespace
 
-Names completions(const Names& words, const Runbook* runbook) {
-  Names found = candidates(words, runbook);
-  std::erase_if(found, [&](const std::string& candidate) { return !candidate.starts_with(words.back()); });
+Names completions(const Names& words, const Known& known) {
+  Names found = candidates(words, known);
+  std::set<std::string> seen;
+  std::erase_if(found, [&](const std::string& candidate) {
+    return !candidate.starts_with(words.back()) || !seen.insert(candidate).second;
+  });
   return found;
 }
 

@@ -7,6 +7,7 @@
 #include "orchestrator/app/json_views.hpp"
 #include "orchestrator/engine/log/enum_names.hpp"
 #include "orchestrator/engine/readiness/explain.hpp"
+#include "orchestrator/report/item_table.hpp"
 #include "orchestrator/report/narrate.hpp"
 
 namespace migrate::cli {
@@ -26,6 +27,15 @@ std::vector<report::Row> step_rows(const Situation& situation, const StepPlan& s
                     step.manual() == nullptr ? hosts : "by hand: " + step.manual()->by});
   }
   return rows;
+}
+
+void print_items(const Situation& situation, const StepPlan& step, std::size_t id_width) {
+  const std::vector<ItemStanding> standings = standings_of(situation, step);
+  print(fmt::format("  {:{}}  ", step.group_id(), id_width));
+  if (standings.empty()) print(StepView(situation, step).complete() ? "skipped" : "no items yet", Style::faint);
+  for (const report::Cell& cell : report::item_counts(standings)) print(cell.text, cell.style);
+  print_line();
+  if (!standings.empty()) print_table({{}, report::item_rows(standings)}, 4);
 }
 
 void print_findings(const Situation& situation, const StepPlan& step) {
@@ -74,12 +84,13 @@ void print_criteria(const std::vector<JudgedCriterion>& criteria, bool details) 
   }
 }
 
+void print_notice(const Obstacle& notice) {
+  print_wrapped(notice.message + ":", 0, Style::warning);
+  print_line("  " + command_line(notice.next.front()));
+}
+
 void print_kept_changes(const std::vector<KeptChange>& kept) {
-  for (const KeptChange& change : kept) {
-    const Obstacle notice = notice_of(change);
-    print_wrapped(notice.message + ":", 0, Style::warning);
-    print_line("  " + command_line(notice.next.front()));
-  }
+  for (const KeptChange& change : kept) print_notice(notice_of(change));
 }
 
 }  // namespace migrate::cli

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include <set>
+#include "base/text.hpp"
 #include "inventory/node_set.hpp"
 #include "orchestrator/app/system.hpp"
 #include "orchestrator/cli/requests.hpp"
@@ -11,6 +13,7 @@
 #include "orchestrator/engine/log/enum_names.hpp"
 #include "orchestrator/engine/readiness/edits.hpp"
 #include "orchestrator/engine/readiness/forecast.hpp"
+#include "orchestrator/report/item_table.hpp"
 #include "orchestrator/report/narrate.hpp"
 
 namespace migrate::cli {
@@ -20,6 +23,7 @@ using namespace engine;
 
 constexpr Duration kRedrawEvery = std::chrono::milliseconds(150);
 constexpr std::size_t kBarWidth = 20;
+constexpr std::size_t kItemsNamed = 20;
 
 std::string whole_seconds(Duration duration) {
   const auto seconds = std::chrono::floor<std::chrono::seconds>(duration);
@@ -44,8 +48,9 @@ std::string slowest(const Situation& situation, const StepPlan& step) {
 
 class ProgressView : public app::RunObserver {
  public:
-  ProgressView(const app::Workspace& workspace, RunMode mode, bool silent, std::function<void()> on_admitted)
-      : workspace_(workspace), mode_(mode), silent_(silent), on_admitted_(std::move(on_admitted)) {}
+  ProgressView(const app::Workspace& workspace, RunMode mode, bool silent, LiveRows& screen,
+               std::function<void()> on_admitted)
+      : workspace_(workspace), mode_(mode), silent_(silent), screen_(screen), on_admitted_(std::move(on_admitted)) {}
 
   void on_admitted() override {
     if (on_admitted_) on_admitted_();
@@ -55,17 +60,24 @@ class ProgressView : public app::RunObserver {
     if (!silent_) print_line("    wrote " + path, Style::faint);
   }
   void on_turn() override;
-  void on_end() override { close_step(); }
+  void on_end() override {
+    if (screen_.erase(phase_) > 0) redraw();
+    close_step();
+  }
 
  private:
   void open_step(const Event& event);
   void close_step();
+  void redraw() const;
 
   const app::Workspace& workspace_;
   RunMode mode_;
   bool silent_;
+  LiveRows& screen_;
   std::function<void()> on_admitted_;
+  std::string phase_;
   const StepPlan* step_ = nullptr;
+  std::set<std::string> undone_;  // the items whose undo of that has begun
   Time step_began_;
   Time step_heard_;
   Time drawn_;
@@ -76,41 +88,65 @@ void ProgressView::on_event(const Event& event) {
   if (silent_ || mode_ == RunMode::exec) return;
   const Payload& payload = event.payload;
   if (std::holds_alternative<RunStarted>(payload)) {
+    phase_ = event.phase;
     const PhasePlan* phase = workspace_.plan().find_phase(event.phase);
     const std::string verb = mode_ == RunMode::run ? "" : name_of(mode_) + " ";
     if (phase != nullptr)
       print_line((workspace_.folder().rehearsal ? "rehearsal of " : "") + verb + title_of(phase->phase), Style::strong);
     for (const PhasePlan& each : workspace_.plan().phases()) {
       for (const StepPlan& step : each.steps) {
-        if (&each == phase || mode_ == RunMode::rollback) id_width_ = std::max(id_width_, step.id().size());
+        if (&each == phase || mode_ == RunMode::rollback) id_width_ = std::max(id_width_, step.group_id().size());
       }
     }
   } else if (std::holds_alternative<Remeasured>(payload) || std::holds_alternative<GateReopened>(payload)) {
     print_wrapped(report::narrate(event), 2, Style::faint);
+  } else if (std::holds_alternative<ItemFailed>(payload) || std::holds_alternative<ItemRetried>(payload) ||
+             std::holds_alternative<ItemLeft>(payload)) {
+    print_wrapped(report::narrate(event), 4, Style::warning);
   } else if (const auto* defined = std::get_if<PhaseDefined>(&payload)) {
     for (const Change& change : defined->changes)
       print_wrapped("recorded an edit: " + describe(change), 0, Style::faint);
-  } else if (!event.step.empty()) {
-    if (step_ == nullptr || step_->id() != event.step) open_step(event);
+  } else if (!event.step.empty() && !std::holds_alternative<ItemsListed>(payload)) {
+    if (step_ == nullptr || !has(step_->peers, workspace_.plan().find_step(event.step))) open_step(event);
     step_heard_ = event.time;
+    if (const auto* start = std::get_if<AttemptStarted>(&payload); start != nullptr && start->undo)
+      undone_.insert(start->item);
   }
 }
 
 void ProgressView::open_step(const Event& event) {
   close_step();
   step_ = workspace_.plan().find_step(event.step);
+  if (step_ != nullptr) step_ = step_->peers.front();
   step_began_ = event.time;
   if (step_ == nullptr || on_terminal() || std::holds_alternative<Skipped>(event.payload)) return;
   const char* verb = std::holds_alternative<AttemptResumed>(event.payload) ? "attaching"
                      : mode_ == RunMode::rollback                          ? "undoing"
                                                                            : "starting";
-  print_line(fmt::format("  {:{}}  {:11}  {}", step_->id(), id_width_, verb,
-                         step_->step.title.empty() ? "..." : step_->step.title));
+  const std::string& title = step_->step.group ? step_->step.group->title : step_->step.title;
+  print_line(fmt::format("  {:{}}  {:11}  {}", step_->group_id(), id_width_, verb, title.empty() ? "..." : title));
 }
 
 void ProgressView::close_step() {
   if (step_ == nullptr) return;
   const Situation situation = workspace_.situation();
+  const std::set<std::string> undone = std::exchange(undone_, {});
+  if (report::heads_items(*step_) && mode_ == RunMode::rollback) {
+    std::map<bool, Names> by_trouble;
+    for (const auto& item : undone) by_trouble[has_undo_due(situation.state, step_->peers, item)].push_back(item);
+    for (const auto& [is_due, items] : by_trouble) {
+      print(fmt::format("  {:{}}  ", step_->group_id(), id_width_));
+      print(is_due ? "not undone   " : "undone       ", is_due ? Style::bad : Style::plain);
+      print_line(join(abridged(items, kItemsNamed), ", "));
+    }
+    step_ = nullptr;
+    return;
+  }
+  if (report::heads_items(*step_)) {
+    print_items(situation, *step_, id_width_);
+    for (const StepPlan* peer : std::exchange(step_, nullptr)->peers) print_findings(situation, *peer);
+    return;
+  }
   Table table{{}, step_rows(situation, *step_)};
   for (report::Row& row : table.rows) {
     row[0].text.resize(std::max(id_width_, row[0].text.size()), ' ');
@@ -127,29 +163,84 @@ void ProgressView::on_turn() {
   if (silent_ || app::now() - drawn_ < kRedrawEvery) return;
   drawn_ = app::now();
   const bool live = step_ != nullptr && on_terminal();
-  show_live(live ? live_rows(workspace_.situation(), *step_, step_began_, mode_ == RunMode::rollback)
-                 : std::vector<report::Row>{});
+  screen_[phase_] = live ? live_rows(workspace_.situation(), *step_, step_began_, mode_ == RunMode::rollback)
+                         : std::vector<report::Row>{};
+  redraw();
+}
+
+void ProgressView::redraw() const {
+  std::vector<report::Row> rows;
+  for (const auto& [phase, its] : screen_) append(rows, its);
+  show_live(rows);
+}
+
+report::Row bar_row(const std::string& id, std::size_t over, std::size_t total, Duration elapsed,
+                    std::optional<Duration> expected) {
+  const std::size_t filled = kBarWidth * over / std::max<std::size_t>(1, total);
+  return {{"  " + id, Style::strong},
+          fmt::format(" [{}{}] {}/{}  {}{}", std::string(filled, '#'), std::string(kBarWidth - filled, '.'), over,
+                      total, whole_seconds(elapsed), expected ? " of about " + format_duration(*expected) : "")};
+}
+
+std::optional<Duration> expected_time(const Situation& situation, const StepPlan& step) {
+  Duration total{0};
+  for (const StepPlan* peer : step.peers) {
+    const auto own =
+        peer->step.estimate ? estimate_for_all_items(situation, *peer) : forecast(situation, *peer, nullptr).duration;
+    if (!own) return std::nullopt;
+    total += *own;
+  }
+  return total;
+}
+
+std::vector<report::Row> live_item_rows(const Situation& situation, const StepPlan& step, Time began) {
+  constexpr std::size_t kMostRows = 16;
+  const std::vector<ItemStanding> standings = standings_of(situation, step);
+  const auto over = std::ranges::count_if(standings, [](const ItemStanding& one) {
+    return one.state != ItemState::pending && one.state != ItemState::running && one.state != ItemState::undoing;
+  });
+  std::vector<report::Row> rows{bar_row(step.group_id(), static_cast<std::size_t>(over), standings.size(),
+                                        situation.now - began, expected_time(situation, step))};
+  std::vector<report::Row> items = report::item_rows(standings, kMostRows);
+  std::size_t width = 0;
+  for (const report::Row& row : items) width = std::max(width, row[0].text.size());
+  for (report::Row& row : items) {
+    row[0].text = fmt::format("    {:{}}  ", row[0].text, width);
+    row[1].text = fmt::format("{:11}  ", row[1].text);
+    row[2].text += row[2].text.empty() ? "" : "  ";
+  }
+  append(rows, items);
+  return rows;
 }
 
 }  // namespace
 
-app::RunResult drive_with_progress(const Invocation& invocation, app::Workspace& workspace, Order order,
-                                   const std::function<void()>& on_admitted, app::EditWatch* edits) {
+std::unique_ptr<app::RunObserver> progress_view(const Invocation& invocation, const app::Workspace& workspace,
+                                                RunMode mode, LiveRows& screen, std::function<void()> on_admitted) {
+  return std::make_unique<ProgressView>(workspace, mode, invocation.json, screen, std::move(on_admitted));
+}
+
+app::RunResult drive_with_progress(const Invocation& invocation, app::Workspace& workspace, Order order) {
   order.settings.fanout = fanout_of(invocation);
-  ProgressView view(workspace, order.mode, invocation.json, on_admitted);
-  return app::drive(workspace, std::move(order), view, edits);
+  LiveRows screen;
+  const auto view = progress_view(invocation, workspace, order.mode, screen);
+  return app::drive(workspace, std::move(order), *view);
 }
 
 std::vector<report::Row> live_rows(const Situation& situation, const StepPlan& step, Time began, bool undoing) {
+  if (step.has_separate_items() && !undoing) return live_item_rows(situation, *step.peers.front(), began);
   const StepView view(situation, step);
   std::map<HostState, std::size_t> counts;
-  for (const auto& host : view.hosts()) {
-    for (const Item& item : step.items) {
+  std::size_t total = 0;
+  for (const Item& item : view.items()) {
+    for (const auto& host : view.hosts_of(item)) {
       const HostProgress& progress = view.progress(host, item.key);
-      ++counts[!undoing ? view.state_of(progress) : progress.changed() ? progress.undo_state() : HostState::undone];
+      ++counts[!undoing             ? view.state_of(progress, item)
+               : progress.changed() ? progress.undo_state()
+                                    : HostState::undone];
+      ++total;
     }
   }
-  const std::size_t total = std::max<std::size_t>(1, view.hosts().size() * step.items.size());
   std::size_t over = 0;
   report::Row states{"   "};
   for (const auto& [state, count] : counts) {
@@ -158,15 +249,9 @@ std::vector<report::Row> live_rows(const Situation& situation, const StepPlan& s
     over += waiting ? 0 : count;
     states.emplace_back(fmt::format(" {} {}", count, name_of(state)), report::style_of(state));
   }
-  const std::size_t filled = kBarWidth * over / total;
-  const auto expected = undoing              ? std::nullopt
-                        : step.step.estimate ? step.step.estimate
-                                             : forecast(situation, step, nullptr).duration;
-  std::vector<report::Row> rows{
-      {{"  " + step.id(), Style::strong},
-       fmt::format(" [{}{}] {}/{}  {}{}", std::string(filled, '#'), std::string(kBarWidth - filled, '.'), over, total,
-                   whole_seconds(situation.now - began), expected ? " of about " + format_duration(*expected) : "")},
-      states};
+  std::vector<report::Row> rows{bar_row(step.group_id(), over, total, situation.now - began,
+                                        undoing ? std::nullopt : expected_time(situation, step)),
+                                states};
   if (const std::string hosts = slowest(situation, step); !hosts.empty())
     rows.push_back({{"    slowest: " + hosts, Style::faint}});
   return rows;

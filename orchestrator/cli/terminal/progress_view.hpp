@@ -1,6 +1,8 @@
 #pragma once
 
 #include <functional>
+#include <map>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -10,12 +12,18 @@
 
 namespace migrate::cli {
 
-// Drives a run and, unless the invocation wants JSON, shows its progress: a line when each step ends, and below those a
-// live bar on a terminal, or a line when each step starts in a pipe. The order's fan-out is taken from the invocation.
-app::RunResult drive_with_progress(const Invocation& invocation, app::Workspace& workspace, engine::Order order,
-                                   const std::function<void()>& on_admitted = {}, app::EditWatch* edits = nullptr);
+using LiveRows = std::map<std::string, std::vector<report::Row>>;  // of each run that shares the screen, by phase
 
-// The bar, the counts by state, the times and the slowest hosts of a step under way.
+// Unless the invocation wants JSON, shows a run's progress: a line when each step ends, and below those a live bar on a
+// terminal, or a line when each step starts in a pipe.
+std::unique_ptr<app::RunObserver> progress_view(const Invocation& invocation, const app::Workspace& workspace,
+                                                engine::RunMode mode, LiveRows& screen,
+                                                std::function<void()> on_admitted = {});
+
+// Drives one run with that view. The order's fan-out is taken from the invocation.
+app::RunResult drive_with_progress(const Invocation& invocation, app::Workspace& workspace, engine::Order order);
+
+// The bar, the counts by state, the times and the slowest hosts of a step under way; for a group, its items.
 std::vector<report::Row> live_rows(const engine::Situation& situation, const engine::StepPlan& step, Time began,
                                    bool undoing);
 

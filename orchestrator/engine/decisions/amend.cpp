@@ -105,7 +105,7 @@ void check_seniority(const Authority& authority, const Review& review, const std
 }  // namespace
 
 void amend(const Authority& authority, const Identities& identities) {
-  const Review review = review_edits(authority.situation(), identities);
+  const Review review = authority.review(identities);
   const Moves& moves = review.moves;
   const std::vector<Change> changes = review.changes();
   if (changes.empty()) return;

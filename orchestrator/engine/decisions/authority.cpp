@@ -40,8 +40,14 @@ void refuse(std::string message, std::vector<Advice> next, Cause cause) {
   throw Failure(std::vector{Obstacle{Exit::blocked, std::move(message), std::move(next), cause}});
 }
 
+Review Authority::review(const Identities& identities) const {
+  Review review = review_edits(situation(), identities);
+  review.leave_out(caller_.busy);
+  return review;
+}
+
 void Authority::record_free_edits() const {
-  const Review review = review_edits(situation());
+  const Review review = this->review();
   if (review.needs_amend()) throw Failure(amendment_needed(review));
   // The run keeps the files as it read them, and would pass a gate that knows nothing of an edit recorded now.
   if (caller_.beside_a_run && (!review.phases.empty() || review.moves.any())) {

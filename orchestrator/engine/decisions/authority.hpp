@@ -16,7 +16,8 @@ struct Caller {
   std::vector<Attachment> files;
   // Fills in the `head` and `signature` of a decision whose `key` is set.
   std::function<void(EventDraft& draft)> sign;
-  bool beside_a_run = false;  // another process holds the run lock
+  bool beside_a_run = false;  // another process holds the lock of the whole migration
+  Names busy;                 // the phases that other processes have locked
 };
 
 // Rule 9: finds out who the caller is on record, checks that they may decide, and records their decision.
@@ -31,6 +32,8 @@ class Authority {
   const State& state() const { return recorder_.state(); }
   Situation situation() const { return {plan_, state(), recorder_.now()}; }
   const Caller& caller() const { return caller_; }
+
+  Review review(const Identities& identities = {}) const;  // of all but the busy phases
 
   // Records the edits that need no amendment, and refuses if any does.
   void record_free_edits() const;

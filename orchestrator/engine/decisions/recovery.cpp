@@ -7,28 +7,38 @@
 
 #include "base/text.hpp"
 #include "inventory/node_set.hpp"
+#include "orchestrator/engine/decisions/items.hpp"
 #include "orchestrator/engine/plan/definition.hpp"
+#include "orchestrator/engine/readiness/item_standing.hpp"
+#include "orchestrator/engine/readiness/side_by_side.hpp"
 #include "orchestrator/engine/run/rollback_scope.hpp"
 
 namespace migrate::engine {
 namespace {
 
-// The hosts on which `test` is true for any item.
+// The hosts on which `test` is true for `only`, or for any item when that is empty.
 template <typename Test>
-Names hosts_where(const State& state, const StepPlan& step, Names hosts, Test test) {
-  const StepRecord& record = state.step(step.id());
-  std::erase_if(hosts, [&](const std::string& host) {
-    return std::ranges::none_of(record.by_item,
-                                [&](const auto& item) { return test(state.progress(record, host, item.first)); });
-  });
+Names hosts_where(const State& state, const StepPlan& step, const std::string& only, Names hosts, Test test) {
+  std::set<std::string_view> found;
+  for (const auto& [item, row] : state.step(step.id()).by_item) {
+    if (!only.empty() && item != only) continue;
+    for (const std::size_t index : row.indexes()) {
+      if (test(row[index])) found.insert(state.hosts[index]);
+    }
+  }
+  std::erase_if(hosts, [&](const std::string& host) { return !found.contains(host); });
   return hosts;
 }
 
+std::string for_item(const std::string& item) { return item.empty() ? "" : " for " + item; }
+
 // Resolving gives up a host's open attempt. The other hosts of that attempt must not lose their outcomes with it.
-void release_from_shared_attempts(const Authority& authority, const StepPlan& step, const Names& hosts) {
+void release_from_shared_attempts(const Authority& authority, const StepPlan& step, const Names& hosts,
+                                  const std::string& item) {
   std::vector<HostsReleased> releases;
   for (const auto& [id, attempt] : authority.state().attempts) {
     if (attempt.step != step.id() || attempt.start.effect == Effect::read) continue;
+    if (!item.empty() && attempt.start.item != item) continue;
     Names theirs = attempt.start.hosts;
     std::erase_if(theirs, [&](const std::string& host) { return !has(hosts, host); });
     if (!theirs.empty() && theirs.size() < attempt.start.hosts.size()) releases.push_back({id, theirs});
@@ -39,7 +49,7 @@ void release_from_shared_attempts(const Authority& authority, const StepPlan& st
 // Rule 10. A rollback goes on while other edits wait for an amendment, but not while a name in the files stands for
 // something else than on record: an undo would go to the wrong change, or the wrong machine.
 void settle_names(const Authority& authority) {
-  const Review review = review_edits(authority.situation());
+  const Review review = authority.review();
   const Moves& moves = review.moves;
   if (!review.needs_amend()) {
     if (moves.any()) record_edits(authority.plan(), authority.recorder(), review);
@@ -69,6 +79,15 @@ void require_own_undos(const Situation& situation, const PhasePlan& phase) {
   }
 }
 
+void require_item_to_roll_back(const Situation& situation, const PhasePlan& phase, const std::string& item) {
+  require_item(situation, item_steps_from(phase), item);
+  const PhaseRecord& record = situation.state.phase(phase.id());
+  if (!record.begun())
+    refuse(fmt::format("{} has not begun, so there is nothing to roll back", phase.id()), {advice::status()});
+  if (record.rolling_back())
+    refuse(fmt::format("the rollback of all of {} has not ended", phase.id()), {advice::status()});
+}
+
 }  // namespace
 
 const PhasePlan& current_phase(const Situation& situation) {
@@ -80,15 +99,16 @@ const PhasePlan& current_phase(const Situation& situation) {
   return situation.plan.phases().back();
 }
 
-void resolve(const Authority& authority, const StepPlan& step, const Names& hosts, Resolution outcome) {
+void resolve(const Authority& authority, const StepPlan& step, const Names& hosts, Resolution outcome,
+             const std::string& item) {
   authority.record_free_edits();
   const Decision by = authority.owner_of({step.phase.phase.owner}, "resolve " + step.id());
-  const Names unsettled = hosts_where(authority.state(), step, hosts, [](const HostProgress& progress) {
+  const Names unsettled = hosts_where(authority.state(), step, item, hosts, [](const HostProgress& progress) {
     return progress.is_open() || is_bad(progress.state());
   });
   if (unsettled.empty()) {
-    refuse(fmt::format("step {} is not failed, unknown, unreachable or running on {}, so there is nothing to resolve",
-                       step.id(), fold_nodes(hosts)),
+    refuse(fmt::format("step {} is not failed, unknown, unreachable or running on {}{}, so there is nothing to resolve",
+                       step.id(), fold_nodes(hosts), for_item(item)),
            {advice::status()});
   }
   if (step.reads() && outcome == Resolution::ok) {
@@ -97,30 +117,31 @@ void resolve(const Authority& authority, const StepPlan& step, const Names& host
                step.id()),
            {advice::run(step.phase.id()), advice::exclude(unsettled)});
   }
-  release_from_shared_attempts(authority, step, unsettled);
-  authority.record({step.phase.id(), step.id(), Resolved{unsettled, outcome, step.step.effect, by}});
+  release_from_shared_attempts(authority, step, unsettled, item);
+  authority.record({step.phase.id(), step.id(), Resolved{unsettled, outcome, step.step.effect, by, item}});
 }
 
-void redo(const Authority& authority, const StepPlan& step, const std::optional<Names>& hosts) {
+void redo(const Authority& authority, const StepPlan& step, const std::optional<Names>& hosts,
+          const std::string& item) {
   authority.record_free_edits();
   const Decision by = authority.owner_of({step.phase.phase.owner}, "redo " + step.id());
   // A `once` step may have been on several hosts, and an older result must not stand in for the new one.
   const Names named =
       hosts.value_or(step.step.once ? authority.state().hosts : StepView(authority.situation(), step).hosts());
-  if (const Names open =
-          hosts_where(authority.state(), step, named, [](const HostProgress& progress) { return progress.is_open(); });
+  if (const Names open = hosts_where(authority.state(), step, item, named,
+                                     [](const HostProgress& progress) { return progress.is_open(); });
       !open.empty()) {
     refuse(fmt::format("step {} may still be running on {}", step.id(), fold_nodes(open)),
            {advice::run(step.phase.id()), advice::abort()});
   }
-  const Names ended = hosts_where(authority.state(), step, named, [](const HostProgress& progress) {
+  const Names ended = hosts_where(authority.state(), step, item, named, [](const HostProgress& progress) {
     return is_done(progress.state()) || is_bad(progress.state());
   });
   if (ended.empty()) {
-    refuse(fmt::format("step {} has no result on {} to redo", step.id(), fold_nodes(named)),
+    refuse(fmt::format("step {} has no result on {}{} to redo", step.id(), fold_nodes(named), for_item(item)),
            {advice::run(step.phase.id())});
   }
-  authority.record({step.phase.id(), step.id(), Redone{ended, step.step.effect, by}});
+  authority.record({step.phase.id(), step.id(), Redone{ended, step.step.effect, by, item}});
   reopen_gates_that_use(authority.recorder(), step, fmt::format("step {} is to be redone", step.id()));
 }
 
@@ -170,13 +191,18 @@ void include(const Authority& authority, const PhasePlan& phase, const Names& ho
 }
 
 // Anyone who can run can stop: in an emergency, nobody should have to look for a key.
-void request_abort(const Authority& authority) {
-  authority.record({authority.state().run.started == 0 ? authority.state().last_phase : authority.state().run.phase, "",
-                    AbortRequested{{"", authority.caller().login, authority.caller().reason}}});
+void request_abort(const Authority& authority, const PhasePlan* only) {
+  const State& state = authority.state();
+  const std::string& phase = only != nullptr          ? only->id()
+                             : state.runs.size() == 1 ? state.runs.begin()->first
+                                                      : state.last_phase;
+  authority.record(
+      {phase, "", AbortRequested{{"", authority.caller().login, authority.caller().reason}, only != nullptr}});
 }
 
-void begin_rollback(const Authority& authority, const PhasePlan& phase) {
+void begin_rollback(const Authority& authority, const PhasePlan& phase, const std::string& item) {
   settle_names(authority);
+  if (!item.empty()) require_item_to_roll_back(authority.situation(), phase, item);
   const Names phases = phases_rolled_back_with(phase);
   if (std::ranges::none_of(phases, [&](const auto& id) { return authority.state().phase(id).begun(); })) {
     refuse(fmt::format("{} has not begun, so there is nothing to roll back", phase.id()), {advice::status()});
@@ -184,7 +210,7 @@ void begin_rollback(const Authority& authority, const PhasePlan& phase) {
   const Decision by = authority.any_owner("roll back " + phase.id());
   require_seniority_over(authority.state(), by.person,
                          authority.state().phase(phase.id()).begun() ? Names{phase.id()} : phases);
-  for (const ChangeToUndo& change : changes_to_undo(authority.situation(), phase)) {
+  for (const ChangeToUndo& change : changes_to_undo(authority.situation(), phase, item)) {
     if (change.plan != nullptr || recorded_step(authority.state(), change.step) == nullptr) continue;
     refuse(
         fmt::format(
@@ -194,9 +220,13 @@ void begin_rollback(const Authority& authority, const PhasePlan& phase) {
         {advice::preview_amendment()});
   }
   require_own_undos(authority.situation(), phase);
-  if (auto crossed = points_of_no_return(authority.situation(), phase); !crossed.empty())
+  if (auto crossed = points_of_no_return(authority.situation(), phase, item); !crossed.empty())
     throw Failure(std::move(crossed));
-  authority.record({phase.id(), "", RollbackStarted{phases, by}});
+  if (auto beneath = undos_beneath_other_waves(authority.situation(), phase, item); !beneath.empty())
+    throw Failure(std::move(beneath));
+  if (auto locked = locks_in_use(authority.situation(), begun_phases_from(authority.state(), phase)); !locked.empty())
+    throw Failure(std::move(locked));
+  authority.record({phase.id(), "", RollbackStarted{phases, by, item}});
 }
 
 }  // namespace migrate::engine

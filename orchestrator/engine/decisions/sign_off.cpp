@@ -11,6 +11,7 @@
 #include "orchestrator/engine/plan/definition.hpp"
 #include "orchestrator/engine/readiness/blockers.hpp"
 #include "orchestrator/engine/readiness/start_check.hpp"
+#include "runbooks/model/wave_names.hpp"
 
 namespace migrate::engine {
 namespace {
@@ -35,13 +36,14 @@ void require_open_gate(const Authority& authority, const PhasePlan& phase) {
 void require_reached(const Authority& authority, const PhasePlan& phase, const StepPlan* step,
                      const std::string& what) {
   const Situation situation = authority.situation();
-  if (const auto blocked = blockers(situation, phase, review_edits(situation)); !blocked.empty()) {
+  if (const auto blocked = blockers(situation, phase, authority.review()); !blocked.empty()) {
     refuse_for(fmt::format("it is too early to {}", what), blocked, phase);
   }
   if (step != nullptr && StepView(situation, *step).complete()) {
     refuse(fmt::format("step {} has already ended", step->id()), {advice::run(phase.id())});
   }
-  if (const StepPlan* behind = first_incomplete(situation, phase); behind != step) {
+  if (const StepPlan* behind = first_incomplete(situation, phase);
+      step == nullptr ? behind != nullptr : !has(step->peers, behind)) {
     refuse_for(
         fmt::format("it is too early to {}: step {} has not ended", what, behind->id()),
         authority.state().phase(phase.id()).begun() ? step_obstacles(situation, *behind) : std::vector<Obstacle>{},
@@ -165,6 +167,7 @@ Decision approver(const Authority& authority, const PhasePlan& phase, const Name
 
 void attest(const Authority& authority, const PhasePlan& phase, const std::string& id) {
   const StepPlan* step = authority.plan().find_step(id);
+  if (step == nullptr) step = authority.plan().find_step(in_wave(id, phase.phase.wave));
   const bool is_manual = step != nullptr && &step->phase == &phase && step->manual() != nullptr;
   const Criterion* criterion = is_manual ? nullptr : &criterion_named(phase, id, true);
   authority.record_free_edits();

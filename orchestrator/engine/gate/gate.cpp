@@ -112,11 +112,37 @@ std::string results_of(const State& state, const std::string& step) {
   return fmt::format("step {} {} {}\n", step, record.last_result, record.last_time.time_since_epoch().count());
 }
 
+// Where phases run side by side, an exclusion lapses only the approvals that rest on its host.
+Seq last_exclusion_for(const Situation& situation, const PhasePlan& phase) {
+  if (!situation.plan.runbook().concurrent) return situation.state.last_exclusion;
+  Seq last = 0;
+  for (const auto& [host, seq] : situation.state.last_exclusion_of) {
+    if (situation.plan.hosts_used_by(phase).contains(host)) last = std::max(last, seq);
+  }
+  return last;
+}
+
+std::string found_items(const Situation& situation, const StepPlan& step) {
+  std::string text;
+  if (!step.list_source()) return text;
+  const ItemList items = listed_items(situation.plan, situation.state, step);
+  for (const Item& item : *items) text += fmt::format("item {} {}\n", item.since, item.key);
+  return text;
+}
+
+// Which items there are can change without any result of the phase changing.
+std::string items_in(const Situation& situation, const StepPlan& step) {
+  std::string text = found_items(situation, step);
+  for (const auto& item : left_items(situation.state, step)) text += fmt::format("left {}\n", item);
+  for (const StepPlan* sieve : step.sieves) text += results_of(situation.state, sieve->id());
+  return text;
+}
+
 // A digest names results by their place and time in the log. The hash chain fixes what they say.
 std::string digest_preamble(const Situation& situation, const PhasePlan& phase, const std::string& definition) {
   const State& state = situation.state;
   return fmt::format("{} {} {}\nexclusions {}\nvoid {}\n", situation.plan.runbook().name, phase.id(), definition,
-                     state.last_exclusion, state.phase(phase.id()).last_rollback);
+                     last_exclusion_for(situation, phase), state.phase(phase.id()).last_rollback);
 }
 
 ApprovalResult count_approvals(const State& state, const PhasePlan& phase, const ApprovalRule& rule,
@@ -162,7 +188,8 @@ GateResult judge_gate(const Situation& situation, const PhasePlan& phase) {
   GateResult gate;
   gate.definition = digest_of(situation.plan.definition_of(phase));
   std::string evidence = digest_preamble(situation, phase, gate.definition);
-  for (const StepPlan& step : phase.steps) evidence += results_of(situation.state, step.id());
+  for (const StepPlan& step : phase.steps)
+    evidence += results_of(situation.state, step.id()) + items_in(situation, step);
   for (const MetricName& name : phase.judged) evidence += results_of(situation.state, name.step);
   for (const Criterion& criterion : phase.criteria()) {
     const CriterionResult& result = gate.criteria.emplace_back(judge_criterion(situation, phase, criterion));
@@ -200,9 +227,10 @@ std::string step_digest(const Situation& situation, const StepPlan& step) {
   }
   const Names guards = guards_of(step);
   for (const StepPlan& earlier : step.phase.steps) {
-    if (&earlier == &step) break;
+    if (&earlier == step.peers.front()) break;
     if (!has(guards, earlier.id())) evidence += results_of(situation.state, earlier.id());
   }
+  evidence += found_items(situation, step);
   return sha256(evidence + fmt::format("start {} {}\n", step.id(), situation.state.step(step.id()).last_redo));
 }
 

@@ -44,7 +44,8 @@ std::vector<Judgement> judge_samples(const Situation& situation, const Criterion
 JudgedCriterion summarize(const CriterionResult& result);
 GateDecision summarize(const GateResult& gate);
 
-// What `approve PHASE --step ID` is given to: the definition, the hosts, and the evidence before that step.
+// What `approve PHASE --step ID` is given to: the definition, the hosts, and the evidence before that step, or
+// before its group.
 std::string step_digest(const Situation& situation, const StepPlan& step);
 bool is_approved(const Situation& situation, const StepPlan& step);
 

@@ -23,7 +23,11 @@ std::string first_step_in(const Template& source) {
 
 }  // namespace
 
-Samples References::samples_for(const MetricName& name, const std::string& host, const std::string& item) {
+Samples References::samples_for(const MetricName& name, const std::string& host, const Item& own) {
+  const std::string& item = own.key;
+  if (!item.empty() && situation_.plan.step(name.step).has_separate_items()) {
+    return nearest(samples_for_item(situation_, name, own, purpose_), host, item);
+  }
   const auto [found, is_new] = metrics_.try_emplace(name.text());
   Indexed& indexed = found->second;
   if (is_new) {
@@ -62,7 +66,7 @@ Result<Value> References::look_up_variable(const Reference& reference, const std
 
 OrMissing<Value> References::look_up_metric(const Reference& reference, const std::string& host, const Item& item) {
   const std::string& step = reference.path.at(0);
-  const Samples samples = samples_for({step, reference.path.at(1)}, host, item.key);
+  const Samples samples = samples_for({step, reference.path.at(1)}, host, item);
   for (const Sample& sample : samples) {
     if (const auto* missing = std::get_if<steps::Missing>(&sample.value)) {
       return MissingInput{fmt::format("{} is missing: {}", reference.text(), missing->reason), step};
@@ -99,7 +103,7 @@ OrMissing<bool> References::evaluate(const Comparison& when, const std::string& 
   if (const auto* metric = std::get_if<MetricName>(&when.value)) {
     name = metric->text();
     source = metric->step;
-    samples = samples_for(*metric, when.same ? "" : host, item.key);
+    samples = samples_for(*metric, when.same ? "" : host, item);
   } else {
     const auto& operand = std::get<Template>(when.value);
     name = describe(operand);

@@ -22,11 +22,13 @@ template <typename T>
 using OrMissing = Result<T, MissingInput>;
 
 // Answers `${{ ... }}` and `when` for the hosts of one step. It indexes earlier results once, so make a new one after
-// any of them has changed.
+// any of them has changed. Those of separate items are looked up afresh each time.
 class References {
  public:
   References(const Situation& situation, const Secrets& secrets, Purpose purpose = Purpose::judging)
       : situation_(situation), secrets_(secrets), purpose_(purpose) {}
+
+  void set_time(Time now) { situation_.now = now; }
 
   // `host` is empty when the step does not concern a single host.
   OrMissing<Value> expand(const Template& source, const std::string& host, const Item& item);
@@ -40,7 +42,7 @@ class References {
     std::map<std::pair<std::string, std::string>, Samples> by_host_and_item;
   };
 
-  Samples samples_for(const MetricName& name, const std::string& host, const std::string& item);
+  Samples samples_for(const MetricName& name, const std::string& host, const Item& item);
   OrMissing<Value> look_up_metric(const Reference& reference, const std::string& host, const Item& item);
   Result<Value> look_up_variable(const Reference& reference, const std::string& host, const Item& item) const;
 

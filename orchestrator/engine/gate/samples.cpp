@@ -56,6 +56,56 @@ std::set<int> other_readers(const StepPlan& step, const StepRecord& record, cons
   return others;
 }
 
+Samples samples_in(const Situation& situation, const StepView& view, const MetricName& name, Purpose purpose) {
+  const StepPlan& step = view.step();
+  const StepRecord& record = view.record();
+  const bool keep_excluded =
+      !step.step.once && (purpose == Purpose::undoing ||
+                          (purpose == Purpose::baseline && situation.state.phase(step.phase.id()).passed()));
+  const std::set<int> outdated =
+      purpose == Purpose::undoing ? std::set<int>{} : other_readers(step, record, name.metric);
+  Samples samples;
+  for (const Item& item : view.items()) {
+    std::map<Seq, Together> attempts;
+    for (const auto& host : keep_excluded ? view.selected_for(item) : view.hosts_of(item)) {
+      const HostProgress& progress = view.progress(host, item.key);
+      const bool usable = purpose == Purpose::undoing ? progress.outcome != kNone : progress.state() == HostState::ok;
+      if (usable && outdated.contains(progress.definition)) {
+        samples.push_back(lack_of(name.metric, {host}, item.key, "its `capture` or `parse` was edited after it ran"));
+      } else if (usable && outcome_of(record, progress).together) {
+        attempts[progress.outcome].hosts.push_back(host);
+        attempts[progress.outcome].progress = &progress;
+      } else if (usable) {
+        const std::size_t first = samples.size();
+        add_samples(samples, outcome_of(record, progress), name.metric, {host}, item.key, progress.measured);
+        for (std::size_t index = first; index < samples.size(); ++index)
+          samples[index].stale = view.is_stale(progress, item);
+      } else if (view.state_of(progress, item) != HostState::skipped &&
+                 !(keep_excluded && situation.state.excluded.contains(host))) {
+        samples.push_back(lack_of(name.metric, {host}, item.key, why_no_result(step, view.state_of(progress, item))));
+      }
+    }
+    const Names names = attempts.empty() ? Names{} : view.selected_for(item);
+    const std::set<std::string> selected(names.begin(), names.end());
+    for (const auto& [id, attempt] : attempts) {
+      const std::set<std::string> current(attempt.hosts.begin(), attempt.hosts.end());
+      Samples measured;
+      add_samples(measured, outcome_of(record, *attempt.progress), name.metric, attempt.hosts, item.key,
+                  attempt.progress->measured);
+      add_lacks_of_resolved(measured, view, name.metric, attempt.hosts, item.key);
+      for (Sample& sample : measured) {
+        // Drop the values of hosts that have been excluded or tried again since this attempt.
+        const bool gone = selected.contains(sample.host)
+                              ? !current.contains(sample.host)
+                              : !keep_excluded && situation.state.excluded.contains(sample.host);
+        sample.stale = view.is_stale(*attempt.progress, item);
+        if (!gone) samples.push_back(std::move(sample));
+      }
+    }
+  }
+  return samples;
+}
+
 }  // namespace
 
 void add_samples(Samples& samples, const Outcome& outcome, const std::string& metric, const Names& hosts,
@@ -75,53 +125,11 @@ void add_samples(Samples& samples, const Outcome& outcome, const std::string& me
 }
 
 Samples samples_of(const Situation& situation, const MetricName& name, Purpose purpose) {
-  const StepPlan& step = situation.plan.step(name.step);
-  const StepView view(situation, step);
-  const StepRecord& record = view.record();
-  const bool keep_excluded =
-      !step.step.once && (purpose == Purpose::undoing ||
-                          (purpose == Purpose::baseline && situation.state.phase(step.phase.id()).passed()));
-  const std::set<int> outdated =
-      purpose == Purpose::undoing ? std::set<int>{} : other_readers(step, record, name.metric);
-  const std::set<std::string> selected =
-      step.together() ? std::set(step.selection->hosts.begin(), step.selection->hosts.end()) : std::set<std::string>{};
-  Samples samples;
-  for (const Item& item : step.items) {
-    std::map<Seq, Together> attempts;
-    for (const auto& host : keep_excluded ? step.selection->hosts : view.hosts()) {
-      const HostProgress& progress = view.progress(host, item.key);
-      const bool usable = purpose == Purpose::undoing ? progress.outcome != kNone : progress.state() == HostState::ok;
-      if (usable && outdated.contains(progress.definition)) {
-        samples.push_back(lack_of(name.metric, {host}, item.key, "its `capture` or `parse` was edited after it ran"));
-      } else if (usable && outcome_of(record, progress).together) {
-        attempts[progress.outcome].hosts.push_back(host);
-        attempts[progress.outcome].progress = &progress;
-      } else if (usable) {
-        const std::size_t first = samples.size();
-        add_samples(samples, outcome_of(record, progress), name.metric, {host}, item.key, progress.measured);
-        for (std::size_t index = first; index < samples.size(); ++index) samples[index].stale = view.is_stale(progress);
-      } else if (view.state_of(progress) != HostState::skipped &&
-                 !(keep_excluded && situation.state.excluded.contains(host))) {
-        samples.push_back(lack_of(name.metric, {host}, item.key, why_no_result(step, view.state_of(progress))));
-      }
-    }
-    for (const auto& [id, attempt] : attempts) {
-      const std::set<std::string> current(attempt.hosts.begin(), attempt.hosts.end());
-      Samples measured;
-      add_samples(measured, outcome_of(record, *attempt.progress), name.metric, attempt.hosts, item.key,
-                  attempt.progress->measured);
-      add_lacks_of_resolved(measured, view, name.metric, attempt.hosts, item.key);
-      for (Sample& sample : measured) {
-        // Drop the values of hosts that have been excluded or tried again since this attempt.
-        const bool gone = selected.contains(sample.host)
-                              ? !current.contains(sample.host)
-                              : !keep_excluded && situation.state.excluded.contains(sample.host);
-        sample.stale = view.is_stale(*attempt.progress);
-        if (!gone) samples.push_back(std::move(sample));
-      }
-    }
-  }
-  return samples;
+  return samples_in(situation, StepView(situation, situation.plan.step(name.step)), name, purpose);
+}
+
+Samples samples_for_item(const Situation& situation, const MetricName& name, const Item& item, Purpose purpose) {
+  return samples_in(situation, StepView(situation, situation.plan.step(name.step), item), name, purpose);
 }
 
 bool lacks_value(const Situation& situation, const MetricName& name) {

@@ -23,6 +23,9 @@ enum class Purpose {
 };
 
 Samples samples_of(const Situation& situation, const MetricName& name, Purpose purpose = Purpose::judging);
+// Those of one item alone, which may come from another step's list.
+Samples samples_for_item(const Situation& situation, const MetricName& name, const Item& item,
+                         Purpose purpose = Purpose::judging);
 
 bool lacks_value(const Situation& situation, const MetricName& name);  // for any subject
 

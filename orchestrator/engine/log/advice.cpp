@@ -15,10 +15,8 @@ std::string option(const char* name, const std::string& value) {
   return value.empty() ? "" : fmt::format(" {} {}", name, value);
 }
 
-}  // namespace
-
-std::string command_line(const Advice& advice) {
-  const auto& [action, phase, step, host_names, text] = advice;
+std::string without_item(const Advice& advice) {
+  const auto& [action, phase, step, host_names, text, item] = advice;
   const std::string hosts = host_names.empty() ? "" : shell_quote(fold_nodes(host_names));
   switch (action) {
     case Action::status:
@@ -54,7 +52,7 @@ std::string command_line(const Advice& advice) {
     case Action::retry_failed_undos:
       return fmt::format("migrate rollback {} --retry-failed --reason WHY", phase);
     case Action::abort:
-      return "migrate abort --reason WHY";
+      return fmt::format("migrate abort {}--reason WHY", phase.empty() ? "" : phase + " ");
     case Action::attest:
       return fmt::format("migrate attest {} {} --reason WHAT", phase, text);
     case Action::approve:
@@ -70,6 +68,8 @@ std::string command_line(const Advice& advice) {
       return fmt::format("migrate resolve {} --hosts {} --outcome ok --reason WHY", step, hosts);
     case Action::undone_by_hand:
       return fmt::format("migrate resolve {} --hosts {} --outcome retry --reason 'undone by hand'", step, hosts);
+    case Action::leave:
+      return fmt::format("migrate leave {} --reason WHY", step);
     case Action::exclude:
       return fmt::format("migrate exclude {}{} --reason WHY", hosts, option("--phase", phase));
     case Action::quarantine:
@@ -89,6 +89,15 @@ std::string command_line(const Advice& advice) {
   }
   MIGRATE_ASSERT(!text.empty());
   return text;
+}
+
+}  // namespace
+
+std::string command_line(const Advice& advice) {
+  std::string line = without_item(advice);
+  if (advice.item.empty()) return line;
+  const std::string item = (advice.item.starts_with('-') ? " --item=" : " --item ") + shell_quote(advice.item);
+  return line.insert(std::min(line.find(" --"), line.size()), item);
 }
 
 namespace advice {
@@ -111,7 +120,7 @@ Advice rollback(std::string phase) { return {.action = Action::rollback, .phase 
 Advice retry_failed_undos(std::string phase) {
   return {.action = Action::retry_failed_undos, .phase = std::move(phase)};
 }
-Advice abort() { return {.action = Action::abort}; }
+Advice abort(std::string phase) { return {.action = Action::abort, .phase = std::move(phase)}; }
 Advice attest(std::string phase, std::string criterion_or_step) {
   return {.action = Action::attest, .phase = std::move(phase), .text = std::move(criterion_or_step)};
 }
@@ -133,6 +142,9 @@ Advice keep_change(std::string step, Names hosts) {
 Advice undone_by_hand(std::string step, Names hosts) {
   return {.action = Action::undone_by_hand, .step = std::move(step), .hosts = std::move(hosts)};
 }
+Advice leave(std::string group, std::string item) {
+  return {.action = Action::leave, .step = std::move(group), .item = std::move(item)};
+}
 Advice exclude(Names hosts, std::string phase) {
   return {.action = Action::exclude, .phase = std::move(phase), .hosts = std::move(hosts)};
 }
@@ -149,6 +161,10 @@ Advice amend_renaming(const std::map<std::string, std::string>& renames) {
   return advice;
 }
 Advice amend_same_machines(Names hosts) { return {.action = Action::amend_same_machines, .hosts = std::move(hosts)}; }
+Advice for_item(Advice advice, std::string item) {
+  advice.item = std::move(item);
+  return advice;
+}
 Advice command(std::string shell_text) { return {.action = Action::command, .text = std::move(shell_text)}; }
 
 }  // namespace advice

@@ -39,6 +39,7 @@ struct Advice {
     resolve,
     keep_change,
     undone_by_hand,
+    leave,
     exclude,
     include,
     quarantine,
@@ -56,6 +57,7 @@ struct Advice {
   std::string step;
   Names hosts;
   std::string text;  // a criterion, a person, a selector, renames, or a whole command
+  std::string item;
 };
 
 std::string command_line(const Advice& advice);
@@ -79,7 +81,7 @@ Advice retry_failed(std::string phase);
 Advice check(std::string phase);
 Advice rollback(std::string phase);
 Advice retry_failed_undos(std::string phase);
-Advice abort();
+Advice abort(std::string phase = {});
 
 Advice attest(std::string phase, std::string criterion_or_step);
 Advice approve(std::string phase, std::string step = {}, std::string person = {});
@@ -88,6 +90,7 @@ Advice redo(std::string step, Names hosts = {});
 Advice resolve(std::string step, Names hosts);  // with whichever outcome the person finds
 Advice keep_change(std::string step, Names hosts);
 Advice undone_by_hand(std::string step, Names hosts);
+Advice leave(std::string group, std::string item);
 Advice exclude(Names hosts, std::string phase = {});
 Advice include(Names hosts, std::string phase = {});
 Advice quarantine(Names hosts);
@@ -96,6 +99,8 @@ Advice preview_amendment();
 Advice amend();
 Advice amend_renaming(const std::map<std::string, std::string>& renames);  // from old name to new
 Advice amend_same_machines(Names hosts);
+
+Advice for_item(Advice advice, std::string item);  // narrows one that takes --item
 
 Advice command(std::string shell_text);
 

@@ -43,6 +43,13 @@ template Payload::Payload(HostsReleased);
 template Payload::Payload(HostsRecorded);
 template Payload::Payload(NamesMoved);
 template Payload::Payload(CheckOutput);
+template Payload::Payload(ItemsListed);
+template Payload::Payload(ItemFailed);
+template Payload::Payload(ItemLeft);
+template Payload::Payload(ItemRetried);
+template Payload::Payload(LeftBehind);
+template Payload::Payload(Restarted);
+template Payload::Payload(Repeated);
 
 Payload::Payload() = default;
 Payload::Payload(const Payload&) = default;

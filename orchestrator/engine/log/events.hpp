@@ -144,7 +144,8 @@ struct RunStarted {
   static constexpr std::string_view kType = "run.started";
   RunMode mode = RunMode::run;
   bool retry_failed = false;
-  Decision by;  // names a person only when they signed for it
+  Decision by;              // names a person only when they signed for it
+  bool concurrent = false;  // other runs may be under way
 };
 
 struct RunEnded {
@@ -275,6 +276,58 @@ struct Remeasured {
   Names hosts;  // empty for all
 };
 
+struct ListedItem {
+  std::string key;
+  std::string value;  // as JSON
+};
+
+// The list that this step gave, as every `for_each` that names it takes it from now on.
+struct ItemsListed {
+  static constexpr std::string_view kType = "items.listed";
+  std::string metric;
+  std::vector<ListedItem> items;
+};
+
+// Under `on_failure: undo`: the item's results in the group's steps are void, and its changes are to be undone.
+// This event and the next four name the group where others name a step.
+struct ItemFailed {
+  static constexpr std::string_view kType = "item.failed";
+  Names steps;
+  std::string item;
+  std::string reason;
+  Names lasting;  // the steps whose finished change has no undo
+};
+
+// By the group's `leave_behind`.
+struct ItemLeft {
+  static constexpr std::string_view kType = "item.left";
+  Names steps;
+  std::string item;
+};
+
+// A failed item starts afresh.
+struct ItemRetried {
+  static constexpr std::string_view kType = "item.retried";
+  Names steps;
+  std::string item;
+};
+
+// An owner decides that the steps go on without the item.
+struct LeftBehind {
+  static constexpr std::string_view kType = "left";
+  Names steps;
+  std::string item;
+  Decision by;
+};
+
+// An owner has the item go through the steps afresh, whether it was done, failed, left behind or rolled back.
+struct Restarted {
+  static constexpr std::string_view kType = "restarted";
+  Names steps;
+  std::string item;
+  Decision by;
+};
+
 // The subjects that share one value and verdict.
 struct JudgedValue {
   std::string subjects;
@@ -369,6 +422,7 @@ struct Resolved {
   Resolution outcome = Resolution::ok;
   Effect effect = Effect::change;
   Decision by;
+  std::string item;  // empty for all
 };
 
 struct Redone {
@@ -376,6 +430,7 @@ struct Redone {
   Names hosts;
   Effect effect = Effect::change;
   Decision by;
+  std::string item;  // empty for all
 };
 
 struct Excluded {
@@ -402,12 +457,14 @@ struct Amended {
 struct AbortRequested {
   static constexpr std::string_view kType = "abort.requested";
   Decision by;
+  bool one_phase = false;  // only the event's
 };
 
 struct RollbackStarted {
   static constexpr std::string_view kType = "rollback.started";
   Names phases;
   Decision by;
+  std::string item;  // if only that is undone, and the phases stay as they are
 };
 
 struct RollbackEnded {
@@ -415,6 +472,15 @@ struct RollbackEnded {
   Names phases;
   Names steps;
   Names left;  // in words, what was not undone
+  std::string item;
+};
+
+// The runbook begins anew. Owners and exclusions stay.
+struct Repeated {
+  static constexpr std::string_view kType = "repeated";
+  std::string label;
+  std::string previous_head;  // the hash that names the round before
+  Decision by;
 };
 
 // Something done outside the runbook's steps, such as cleaning the spools.
@@ -429,7 +495,8 @@ using PayloadVariant =
                  AttemptResumed, CommandStarted, CommandEnded, ContactLost, AttemptEnded, Skipped, ExpectationMissed,
                  Remeasured, GatePassed, GateHeld, GateChecked, GateReopened, Attested, Approved, Rejected, Waived,
                  Resolved, Redone, Excluded, Included, Amended, AbortRequested, RollbackStarted, RollbackEnded, Noted,
-                 HostsReleased, HostsRecorded, NamesMoved, CheckOutput>;
+                 HostsReleased, HostsRecorded, NamesMoved, CheckOutput, ItemsListed, ItemFailed, ItemLeft, ItemRetried,
+                 LeftBehind, Restarted, Repeated>;
 
 template <typename T>
 concept EventType = requires { T::kType; };

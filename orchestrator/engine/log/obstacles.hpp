@@ -32,6 +32,7 @@ enum class Cause {
   earlier_gate_open,
   excluded_by_others,
   change_left_over,
+  work_under_way,  // in another run
   // At the start of a step.
   too_few_hosts,
   missing_input,

@@ -113,7 +113,8 @@ void each_field(NamesMoved& it, auto& visit) {
             Field{"doubted", it.doubted});
 }
 void each_field(RunStarted& it, auto& visit) {
-  visit_all(it, visit, Field{"mode", it.mode}, Field{"retry_failed", it.retry_failed}, Field{"by", it.by});
+  visit_all(it, visit, Field{"mode", it.mode}, Field{"retry_failed", it.retry_failed}, Field{"by", it.by},
+            Field{"concurrent", it.concurrent});
 }
 void each_field(RunEnded& it, auto& visit) {
   visit_all(it, visit, Field{"mode", it.mode}, Field{"exit", it.exit}, Field{"reasons", it.reasons});
@@ -180,10 +181,11 @@ void each_field(Waived& it, auto& visit) {
 }
 void each_field(Resolved& it, auto& visit) {
   visit_all(it, visit, Field{"hosts", it.hosts}, Field{"outcome", it.outcome}, Field{"effect", it.effect},
-            Field{"by", it.by});
+            Field{"by", it.by}, Field{"item", it.item});
 }
 void each_field(Redone& it, auto& visit) {
-  visit_all(it, visit, Field{"hosts", it.hosts}, Field{"effect", it.effect}, Field{"by", it.by});
+  visit_all(it, visit, Field{"hosts", it.hosts}, Field{"effect", it.effect}, Field{"by", it.by},
+            Field{"item", it.item});
 }
 void each_field(Excluded& it, auto& visit) { visit_all(it, visit, Field{"hosts", it.hosts}, Field{"by", it.by}); }
 void each_field(Included& it, auto& visit) { visit_all(it, visit, Field{"hosts", it.hosts}, Field{"by", it.by}); }
@@ -191,12 +193,36 @@ void each_field(Amended& it, auto& visit) {
   visit_all(it, visit, Field{"digest", it.digest}, Field{"changes", it.changes}, Field{"renames", it.renames},
             Field{"dropped_phases", it.dropped_phases}, Field{"by", it.by});
 }
-void each_field(AbortRequested& it, auto& visit) { visit_all(it, visit, Field{"by", it.by}); }
+void each_field(AbortRequested& it, auto& visit) {
+  visit_all(it, visit, Field{"by", it.by}, Field{"one_phase", it.one_phase});
+}
 void each_field(RollbackStarted& it, auto& visit) {
-  visit_all(it, visit, Field{"phases", it.phases}, Field{"by", it.by});
+  visit_all(it, visit, Field{"phases", it.phases}, Field{"by", it.by}, Field{"item", it.item});
 }
 void each_field(RollbackEnded& it, auto& visit) {
-  visit_all(it, visit, Field{"phases", it.phases}, Field{"steps", it.steps}, Field{"left", it.left});
+  visit_all(it, visit, Field{"phases", it.phases}, Field{"steps", it.steps}, Field{"left", it.left},
+            Field{"item", it.item});
+}
+void each_field(ListedItem& it, auto& visit) { visit_all(it, visit, Field{"key", it.key}, Field{"value", it.value}); }
+void each_field(ItemsListed& it, auto& visit) {
+  visit_all(it, visit, Field{"metric", it.metric}, Field{"items", it.items});
+}
+void each_field(ItemFailed& it, auto& visit) {
+  visit_all(it, visit, Field{"steps", it.steps}, Field{"item", it.item}, Field{"reason", it.reason},
+            Field{"lasting", it.lasting});
+}
+void each_field(ItemLeft& it, auto& visit) { visit_all(it, visit, Field{"steps", it.steps}, Field{"item", it.item}); }
+void each_field(ItemRetried& it, auto& visit) {
+  visit_all(it, visit, Field{"steps", it.steps}, Field{"item", it.item});
+}
+void each_field(LeftBehind& it, auto& visit) {
+  visit_all(it, visit, Field{"steps", it.steps}, Field{"item", it.item}, Field{"by", it.by});
+}
+void each_field(Restarted& it, auto& visit) {
+  visit_all(it, visit, Field{"steps", it.steps}, Field{"item", it.item}, Field{"by", it.by});
+}
+void each_field(Repeated& it, auto& visit) {
+  visit_all(it, visit, Field{"label", it.label}, Field{"previous_head", it.previous_head}, Field{"by", it.by});
 }
 void each_field(Noted& it, auto& visit) { visit_all(it, visit, Field{"action", it.action}, Field{"text", it.text}); }
 

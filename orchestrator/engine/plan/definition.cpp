@@ -45,7 +45,8 @@ std::string reader_of(const Texts& fields, const std::string& metric) {
 FieldRole role_of(const std::string& key) {
   if (key == kIrreversible || key == "manual" || key == "by") return FieldRole::safeguard;
   if (key == "hosts" || key == kSelectedHosts) return FieldRole::hosts;
-  if (key == "for_each" || key == kItemKeys) return FieldRole::items;
+  if (key == "for_each" || key == "done by" || key == kItemKeys || key == kHostItems) return FieldRole::items;
+  if (key == "parallel" || key == "allow_empty" || key == "group" || key.starts_with("group.")) return FieldRole::pace;
   return FieldRole::behaviour;
 }
 

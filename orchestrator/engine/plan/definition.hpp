@@ -13,11 +13,13 @@ namespace migrate::engine {
 // The keys that a step's definition gains beyond those in the runbook.
 inline constexpr const char* kSelectedHosts = "selected hosts";
 inline constexpr const char* kItemKeys = "items";  // one a line, where any item is a map
+inline constexpr const char* kHostItems = "hosts as items";
 
 enum class FieldRole {
   behaviour,  // what the step does
   hosts,      // which hosts it has
   items,      // which items
+  pace,       // how its items are taken
   safeguard,  // a decision that it leaves to a person
 };
 

@@ -3,6 +3,7 @@
 #include <map>
 
 #include "base/json.hpp"
+#include "inventory/node_set.hpp"
 #include "orchestrator/engine/plan/definition.hpp"
 
 namespace migrate::engine {
@@ -22,13 +23,22 @@ std::vector<Item> items_of(const Value::List& values) {
 }
 
 std::vector<Item> recorded_items(const Texts& definition) {
-  const auto values = parse_json(value_in(definition, "for_each"));
-  if (!values) return {Item{}};
+  if (!definition.contains("for_each")) return {Item{}};
+  const auto values = parse_json(definition.at("for_each"));
+  if (!values) return {};
+  if (const auto hosts = expand_nodes(value_in(definition, kHostItems)); hosts && values->is_map()) {
+    return items_of(Value::list_of(*hosts).items());
+  }
   std::vector<Item> items = items_of(values->items());
   // A key may be the item's text as it was written, which the recorded values are not.
   const Names keys = interpret({"", definition}).map_items.value_or(Names{});
   for (std::size_t index = 0; index < std::min(keys.size(), items.size()); ++index) items[index].key = keys[index];
   return items;
+}
+
+Item item_from_record(const std::string& key, const std::string& stored) {
+  const auto value = parse_json(stored);
+  return {key, value ? *value : Value(key)};
 }
 
 std::string stored_value(const Item& item) {

@@ -72,9 +72,9 @@ KeptChange kept_change_of(const Situation& situation, const StepPlan& step) {
 
   std::set<std::string> hosts;
   std::set<std::string> keys;
-  for (const Item& item : step.items) {
+  for (const Item& item : view.items()) {
     bool concerned = false;
-    for (const auto& host : view.hosts()) {
+    for (const auto& host : view.hosts_of(item)) {
       const HostProgress& progress = view.progress(host, item.key);
       if (!progress.changed() || progress.state() != HostState::ok || progress.definition == kNone) continue;
       const Differences& differences = by_definition.at(static_cast<std::size_t>(progress.definition));
@@ -90,7 +90,7 @@ KeptChange kept_change_of(const Situation& situation, const StepPlan& step) {
     }
     if (concerned) kept.items.push_back(item.key);
   }
-  if (kept.items.size() == step.items.size()) kept.items.clear();
+  if (kept.items.size() == view.items().size()) kept.items.clear();
   kept.hosts.assign(hosts.begin(), hosts.end());
   kept.keys.assign(keys.begin(), keys.end());
   return kept;
@@ -124,11 +124,12 @@ Value item_as_it_ran(const StepRecord& record, const HostProgress& progress, con
 Obstacle notice_of(const KeptChange& kept) {
   constexpr std::size_t kShown = 4;
   const std::string items = kept.items.empty() ? "" : " for " + join(abridged(kept.items, kShown), ", ");
-  return {Exit::ok,
-          fmt::format("step {} ran on {}{} with another {} than the files give now. That change is kept; `redo` runs "
-                      "the step as it is now",
-                      kept.step->id(), fold_nodes(kept.hosts), items, join(abridged(kept.keys, kShown), ", ")),
-          {advice::redo(kept.step->id(), kept.hosts)}};
+  return {
+      Exit::ok,
+      fmt::format("step {} ran on {}{} with another {} than the files give now. That change is kept; `redo` runs "
+                  "the step as it is now",
+                  kept.step->id(), fold_nodes(kept.hosts), items, join(abridged(kept.keys, kShown), ", ")),
+      {advice::for_item(advice::redo(kept.step->id(), kept.hosts), kept.items.size() == 1 ? kept.items.front() : "")}};
 }
 
 }  // namespace migrate::engine

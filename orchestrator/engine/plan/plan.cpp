@@ -13,6 +13,7 @@
 #include "orchestrator/engine/plan/addresses.hpp"
 #include "orchestrator/engine/plan/definition.hpp"
 #include "orchestrator/engine/plan/items.hpp"
+#include "steps/binding/item_hosts.hpp"
 #include "steps/framework/catalog.hpp"
 
 namespace migrate::engine {
@@ -24,6 +25,7 @@ std::vector<Reference> references_of(const Step& step, bool with_undo) {
     for (const auto& [name, source] : templates) append(references, references_in(source));
   };
   add_all(step.env);
+  if (step.item_hosts) append(references, references_in(*step.item_hosts));
   if (step.undo && with_undo) add_all(step.undo->env);
   if (const auto* uses = std::get_if<UsesAction>(&step.action)) add_all(uses->with);
   if (const auto* value = step.when ? std::get_if<Template>(&step.when->value) : nullptr) {
@@ -108,6 +110,7 @@ Plan::Plan(Migration migration) : migration_(std::move(migration)) {
       phase.before.push_back(&earlier);
       earlier.after.push_back(&phase);
     }
+    for (const auto& id : source.waits_for) phase.waits_for.push_back(find_phase(id));
     for (const Step& step : source.steps) {
       add_step(phase, step);
       for (const MetricName& name : metrics_used_by(step)) {
@@ -115,6 +118,7 @@ Plan::Plan(Migration migration) : migration_(std::move(migration)) {
         if (name.step != step.id) phase.steps.back().sources.push_back(name.step);
       }
     }
+    link_groups(phase);
     for (const Criterion& criterion : phase.criteria()) append(phase.judged, metrics_in(criterion));
     append(used, phase.judged);
   }
@@ -133,18 +137,51 @@ const Selection& Plan::select(const std::string& selector) {
   return found->second;
 }
 
+const Selection& Plan::select_for_items(const StepPlan& step) {
+  Selection& selection = selections_["of the items of " + step.id()];
+  std::set<const Host*> seen;
+  const auto add = [&](const Result<std::vector<const Host*>>& hosts) {
+    for (const Host* host : hosts ? *hosts : std::vector<const Host*>{}) {
+      if (seen.insert(host).second) selection.hosts.push_back(host->name);
+    }
+  };
+  if (step.list_source()) add(inventory().select("all"));
+  for (const Item& item : step.written_items) add(steps::hosts_of_item(inventory(), *step.step.item_hosts, item.value));
+  selection.folded = fold_nodes(selection.hosts);
+  return selection;
+}
+
+void Plan::link_groups(PhasePlan& phase) {
+  for (StepPlan& step : phase.steps) {
+    for (const StepPlan& other : phase.steps) {
+      if (other.group_id() == step.group_id()) step.peers.push_back(&other);
+    }
+    if (step.step.group) groups_.emplace(step.group_id(), &step);
+    for (const auto& id : step.step.item_source.done_by) append(step.sieves, groups_.at(id)->peers);
+    if (const auto& source = step.list_source()) {
+      Names& used = steps_.at(source->step)->lists_used;
+      if (!has(used, source->metric)) used.push_back(source->metric);
+    }
+  }
+}
+
 void Plan::add_step(PhasePlan& phase, const Step& step) {
   phase.steps.push_back({step, phase});
   StepPlan& plan = phase.steps.back();
   steps_[step.id] = &plan;
   if (const auto* uses = std::get_if<UsesAction>(&step.action)) plan.kind = steps::find_kind(uses->kind);
-  plan.selection = &select(plan.manual() != nullptr ? std::string(kLocalHost) : step.hosts);
-  plan.items = step.for_each ? items_of(*step.for_each) : std::vector<Item>{Item{}};
+  plan.written_items = step.for_each ? items_of(*step.for_each) : std::vector<Item>{Item{}};
+  plan.selection = step.item_hosts ? &select_for_items(plan)
+                                   : &select(plan.manual() != nullptr ? std::string(kLocalHost) : step.hosts);
   plan.definition = {step.id, step.definition};
   Texts& fields = plan.definition.fields;
   fields[kSelectedHosts] = plan.selection->folded;
+  if (!step.item_source.hosts.empty()) {
+    plan.host_items = &select(step.item_source.hosts);
+    fields[kHostItems] = plan.host_items->folded;
+  }
   if (step.for_each && std::ranges::any_of(*step.for_each, &Value::is_map)) {
-    for (const Item& item : plan.items) fields[kItemKeys] += item.key + "\n";
+    for (const Item& item : plan.written_items) fields[kItemKeys] += item.key + "\n";
   }
   const Names given = parameter_hosts(plan);
   if (!given.empty()) fields["hosts in parameters"] = fold_nodes(given);
@@ -175,6 +212,28 @@ Names Plan::parameter_hosts(const StepPlan& step) const {
     if (hosts) append(names, names_of(*hosts));
   }
   return names;
+}
+
+const std::set<std::string>& Plan::hosts_used_by(const PhasePlan& phase) const {
+  const auto [found, is_new] = hosts_used_.try_emplace(&phase);
+  std::set<std::string>& hosts = found->second;
+  if (!is_new) return hosts;
+  std::set<const Selection*> selections;
+  for (const StepPlan& own : phase.steps) {
+    selections.insert({own.selection, own.host_items});
+    for (std::string& host : parameter_hosts(own)) hosts.insert(std::move(host));
+  }
+  for (const MetricName& name : phase.judged)
+    selections.insert({step(name.step).selection, step(name.step).host_items});
+  for (const Selection* selection : selections) {
+    if (selection != nullptr) hosts.insert(selection->hosts.begin(), selection->hosts.end());
+  }
+  return hosts;
+}
+
+const StepPlan* Plan::find_group(const std::string& id) const {
+  const auto found = groups_.find(id);
+  return found == groups_.end() ? nullptr : found->second;
 }
 
 const PhasePlan* Plan::find_phase(const std::string& id) const {
@@ -230,6 +289,22 @@ std::vector<MetricName> metrics_in(const Criterion& criterion) {
   if (const auto* comparison = std::get_if<Comparison>(&criterion.test)) metrics = metrics_in(*comparison);
   if (criterion.when) append(metrics, metrics_in(*criterion.when));
   return metrics;
+}
+
+Names ids_of(const std::vector<const StepPlan*>& steps) {
+  Names ids;
+  ids.reserve(steps.size());
+  for (const StepPlan* step : steps) ids.push_back(step->id());
+  return ids;
+}
+
+bool share_a_lock(const PhasePlan& one, const PhasePlan& other) {
+  return std::ranges::any_of(one.phase.locks, [&](const std::string& lock) { return has(other.phase.locks, lock); });
+}
+
+std::size_t batch_size(const std::vector<Share>& sizes, std::size_t index, std::size_t total) {
+  if (sizes.empty()) return total;
+  return std::max<std::size_t>(1, share_of(sizes[std::min(index, sizes.size() - 1)], total));
 }
 
 std::size_t share_of(const Share& share, std::size_t total) {

@@ -93,9 +93,9 @@ std::vector<steps::Measurement> standing_measurements(const Situation& situation
   const StepView view(situation, *spec.step);
   const std::set<std::string> own(spec.hosts.begin(), spec.hosts.end());
   std::map<int, std::set<std::string>> hosts_by_outcome;
-  for (const auto& host : view.hosts()) {
+  for (const auto& host : view.hosts_of(spec.item)) {
     const HostProgress& progress = view.progress(host, spec.item.key);
-    if (!own.contains(host) && view.state_of(progress) == HostState::ok && progress.outcome != kNone)
+    if (!own.contains(host) && view.state_of(progress, spec.item) == HostState::ok && progress.outcome != kNone)
       hosts_by_outcome[progress.outcome].insert(host);
   }
   std::vector<steps::Measurement> standing;

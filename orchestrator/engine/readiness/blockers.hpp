@@ -17,8 +17,12 @@ std::vector<Obstacle> blockers(const Situation& situation, const PhasePlan& phas
 // Rule 11: whether files that were edited during a run of the phase must stop it. The plan is that of the edited files.
 bool bears_on_run(const Situation& edited, const std::string& phase);
 
-// Why the step has not ended well; empty when it has, or when it only has yet to run.
+// Rule 7: the excluded hosts that the phase uses, and that its own owner has not decided on.
+std::vector<Obstacle> exclusions_by_others(const Situation& situation, const PhasePlan& phase);
+
+// Why the step, or its group, has not ended well; empty when it has, or when it only has yet to run.
 std::vector<Obstacle> step_obstacles(const Situation& situation, const StepPlan& step);
+std::vector<Obstacle> own_obstacles(const Situation& situation, const StepPlan& step);  // whatever its peers have done
 
 std::vector<Obstacle> criterion_obstacles(const Situation& situation, const PhasePlan& phase, const GateResult& gate);
 

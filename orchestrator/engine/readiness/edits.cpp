@@ -76,7 +76,9 @@ std::vector<const PhasePlan*> gates_that_use(const StepPlan& step) {
     const auto is_affected = [&](const std::string& id) { return has(affected, id); };
     bool rests_on_it = phase == &step.phase || !step.reads();
     for (const StepPlan& other : phase->steps) {
-      if (!(other.reads() || other.step.when) || std::ranges::none_of(other.sources, is_affected)) continue;
+      const bool takes_its_list = other.list_source() && is_affected(other.list_source()->step);
+      const bool takes_a_value = (other.reads() || other.step.when) && std::ranges::any_of(other.sources, is_affected);
+      if (!takes_its_list && !takes_a_value) continue;
       affected.push_back(other.id());
       rests_on_it = true;
     }
@@ -116,6 +118,10 @@ std::vector<Change> Review::changes() const {
   for (const PhaseEdits& edits : phases) add(edits.changes);
   for (const auto& [old_id, new_id] : moves.lookalikes) add({{"step " + new_id, "", "what " + old_id + " has done"}});
   return all;
+}
+
+void Review::leave_out(const Names& busy_phases) {
+  std::erase_if(phases, [&](const PhaseEdits& edits) { return has(busy_phases, edits.phase->id()); });
 }
 
 Review review_edits(const Situation& situation, const Identities& identities) {
@@ -199,6 +205,17 @@ void reopen(Recorder& recorder, const PhasePlan& phase, const std::string& reaso
 
 void reopen_gates_that_use(Recorder& recorder, const StepPlan& step, const std::string& reason) {
   for (const PhasePlan* phase : gates_that_use(step)) reopen(recorder, *phase, reason);
+}
+
+void reopen_for_repeat(const Plan& plan, Recorder& recorder, const StepPlan& step, const std::string& reason) {
+  const bool catches_up = step.phase.phase.automatic && step.step.effect != Effect::change;
+  const auto has_gone_ahead = [&](const PhasePlan* phase) {
+    return !phase->phase.automatic && has_got_going({plan, recorder.state(), recorder.now()}, *phase);
+  };
+  for (const PhasePlan* phase : gates_that_use(step)) {
+    if (catches_up && (has_gone_ahead(phase) || std::ranges::any_of(phase->after, has_gone_ahead))) continue;
+    reopen(recorder, *phase, reason);
+  }
 }
 
 std::string describe(const Change& change) {

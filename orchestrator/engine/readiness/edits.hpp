@@ -17,6 +17,8 @@ struct Review {
 
   bool needs_amend() const;
   std::vector<Change> changes() const;
+  // Their runs keep the files as they read them, so their edits wait, and hold up nobody else.
+  void leave_out(const Names& busy_phases);
   // As it will be once the moves are on record.
   Situation after_moves(const Situation& situation) const {
     return {situation.plan, moves.any() ? *moves.state_after : situation.state, situation.now};
@@ -44,6 +46,8 @@ void begin_phase(const Plan& plan, Recorder& recorder, const PhasePlan& phase);
 // Reopens a gate that has passed.
 void reopen(Recorder& recorder, const PhasePlan& phase, const std::string& reason);
 void reopen_gates_that_use(Recorder& recorder, const StepPlan& step, const std::string& reason);
+// The same for a step that a run is about to repeat. An `auto` phase that catches up leaves alone what has gone ahead.
+void reopen_for_repeat(const Plan& plan, Recorder& recorder, const StepPlan& step, const std::string& reason);
 
 std::string describe(const Change& change);
 Names describe(const std::vector<Change>& changes);

@@ -16,8 +16,9 @@ constexpr const char* kRemedy = "\n-> ";
 class Explanations {
  public:
   void add(const StepRecord& record, const HostProgress& progress, const std::string& host, const std::string& item) {
-    if (hosts_.empty() || hosts_.back() != host) hosts_.push_back(host);
-    if (progress.is_in_doubt() && (in_doubt_.empty() || in_doubt_.back() != host)) in_doubt_.push_back(host);
+    if (seen_.insert(host).second) hosts_.push_back(host);
+    if (items_.empty() || items_.back() != item) items_.push_back(item);
+    if (progress.is_in_doubt() && !has(in_doubt_, host)) in_doubt_.push_back(host);
     if (const std::string& reason = reason_of(record, progress); !reason.empty()) {
       note({item, reason, ""}, host);
       if (progress.state() != HostState::failed || progress.resolved()) return;
@@ -31,6 +32,7 @@ class Explanations {
   }
 
   const Names& hosts() const { return hosts_; }
+  const Names& items() const { return items_; }
   const Names& in_doubt() const { return in_doubt_; }
 
   // Lines in a row that share a remedy give it once, after the last of them.
@@ -64,6 +66,8 @@ class Explanations {
   }
 
   Names hosts_;
+  std::set<std::string> seen_;
+  Names items_;
   Names in_doubt_;
   std::vector<Line> order_;
   std::map<Line, Names> hosts_by_line_;
@@ -107,6 +111,19 @@ Obstacle explain(const StepPlan& step, HostState state, bool attempt_is_open, co
                     advice::resolve(step.id(), why.hosts())};
   }
   return unknown;
+}
+
+// What is said of one item must not settle another.
+void narrow_to_items(Obstacle& obstacle, const Names& items) {
+  constexpr std::size_t kShown = 3;
+  for (const Advice& advice : std::exchange(obstacle.next, {})) {
+    const bool is_narrowed =
+        advice.action == Advice::Action::resolve || (advice.action == Advice::Action::logs && items.size() == 1);
+    if (!is_narrowed) obstacle.next.push_back(advice);
+    for (std::size_t index = 0; is_narrowed && index < std::min(items.size(), kShown); ++index) {
+      obstacle.next.push_back(advice::for_item(advice, items[index]));
+    }
+  }
 }
 
 // The runbook says so with `min_hosts`. A fault on every host is not the hosts'.
@@ -165,16 +182,25 @@ Obstacle missing_input(const StepPlan& step, const MissingInput& missing) {
                     fmt::format("step {} cannot start: {}", step.id(), missing.message),
                     {advice::validate()},
                     Cause::missing_input};
-  if (has(step.sources, missing.source)) obstacle.next = {advice::logs(missing.source), advice::redo(missing.source)};
+  const bool is_its_list = step.list_source() && step.list_source()->step == missing.source;
+  if (is_its_list || has(step.sources, missing.source))
+    obstacle.next = {advice::logs(missing.source), advice::redo(missing.source)};
+  const auto source = std::ranges::find(step.phase.steps, missing.source, &StepPlan::id);
+  if (is_its_list && source != step.phase.steps.end() && source->reads())
+    obstacle.next.back() = advice::run(step.phase.id());
   return obstacle;
 }
 
-std::vector<Obstacle> bad_results(const StepPlan& step, const StepView& view) {
+std::vector<Obstacle> bad_results(const State& state, const StepView& view) {
+  const StepPlan& step = view.step();
   std::map<std::pair<HostState, bool>, Explanations> bad;
-  for (const auto& host : view.hosts()) {
-    for (const Item& item : step.items) {
+  for (const Item& item : view.items()) {
+    if (has_failed(state, step, item.key)) continue;
+    for (const auto& host : view.hosts_of(item)) {
       const HostProgress& progress = view.progress(host, item.key);
-      if (is_bad(progress.state()))
+      const bool only_has_yet_to_run =
+          progress.is_left_over() && !progress.is_open() && step.step.effect != Effect::change;
+      if (is_bad(progress.state()) && !only_has_yet_to_run)
         bad[{progress.state(), progress.is_open()}].add(view.record(), progress, host, item.key);
     }
   }
@@ -182,10 +208,23 @@ std::vector<Obstacle> bad_results(const StepPlan& step, const StepView& view) {
   obstacles.reserve(bad.size());
   for (const auto& [key, why] : bad) {
     Obstacle& obstacle = obstacles.emplace_back(explain(step, key.first, key.second, why));
+    if (step.has_separate_items()) narrow_to_items(obstacle, why.items());
     if (key.first == HostState::failed && can_do_without(step, view, why.hosts()))
       obstacle.next.push_back(advice::quarantine(why.hosts()));
   }
   return obstacles;
+}
+
+std::string describe_trouble(const StepView& of_one_item) {
+  const std::string& item = of_one_item.items().front().key;
+  Explanations why;
+  bool any_failed = false;
+  for (const auto& host : of_one_item.hosts()) {
+    const HostProgress& progress = of_one_item.progress(host, item);
+    if (is_bad(progress.state())) why.add(of_one_item.record(), progress, host, "");
+    any_failed = any_failed || progress.state() == HostState::failed;
+  }
+  return fmt::format("{} {} on {}", of_one_item.step().id(), any_failed ? "failed" : "did not start", trim(why.text()));
 }
 
 Obstacle missed_criterion(const Situation& situation, const PhasePlan& phase, const CriterionResult& result) {

@@ -14,7 +14,9 @@ std::string describe(const JudgedValue& value);       // "gpu07: 5.15.0-91, most
 std::string describe(const ApprovalRule& rule);       // "2 independent approvals"
 
 Obstacle missing_input(const StepPlan& step, const MissingInput& missing);
-std::vector<Obstacle> bad_results(const StepPlan& step, const StepView& view);  // one for each bad state
+// One for each bad state. Items that have failed under `on_failure: undo` are told of by failed_items().
+std::vector<Obstacle> bad_results(const State& state, const StepView& view);
+std::string describe_trouble(const StepView& of_one_item);  // "copy failed: login: exited 1"
 Obstacle missed_criterion(const Situation& situation, const PhasePlan& phase, const CriterionResult& result);
 
 }  // namespace migrate::engine

@@ -19,8 +19,23 @@ std::optional<Time> due_date(const Situation& situation, const PhasePlan& phase,
 
 std::optional<Duration> time_taken(const State* state, const StepPlan& step) {
   if (state == nullptr || step.manual() != nullptr) return std::nullopt;
-  const Duration took = state->step(step.id()).longest_run;
-  return took > Duration{0} ? std::optional(took) : std::nullopt;
+  // The steps of a group overlap, so the first stands for them all.
+  Duration took{0};
+  for (const StepPlan* peer : step.peers) {
+    const Duration own = state->step(peer->id()).longest_run;
+    if (own == Duration{0}) return std::nullopt;
+    took = std::max(took, own);
+  }
+  return &step == step.peers.front() ? took : Duration{0};
+}
+
+// Goes back from the end, through whatever each phase had to wait for longest.
+void mark_critical_path(std::vector<Forecast>& all, const std::vector<std::optional<std::size_t>>& held_by) {
+  std::optional<std::size_t> index;
+  for (std::size_t each = 0; each < all.size(); ++each) {
+    if (!index || all[each].end >= all[*index].end) index = each;
+  }
+  for (; index; index = held_by[*index]) all[*index].critical = true;
 }
 
 }  // namespace
@@ -47,14 +62,45 @@ std::vector<DueItem> outstanding(const Situation& situation) {
   return items;
 }
 
-std::optional<DowntimeClock> downtime(const Situation& situation) {
-  const auto& between = situation.plan.runbook().downtime;
-  const Time since = between ? situation.state.step(between->from).began : Time{};
-  if (since == Time{}) return std::nullopt;
-  const StepPlan& last = situation.plan.step(between->to);
-  const bool over = StepView(situation, last).complete();
-  return DowntimeClock{since, (over ? situation.state.step(last.id()).ended : situation.now) - since, !over,
-                       between->budget};
+std::vector<DowntimeClock> downtimes(const Situation& situation) {
+  std::vector<DowntimeClock> clocks;
+  // A group's id stands for its first step, or its last.
+  const auto ends_of = [&](const std::string& id) {
+    const StepPlan* group = situation.plan.find_group(id);
+    return group != nullptr ? group->peers : std::vector{&situation.plan.step(id)};
+  };
+  for (const Downtime& between : situation.plan.runbook().downtimes) {
+    const Time since = situation.state.step(ends_of(between.from).front()->id()).began;
+    if (since == Time{}) continue;
+    const StepPlan& last = *ends_of(between.to).back();
+    const bool over = StepView(situation, last).complete();
+    const Time until = over ? std::max(since, situation.state.step(last.id()).ended) : situation.now;
+    clocks.push_back({since, until - since, !over, between.budget, between.wave});
+  }
+  return clocks;
+}
+
+std::size_t rounds_of(const StepView& view) {
+  const Step& step = view.step().step;
+  const std::size_t items = view.items().size();
+  const auto at_a_time = static_cast<std::size_t>(step.parallel);
+  std::size_t rounds = 0;
+  for (std::size_t opened = 0, batch = 0; opened < items; ++batch) {
+    const std::size_t size = std::min(items - opened, step.group ? batch_size(step.group->batch, batch, items) : items);
+    rounds += (size + at_a_time - 1) / at_a_time;
+    opened += size;
+  }
+  return rounds;
+}
+
+std::optional<Duration> estimate_for_all_items(const Situation& situation, const StepPlan& step) {
+  if (!step.step.estimate) return std::nullopt;
+  return *step.step.estimate * static_cast<Duration::rep>(rounds_of(StepView(situation, step)));
+}
+
+std::optional<Duration> time_to_repeat(const Situation& situation, const StepPlan& step) {
+  const auto took = time_taken(&situation.state, step);
+  return took ? took : estimate_for_all_items(situation, step);
 }
 
 StepForecast forecast(const Situation& situation, const StepPlan& step, const State* rehearsal) {
@@ -62,17 +108,25 @@ StepForecast forecast(const Situation& situation, const StepPlan& step, const St
     return {&step, Duration{0}, ForecastSource::done};
   if (const auto took = time_taken(&situation.state, step)) return {&step, took, ForecastSource::measured};
   if (const auto took = time_taken(rehearsal, step)) return {&step, took, ForecastSource::rehearsed};
-  return {&step, step.step.estimate, step.step.estimate ? ForecastSource::estimate : ForecastSource::none};
+  return {&step, estimate_for_all_items(situation, step),
+          step.step.estimate ? ForecastSource::estimate : ForecastSource::none};
 }
 
 std::vector<Forecast> forecast(const Situation& situation, const State* rehearsal) {
   std::vector<Forecast> all;
-  std::map<const PhasePlan*, std::size_t> positions;
+  std::vector<std::optional<std::size_t>> held_by;
   for (const PhasePlan& phase : situation.plan.phases()) {
     const Window window = phase.phase.window.value_or(Window{});
     const bool passed = situation.state.phase(phase.id()).passed();
     Forecast result{.start = passed ? situation.now : std::max(situation.now, window.start.value_or(situation.now))};
-    for (const PhasePlan* earlier : phase.before) result.start = std::max(result.start, all[positions.at(earlier)].end);
+    std::optional<std::size_t>& holder = held_by.emplace_back();
+    for (std::size_t index = 0; index < all.size(); ++index) {
+      const PhasePlan& other = situation.plan.phases()[index];
+      const bool holds_it = has(phase.before, &other) || has(phase.waits_for, &other) || share_a_lock(phase, other);
+      if (!holds_it || all[index].end < result.start) continue;
+      result.start = all[index].end;
+      holder = index;
+    }
     for (const StepPlan& step : phase.steps) {
       const StepForecast& one = result.steps.emplace_back(forecast(situation, step, rehearsal));
       result.remaining += one.duration.value_or(Duration{0});
@@ -81,9 +135,9 @@ std::vector<Forecast> forecast(const Situation& situation, const State* rehearsa
     result.end = result.start + result.remaining;
     if (window.end && !passed && (result.end > *window.end || result.unknown == 0))
       result.fits_window = result.end <= *window.end;
-    positions[&phase] = all.size();
     all.push_back(std::move(result));
   }
+  mark_critical_path(all, held_by);
   return all;
 }
 

@@ -28,9 +28,10 @@ struct DowntimeClock {
   Duration elapsed{0};
   bool running = true;
   std::optional<Duration> budget;
+  std::string wave;
 };
 
-std::optional<DowntimeClock> downtime(const Situation& situation);  // nothing before it has started
+std::vector<DowntimeClock> downtimes(const Situation& situation);  // those that have started
 
 enum class ForecastSource { none, done, measured, rehearsed, estimate };
 
@@ -46,12 +47,20 @@ struct Forecast {
   std::size_t unknown = 0;  // steps still to run that have no figure
   Time start;
   Time end;
+  bool critical = false;            // were it to take longer, so would the whole
   std::optional<bool> fits_window;  // nothing when the window has no end, or unknown steps could decide it
 };
 
+// How many times the step's `estimate` comes round: its items, over those that go at a time. 1 until they are known.
+std::size_t rounds_of(const StepView& view);
+std::optional<Duration> estimate_for_all_items(const Situation& situation, const StepPlan& step);
+
+std::optional<Duration> time_to_repeat(const Situation& situation, const StepPlan& step);  // though it is done
+
 // A measured time wins over a rehearsed one, and that over an estimate. `rehearsal` may be null.
 StepForecast forecast(const Situation& situation, const StepPlan& step, const State* rehearsal);
-// For every phase, in the plan's order; each starts when its window is open and the phases before it have ended.
+// For every phase, in the plan's order; each starts when its window is open, and when the phases have ended that it
+// follows, waits for or shares a lock with.
 std::vector<Forecast> forecast(const Situation& situation, const State* rehearsal);
 
 }  // namespace migrate::engine

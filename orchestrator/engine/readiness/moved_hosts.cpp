@@ -29,7 +29,7 @@ bool in_any_step(const State& state, const std::string& host, Test test) {
   const auto index = state.host_index.find(host);
   return index != state.host_index.end() && std::ranges::any_of(state.steps, [&](const auto& step) {
            return std::ranges::any_of(step.second.by_item, [&](const auto& item) {
-             return index->second < item.second.size() && test(item.second[index->second]);
+             return item.second.covers(index->second) && test(item.second[index->second]);
            });
          });
 }

@@ -45,7 +45,7 @@ class ItemMatcher {
       : record_(record),
         step_(step),
         old_(by_key(recorded_items(record.definitions.back()))),
-        new_(by_key(step.items)) {}
+        new_(by_key(step.written_items)) {}
 
   ItemEdits match(const Texts& renamed) {
     for (const auto& [from, to] : renamed) {
@@ -85,7 +85,8 @@ class ItemMatcher {
     continued_.insert(before.key());
     if (values_used(step_, before.mapped()) != values_used(step_, after.mapped())) edits_.edited.push_back(after.key());
     if (before.key() == after.key()) return;
-    if (first_where(before.key(), has_result) != nullptr || first_where(after.key(), has_result) != nullptr) {
+    if (record_.setbacks.contains(before.key()) || first_where(before.key(), has_result) != nullptr ||
+        first_where(after.key(), has_result) != nullptr) {
       edits_.moves.push_back({step_.id(), before.key(), after.key()});
     }
   }
@@ -152,7 +153,9 @@ class ItemMatcher {
 
 ItemEdits find_item_edits(const State& state, const StepPlan& step, const Texts& renamed) {
   const StepRecord& record = state.step(step.id());
-  if (record.definitions.empty() || record.by_item.empty()) return {};
+  if (record.definitions.empty() || (record.by_item.empty() && record.setbacks.empty())) return {};
+  // These are known by their keys alone.
+  if (step.list_source() || step.host_items != nullptr) return {};
   const auto is_unedited = [&](const char* key) {
     return value_in(record.definitions.back(), key) == value_in(step.definition.fields, key);
   };

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "orchestrator/engine/plan/definition.hpp"
+#include "runbooks/model/wave_names.hpp"
 
 namespace migrate::engine {
 namespace {
@@ -129,6 +130,10 @@ bool takes_over_work(const Situation& situation, const std::string& old_id, cons
   const StepRecord& old = state.step(old_id);
   const Texts& done = old.definitions.back();
   const Texts& now = step.definition.fields;
+  if (wave_of(old_id) != step.phase.phase.wave && situation.plan.find_phase(old.phase) != nullptr &&
+      !wave_of(old_id).empty() && !step.phase.phase.wave.empty()) {
+    return false;  // its twin in another wave
+  }
   const StepDefinition* before = recorded_step(state, step.id());
   if (before != nullptr && is_same_work(before->fields, now)) return false;
   const bool is_removed = situation.plan.find_step(old_id) == nullptr;

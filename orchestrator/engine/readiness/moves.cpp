@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "orchestrator/engine/plan/definition.hpp"
+#include "runbooks/model/wave_names.hpp"
 
 namespace migrate::engine {
 namespace {
@@ -20,10 +21,31 @@ struct Renames {
   Texts hosts;
 };
 
+// A wave's name stands for all that is in that wave, and an id without a wave for that id in every wave.
+Texts across_waves(const Situation& situation, const Texts& given) {
+  Names on_record;
+  for (const auto& [id, phase] : situation.state.phases) on_record.push_back(id);
+  for (const auto& [id, step] : situation.state.steps) {
+    if (!step.definitions.empty()) on_record.push_back(id);
+  }
+  Texts all;
+  for (const auto& [from, to] : given) {
+    const std::size_t before = all.size();
+    for (const auto& id : on_record) {
+      const std::string wave = wave_of(id);
+      if (wave.empty() || (wave != from && without_wave(id) != from)) continue;
+      const std::string target = wave == from ? in_wave(without_wave(id), to) : in_wave(to, wave);
+      if (situation.plan.find_step(target) != nullptr || situation.plan.find_phase(target) != nullptr) all[id] = target;
+    }
+    if (all.size() == before) all[from] = to;
+  }
+  return all;
+}
+
 class RenameSorter {
  public:
   RenameSorter(const Situation& situation, const Texts& all)
-      : plan_(situation.plan), state_(situation.state), all_(all) {}
+      : plan_(situation.plan), state_(situation.state), all_(across_waves(situation, all)) {}
 
   Renames sort() {
     for (const auto& [from, to] : all_) {
@@ -72,7 +94,7 @@ class RenameSorter {
     const auto has_both = [&](const auto& entry) {
       const StepPlan* step = plan_.find_step(all_.contains(entry.first) ? all_.at(entry.first) : entry.first);
       return entry.second.by_item.contains(from) && step != nullptr &&
-             std::ranges::find(step->items, to, &Item::key) != step->items.end();
+             std::ranges::find(step->written_items, to, &Item::key) != step->written_items.end();
     };
     require(!state_.host_index.contains(from), "the inventory has no host with the new name");
     require(std::ranges::any_of(state_.steps, has_both),
@@ -82,7 +104,7 @@ class RenameSorter {
 
   const Plan& plan_;
   const State& state_;
-  const Texts& all_;
+  Texts all_;
   std::string current_;
   std::set<std::string> targets_;
   Renames sorted_;
@@ -180,6 +202,23 @@ class MoveFinder {
     append(moves_.changes, hosts.changes);
     for (const auto& [from, to] : hosts.renamed) note_in_phases_of(to, {"name of host " + from, from, to});
     try_out({.hosts = hosts.renamed, .set_aside = hosts.set_aside, .doubted = hosts.doubted});
+    move_host_items();
+  }
+
+  // An item that is a host's name goes where the machine goes.
+  void move_host_items() {
+    Texts names = moves_.hosts.renamed;
+    for (const auto& [host, former] : moves_.hosts.set_aside)
+      names[host] = former.empty() ? host + " (removed)" : former;
+    std::vector<ItemMove> moves;
+    for (const auto& [id, record] : situation().state.steps) {
+      if (record.definitions.empty() || !record.definitions.back().contains(kHostItems)) continue;
+      for (const auto& [from, to] : names) {
+        if (record.by_item.contains(from) || record.setbacks.contains(from)) moves.push_back({id, from, to});
+      }
+    }
+    append(moves_.names.items, moves);
+    try_out({.items = moves});
   }
 
   void note_in_phases_of(const std::string& host, const Change& change) {

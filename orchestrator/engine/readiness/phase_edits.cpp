@@ -129,7 +129,8 @@ class PhaseReviewer {
       const FieldRole role = role_of(change.what);
       note(where, change, succeeded || (role == FieldRole::safeguard && !change.before.empty()));
       // Adding or removing a host does not affect what the others measured, unless they ran together.
-      is_stale = is_stale || (role != FieldRole::items && (role != FieldRole::hosts || step.together()));
+      is_stale = is_stale ||
+                 (role != FieldRole::items && role != FieldRole::pace && (role != FieldRole::hosts || step.together()));
       if (change.what == "expect" && !step.reads()) edits_.rejudged.push_back(step.id());
     }
     StepPart part{step.id(), readdressed_among(step.selection->hosts, succeeded)};

@@ -27,9 +27,9 @@ void judge_expectations_again(const Plan& plan, Recorder& recorder, const StepPl
     const auto& name = std::get<MetricName>(comparison.value);
     std::map<std::string, Samples> by_item;
     for (Sample& sample : samples_of(situation, name)) by_item[sample.item].push_back(std::move(sample));
-    for (const Item& item : step.items) {
+    for (const Item& item : view.items()) {
       const Samples& samples = by_item[by_item.contains(item.key) ? item.key : ""];
-      for (const auto& host : view.hosts()) {
+      for (const auto& host : view.hosts_of(item)) {
         const HostProgress& progress = view.progress(host, item.key);
         if (progress.state() != HostState::ok || progress.resolved()) continue;
         const auto judgements = judge_samples(situation, expectation, nearest(samples, host, item.key), host, item);

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <set>
 
+#include "base/json.hpp"
 #include "base/text.hpp"
 #include "steps/framework/catalog.hpp"
 #include "steps/framework/format.hpp"
@@ -40,9 +41,29 @@ steps::Reading captured(const Pattern& pattern, const steps::CommandResult& resu
                             : fmt::format("{} matches {} different values", pattern.expression(), values.size())};
 }
 
-void add_parsed(steps::Done& done, const std::string& format_name, const steps::CommandResult& result) {
+// `parse: json` names the parts of an array. One that a `for_each` takes is kept whole too.
+std::vector<steps::Measurement> json_lists(const Names& wanted, std::string_view output) {
+  const Result<Value> document = parse_json(output);
+  std::vector<steps::Measurement> lists;
+  for (const auto& name : document ? wanted : Names{}) {
+    const Value* part = &*document;
+    for (const std::string_view key : split(name, '.')) part = &(*part)[key];
+    if (name == "value" && document->is_list()) part = &*document;
+    if (part->is_list()) lists.push_back({name, "", to_json(*part)});
+  }
+  return lists;
+}
+
+void add_parsed(steps::Done& done, const StepPlan& step, const steps::CommandResult& result) {
+  const std::string& format_name = std::get<RunAction>(step.step.action).parse;
   const steps::Format& format = *steps::find_format(format_name);
   auto parsed = result.cut ? Error{kCut} : format.read(result.out, {});
+  if (format_name == "json" && !result.cut && !step.lists_used.empty()) {
+    const std::vector<steps::Measurement> lists = json_lists(step.lists_used, result.out);
+    const auto is_empty = [](const steps::Measurement& list) { return text_of(list.value) == "[]"; };
+    if (parsed) append(*parsed, lists);
+    if (!parsed && !lists.empty() && std::ranges::all_of(lists, is_empty)) parsed = lists;
+  }
   if (!parsed) {
     done.findings.push_back({.message = fmt::format("exited {}, but its output cannot be read as {}: {}",
                                                     result.exit_code, format_name, parsed.error().message)});
@@ -97,7 +118,7 @@ steps::Done read_script_result(const AttemptSpec& spec, const steps::CommandResu
   if (exited) done.measurements.push_back({"exit_code", "", static_cast<double>(result.exit_code)});
   for (const auto& [name, pattern] : action.capture) done.measurements.push_back({name, "", captured(pattern, result)});
   const std::size_t failures = done.findings.size();
-  if (!action.parse.empty()) add_parsed(done, action.parse, result);
+  if (!action.parse.empty()) add_parsed(done, *spec.step, result);
   if (failures > 0) done.findings.resize(failures);
   return done;
 }

@@ -7,6 +7,9 @@
 #include "base/text.hpp"
 #include "orchestrator/engine/gate/gate.hpp"
 #include "orchestrator/engine/readiness/explain.hpp"
+#include "orchestrator/engine/readiness/listing.hpp"
+#include "orchestrator/engine/readiness/side_by_side.hpp"
+#include "runbooks/model/wave_names.hpp"
 
 namespace migrate::engine {
 namespace {
@@ -24,14 +27,13 @@ Obstacle held_by(const std::string& person, const Rejection& rejection, const Ph
 std::optional<Obstacle> awaited_decision(const Situation& situation, const StepPlan& step) {
   const PhasePlan& phase = step.phase;
   if (auto rejected = rejection_that_stops(situation.state, step)) return rejected;
-  if (step.step.irreversible) {
-    if (!is_approved(situation, step)) {
-      return Obstacle{
-          Exit::waiting,
-          fmt::format("step {} cannot be undone, and waits for the approval of {}", step.id(), phase.phase.owner),
-          {advice::approve(phase.id(), step.id())},
-          Cause::awaits_approval};
-    }
+  if (const StepPlan* irreversible = unapproved_peer(situation, step)) {
+    if (auto rejected = rejection_that_stops(situation.state, *irreversible)) return rejected;
+    return Obstacle{Exit::waiting,
+                    fmt::format("step {} cannot be undone, and waits for the approval of {}", irreversible->id(),
+                                phase.phase.owner),
+                    {advice::approve(phase.id(), irreversible->id())},
+                    Cause::awaits_approval};
   }
   if (const ManualAction* manual = step.manual()) {
     return Obstacle{Exit::waiting,
@@ -53,6 +55,7 @@ StartCheck::StartCheck(const Situation& situation, const StepPlan& step, Referen
 
 Clearance StartCheck::clear(const std::string& host, const Item& item, Time now) {
   if (left_out_) return Skip{"not part of a rehearsal"};
+  if (item.is_placeholder()) return clear_placeholder();
   if (step_.step.when) {
     const auto wanted = references_.evaluate(*step_.step.when, host, item);
     if (!wanted && wanted.error().too_young) {
@@ -67,12 +70,42 @@ Clearance StartCheck::clear(const std::string& host, const Item& item, Time now)
   if (!step_.reads() && !rehearsal_ && step_.manual() == nullptr) {
     if (auto closed = outside_window(step_.phase, now)) return *closed;
   }
+  if (auto twice = item_changed_in_other_wave(situation_, step_, host, item.key)) return *twice;
   // Rule 11: someone may have spoken since the last host started.
   if (std::exchange(asked_at_, situation_.state.last_decision) != situation_.state.last_decision) {
     awaited_decision_ = awaited_decision(situation_, step_);
   }
   if (awaited_decision_) return *awaited_decision_;
   return Go{};
+}
+
+Clearance StartCheck::clear_placeholder() {
+  if (step_.step.when) {
+    const auto* operand = std::get_if<Template>(&step_.step.when->value);
+    const bool needs_an_item = operand != nullptr && !references_in(*operand).empty();
+    const auto wanted = references_.evaluate(*step_.step.when, "", {});
+    if (!needs_an_item && wanted && !*wanted) return Skip{"`when` is false"};
+  }
+  const auto& source = step_.list_source();
+  if (source && !found_list(situation_.plan, situation_.state, step_)) {
+    const auto list = list_to_record(situation_, step_);
+    return list ? Clearance(Go{}) : missing_input(step_, list.error());
+  }
+  if (step_.step.item_source.allow_empty) return Skip{"its list is empty"};
+  const char* why = !step_.sieves.empty()         ? "no item has come through the group before it"
+                    : step_.host_items != nullptr ? "all its hosts are excluded"
+                                                  : "its list is empty";
+  return missing_input(
+      step_, {fmt::format("{}. If that is fine, give {} `allow_empty: true`", why, without_wave(step_.group_id())),
+              source && step_.sieves.empty() ? source->step : ""});
+}
+
+const StepPlan* unapproved_peer(const Situation& situation, const StepPlan& step) {
+  const auto found = std::ranges::find_if(step.peers, [&](const StepPlan* peer) {
+    if (!peer->step.irreversible || is_approved(situation, *peer)) return false;
+    return peer == &step || !situation.state.migration.rehearsal;
+  });
+  return found == step.peers.end() ? nullptr : *found;
 }
 
 bool may_change(const Situation& situation, const StepPlan& step) {
@@ -105,7 +138,8 @@ bool left_out_of_rehearsal(const Situation& situation, const StepPlan& step) {
   };
   return situation.state.migration.rehearsal &&
          (step.manual() != nullptr || step.step.irreversible || (!step.reads() && !step.step.rehearse) ||
-          std::ranges::any_of(step.sources, was_left_out));
+          std::ranges::any_of(step.sources, was_left_out) ||
+          (step.list_source() && was_left_out(step.list_source()->step)));
 }
 
 std::map<std::string, const Rejection*> standing_rejections(const State& state, const PhasePlan& phase) {

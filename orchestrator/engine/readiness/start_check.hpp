@@ -19,9 +19,12 @@ using Clearance = std::variant<Go, Skip, Obstacle>;
 class StartCheck {
  public:
   StartCheck(const Situation& situation, const StepPlan& step, References& references);
+  // For a placeholder, `Go` means that a run would record the list.
   Clearance clear(const std::string& host, const Item& item, Time now);
 
  private:
+  Clearance clear_placeholder();
+
   Situation situation_;
   const StepPlan& step_;
   References& references_;
@@ -30,6 +33,10 @@ class StartCheck {
   std::optional<Obstacle> awaited_decision_;
   std::optional<Seq> asked_at_;  // the last decision when that was found
 };
+
+// The first irreversible step of the step's group that lacks its approval; null when there is none. A group asks
+// before any item begins, since its items do not wait for each other.
+const StepPlan* unapproved_peer(const Situation& situation, const StepPlan& step);
 
 // Whether the window is open, and no person's decision is awaited, for a change of this step.
 bool may_change(const Situation& situation, const StepPlan& step);

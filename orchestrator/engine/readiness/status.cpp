@@ -7,14 +7,17 @@
 
 #include "inventory/node_set.hpp"
 #include "orchestrator/engine/readiness/blockers.hpp"
+#include "orchestrator/engine/readiness/item_standing.hpp"
 
 namespace migrate::engine {
 namespace {
 
 bool is_being_run(const State& state, const PhasePlan& phase) {
-  if (state.run.started == 0) return false;
-  if (state.run.mode == RunMode::rollback) return state.phase(phase.id()).rolling_back();
-  return state.run.mode == RunMode::run && state.run.phase == phase.id();
+  const CurrentRun& own = state.run_of(phase.id());
+  if (own.started != 0 && own.mode == RunMode::run) return true;
+  const auto is_rollback = [&](const PhasePlan* one) { return state.run_of(one->id()).mode == RunMode::rollback; };
+  return (is_rollback(&phase) || std::ranges::any_of(phase.before, is_rollback)) &&
+         (state.phase(phase.id()).rolling_back() || is_rollback(&phase));
 }
 
 PhaseStatus ready_to_run(PhaseState state, const PhasePlan& phase) {
@@ -47,7 +50,7 @@ std::vector<Obstacle> undos_left_of(const State& state, const StepPlan& step, co
   const StepRecord& record = state.step(step.id());
   std::map<std::string, Names> hosts_by_failure;  // "" where the undo has not run
   for (const auto& [item, by_host] : record.by_item) {
-    for (std::size_t index = 0; index < by_host.size(); ++index) {
+    for (const std::size_t index : by_host.indexes()) {
       const HostProgress& progress = by_host[index];
       if (!progress.is_left_over() || state.excluded.contains(state.hosts[index])) continue;
       Names& hosts = hosts_by_failure[is_bad(progress.undo_state()) ? reason_of(record, progress) : ""];
@@ -87,7 +90,7 @@ PhaseStatus status_of(const Situation& situation, const PhasePlan& phase, const 
   const PhaseStage stage = situation.state.phase(phase.id()).stage();
   if (stage == PhaseStage::passed) {
     const bool edited = std::ranges::find(review.phases, &phase, &PhaseEdits::phase) != review.phases.end();
-    return {PhaseState::passed, edited ? amendment_needed(review) : std::vector<Obstacle>{}};
+    return {PhaseState::passed, edited ? amendment_needed(review) : unfinished_item_rollbacks(situation, phase)};
   }
   if (run_alive && is_being_run(situation.state, phase)) {
     return {PhaseState::running, {{Exit::ok, "", {advice::watch_status()}}}};

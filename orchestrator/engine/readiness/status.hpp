@@ -18,7 +18,7 @@ struct PhaseStatus {
 // The undos that a rollback of the phase has failed at or not reached, in the order in which it would run them.
 std::vector<Obstacle> undos_left(const Situation& situation, const PhasePlan& phase);
 
-// `run_alive` is whether some process holds the run lock.
+// `run_alive` is whether some process holds the phase's lock, or that of the whole migration.
 PhaseStatus status_of(const Situation& situation, const PhasePlan& phase, const Review& review, bool run_alive);
 
 }  // namespace migrate::engine

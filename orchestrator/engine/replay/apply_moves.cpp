@@ -5,11 +5,10 @@
 #include <utility>
 
 #include "base/assert.hpp"
+#include "runbooks/model/wave_names.hpp"
 
 namespace migrate::engine {
 namespace {
-
-using Row = std::vector<HostProgress>;
 
 void rename(std::string& name, const Texts& moves) {
   if (const auto found = moves.find(name); found != moves.end()) name = found->second;
@@ -38,13 +37,13 @@ Map entries_named(const Map& map, const Texts& moves) {
 }
 
 // A host keeps its claims under the names that it was sent. Whatever takes over a name must count on from its numbers.
-void keep_claim_numbers(std::map<std::string, Row>& by_item, const std::map<std::string, Row>& before) {
+void keep_claim_numbers(std::map<std::string, HostRow>& by_item, const std::map<std::string, HostRow>& before) {
   for (const auto& [item, old_row] : before) {
-    Row& row = by_item[item];
-    row.resize(std::max(row.size(), old_row.size()));
-    for (std::size_t index = 0; index < old_row.size(); ++index) {
+    HostRow& row = by_item[item];
+    for (const std::size_t index : old_row.indexes()) {
       const HostProgress& old = old_row[index];
-      row[index].claim_number = std::max(row[index].claim_number, old.claim_number + (old.is_open() ? 1 : 0));
+      int& number = row.to_alter(index).claim_number;
+      number = std::max(number, old.claim_number + (old.is_open() ? 1 : 0));
     }
   }
 }
@@ -108,11 +107,17 @@ class Mover {
 
   void move_items(const std::vector<ItemMove>& all) {
     std::map<std::string, Texts> by_step;
-    for (const ItemMove& move : all) by_step[move.step][move.from] = move.to;
+    std::map<std::string, Texts> by_wave;
+    for (const ItemMove& move : all) {
+      by_step[move.step][move.from] = move.to;
+      by_wave[wave_of(move.step)][move.from] = move.to;
+    }
+    for (auto& [id, phase] : state_.phases) move_keys(phase.sign_off.items_rolled_back, by_wave[wave_of(id)]);
     for (const auto& [id, moves] : by_step) {
       StepRecord& step = state_.steps[id];
       const auto before = entries_named(step.by_item, moves);
       move_keys(step.by_item, moves);
+      move_keys(step.setbacks, moves);
       keep_claim_numbers(step.by_item, before);
       for (PastAttempt& past : step.not_undone) rename(past.item, moves);
       for (auto& [seq, attempt] : state_.attempts) {
@@ -211,7 +216,10 @@ class Mover {
       state_.excluded[former] = excluded.at(host);
       state_.excluded_during[former] = during.at(host);
     }
-    if (state_.excluded != excluded) state_.last_exclusion = event_.seq;
+    if (state_.excluded == excluded) return;
+    state_.last_exclusion = event_.seq;
+    for (const auto& [from, to] : moved.hosts)
+      state_.last_exclusion_of[from] = state_.last_exclusion_of[to] = event_.seq;
   }
 
   void move_waivers(const NamesMoved& moved) {

@@ -31,7 +31,6 @@ class PhaseApplier {
   }
 
   void operator()(const RunStarted& started) {
-    state_.run = {event_.seq, started.mode, event_.phase, started.by.person, "", started.by.key};
     if (started.mode != RunMode::run) return;
     state_.last_phase = event_.phase;
     phase().start_run();
@@ -40,9 +39,10 @@ class PhaseApplier {
   void operator()(const RunEnded& ended) {
     if (ended.mode == RunMode::run) phase().end_run(static_cast<Exit>(ended.exit));
     if (ended.mode == RunMode::abort) {
-      for (auto& [id, record] : state_.phases) record.abort();
+      for (auto& [id, record] : state_.phases) {
+        if (event_.phase.empty() || id == event_.phase) record.abort();
+      }
     }
-    state_.run = {};
   }
 
   void operator()(const GatePassed& passed) {
@@ -60,8 +60,11 @@ class PhaseApplier {
   }
 
   void operator()(const Rejected& rejected) {
+    const auto may_come_to_it = [](const auto& run) {
+      return run.second.mode == RunMode::run && !run.second.concurrent;
+    };
     const bool during_a_run =
-        phase().stage() == PhaseStage::run_unfinished || (state_.run.started != 0 && state_.run.mode == RunMode::run);
+        phase().stage() == PhaseStage::run_unfinished || std::ranges::any_of(state_.runs, may_come_to_it);
     Rejection& rejection = sign_off().rejections[rejected.by.person];
     rejection = {dated(rejected), during_a_run || rejection.stops_changes};
     std::erase_if(sign_off().approvals, [&](const auto& given) { return given.act.by.person == rejected.by.person; });
@@ -73,6 +76,7 @@ class PhaseApplier {
     for (const auto& host : excluded.hosts) {
       state_.excluded.emplace(host, event_.seq);
       state_.excluded_during[host].push_back(event_.phase);
+      state_.last_exclusion_of[host] = event_.seq;
     }
     state_.last_exclusion = event_.seq;
   }
@@ -81,19 +85,23 @@ class PhaseApplier {
     for (const auto& host : included.hosts) {
       state_.excluded.erase(host);
       state_.excluded_during.erase(host);
+      state_.last_exclusion_of[host] = event_.seq;
     }
     state_.last_exclusion = event_.seq;
   }
 
-  void operator()(const AbortRequested& abort) {
-    if (state_.run.started != 0) state_.run.aborted_by = abort.by.person.empty() ? abort.by.login : abort.by.person;
-  }
+  void operator()(const Restarted& restarted) { sign_off().items_rolled_back.erase(restarted.item); }
 
   void operator()(const RollbackStarted& rollback) {
+    if (!rollback.item.empty()) {
+      sign_off().items_rolled_back.emplace(rollback.item, event_.seq);
+      return;
+    }
     for (const auto& id : rollback.phases) state_.phases[id].start_rollback();
   }
 
   void operator()(const RollbackEnded& rollback) {
+    if (!rollback.item.empty()) return;
     for (const auto& id : rollback.phases) {
       PhaseRecord& record = state_.phases[id];
       record.end_rollback();
@@ -103,12 +111,12 @@ class PhaseApplier {
   }
 
   void operator()(const AttemptStarted& start) {
-    if (!start.undo) note_runner({.person = state_.run.person, .login = event_.actor, .key = state_.run.key});
+    if (!start.undo) note_runner({.person = run().person, .login = event_.actor, .key = run().key});
   }
 
   void operator()(const AttemptResumed& /*unused*/) {
-    if (state_.run.mode != RunMode::run) return;
-    note_runner({.person = state_.run.person, .login = event_.actor, .key = state_.run.key});
+    if (run().started == 0 || run().mode != RunMode::run) return;
+    note_runner({.person = run().person, .login = event_.actor, .key = run().key});
   }
 
   void operator()(const Attested& attested) {
@@ -120,6 +128,7 @@ class PhaseApplier {
 
  private:
   PhaseRecord& phase() { return state_.phases[event_.phase]; }
+  const CurrentRun& run() const { return state_.run_of(event_.phase); }
   PhaseSignOff& sign_off() { return phase().sign_off; }
 
   template <typename Act>

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/assert.hpp"
+#include "base/json.hpp"
 
 namespace migrate::engine {
 namespace {
@@ -56,6 +57,27 @@ void drop_undone_attempts(StepRecord& step, const std::string& host, const std::
   std::erase_if(step.not_undone, [](const PastAttempt& past) { return past.hosts.empty(); });
 }
 
+void outdate_lists(StepRecord& step) {
+  for (auto& [metric, list] : step.lists) list.outdated = true;
+}
+
+std::vector<Item> items_in(const ItemsListed& listed, const FoundList& before, Seq now) {
+  std::map<std::string_view, const Item*> earlier;
+  if (before.items) {
+    for (const Item& item : *before.items) earlier.emplace(item.key, &item);
+  }
+  std::vector<Item> items;
+  items.reserve(listed.items.size());
+  for (const auto& [key, json] : listed.items) {
+    Result<Value> value = parse_json(json);
+    MIGRATE_ASSERT(value && !value->is_null() && !key.empty());
+    const auto same = earlier.find(key);
+    const Seq since = same != earlier.end() && same->second->value == *value ? same->second->since : now;
+    items.push_back({key, std::move(*value), since});
+  }
+  return items;
+}
+
 // Finds the hosts that an event concerns, calls their transitions, and keeps the marks that decide staleness.
 class StepApplier {
  public:
@@ -80,7 +102,7 @@ class StepApplier {
       if (remeasured.hosts.empty()) {
         discard_results(id, Discard::all);
       } else {
-        for_every_item(altered_step(id), remeasured.hosts, discard_result);
+        for_each_result(altered_step(id), remeasured.hosts, "", discard_result);
       }
     }
   }
@@ -91,7 +113,7 @@ class StepApplier {
     StepRecord& step = altered_step(event_.step);
     step.phase = event_.phase;
     if (step.began == Time{} && !start.undo) step.began = event_.time;
-    if (std::exchange(step.timed_run, state_.run.started) != state_.run.started) step.timed_from = event_.time;
+    if (std::exchange(step.timed_run, run()) != run()) step.timed_from = event_.time;
     if (start.repeat) step.last_repeat = event_.seq;
     for (const auto& host : start.hosts) {
       HostProgress& progress = progress_of(step, host, start.item);
@@ -180,7 +202,7 @@ class StepApplier {
 
   void operator()(const Resolved& resolved) {
     StepRecord& step = altered_step(event_.step);
-    for_every_item(step, resolved.hosts, [&](HostProgress& progress) {
+    for_each_result(step, resolved.hosts, resolved.item, [&](HostProgress& progress) {
       if (const auto id = progress.open_attempt()) give_up(take_attempt(*id));
       if (!progress.resolve(resolved.outcome, resolved.effect)) return;
       progress.started = progress.ended = event_.seq;
@@ -189,23 +211,57 @@ class StepApplier {
                  progress.resolved() ? "resolved by " + resolved.by.person + ": " + resolved.by.reason : "");
     });
     // What a person has undone is no later undo's concern.
-    for (const auto& host : resolved.hosts) {
-      for (const auto& [item, by_host] : step.by_item) {
-        if (!state_.progress(step, host, item).changed()) drop_undone_attempts(step, host, item);
-      }
+    for (PastAttempt& past : step.not_undone) {
+      std::erase_if(past.hosts, [&](const std::string& host) {
+        return has(resolved.hosts, host) && !state_.progress(step, host, past.item).changed();
+      });
     }
+    std::erase_if(step.not_undone, [](const PastAttempt& past) { return past.hosts.empty(); });
     if (resolved.effect != Effect::read) mark_change(step);
   }
 
   void operator()(const Redone& redone) {
     StepRecord& step = altered_step(event_.step);
-    for_every_item(step, redone.hosts, discard_result);
+    for_each_result(step, redone.hosts, redone.item, discard_result);
+    outdate_lists(step);
     if (redone.effect != Effect::read) step.last_redo = event_.seq;
+  }
+
+  void operator()(const ItemsListed& listed) {
+    FoundList& list = state_.steps[event_.step].lists[listed.metric];
+    list = {event_.seq, false, std::make_shared<const std::vector<Item>>(items_in(listed, list, event_.seq))};
+  }
+
+  void operator()(const ItemFailed& failed) {
+    for (const auto& id : failed.steps) {
+      StepRecord& step = altered_step(id);
+      step.setbacks[failed.item] = {event_.seq, failed.reason, failed.lasting};
+      void_item(step, failed.item);
+    }
+  }
+
+  void operator()(const ItemLeft& left) { leave(left.steps, left.item, ""); }
+
+  void operator()(const LeftBehind& left) { leave(left.steps, left.item, left.by.person); }
+
+  void operator()(const ItemRetried& retried) {
+    for (const auto& id : retried.steps) start_afresh(id, retried.item);
+  }
+
+  void operator()(const Restarted& restarted) {
+    for (const auto& id : restarted.steps) {
+      if (start_afresh(id, restarted.item)) state_.steps[id].last_redo = event_.seq;
+    }
   }
 
   void operator()(const RollbackEnded& rollback) {
     for (const auto& id : rollback.steps) {
       StepRecord& step = altered_step(id);
+      if (!rollback.item.empty()) {
+        void_item(step, rollback.item);
+        continue;
+      }
+      step.setbacks.clear();
       step.began = {};
       step.run_by = {};
       for (auto& [item, by_host] : step.by_item) {
@@ -229,6 +285,32 @@ class StepApplier {
     return step;
   }
 
+  Seq run() const { return state_.run_of(event_.phase).started; }
+
+  void leave(const Names& steps, const std::string& item, const std::string& person) {
+    for (const auto& id : steps) {
+      Setback& setback = altered_step(id).setbacks[item];
+      setback.left = event_.seq;
+      setback.left_by = person;
+    }
+  }
+
+  // Whether a change of the step is still in place, and so will be repeated.
+  bool start_afresh(const std::string& id, const std::string& item) {
+    StepRecord& step = altered_step(id);
+    step.setbacks.erase(item);
+    const auto row = step.by_item.find(item);
+    if (row == step.by_item.end()) return false;
+    std::ranges::for_each(row->second, discard_result);
+    return std::ranges::any_of(row->second, &HostStateMachine::changed);
+  }
+
+  void void_item(StepRecord& step, const std::string& item) {
+    const auto row = step.by_item.find(item);
+    if (row == step.by_item.end()) return;
+    for (HostProgress& progress : row->second) void_result(step, progress);
+  }
+
   void mark_change(StepRecord& step) const {
     if (step.first_change == 0) step.first_change = event_.seq;
     step.last_change = event_.seq;
@@ -238,10 +320,16 @@ class StepApplier {
     return state_.progress_to_alter(step, host, item);
   }
 
+  // Of every item, unless `only` names one.
   template <typename Visit>
-  void for_every_item(StepRecord& step, const Names& hosts, Visit visit) {
-    for (auto& [item, by_host] : step.by_item) {
-      for (const auto& host : hosts) visit(progress_of(step, host, item));
+  void for_each_result(StepRecord& step, const Names& hosts, const std::string& only, Visit visit) {
+    std::set<std::size_t> wanted;
+    for (const auto& host : hosts) wanted.insert(state_.index_of(host));
+    for (auto& [item, row] : step.by_item) {
+      if (!only.empty() && item != only) continue;
+      for (auto index = wanted.lower_bound(row.first); index != wanted.end() && row.covers(*index); ++index) {
+        visit(row.to_alter(*index));
+      }
     }
   }
 
@@ -313,7 +401,7 @@ class StepApplier {
     const AttemptStarted& start = attempt.start;
     MIGRATE_ASSERT(!ended.outcomes.empty());
     step.ended = event_.time;
-    if (step.timed_run == state_.run.started && ended.outcomes.front().state == HostState::ok) {
+    if (step.timed_run == run() && ended.outcomes.front().state == HostState::ok) {
       step.longest_run = std::max(step.longest_run, event_.time - step.timed_from);
     }
     const int outcome =
@@ -324,6 +412,7 @@ class StepApplier {
         const bool changed_before = has(attempt.changed_before, host);
         progress.end({group.state, start.effect, changed_before, ended.will_retry});
         progress.ended = event_.seq;
+        if (group.state == HostState::ok) progress.succeeded = event_.seq;
         progress.measured = ended.measured;
         set_reason(step, progress, group.reason);
         // A host that was not reached keeps the earlier attempt's outcome, because the undo needs that.
@@ -380,6 +469,7 @@ class StepApplier {
 
   StepRecord& discard_results(const std::string& id, Discard which) {
     StepRecord& step = altered_step(id);
+    if (which != Discard::all) outdate_lists(step);
     for (auto& [item, by_host] : step.by_item) {
       for (HostProgress& progress : by_host) discard(progress, which);
     }
@@ -388,7 +478,7 @@ class StepApplier {
 
   void discard_part(const StepPart& part) {
     StepRecord& step = altered_step(part.step);
-    for_every_item(step, part.hosts, [&](HostProgress& progress) { discard(progress, Discard::all_but_changes); });
+    for_each_result(step, part.hosts, "", [&](HostProgress& progress) { discard(progress, Discard::all_but_changes); });
     for (const auto& item : part.items) {
       for (HostProgress& progress : step.by_item[item]) discard(progress, Discard::all_but_changes);
     }

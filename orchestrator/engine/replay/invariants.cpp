@@ -29,8 +29,8 @@ void check_step(const State& state, const std::string& id, const StepRecord& ste
   MIGRATE_ASSERT(step.first_change <= step.last_change);
   MIGRATE_ASSERT(std::max({step.last_result, step.last_change, step.last_repeat, step.last_redo}) <= state.seq);
   for (const auto& [item, by_host] : step.by_item) {
-    MIGRATE_ASSERT(by_host.size() <= state.hosts.size());
-    for (std::size_t index = 0; index < by_host.size(); ++index) {
+    MIGRATE_ASSERT(by_host.first + by_host.cells.size() <= state.hosts.size());
+    for (const std::size_t index : by_host.indexes()) {
       check_host(state, id, item, state.hosts[index], by_host[index]);
     }
   }
@@ -67,7 +67,7 @@ void check_phase(const PhaseRecord& phase) {
 
 void check_invariants(const State& state) {
   MIGRATE_ASSERT(state.hosts.size() == state.host_index.size() && state.hosts.size() == state.boots.size());
-  MIGRATE_ASSERT(state.run.started <= state.seq);
+  for (const auto& [phase, run] : state.runs) MIGRATE_ASSERT(run.started <= state.last_run);
   MIGRATE_ASSERT(state.owner_since.size() == state.roster.people.size());
   MIGRATE_ASSERT(state.excluded.size() == state.excluded_during.size());
   for (const auto& [host, since] : state.excluded) MIGRATE_ASSERT(since <= state.last_exclusion);

@@ -3,6 +3,7 @@
 #include <bit>
 #include <stdexcept>
 
+#include "base/json.hpp"
 #include "base/sha256.hpp"
 #include "orchestrator/engine/log/stored_fields.hpp"
 #include "replay_digest.hpp"
@@ -26,7 +27,22 @@ void each_field(stage::Undone& it, auto& visit) { visit_all(it, visit, Field{"wa
 void each_field(HostHistory& it, auto& visit) {
   visit_all(it, visit, Field{"claim_number", it.claim_number}, Field{"tries", it.tries}, Field{"outcome", it.outcome},
             Field{"reason", it.reason}, Field{"definition", it.definition}, Field{"started", it.started},
-            Field{"ended", it.ended}, Field{"measured", it.measured});
+            Field{"ended", it.ended}, Field{"succeeded", it.succeeded}, Field{"measured", it.measured});
+}
+void each_field(HostRow& it, auto& visit) { visit_all(it, visit, Field{"first", it.first}, Field{"cells", it.cells}); }
+void each_field(Item& it, auto& visit) {
+  visit_all(it, visit, Field{"key", it.key}, Field{"value", it.value}, Field{"since", it.since});
+}
+void each_field(FoundList& it, auto& visit) {
+  visit_all(it, visit, Field{"listed", it.listed}, Field{"outdated", it.outdated}, Field{"items", it.items});
+}
+void each_field(Setback& it, auto& visit) {
+  visit_all(it, visit, Field{"failed", it.failed}, Field{"reason", it.reason}, Field{"lasting", it.lasting},
+            Field{"left", it.left}, Field{"left_by", it.left_by});
+}
+void each_field(AbortRequest& it, auto& visit) { visit_all(it, visit, Field{"seq", it.seq}, Field{"by", it.by}); }
+void each_field(Round& it, auto& visit) {
+  visit_all(it, visit, Field{"label", it.label}, Field{"began", it.began}, Field{"previous_head", it.previous_head});
 }
 void each_field(Outcome& it, auto& visit) {
   visit_all(it, visit, Field{"inputs", it.inputs}, Field{"measurements", it.measurements},
@@ -40,8 +56,9 @@ void each_field(Runners& it, auto& visit) {
 }
 void each_field(StepRecord& it, auto& visit) {
   visit_all(it, visit, Field{"phase", it.phase}, Field{"definitions", it.definitions}, Field{"run_by", it.run_by},
-            Field{"by_item", it.by_item}, Field{"outcomes", it.outcomes}, Field{"reasons", it.reasons},
-            Field{"not_undone", it.not_undone}, Field{"last_result", it.last_result}, Field{"last_time", it.last_time},
+            Field{"by_item", it.by_item}, Field{"setbacks", it.setbacks}, Field{"lists", it.lists},
+            Field{"outcomes", it.outcomes}, Field{"reasons", it.reasons}, Field{"not_undone", it.not_undone},
+            Field{"last_result", it.last_result}, Field{"last_time", it.last_time},
             Field{"first_change", it.first_change}, Field{"last_change", it.last_change},
             Field{"last_repeat", it.last_repeat}, Field{"last_redo", it.last_redo}, Field{"last_edit", it.last_edit},
             Field{"began", it.began}, Field{"ended", it.ended}, Field{"longest_run", it.longest_run},
@@ -66,11 +83,12 @@ void each_field(Rejection& it, auto& visit) {
 }
 void each_field(PhaseSignOff& it, auto& visit) {
   visit_all(it, visit, Field{"pass", it.pass}, Field{"attestations", it.attestations}, Field{"approvals", it.approvals},
-            Field{"rejections", it.rejections}, Field{"waivers", it.waivers}, Field{"run_by", it.run_by});
+            Field{"rejections", it.rejections}, Field{"waivers", it.waivers}, Field{"run_by", it.run_by},
+            Field{"items_rolled_back", it.items_rolled_back});
 }
 void each_field(CurrentRun& it, auto& visit) {
-  visit_all(it, visit, Field{"started", it.started}, Field{"mode", it.mode}, Field{"phase", it.phase},
-            Field{"person", it.person}, Field{"aborted_by", it.aborted_by}, Field{"key", it.key});
+  visit_all(it, visit, Field{"started", it.started}, Field{"mode", it.mode}, Field{"person", it.person},
+            Field{"key", it.key}, Field{"concurrent", it.concurrent});
 }
 void each_field(State& it, auto& visit) {
   visit_all(it, visit, Field{"seq", it.seq}, Field{"migration", it.migration}, Field{"opened", it.opened},
@@ -78,8 +96,9 @@ void each_field(State& it, auto& visit) {
             Field{"steps", it.steps}, Field{"attempts", it.attempts}, Field{"excluded", it.excluded},
             Field{"excluded_during", it.excluded_during}, Field{"last_exclusion", it.last_exclusion},
             Field{"last_decision", it.last_decision}, Field{"addresses", it.addresses}, Field{"doubted", it.doubted},
-            Field{"run", it.run}, Field{"last_phase", it.last_phase}, Field{"hosts", it.hosts},
-            Field{"boots", it.boots}, Field{"host_index", it.host_index});
+            Field{"last_exclusion_of", it.last_exclusion_of}, Field{"runs", it.runs}, Field{"last_run", it.last_run},
+            Field{"aborts", it.aborts}, Field{"rounds", it.rounds}, Field{"last_phase", it.last_phase},
+            Field{"hosts", it.hosts}, Field{"boots", it.boots}, Field{"host_index", it.host_index});
 }
 
 namespace {
@@ -107,6 +126,7 @@ using HostIndex = decltype(State::host_index);
 HostProgress relative(HostProgress progress, const HostProgress& base, int sign) {
   progress.started += sign * base.started;
   progress.ended += sign * base.ended;
+  progress.succeeded += sign * base.succeeded;
   progress.measured += sign * base.measured.time_since_epoch();
   return progress;
 }
@@ -147,6 +167,10 @@ class Writer {
       write_number(static_cast<std::int64_t>(from));
     }
   }
+
+  void write(const Value& from) { write(to_json(from)); }
+
+  void write(const std::shared_ptr<const std::vector<Item>>& from) { write(*from); }
 
   void write(const HostProgress& from) {
     write(from.stage());
@@ -208,6 +232,16 @@ class Reader {
     } else {
       into = static_cast<T>(number());
     }
+  }
+
+  void read(Value& into) {
+    Result<Value> value = parse_json(next<std::string>());
+    if (!value) throw std::out_of_range("an item is not JSON");
+    into = std::move(*value);
+  }
+
+  void read(std::shared_ptr<const std::vector<Item>>& into) {
+    into = std::make_shared<const std::vector<Item>>(next<std::vector<Item>>());
   }
 
   void read(HostProgress& into) {

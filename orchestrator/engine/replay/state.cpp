@@ -4,6 +4,7 @@
 
 #include "orchestrator/engine/replay/apply_moves.hpp"
 #include "orchestrator/engine/replay/apply_phases.hpp"
+#include "orchestrator/engine/replay/apply_runs.hpp"
 #include "orchestrator/engine/replay/apply_steps.hpp"
 
 namespace migrate::engine {
@@ -17,6 +18,23 @@ const auto& or_empty(const Map& map, const std::string& key) {
 }
 
 }  // namespace
+
+const HostProgress& HostRow::operator[](std::size_t index) const {
+  static const HostProgress untouched;
+  return covers(index) ? cells[index - first] : untouched;
+}
+
+HostProgress& HostRow::to_alter(std::size_t index) {
+  if (cells.empty()) first = index;
+  if (index < first) {
+    // At least doubled, so that hosts that come in falling order do not each move all the others.
+    const std::size_t more = std::min(first, std::max(first - index, cells.size()));
+    cells.insert(cells.begin(), more, {});
+    first -= more;
+  }
+  if (!covers(index)) cells.resize(index - first + 1);
+  return cells[index - first];
+}
 
 std::string command_id(const std::string& host, const std::string& key) { return host + "\n" + key; }
 
@@ -32,6 +50,7 @@ void State::apply(const Event& event, Lane view) {
   if (event.lane == Lane::ad_hoc && view == Lane::live && !concerns_every_lane) return;
   if (decision_in(event.payload) != nullptr) last_decision = event.seq;
   apply_moves(*this, event);
+  apply_to_runs(*this, event);
   apply_to_phases(*this, event);
   apply_to_steps(*this, event);
 }
@@ -40,11 +59,13 @@ const PhaseRecord& State::phase(const std::string& id) const { return or_empty(p
 
 const StepRecord& State::step(const std::string& id) const { return or_empty(steps, id); }
 
+const CurrentRun& State::run_of(const std::string& phase) const { return or_empty(runs, phase); }
+
 const HostProgress& State::progress(const StepRecord& step, const std::string& host, const std::string& item) const {
   static const HostProgress untouched;
-  const std::vector<HostProgress>& by_host = or_empty(step.by_item, item);
-  const auto found = by_host.empty() ? host_index.end() : host_index.find(host);
-  return found == host_index.end() || found->second >= by_host.size() ? untouched : by_host[found->second];
+  const HostRow& row = row_of(step, item);
+  const auto found = row.cells.empty() ? host_index.end() : host_index.find(host);
+  return found == host_index.end() ? untouched : row[found->second];
 }
 
 std::size_t State::index_of(const std::string& host) {
@@ -57,10 +78,15 @@ std::size_t State::index_of(const std::string& host) {
 }
 
 HostProgress& State::progress_to_alter(StepRecord& step, const std::string& host, const std::string& item) {
-  const std::size_t index = index_of(host);
-  std::vector<HostProgress>& by_host = step.by_item[item];
-  if (by_host.size() <= index) by_host.resize(index + 1);
-  return by_host[index];
+  return step.by_item[item].to_alter(index_of(host));
+}
+
+const HostRow& row_of(const StepRecord& step, const std::string& item) { return or_empty(step.by_item, item); }
+
+AbortRequest last_abort(const State& state, const std::string& phase) {
+  const AbortRequest& of_all = or_empty(state.aborts, "");
+  const AbortRequest& own = or_empty(state.aborts, phase);
+  return own.seq > of_all.seq ? own : of_all;
 }
 
 const StepDefinition* recorded_step(const State& state, const std::string& id) {

@@ -2,11 +2,14 @@
 
 #include <algorithm>
 #include <map>
+#include <memory>
+#include <ranges>
 #include <set>
 #include <string>
 #include <unordered_map>
 #include <vector>
 
+#include "base/value.hpp"
 #include "orchestrator/engine/log/events.hpp"
 #include "orchestrator/engine/replay/host_state.hpp"
 #include "orchestrator/engine/replay/phase_state.hpp"
@@ -37,11 +40,52 @@ struct HostHistory {
   int definition = kNone;  // an index into StepRecord::definitions: the one that produced the result
   Seq started = 0;         // of the latest attempt or decision; a read is stale if a change came after this
   Seq ended = 0;           // a failure is tried again only by a run that began after this
+  Seq succeeded = 0;       // the last attempt that did, even if its result counts no more
   Time measured;           // for `max_age`, `min_age` and the delay before a retry
 };
 
 // One step on one host, for one item.
 struct HostProgress : HostStateMachine, HostHistory {};
+
+// One step and item on a stretch of State::hosts. An item often has one host among thousands.
+struct HostRow {
+  std::size_t first = 0;
+  std::vector<HostProgress> cells;
+
+  auto begin() { return cells.begin(); }
+  auto end() { return cells.end(); }
+  auto begin() const { return cells.begin(); }
+  auto end() const { return cells.end(); }
+  auto indexes() const { return std::views::iota(first, first + cells.size()); }
+  bool covers(std::size_t index) const { return index >= first && index - first < cells.size(); }
+  const HostProgress& operator[](std::size_t index) const;  // an untouched one where it does not cover that
+  HostProgress& to_alter(std::size_t index);
+};
+
+struct Item {
+  std::string key;  // empty only for the one item of a step without `for_each`
+  Value value;
+  Seq since = 0;  // of a list that is found: when it came with this value
+
+  // It holds the place of a list that is not known yet, or is empty.
+  bool is_placeholder() const { return !key.empty() && value.is_null(); }
+};
+
+// As ItemsListed gives it.
+struct FoundList {
+  Seq listed = 0;
+  bool outdated = false;  // its step is to be redone, or has been edited
+  std::shared_ptr<const std::vector<Item>> items;
+};
+
+// An item that does not go on through a step like the others.
+struct Setback {
+  Seq failed = 0;  // as ItemFailed says, and so do the next two
+  std::string reason;
+  Names lasting;
+  Seq left = 0;
+  std::string left_by;  // a person; empty for `leave_behind`
+};
 
 struct PastAttempt {
   Names hosts;
@@ -58,9 +102,11 @@ struct Runners {
 
 struct StepRecord {
   std::string phase;
-  std::vector<Texts> definitions;                            // each that has been on record, the latest last
-  Runners run_by;                                            // since the last rollback
-  std::map<std::string, std::vector<HostProgress>> by_item;  // then by State::host_index
+  std::vector<Texts> definitions;  // each that has been on record, the latest last
+  Runners run_by;                  // since the last rollback
+  std::map<std::string, HostRow> by_item;
+  std::map<std::string, Setback> setbacks;  // by item
+  std::map<std::string, FoundList> lists;   // that it has given, by metric
   std::vector<Outcome> outcomes;
   Names reasons;
   std::vector<PastAttempt> not_undone;  // the attempts that a kind's undo will be shown
@@ -138,7 +184,8 @@ struct PhaseSignOff {
   std::vector<Dated<Approved>> approvals;
   std::map<std::string, Rejection> rejections;  // by person
   std::vector<Dated<Waived>> waivers;
-  Runners run_by;  // of steps that have left it too
+  Runners run_by;                                // of steps that have left it too
+  std::map<std::string, Seq> items_rolled_back;  // they are left behind here, and in every phase after it
 };
 
 struct PhaseRecord : PhaseStateMachine, PhaseHistory {
@@ -148,10 +195,21 @@ struct PhaseRecord : PhaseStateMachine, PhaseHistory {
 struct CurrentRun {
   Seq started = 0;  // 0 when none is open
   RunMode mode = RunMode::run;
-  std::string phase;
   std::string person;
-  std::string aborted_by;
   std::string key;  // of `person`
+  bool concurrent = false;
+};
+
+struct AbortRequest {
+  Seq seq = 0;
+  std::string by;
+};
+
+// As Repeated begins one. The first round has no entry.
+struct Round {
+  std::string label;
+  Seq began = 0;
+  std::string previous_head;
 };
 
 struct State {
@@ -169,7 +227,12 @@ struct State {
   Seq last_decision = 0;                         // of any person; permission is asked afresh after it
   Texts addresses;                               // as HostsRecorded gives them
   Texts doubted;                                 // as NamesMoved gives them
-  CurrentRun run;
+  std::map<std::string, Seq> last_exclusion_of;  // by host: the same for it alone
+  // By phase. One that was killed stays until the next run of its phase, or of any unless they are concurrent.
+  std::map<std::string, CurrentRun> runs;
+  Seq last_run = 0;                            // that started, in any lane
+  std::map<std::string, AbortRequest> aborts;  // the latest for each phase, and under "" for all
+  std::vector<Round> rounds;
   std::string last_phase;  // that was run
   Names hosts;
   Names boots;  // the boot id of each of `hosts`, when a command was last sent there
@@ -182,6 +245,7 @@ struct State {
   // Each gives an empty record for what the log has never mentioned.
   const PhaseRecord& phase(const std::string& id) const;
   const StepRecord& step(const std::string& id) const;
+  const CurrentRun& run_of(const std::string& phase) const;
   const HostProgress& progress(const StepRecord& step, const std::string& host, const std::string& item) const;
 
   // These add what is not there yet.
@@ -200,6 +264,11 @@ template <typename Test>
 bool any_host(const StepRecord& record, Test test) {
   return std::ranges::any_of(record.by_item, [&](const auto& item) { return std::ranges::any_of(item.second, test); });
 }
+
+const HostRow& row_of(const StepRecord& step, const std::string& item);  // an empty one when there is none
+
+// The latest request that covers the phase; an empty one when there is none.
+AbortRequest last_abort(const State& state, const std::string& phase);
 
 inline bool has_result(const HostProgress& progress) {
   return progress.changed() || progress.state() != HostState::pending;

@@ -6,7 +6,7 @@
 
 namespace migrate::engine {
 
-// `migrate abort`: ends whatever earlier runs have left running.
-std::unique_ptr<Program> abort_program(const RunContext& run);
+// `migrate abort`: ends whatever earlier runs have left running: in one phase, or in all when that is empty.
+std::unique_ptr<Program> abort_program(const RunContext& run, const std::string& phase);
 
 }  // namespace migrate::engine

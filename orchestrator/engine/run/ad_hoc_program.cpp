@@ -23,7 +23,7 @@ class AdHocProgram : public StepSequence {
 
   std::vector<Obstacle> finish() override {
     std::vector<Obstacle> obstacles;
-    for (const StepPlan* step : steps_) append(obstacles, step_obstacles(run_.situation(), *step));
+    for (const StepPlan* step : steps_) append(obstacles, own_obstacles(run_.situation(), *step));
     if (mode_ == RunMode::check) append(obstacles, check_criteria());
     for (Obstacle& obstacle : obstacles) {
       obstacle.next = {mode_ == RunMode::check ? advice::check(phase_.id()) : advice::doctor()};
@@ -56,7 +56,10 @@ class AdHocProgram : public StepSequence {
 
 void forget_reads(State& scratch, const PhasePlan& phase) {
   for (const StepPlan& step : phase.steps) {
-    if (is_checked(step)) scratch.steps.erase(step.id());
+    if (!is_checked(step)) continue;
+    // The items stay those that the phase has acted on.
+    StepRecord& record = scratch.steps[step.id()];
+    record = {.setbacks = std::move(record.setbacks), .lists = std::move(record.lists)};
   }
   scratch.phases[phase.id()].reopen();
 }

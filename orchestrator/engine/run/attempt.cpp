@@ -127,11 +127,12 @@ void Attempt::restore_spec() {
   const StepPlan* step = shared_.plan.find_step(in_log().step);
   why_no_spec_ = "its step has been removed or replaced since it started";
   if (step == nullptr || step->manual() != nullptr || (start.undo && !step->can_undo())) return;
-  const auto item = std::ranges::find(step->items, start.item, &Item::key);
+  const ItemList items = listed_items(shared_.plan, situation().state, *step);
+  const auto item = std::ranges::find(*items, start.item, &Item::key);
   References references(situation(), shared_.settings.secrets, start.undo ? Purpose::undoing : Purpose::judging);
-  auto spec =
-      specify_attempt(situation(), references, *step, in_log().began_on,
-                      item == step->items.end() ? Item{start.item, start.item} : *item, start.undo, start.inputs);
+  auto spec = specify_attempt(situation(), references, *step, in_log().began_on,
+                              item == items->end() ? item_from_record(start.item, start.item_value) : *item, start.undo,
+                              start.inputs);
   if (!spec) why_no_spec_ = spec.error().message;
   if (!spec || start.together != (step->together() && !spec->is_script())) return;
   load_results_to_undo(*spec);

@@ -27,8 +27,10 @@ enum class MayStart {
 
 // Where an attempt runs, or ran.
 struct AttemptPlace {
+  Seq id = 0;
   std::string step;
   Names hosts;
+  std::string item;
 };
 
 // Takes one attempt through its rounds: asks the kind, connects, records each intent, requests the launch, and
@@ -46,7 +48,7 @@ class Attempt {
   Attempt(const Shared& shared, Seq id, MayStart may_start);   // one that an earlier run left open
 
   Seq id() const { return id_; }
-  AttemptPlace place() const { return {in_log().step, in_log().start.hosts}; }
+  AttemptPlace place() const { return {id_, in_log().step, in_log().start.hosts, in_log().start.item}; }
 
   // News for one of its tasks. drive() acts on it.
   void on_link(std::size_t task);

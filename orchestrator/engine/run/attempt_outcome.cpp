@@ -56,6 +56,8 @@ void judge_expectations(const Situation& situation, const AttemptSpec& spec, con
     Samples samples;
     if (name.step == spec.step->id()) {
       add_samples(samples, outcome, name.metric, start.hosts, start.item, situation.now);
+    } else if (is_paired_by_item(situation.plan.step(name.step), *spec.step)) {
+      samples = nearest(samples_for_item(situation, name, spec.item), host, start.item);
     } else {
       samples = nearest(samples_of(situation, name), host, start.item);
     }

@@ -12,13 +12,14 @@ Attempts::~Attempts() = default;
 void Attempts::start(AttemptSpec spec, int tries) {
   Attempt attempt(shared_, std::move(spec), tries);
   const Seq id = attempt.id();
+  by_item_.emplace(attempt.place().item, id);
   active_.emplace(id, std::move(attempt));
   to_drive_.insert(id);
 }
 
 void Attempts::resume(Seq id, MayStart may_start) {
   MIGRATE_ASSERT(!active_.contains(id));
-  active_.try_emplace(id, shared_, id, may_start);
+  by_item_.emplace(active_.try_emplace(id, shared_, id, may_start).first->second.place().item, id);
   to_drive_.insert(id);
 }
 
@@ -62,6 +63,7 @@ void Attempts::drive() {
   }
   for (const Seq id : std::exchange(to_drive_, {})) {
     if (auto place = active_.at(id).drive()) {
+      by_item_.erase({place->item, id});
       ended_.push_back(std::move(*place));
       active_.erase(id);
     }
@@ -73,6 +75,14 @@ std::vector<AttemptPlace> Attempts::places() const {
   all.reserve(active_.size());
   for (const auto& [id, attempt] : active_) all.push_back(attempt.place());
   return all;
+}
+
+std::vector<AttemptPlace> Attempts::places_for(const std::string& item) const {
+  std::vector<AttemptPlace> found;
+  for (auto entry = by_item_.lower_bound({item, 0}); entry != by_item_.end() && entry->first == item; ++entry) {
+    found.push_back(active_.at(entry->second).place());
+  }
+  return found;
 }
 
 }  // namespace migrate::engine

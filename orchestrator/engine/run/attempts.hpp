@@ -26,6 +26,8 @@ class Attempts {
 
   std::size_t active() const { return active_.size(); }
   std::vector<AttemptPlace> places() const;
+  std::vector<AttemptPlace> places_for(const std::string& item) const;
+  bool awaits(const remote::Claim& claim) const { return dispatcher_.awaits(claim); }
   std::optional<Time> wake_at() const { return dispatcher_.next_timer(); }
   std::vector<AttemptPlace> take_ended() { return std::exchange(ended_, {}); }
   std::vector<remote::Request> take_requests() { return dispatcher_.take_requests(); }
@@ -36,6 +38,7 @@ class Attempts {
   Dispatcher dispatcher_;
   Attempt::Shared shared_;
   std::map<Seq, Attempt> active_;
+  std::set<std::pair<std::string, Seq>> by_item_;  // the same
   std::set<Seq> to_drive_;
   std::vector<AttemptPlace> ended_;
 };

@@ -3,21 +3,23 @@
 #include <fmt/core.h>
 
 #include "base/sha256.hpp"
+#include "runbooks/model/wave_names.hpp"
 
 namespace migrate::engine {
 namespace {
 
 // A step and its undo share a slot, so the host itself keeps either from starting while the other is alive.
 // Hosts store these names, so they must never change.
-std::string slot_for(const OpenAttempt& attempt, const steps::Command& command, const std::string& claimant,
-                     Lane lane) {
+std::string slot_for(const State& state, const OpenAttempt& attempt, const steps::Command& command,
+                     const std::string& claimant, Lane lane) {
   // Several attempts may borrow one host at once, say to run a server for each of theirs.
   const std::string borrower = claimant == command.host ? "" : claimant;
   // The reads of a change step use up no claim numbers, so they need slots apart from those of its changes.
   const bool is_read_in_a_change = attempt.start.effect == Effect::change && command.effect != Effect::change;
-  const std::string name = fmt::format("{}\n{}\n{}\n{}{}", attempt.step, attempt.start.item, command.key, borrower,
-                                       is_read_in_a_change ? "\n" : "");
-  return fmt::format("{}{}-{}", lane == Lane::live ? "" : "aside-", attempt.step.substr(0, 60),
+  std::string name = fmt::format("{}\n{}\n{}\n{}{}", attempt.step, attempt.start.item, command.key, borrower,
+                                 is_read_in_a_change ? "\n" : "");
+  if (!state.rounds.empty() && lane == Lane::live) name += "\nround " + state.rounds.back().label;
+  return fmt::format("{}{}-{}", lane == Lane::live ? "" : "aside-", without_wave(attempt.step).substr(0, 60),
                      sha256(name).substr(0, 16));
 }
 
@@ -29,7 +31,7 @@ remote::Claim claim_for(const State& state, Seq id, const steps::Command& comman
   const std::string& claimant = claimant_for(attempt, command.host);
   // Two attempts have the same number when the first provably ran nothing, so the token names the attempt.
   return {.host = command.host,
-          .slot = slot_for(attempt, command, claimant, lane),
+          .slot = slot_for(state, attempt, command, claimant, lane),
           .attempt = state.progress(state.step(attempt.step), claimant, attempt.start.item).claim_number + 1,
           .token = fmt::format("{}x{}", run_token, id),
           .exclusive = command.effect == Effect::change && lane == Lane::live};

@@ -34,6 +34,8 @@ void Dispatcher::launch(remote::Launch launch, TaskId task) {
   requests_.emplace_back(std::move(launch));
 }
 
+bool Dispatcher::awaits(const remote::Claim& claim) const { return launched_.contains(key_of(claim)); }
+
 std::vector<TaskId> Dispatcher::hear(const remote::Connected& connected) {
   identities_[connected.host] = connected.identity;
   return take_awaiting(connected.host);

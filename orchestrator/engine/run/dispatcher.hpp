@@ -29,6 +29,8 @@ class Dispatcher {
   void withhold(const remote::Claim& claim) { requests_.emplace_back(remote::Withhold{claim}); }
   std::vector<remote::Request> take_requests() { return std::exchange(requests_, {}); }
 
+  bool awaits(const remote::Claim& claim) const;
+
   // Each gives the tasks that the notice answers.
   std::vector<TaskId> hear(const remote::Connected& connected);
   std::vector<TaskId> hear(const remote::Unreachable& unreachable);

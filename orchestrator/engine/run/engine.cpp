@@ -7,6 +7,8 @@
 
 #include "base/assert.hpp"
 #include "orchestrator/engine/readiness/blockers.hpp"
+#include "orchestrator/engine/readiness/item_standing.hpp"
+#include "orchestrator/engine/readiness/side_by_side.hpp"
 #include "orchestrator/engine/readiness/start_check.hpp"
 #include "orchestrator/engine/run/abort_program.hpp"
 #include "orchestrator/engine/run/ad_hoc_program.hpp"
@@ -22,22 +24,25 @@ std::vector<const StepPlan*> steps_ahead(const Situation& situation, const Order
   const PhasePlan* phase = situation.plan.find_phase(order.phase);
   if (phase == nullptr || order.mode == RunMode::abort) return steps;
   if (order.mode == RunMode::rollback) {
-    for (const ChangeToUndo& change : changes_to_undo(situation, *phase)) {
+    for (const ChangeToUndo& change : changes_to_undo(situation, *phase, order.item)) {
       if (change.can_be_undone()) steps.push_back(change.plan);
     }
     return steps;
   }
   const bool live = order.mode == RunMode::run;
-  if (live &&
-      (situation.state.phase(phase->id()).passed() || !blockers(situation, *phase, review_edits(situation)).empty()))
-    return steps;
+  if (live) {
+    Review review = review_edits(situation);
+    review.leave_out(order.busy);
+    const bool stays_passed = situation.state.phase(phase->id()).passed() && !order.refresh;
+    if (stays_passed || !blockers(situation, *phase, review).empty()) return steps;
+  }
   const Secrets none;
   References references(situation, none);
   for (const StepPlan& step : phase->steps) {
     if (step.secrets.empty()) continue;
     const auto wanted = step.step.when ? references.evaluate(*step.step.when, "", {}) : OrMissing<bool>(true);
     const bool left_out = (wanted && !*wanted) || left_out_of_rehearsal(situation, step);
-    const bool may_run = step.reads() || (live && !StepView(situation, step).complete());
+    const bool may_run = step.reads() || (live && (order.refresh || !StepView(situation, step).complete()));
     if (may_run && !left_out) steps.push_back(&step);
   }
   return steps;
@@ -53,36 +58,69 @@ Engine::Engine(const Plan& plan, Recorder& recorder, Order order)
 
 Engine::~Engine() = default;
 
+std::vector<Obstacle> Engine::obstacles_to_run(const PhasePlan& phase, const Review& review) const {
+  std::vector<Obstacle> obstacles = blockers(run_.situation(), phase, review);
+  if (obstacles.empty()) obstacles = locks_in_use(run_.situation(), {&phase});
+  if (!obstacles.empty() || order_.busy.empty()) return obstacles;
+  if (review.moves.any()) {
+    return {work_under_way(fmt::format("names in the files have moved, which cannot go on record while {} is running",
+                                       order_.busy.front()))};
+  }
+  for (const PhasePlan* later : phase.after) {
+    if (has(order_.busy, later->id()))
+      return {work_under_way(fmt::format("{} is running, and rests on {}", later->id(), phase.id()))};
+  }
+  for (const StepPlan& step : phase.steps) {
+    const std::string& home = run_.recorder.state().step(step.id()).phase;
+    if (has(order_.busy, home))
+      return {work_under_way(fmt::format("step {} comes from {}, which is running", step.id(), home))};
+  }
+  return {};
+}
+
 // Rule 1. False when the phase is blocked or has passed, which ends the run before it has begun.
 bool Engine::admit() {
   const PhasePlan& phase = *run_.plan.find_phase(order_.phase);
-  const Review review = review_edits(run_.situation());
-  const bool passed = run_.recorder.state().phase(phase.id()).passed();
-  const auto obstacles = passed ? amendment_needed(review) : blockers(run_.situation(), phase, review);
+  Review review = review_edits(run_.situation());
+  review.leave_out(order_.busy);
+  const bool passed = run_.recorder.state().phase(phase.id()).passed() && !order_.refresh;
+  auto obstacles = passed ? amendment_needed(review) : obstacles_to_run(phase, review);
+  if (passed) append(obstacles, unfinished_item_rollbacks(run_.situation(), phase));
   if (!obstacles.empty()) record_refusal(run_.recorder, phase.id(), "run", obstacles);
   if (!obstacles.empty() || passed) {
     outcome_ = obstacles;
     return false;
   }
   record_edits(run_.plan, run_.recorder, review);
+  if (order_.refresh) reopen(run_.recorder, phase, "its evidence is older than its `max_age`");
   begin_phase(run_.plan, run_.recorder, phase);
   return true;
 }
 
 std::unique_ptr<Program> Engine::choose_program() {
-  if (order_.mode == RunMode::abort) return abort_program(run_);
+  if (order_.mode == RunMode::abort) return abort_program(run_, order_.phase);
   const PhasePlan& phase = *run_.plan.find_phase(order_.phase);
   if (order_.mode == RunMode::check || order_.mode == RunMode::exec) return ad_hoc_program(run_, phase, order_.mode);
   const PhaseRecord& record = run_.recorder.state().phase(phase.id());
   MIGRATE_ASSERT(order_.settings.lane == Lane::live);
-  MIGRATE_ASSERT(order_.mode == RunMode::run ? record.stage() == PhaseStage::run_unfinished : record.rolling_back());
-  return order_.mode == RunMode::run ? phase_program(run_, phase) : rollback_program(run_, phase);
+  MIGRATE_ASSERT(order_.mode == RunMode::run ? record.stage() == PhaseStage::run_unfinished
+                                             : record.rolling_back() || !order_.item.empty());
+  return order_.mode == RunMode::run ? phase_program(run_, phase) : rollback_program(run_, phase, order_.item);
 }
 
 void Engine::start() {
   MIGRATE_ASSERT(!program_ && !finished());
   if (order_.mode == RunMode::run && !admit()) return;
-  run_.started = run_.recorder.record({order_.phase, "", RunStarted{order_.mode, order_.retry_failed, order_.by}});
+  if (order_.mode == RunMode::check) {
+    if (auto locked = locks_in_use(run_.situation(), {run_.plan.find_phase(order_.phase)}); !locked.empty()) {
+      record_refusal(run_.recorder, order_.phase, "check", locked);
+      outcome_ = std::move(locked);
+      return;
+    }
+  }
+  abort_before_ = last_abort_request().seq;
+  run_.started = run_.recorder.record(
+      {order_.phase, "", RunStarted{order_.mode, order_.retry_failed, order_.by, run_.plan.runbook().concurrent}});
   program_ = choose_program();
   advance({});
 }
@@ -90,7 +128,7 @@ void Engine::start() {
 void Engine::advance(std::vector<remote::Notice> news) {
   if (finished()) return;
   MIGRATE_ASSERT(program_ != nullptr);
-  const bool asked_to_stop = !run_.recorder.state().run.aborted_by.empty() && order_.mode != RunMode::abort;
+  const bool asked_to_stop = last_abort_request().seq != abort_before_ && order_.mode != RunMode::abort;
   if (asked_to_stop && !std::exchange(aborting_, true)) attempts_.stop_all();
 
   withhold_what_has_lost_permission();
@@ -106,6 +144,16 @@ void Engine::advance(std::vector<remote::Notice> news) {
 
   if (attempts_.active() > 0 || program_goes_on()) return;
   end(aborting_ ? outcome_of_abort() : program_->finish());
+}
+
+// A rollback is at work in the phases after its own too.
+AbortRequest Engine::last_abort_request() const {
+  AbortRequest last = last_abort(run_.recorder.state(), order_.phase);
+  if (order_.mode != RunMode::rollback) return last;
+  for (const PhasePlan* later : run_.plan.find_phase(order_.phase)->after) {
+    if (AbortRequest its = last_abort(run_.recorder.state(), later->id()); its.seq > last.seq) last = std::move(its);
+  }
+  return last;
 }
 
 void Engine::note_edit() { run_.files_edited = order_.mode == RunMode::run; }
@@ -130,7 +178,7 @@ std::optional<Time> Engine::end_of_window() const {
 }
 
 std::vector<Obstacle> Engine::outcome_of_abort() const {
-  std::vector<Obstacle> outcome{{Exit::failed, "the run was aborted by " + run_.recorder.state().run.aborted_by}};
+  std::vector<Obstacle> outcome{{Exit::failed, "the run was aborted by " + last_abort_request().by}};
   if (order_.mode == RunMode::run) {
     if (const StepPlan* step = first_incomplete(run_.situation(), *run_.plan.find_phase(order_.phase))) {
       append(outcome, step_obstacles(run_.situation(), *step));
@@ -157,7 +205,7 @@ Advice Engine::how_to_resume() const {
     case RunMode::check:
       return advice::check(order_.phase);
     case RunMode::rollback:
-      return advice::rollback(order_.phase);
+      return advice::for_item(advice::rollback(order_.phase), order_.item);
     case RunMode::exec:
     case RunMode::abort:
       break;

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "orchestrator/engine/readiness/edits.hpp"
 #include "orchestrator/engine/run/program.hpp"
 
 namespace migrate::engine {
@@ -12,10 +13,13 @@ namespace migrate::engine {
 // What a run is to do.
 struct Order {
   RunMode mode = RunMode::run;
-  std::string phase;  // empty for `abort`
+  std::string phase;  // empty for an `abort` of all
   bool retry_failed = false;
   Decision by;
   RunSettings settings;
+  std::string item;      // the only one to roll back
+  bool refresh = false;  // an `auto` phase is to be taken again, though it has passed
+  Names busy;            // the phases that other runs have locked
 };
 
 // One run, with no clock, socket or disk: news in, events and requests out. After each call its owner commits the
@@ -35,12 +39,15 @@ class Engine {
   void interrupt();  // leaves the commands running
 
   std::vector<remote::Request> take_requests() { return attempts_.take_requests(); }
+  bool awaits(const remote::Claim& claim) const { return attempts_.awaits(claim); }
   std::optional<Time> wake_at() const;  // when it wants advance() though there is no news
   bool finished() const { return outcome_.has_value(); }
   const std::vector<Obstacle>& outcome() const { return *outcome_; }
 
  private:
   bool admit();
+  std::vector<Obstacle> obstacles_to_run(const PhasePlan& phase, const Review& review) const;
+  AbortRequest last_abort_request() const;
   std::unique_ptr<Program> choose_program();
   bool program_goes_on() const;
   void withhold_what_has_lost_permission();
@@ -54,6 +61,7 @@ class Engine {
   RunContext run_;
   std::unique_ptr<Program> program_;
   Program::Outlook outlook_ = Program::Outlook::more_to_start;
+  Seq abort_before_ = 0;  // the last request from before it started
   bool aborting_ = false;
   // What permission rests on, as it was when last asked for the attempts under way.
   struct Grounds {

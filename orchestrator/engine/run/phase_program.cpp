@@ -7,12 +7,19 @@
 #include "base/text.hpp"
 #include "orchestrator/engine/plan/guards.hpp"
 #include "orchestrator/engine/readiness/blockers.hpp"
+#include "orchestrator/engine/readiness/listing.hpp"
 #include "orchestrator/engine/run/refusal.hpp"
 #include "orchestrator/engine/run/rollback_scope.hpp"
 #include "orchestrator/engine/run/step_sequence.hpp"
 
 namespace migrate::engine {
 namespace {
+
+bool lacks_its_items(const Situation& situation, const StepPlan& step) {
+  if (!step.list_source()) return false;
+  const ItemList items = found_list(situation.plan, situation.state, step);
+  return items ? items->empty() && !step.step.item_source.allow_empty : !list_to_record(situation, step);
+}
 
 // Rule 5: the read steps behind criteria that are not met, and the read steps after those.
 Remeasured reads_to_repeat(const Situation& situation, const PhasePlan& phase) {
@@ -23,20 +30,29 @@ Remeasured reads_to_repeat(const Situation& situation, const PhasePlan& phase) {
     return StepView(situation, situation.plan.step(id)).complete();
   };
   Names unmet_sources;
+  Names too_old;
   Names criteria;
   for (const CriterionResult& result : judge_gate(situation, phase).criteria) {
     const auto metrics = metrics_in(*result.criterion);
     if (is_met(result.verdict) || result.waiting || !std::ranges::all_of(metrics, is_complete, &MetricName::step))
       continue;
     criteria.push_back(result.criterion->id);
+    if (result.verdict == Verdict::stale && !metrics.empty()) too_old.push_back(metrics.front().step);
     // A baseline is measured again only if it is missing. A new one could drift along with the fault.
     for (const MetricName& name : metrics) {
       if (&name == &metrics.front() || lacks_value(situation, name)) unmet_sources.push_back(name.step);
     }
   }
   Remeasured remeasured{{}, fmt::format("{} did not hold", join(criteria, ", "))};
+  if (due != nullptr && lacks_its_items(situation, *due)) {
+    unmet_sources.push_back(due->list_source()->step);
+    if (criteria.empty()) remeasured.reason = fmt::format("it gave {} no items", due->group_id());
+  }
   for (const StepPlan& step : phase.steps) {
-    if (!step.reads() || step.manual() != nullptr || situation.state.step(step.id()).by_item.empty()) continue;
+    // An `auto` phase also catches up on what is safe to repeat, such as a copy.
+    const bool catches_up = phase.phase.automatic && step.step.effect == Effect::idempotent && has(too_old, step.id());
+    if ((!step.reads() && !catches_up) || step.manual() != nullptr || situation.state.step(step.id()).by_item.empty())
+      continue;
     if (!remeasured.steps.empty() || has(unmet_sources, step.id())) remeasured.steps.push_back(step.id());
   }
   return remeasured;
@@ -66,7 +82,7 @@ class PhaseProgram : public StepSequence {
       const Names ids = again.steps;
       run.recorder.record({phase.id(), "", std::move(again)});
       for (const auto& id : ids)
-        reopen_gates_that_use(run.recorder, run.plan.step(id), fmt::format("step {} is measured again", id));
+        reopen_for_repeat(run.plan, run.recorder, run.plan.step(id), fmt::format("step {} is measured again", id));
     }
     if (Remeasured again = guards_to_repeat(run.situation(), phase); !again.steps.empty())
       run.recorder.record({phase.id(), "", std::move(again)});
@@ -75,6 +91,10 @@ class PhaseProgram : public StepSequence {
 
   std::vector<Obstacle> finish() override {
     const Situation situation = run_.situation();
+    if (std::vector<Obstacle> undecided = exclusions_by_others(situation, phase_); !undecided.empty()) {
+      record_refusal(run_.recorder, phase_.id(), "go on", undecided);
+      return undecided;
+    }
     const StepPlan* step = first_incomplete(situation, phase_);
     if (step != nullptr || run_.files_edited) return stop_at(step);
     const GateResult gate = judge_gate(situation, phase_);
@@ -119,6 +139,15 @@ class PhaseProgram : public StepSequence {
     for (const auto& [id, may_start] : open) run_.attempts.resume(id, may_start);
   }
 
+  // `due` is the phase's first step that is incomplete.
+  bool is_due(const StepPlan& step, const std::string& key, const StepPlan* due) const {
+    if (!has(step.peers, due)) return false;
+    if (!step.has_separate_items()) return true;
+    const StepView view(run_.situation(), step);
+    const auto item = std::ranges::find(view.items(), key, &Item::key);
+    return item != view.items().end() && first_incomplete(run_.situation(), step.peers, *item) == &step;
+  }
+
   // Whatever allowed an attempt to start may have been withdrawn since. Gives nothing for one that is left alone.
   std::optional<MayStart> permission_for(Seq id, const OpenAttempt& attempt, const StepPlan& step,
                                          const StepPlan* due) const {
@@ -126,9 +155,15 @@ class PhaseProgram : public StepSequence {
     const auto is_excluded = [&](const std::string& host) { return state.excluded.contains(host); };
     const bool all_excluded = std::ranges::all_of(attempt.start.hosts, is_excluded);
     if (all_excluded && !step.step.once) return std::nullopt;
+    if (attempt.start.undo && has_failed(state, step, attempt.start.item)) return MayStart::anything;
     if (all_excluded || attempt.start.undo || attempt.voided) return MayStart::nothing;
-    const auto has_new_results = [&](const std::string& source) { return state.step(source).last_result > id; };
-    const bool lapsed = &step != due || std::ranges::any_of(attempt.start.hosts, is_excluded) ||
+    const auto has_new_results = [&](const std::string& source) {
+      const StepRecord& record = state.step(source);
+      return (is_paired_by_item(run_.plan.step(source), step) ? last_result_for(record, attempt.start.item)
+                                                              : record.last_result) > id;
+    };
+    const bool lapsed = !is_due(step, attempt.start.item, due) ||
+                        std::ranges::any_of(attempt.start.hosts, is_excluded) ||
                         std::ranges::any_of(step.sources, has_new_results) ||
                         (attempt.start.effect != Effect::read && !may_change(run_.situation(), step));
     return lapsed ? MayStart::only_to_finish_a_change : MayStart::anything;

@@ -6,25 +6,24 @@
 #include <deque>
 #include <set>
 
-#include "base/text.hpp"
 #include "inventory/node_set.hpp"
-#include "orchestrator/engine/log/enum_names.hpp"
-#include "orchestrator/engine/plan/kept_changes.hpp"
 #include "orchestrator/engine/run/refusal.hpp"
-#include "orchestrator/engine/run/rollback_scope.hpp"
-#include "orchestrator/engine/run/step_runner.hpp"
+#include "orchestrator/engine/run/undoing.hpp"
 
 namespace migrate::engine {
 namespace {
 
+using Cure = StepUndoer::Cure;
+
 class RollbackProgram : public Program {
  public:
-  RollbackProgram(const RunContext& run, const PhasePlan& phase)
-      : run_(run), phase_(phase), phases_(phases_rolled_back_with(phase)) {
+  RollbackProgram(const RunContext& run, const PhasePlan& phase, std::string item)
+      : run_(run), phase_(phase), phases_(phases_rolled_back_with(phase)), only_(std::move(item)) {
     // What is running ends first. A change is left to finish, since half of one is harder to undo.
     std::vector<std::pair<Seq, AttemptStarted>> open;
-    for (const auto& [id, attempt] : run.recorder.state().attempts) {
-      if (has(phases_, attempt.phase)) open.emplace_back(id, attempt.start);
+    for (const auto& [id, attempt] : state().attempts) {
+      if (has(phases_, attempt.phase) && (only_.empty() || attempt.start.item == only_))
+        open.emplace_back(id, attempt.start);
     }
     for (const auto& [id, start] : open) {
       run.attempts.resume(id, start.undo ? MayStart::anything : MayStart::nothing);
@@ -33,188 +32,161 @@ class RollbackProgram : public Program {
   }
 
   Outlook advance(const std::vector<AttemptPlace>& ended) override {
-    for (const auto& attempt : ended) {
-      if (todo_) ready_.push_front(attempt.hosts);
-    }
+    if (todo_) std::ranges::for_each(ended, [this](const AttemptPlace& attempt) { note_ended(attempt); });
     if (!todo_ && run_.attempts.active() > 0) return Outlook::more_to_start;
-    if (!todo_) todo_ = changes_to_undo(run_.situation(), phase_);
-    while (true) {
-      while (!ready_.empty() && run_.attempts.active() < at_once_) {
-        const Names hosts = std::move(ready_.front());
-        ready_.pop_front();
-        undo_next_item(hosts);
-      }
-      if (run_.attempts.active() > 0) return Outlook::more_to_start;
-      if (next_ > 0) close_step();
+    if (!todo_) todo_ = changes_to_undo(run_.situation(), phase_, only_);
+    while ((step_undoer_ ? advance_step() : advance_items()) == Outlook::nothing_more) {
+      close_part();
       if (next_ == todo_->size()) return Outlook::nothing_more;
-      open_step((*todo_)[next_++]);
+      open_part();
     }
+    return Outlook::more_to_start;
   }
 
   std::vector<Obstacle> finish() override {
-    const Names steps = steps_in(run_.situation(), phases_);
-    run_.recorder.record({phase_.id(), "", RollbackEnded{phases_, steps, messages_of(left_)}});
+    Names steps = steps_in(run_.situation(), phases_);
+    if (!only_.empty()) std::erase_if(steps, [&](const auto& id) { return !state().step(id).by_item.contains(only_); });
+    run_.recorder.record({phase_.id(), "", RollbackEnded{phases_, steps, messages_of(left_), only_}});
     return left_;
   }
 
  private:
-  const ChangeToUndo& current() const { return (*todo_)[next_ - 1]; }
   const State& state() const { return run_.recorder.state(); }
-  const HostProgress& progress(const std::string& host, const std::string& item) const {
-    return state().progress(state().step(current().step), host, item);
+
+  void note_ended(const AttemptPlace& ended) {
+    if (step_undoer_) return step_undoer_->note_ended(ended);
+    lanes_.at(ended.item).note_ended(ended);
+    with_news_.insert(ended.item);
   }
 
-  void open_step(const ChangeToUndo& change) {
-    troubles_.clear();
-    if (!change.can_be_undone()) return;
-    const StepPlan& step = *change.plan;
-    items_ = items_last_first();
-    reached_.clear();
-    references_.emplace(run_.situation(), run_.settings.secrets, Purpose::undoing);
-    at_once_ = std::min(run_.settings.fanout, batch_size(step.step, step.step.batch.size(), change.hosts.size()));
-    for (const auto& host : change.hosts) {
-      if (stuck_.contains(host)) continue;
-      if (ready_.empty() || !step.together() || step.step.undo) ready_.emplace_back();
-      ready_.back().push_back(host);
+  // A part is one step, or steps whose items go through them separately, and so come back through them separately.
+  void open_part() {
+    part_ = {(*todo_)[next_++]};
+    const StepPlan* last = part_.front().plan;
+    if (only_.empty() && (last == nullptr || (!last->step.group && last->step.parallel == 1))) {
+      stuck_for_step_ = stuck_;
+      stuck_for_step_.insert(stuck_for_an_item_.begin(), stuck_for_an_item_.end());
+      if (part_.front().can_be_undone()) step_undoer_.emplace(run_, *last, "", stuck_for_step_);
+      return;
+    }
+    while (next_ < todo_->size() && (!only_.empty() || has(last->peers, (*todo_)[next_].plan)))
+      part_.push_back((*todo_)[next_++]);
+    steps_.clear();
+    for (const ChangeToUndo& change : std::views::reverse(part_)) {
+      if (change.can_be_undone()) steps_.push_back(change.plan);
+    }
+    waiting_ = only_.empty() ? changed_items_last_first(*last) : std::deque{only_};
+    at_a_time_ = only_.empty() ? static_cast<std::size_t>(last->step.parallel) : 1;
+    if (only_.empty() && last->step.group && !last->step.group->batch.empty()) {
+      const std::vector<Share>& batch = last->step.group->batch;
+      at_a_time_ = std::min(at_a_time_, batch_size(batch, batch.size(), waiting_.size()));
     }
   }
 
-  // An undo is a change too: one that failed or was lost runs again only when a person asks.
-  bool may_undo(const HostProgress& progress) const {
-    if (progress.is_open()) return false;
-    if (progress.undo_state() == HostState::pending) return true;
-    if (progress.undo_state() == HostState::unreachable) return progress.started < run_.started;
-    return progress.ended < run_.started && (run_.retry_failed || current().plan->step.effect != Effect::change);
-  }
-
-  std::vector<Item> items_last_first() const {
-    std::vector<Item> items = current().plan->items;
-    std::set<std::string> listed;
-    for (const Item& item : items) listed.insert(item.key);
-    const StepRecord& record = state().step(current().step);
-    for (const auto& [key, by_host] : record.by_item) {
-      const auto changed = std::ranges::find_if(by_host, &HostStateMachine::changed);
-      if (listed.contains(key) || changed == by_host.end()) continue;
-      const Value value = item_as_it_ran(record, *changed, key);
-      items.push_back({key, value.is_null() ? key : value});
+  std::deque<std::string> changed_items_last_first(const StepPlan& member) const {
+    std::deque<std::string> items;
+    std::set<std::string> seen;
+    const auto add = [&](const std::string& item) {
+      if (seen.insert(item).second && any_result(state(), steps_, item, &HostStateMachine::changed))
+        items.push_front(item);
+    };
+    const ItemList listed = listed_items(run_.plan, state(), member);
+    for (const Item& item : *listed) add(item.key);
+    for (const StepPlan* step : steps_) {
+      for (const auto& [item, row] : state().step(step->id()).by_item) add(item);
     }
-    std::ranges::reverse(items);
     return items;
   }
 
-  // A script's items may depend on each other, so they are undone strictly in order. A kind's items are separate
-  // things, such as jobs, and one that cannot be brought back must not keep the others down.
-  bool blocks_earlier_items(const HostProgress& progress) const {
-    if (!progress.changed() || may_undo(progress)) return false;
-    return current().plan->step.undo.has_value() || progress.undo_state() != HostState::failed || progress.is_open();
+  Outlook advance_step() {
+    if (step_undoer_->advance() == Outlook::more_to_start) return Outlook::more_to_start;
+    note_left(*part_.front().plan, "", step_undoer_->left(), stuck_);
+    step_undoer_.reset();
+    return Outlook::nothing_more;
   }
 
-  void undo_next_item(Names hosts) {
-    for (std::size_t index = reached_[hosts.front()]; index < items_.size() && !hosts.empty(); ++index) {
-      const Item& item = items_[index];
-      std::erase_if(hosts, [&](const auto& host) { return blocks_earlier_items(progress(host, item.key)); });
-      Names changed = hosts;
-      std::erase_if(changed, [&](const auto& host) {
-        return !progress(host, item.key).changed() || !may_undo(progress(host, item.key));
-      });
-      if (changed.empty()) continue;
-      auto spec = specify_attempt(run_.situation(), *references_, *current().plan, changed, item, true);
-      if (!spec) {
-        for (const auto& host : changed) troubles_[host] = spec.error().message;
-        return;
-      }
-      for (const auto& host : hosts) reached_[host] = index;
-      // Hosts that had only earlier items wait for those that have this one.
-      if (changed.size() < hosts.size()) {
-        std::erase_if(hosts, [&](const auto& host) { return has(changed, host); });
-        ready_.push_back(hosts);
-      }
-      return run_.attempts.start(std::move(*spec), 1);
+  Outlook advance_items() {
+    for (const auto& item : std::exchange(with_news_, {})) advance_lane(item);
+    while (!waiting_.empty() && lanes_.size() < at_a_time_) {
+      const std::string item = std::move(waiting_.front());
+      waiting_.pop_front();
+      if (stuck_items_.contains(item)) continue;
+      lanes_.try_emplace(item, run_, steps_, item, stuck_);
+      advance_lane(item);
     }
+    return lanes_.empty() ? Outlook::nothing_more : Outlook::more_to_start;
   }
 
-  enum class Cure { roll_back_again, retry, by_hand };
-  struct WhyLeft {
-    Exit exit = Exit::failed;
-    std::string message;
-    Cure cure = Cure::roll_back_again;
-
-    auto operator<=>(const WhyLeft&) const = default;
-  };
-
-  // One for each item whose undo did not succeed on the host.
-  std::vector<WhyLeft> why_left(const std::string& host) const {
-    if (stuck_.contains(host))
-      return {{Exit::failed, fmt::format("step {} must be undone there first", stuck_.at(host))}};
-    std::vector<WhyLeft> reasons;
-    if (troubles_.contains(host)) reasons.push_back({Exit::failed, troubles_.at(host), Cure::by_hand});
-    const StepRecord& record = state().step(current().step);
-    for (const auto& [item, by_host] : record.by_item) {
-      const HostProgress& left = progress(host, item);
-      if (!left.changed() || (!left.is_open() && left.undo_state() == HostState::pending)) continue;
-      const bool waits_for_change = std::holds_alternative<stage::Running>(left.stage());
-      const HostState how = waits_for_change ? HostState::unreachable : left.undo_state();
-      reasons.push_back(
-          {how == HostState::unknown ? Exit::unknown : Exit::failed,
-           fmt::format("{}{}: {}", name_of(how), item.empty() ? "" : " for " + item, reason_of(record, left)),
-           left.is_open() || how == HostState::unreachable ? Cure::roll_back_again : Cure::retry});
+  void advance_lane(const std::string& item) {
+    ItemUndoer& lane = lanes_.at(item);
+    if (lane.advance() == Outlook::more_to_start) return;
+    if (const StepPlan* step = lane.stopped_at()) {
+      note_left(*step, item, lane.left(), stuck_for_an_item_);
+      stuck_items_.insert(item);
     }
-    if (reasons.empty()) reasons.push_back({Exit::failed, "its undo did not run"});
-    return reasons;
+    lanes_.erase(item);
   }
 
   // `--retry-failed` is advised only where nothing less will do, since it repeats undos.
-  std::vector<Advice> advice_for(Cure cure, const Names& hosts) const {
-    const Advice by_hand = advice::undone_by_hand(current().step, hosts);
-    if (cure == Cure::retry) return {advice::retry_failed_undos(phase_.id()), by_hand};
-    if (cure == Cure::by_hand) return {by_hand, advice::rollback(phase_.id())};
-    return {advice::rollback(phase_.id())};
+  std::vector<Advice> advice_for(Cure cure, const std::string& step, const Names& hosts,
+                                 const std::string& item) const {
+    const Advice by_hand = advice::for_item(advice::undone_by_hand(step, hosts), item);
+    const Advice again = advice::for_item(advice::rollback(phase_.id()), only_);
+    if (cure == Cure::retry) return {advice::for_item(advice::retry_failed_undos(phase_.id()), only_), by_hand};
+    if (cure == Cure::by_hand) return {by_hand, again};
+    return {again};
   }
 
-  // Lists where the step is not undone. Earlier steps stay on those hosts too, so that undos keep their order.
-  void close_step() {
-    const std::string& id = current().step;
-    const Names hosts = changed_hosts(state(), id);
-    if (hosts.empty()) return;
-    if (!current().can_be_undone()) {
-      left_.push_back({Exit::ok, fmt::format("step {} has no undo, so its change stays on {}", id, fold_nodes(hosts))});
-      const StepPlan* step = current().plan;
-      if (step != nullptr && step->step.effect == Effect::change) left_.back().next = {advice::redo(id)};
-      return;
+  // Earlier steps stay on those hosts too, so that undos keep their order.
+  void note_left(const StepPlan& step, const std::string& item, const std::map<StepUndoer::WhyLeft, Names>& left,
+                 Texts& stuck) {
+    for (const auto& [why, hosts] : left) {
+      left_.push_back({why.exit,
+                       fmt::format("step {} was not undone on {}{}: {}", step.id(), fold_nodes(hosts),
+                                   item.empty() ? "" : " for " + item, why.message),
+                       advice_for(why.cure, step.id(), hosts, item)});
+      for (const auto& host : hosts) stuck.emplace(host, step.id());
     }
-    std::map<WhyLeft, Names> groups;
-    for (const auto& host : hosts) {
-      for (WhyLeft& why : why_left(host)) {
-        if (state().excluded.contains(host)) why.exit = Exit::ok;
-        groups[why].push_back(host);
-      }
+  }
+
+  void close_part() {
+    for (const ChangeToUndo& change : std::exchange(part_, {})) {
+      if (change.can_be_undone()) continue;
+      left_.push_back({Exit::ok, fmt::format("step {} has no undo, so its change stays on {}", change.step,
+                                             fold_nodes(change.hosts))});
+      const bool would_block = change.plan != nullptr && change.plan->step.effect == Effect::change && only_.empty();
+      if (would_block) left_.back().next = {advice::redo(change.step)};
     }
-    for (const auto& [why, names] : groups) {
-      left_.push_back({why.exit, fmt::format("step {} was not undone on {}: {}", id, fold_nodes(names), why.message),
-                       advice_for(why.cure, names)});
-    }
-    for (const auto& host : hosts) stuck_.emplace(host, id);
   }
 
   const RunContext& run_;
   const PhasePlan& phase_;
   Names phases_;
+  std::string only_;
   std::optional<std::vector<ChangeToUndo>> todo_;  // once what was running has ended
   std::size_t next_ = 0;
-  std::size_t at_once_ = 1;
-  std::optional<References> references_;
-  std::vector<Item> items_;                     // of the present step, last first
-  std::map<std::string, std::size_t> reached_;  // by host: its place among those
-  std::deque<Names> ready_;
-  Texts troubles_;  // by host: why this step's undo cannot be prepared
-  Texts stuck_;     // by host: the later step that is not undone
+  std::vector<ChangeToUndo> part_;  // those that are being undone
+  std::optional<StepUndoer> step_undoer_;
+
+  std::vector<const StepPlan*> steps_;  // of a part whose items are separate
+  std::deque<std::string> waiting_;
+  std::map<std::string, ItemUndoer> lanes_;
+  std::set<std::string> with_news_;
+  std::size_t at_a_time_ = 1;
+
+  // By host: the later step that is not undone. One item's trouble keeps no other item down, but it does hold back the
+  // steps that concern them all.
+  Texts stuck_;
+  Texts stuck_for_an_item_;
+  Texts stuck_for_step_;  // both together
+  std::set<std::string> stuck_items_;
   std::vector<Obstacle> left_;
 };
 
 }  // namespace
 
-std::unique_ptr<Program> rollback_program(const RunContext& run, const PhasePlan& phase) {
-  return std::make_unique<RollbackProgram>(run, phase);
+std::unique_ptr<Program> rollback_program(const RunContext& run, const PhasePlan& phase, std::string item) {
+  return std::make_unique<RollbackProgram>(run, phase, std::move(item));
 }
 
 }  // namespace migrate::engine

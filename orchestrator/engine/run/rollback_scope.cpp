@@ -32,12 +32,17 @@ Names steps_in(const Situation& situation, const Names& phases) {
   return steps;
 }
 
-Names changed_hosts(const State& state, const std::string& step) {
+Names changed_hosts(const State& state, const std::string& step, const std::string& item) {
   std::set<std::size_t> indexes;
-  for (const auto& [item, by_host] : state.step(step).by_item) {
-    for (std::size_t index = 0; index < by_host.size(); ++index) {
-      if (by_host[index].changed()) indexes.insert(index);
+  const auto add = [&](const HostRow& row) {
+    for (const std::size_t index : row.indexes()) {
+      if (row[index].changed()) indexes.insert(index);
     }
+  };
+  if (item.empty()) {
+    for (const auto& [key, row] : state.step(step).by_item) add(row);
+  } else {
+    add(row_of(state.step(step), item));
   }
   Names hosts;
   for (const std::size_t index : indexes) hosts.push_back(state.hosts[index]);
@@ -50,24 +55,31 @@ Names phases_rolled_back_with(const PhasePlan& phase) {
   return phases;
 }
 
-std::vector<ChangeToUndo> changes_to_undo(const Situation& situation, const PhasePlan& phase) {
+std::vector<ChangeToUndo> changes_to_undo(const Situation& situation, const PhasePlan& phase, const std::string& item) {
   std::vector<ChangeToUndo> changes;
   for (const auto& id : steps_in(situation, phases_rolled_back_with(phase))) {
-    Names hosts = changed_hosts(situation.state, id);
+    Names hosts = changed_hosts(situation.state, id, item);
     if (!hosts.empty()) changes.push_back({id, situation.plan.find_step(id), std::move(hosts)});
   }
   std::ranges::reverse(changes);
   return changes;
 }
 
-std::vector<Obstacle> points_of_no_return(const Situation& situation, const PhasePlan& phase) {
+std::vector<const PhasePlan*> begun_phases_from(const State& state, const PhasePlan& phase) {
+  std::vector<const PhasePlan*> phases{&phase};
+  append(phases, phase.after);
+  std::erase_if(phases, [&](const PhasePlan* one) { return !state.phase(one->id()).begun(); });
+  return phases;
+}
+
+std::vector<Obstacle> points_of_no_return(const Situation& situation, const PhasePlan& phase, const std::string& item) {
   std::vector<Obstacle> obstacles;
-  for (const ChangeToUndo& change : changes_to_undo(situation, phase)) {
+  for (const ChangeToUndo& change : changes_to_undo(situation, phase, item)) {
     if (!is_irreversible(situation.state, change)) continue;
     obstacles.push_back({Exit::blocked,
                          fmt::format("step {} is irreversible and has started on {}, so {} cannot be rolled back. "
                                      "Nothing was undone",
-                                     change.step, fold_nodes(change.hosts), phase.id()),
+                                     change.step, fold_nodes(change.hosts), item.empty() ? phase.id() : item),
                          {advice::status()}});
   }
   return obstacles;

@@ -21,12 +21,19 @@ Names phases_rolled_back_with(const PhasePlan& phase);  // itself and all after 
 
 // The steps of today's runbook in their order, then those that only the log still knows.
 Names steps_in(const Situation& situation, const Names& phases);
-Names changed_hosts(const State& state, const std::string& step);
+
+// In each of these, an `item` narrows the rollback to that one.
+Names changed_hosts(const State& state, const std::string& step, const std::string& item = {});
 
 // In the order in which a rollback of `phase` takes them: last step first.
-std::vector<ChangeToUndo> changes_to_undo(const Situation& situation, const PhasePlan& phase);
+std::vector<ChangeToUndo> changes_to_undo(const Situation& situation, const PhasePlan& phase,
+                                          const std::string& item = {});
 
 // The irreversible steps that it would have to cross.
-std::vector<Obstacle> points_of_no_return(const Situation& situation, const PhasePlan& phase);
+std::vector<Obstacle> points_of_no_return(const Situation& situation, const PhasePlan& phase,
+                                          const std::string& item = {});
+
+// Those of the phases in its scope that have begun, and whose `locks` it therefore needs.
+std::vector<const PhasePlan*> begun_phases_from(const State& state, const PhasePlan& phase);
 
 }  // namespace migrate::engine

@@ -7,30 +7,28 @@
 #include "base/assert.hpp"
 #include "orchestrator/engine/gate/gate.hpp"
 #include "orchestrator/engine/readiness/edits.hpp"
+#include "orchestrator/engine/readiness/explain.hpp"
 #include "orchestrator/engine/run/attempt_outcome.hpp"
 
 namespace migrate::engine {
 
-std::size_t batch_size(const Step& step, std::size_t index, std::size_t hosts) {
-  if (step.batch.empty()) return hosts;
-  return std::max<std::size_t>(1, share_of(step.batch[std::min(index, step.batch.size() - 1)], hosts));
-}
-
-StepRunner::StepRunner(const RunContext& run, const StepPlan& step)
-    : run_(run),
-      step_(step),
-      view_(run.situation(), step),
-      references_(run.situation(), run.settings.secrets),
-      check_(run.situation(), step, references_),
-      blocked_(view_.too_few_hosts().has_value()) {
+StepRunner::StepRunner(const RunContext& run, StepView view, StepInputs& inputs,
+                       const std::vector<AttemptPlace>& under_way)
+    : run_(run), view_(std::move(view)), step_(view_.step()), inputs_(inputs) {
+  for (const AttemptPlace& place : under_way) elsewhere_.emplace(place.id, place);
+  if (const auto few = view_.too_few_hosts()) {
+    blocked_ = true;
+    refusal_ = {Exit::blocked, *few, {}, Cause::too_few_hosts};
+  }
   for (const auto& host : view_.hosts()) {
     if (has_failed(host)) failed_.insert(host);
   }
 }
 
 // Rule 4: whether the step is due on a host. No change runs, or runs again, unless this says so.
-bool StepRunner::may_run(const HostProgress& progress) const {
-  const HostState state = view_.state_of(progress);
+bool StepRunner::may_run(const std::string& host, const Item& item) const {
+  const HostProgress& progress = view_.progress(host, item.key);
+  const HostState state = view_.state_of(progress, item);
   if (progress.is_open() || is_done(state)) return false;
   if (!is_bad(state) || progress.will_retry()) return true;
   const bool failed = state == HostState::failed;
@@ -39,12 +37,11 @@ bool StepRunner::may_run(const HostProgress& progress) const {
 }
 
 bool StepRunner::has_failed(const std::string& host, const Item& item) const {
-  const HostProgress& progress = view_.progress(host, item.key);
-  return is_bad(progress.state()) && !may_run(progress);
+  return is_bad(view_.progress(host, item.key).state()) && !may_run(host, item);
 }
 
 bool StepRunner::has_failed(const std::string& host) const {
-  return std::ranges::any_of(step_.items, [&](const Item& item) { return has_failed(host, item); });
+  return std::ranges::any_of(view_.items(), [&](const Item& item) { return has_failed(host, item); });
 }
 
 bool StepRunner::too_many_failures() const {
@@ -56,7 +53,7 @@ bool StepRunner::too_many_failures() const {
 void StepRunner::open_batch() {
   const Names& hosts = view_.hosts();
   const std::size_t end =
-      std::min(hosts.size(), hosts_opened_ + batch_size(step_.step, batches_opened_++, hosts.size()));
+      std::min(hosts.size(), hosts_opened_ + batch_size(step_.step.batch, batches_opened_++, hosts.size()));
   tracks_.clear();
   track_of_.clear();
   for (; hosts_opened_ < end; ++hosts_opened_) {
@@ -65,40 +62,54 @@ void StepRunner::open_batch() {
     tracks_.back().in_play.push_back(hosts[hosts_opened_]);
     track_of_[hosts[hosts_opened_]] = tracks_.size() - 1;
   }
-  for (const auto& [step, underway] : run_.attempts.places()) {
-    const auto found = track_of_.find(underway.front());
-    if (step != step_.id() || found == track_of_.end()) continue;
-    tracks_[found->second].begun = true;
-    ++tracks_[found->second].busy;
-    ++busy_;
-  }
-  for (std::size_t track = 0; track < tracks_.size(); ++track) {
-    if (tracks_[track].busy == 0) ready_.push_back(track);
-  }
+  std::erase_if(elsewhere_, [&](const auto& entry) {
+    const AttemptPlace& place = entry.second;
+    const auto found = track_of_.find(place.hosts.front());
+    if (place.step != step_.id() || found == track_of_.end()) return false;
+    add_running(tracks_[found->second], place.item, std::nullopt);
+    return true;
+  });
+  for (std::size_t track = tracks_.size(); track-- > 0;) line_up(track);
+}
+
+void StepRunner::add_running(Track& track, const std::string& item, std::optional<std::size_t> index) {
+  if (track.running.empty()) ++busy_;
+  track.running.emplace(item, index);
+  track.begun = true;
+}
+
+// To the front: a host finishes its items before another starts.
+void StepRunner::line_up(std::size_t track) {
+  if (!std::exchange(tracks_[track].in_line, true)) ready_.push_front(track);
 }
 
 void StepRunner::note_ended(const AttemptPlace& ended) {
-  if (ended.step != step_.id()) return;
-  const auto found = track_of_.find(ended.hosts.front());
-  const Track* track = found == track_of_.end() ? nullptr : &tracks_[found->second];
-  for (const auto& host : ended.hosts) {
-    if (track != nullptr && track->started_item ? has_failed(host, step_.items[track->item]) : has_failed(host)) {
-      failed_.insert(host);
-    }
+  std::optional<std::size_t> index;
+  if (elsewhere_.erase(ended.id) == 0) {
+    const std::size_t number = track_of_.at(ended.hosts.front());
+    Track& track = tracks_[number];
+    index = track.running.extract(ended.item).mapped();
+    if (index) track.again.push_back(*index);
+    if (track.running.empty()) --busy_;
+    line_up(number);
   }
-  if (track == nullptr || track->busy == 0) return;
-  --busy_;
-  // To the front: a host finishes its items before another starts.
-  if (--tracks_[found->second].busy == 0) ready_.push_front(found->second);
+  if (ended.step != step_.id()) return;
+  for (const auto& host : ended.hosts) {
+    if (index ? has_failed(host, view_.items()[*index]) : has_failed(host)) failed_.insert(host);
+  }
 }
 
 Program::Outlook StepRunner::advance() {
   while (true) {
     while (!delayed_.empty() && delayed_.begin()->first <= run_.recorder.now()) {
-      ready_.push_front(delayed_.extract(delayed_.begin()).mapped());
+      const auto [track, index] = delayed_.extract(delayed_.begin()).mapped();
+      --tracks_[track].delayed;
+      tracks_[track].again.push_back(index);
+      line_up(track);
     }
-    while (!ready_.empty() && busy_ < run_.settings.fanout) {
-      if (take_turn(ready_.front()) == Turn::waits_in_line) break;
+    while (!ready_.empty() && (busy_ < run_.settings.fanout || !tracks_[ready_.front()].running.empty())) {
+      if (!fill(ready_.front())) break;
+      tracks_[ready_.front()].in_line = false;
       ready_.pop_front();
     }
     if (busy_ > 0 || !ready_.empty() || !delayed_.empty()) return Program::Outlook::more_to_start;
@@ -108,44 +119,58 @@ Program::Outlook StepRunner::advance() {
   }
 }
 
-// Starts the first item that is due on the track's hosts.
-StepRunner::Turn StepRunner::take_turn(std::size_t track) {
-  MIGRATE_ASSERT(tracks_[track].busy == 0);
-  blocked_ = blocked_ || run_.files_edited;
-  if (run_.files_edited) return Turn::finished;
-  Names& in_play = tracks_[track].in_play;
-  tracks_[track].started_item = false;
-  for (std::size_t& index = tracks_[track].item; index < step_.items.size() && !in_play.empty(); ++index) {
-    const Item& item = step_.items[index];
-    Names due = in_play;
-    std::erase_if(due, [&](const std::string& host) { return !may_run(view_.progress(host, item.key)); });
-    if (!due.empty()) {
-      if (const auto turn = reason_to_hold_back(track, view_.progress(due.front(), item.key))) return *turn;
-      if (step_.together() && step_.reads()) due = hosts_to_measure_together(in_play, item);
-      if (start_attempt(std::move(due), item)) {
-        tracks_[track].begun = tracks_[track].started_item = true;
-        ++tracks_[track].busy;
-        ++busy_;
-        return Turn::started;
-      }
-    }
-    // A host whose change did not end well takes no further item.
-    if (step_.reads()) continue;
-    std::erase_if(in_play, [&](const auto& host) { return !is_done(view_.state_of(view_.progress(host, item.key))); });
+// Starts the items that are due on the track's hosts, as many as go at a time. False when it must stay in line.
+bool StepRunner::fill(std::size_t number) {
+  Track& track = tracks_[number];
+  const auto at_a_time = static_cast<std::size_t>(step_.step.group ? 1 : step_.step.parallel);
+  while (track.running.size() + track.delayed < at_a_time) {
+    blocked_ = blocked_ || run_.files_edited;
+    const bool is_new = track.again.empty();
+    if (run_.files_edited || track.in_play.empty() || (is_new && track.next_item == view_.items().size())) break;
+    const Turn turn = take_turn(number, is_new ? track.next_item : track.again.front());
+    if (turn != Turn::passed) return turn == Turn::halted;
+    is_new ? void(++track.next_item) : track.again.pop_front();
   }
-  return Turn::finished;
+  return true;
 }
 
-std::optional<StepRunner::Turn> StepRunner::reason_to_hold_back(std::size_t track, const HostProgress& next) {
-  // A host that proved unreachable has not begun, whatever was sent to it.
-  const bool begun = tracks_[track].begun && next.state() != HostState::unreachable;
-  if (!begun && too_many_failures()) return Turn::halted;
-  // Attempts that an earlier run left elsewhere must end first, or steps and batches would overlap.
-  if (run_.attempts.active() > busy_) return Turn::waits_in_line;
-  const Time retry_at = next.measured + step_.step.retry.delay;
-  if (!next.will_retry() || retry_at <= run_.recorder.now()) return std::nullopt;
-  delayed_.emplace(retry_at, track);
-  return Turn::delayed;
+StepRunner::Turn StepRunner::take_turn(std::size_t number, std::size_t index) {
+  Track& track = tracks_[number];
+  const Item& item = view_.items()[index];
+  if (const auto running = track.running.find(item.key); running != track.running.end()) {
+    running->second = index;
+    return Turn::passed;
+  }
+  // Rule 11: a host may have been excluded since the step began.
+  if (const auto& excluded = run_.recorder.state().excluded; !excluded.empty() && step_.manual() == nullptr) {
+    std::erase_if(track.in_play, [&](const std::string& host) { return excluded.contains(host); });
+    if (step_.host_items != nullptr && excluded.contains(item.key)) return Turn::passed;
+  }
+  Names due = track.in_play;
+  std::erase_if(due, [&](const std::string& host) { return !may_run(host, item); });
+  if (!due.empty()) {
+    const HostProgress& next = view_.progress(due.front(), item.key);
+    // A host that proved unreachable has not begun, whatever was sent to it.
+    const bool begun = track.begun && next.state() != HostState::unreachable;
+    if (!begun && too_many_failures()) return Turn::halted;
+    // Attempts that an earlier run left elsewhere must end first, or steps and batches would overlap.
+    if (!elsewhere_.empty()) return Turn::waits_in_line;
+    if (const Time retry_at = next.measured + step_.step.retry.delay;
+        next.will_retry() && retry_at > run_.recorder.now()) {
+      delayed_.emplace(retry_at, std::pair(number, index));
+      ++track.delayed;
+      return Turn::passed;
+    }
+    if (step_.together() && step_.reads()) due = hosts_to_measure_together(track.in_play, item);
+    if (start_attempt(std::move(due), item)) {
+      add_running(track, item.key, index);
+      return Turn::passed;
+    }
+  }
+  // A host whose change did not end well takes no further item.
+  if (!step_.reads())
+    std::erase_if(track.in_play, [&](const auto& host) { return !is_done(view_.state_of(host, item)); });
+  return Turn::passed;
 }
 
 // Hosts that are compared with each other are all measured again, even those that were ok. A soak repeats only the
@@ -158,8 +183,9 @@ Names StepRunner::hosts_to_measure_together(Names hosts, const Item& item) const
   }
   std::erase_if(hosts, [&](const std::string& host) {
     const HostProgress& progress = view_.progress(host, item.key);
-    if (step_.soaks() && view_.state_of(progress) == HostState::ok) return !failed_attempts.contains(progress.started);
-    return progress.is_open() || view_.state_of(progress) == HostState::skipped;
+    if (step_.soaks() && view_.state_of(progress, item) == HostState::ok)
+      return !failed_attempts.contains(progress.started);
+    return progress.is_open() || view_.state_of(progress, item) == HostState::skipped;
   });
   return hosts;
 }
@@ -168,14 +194,16 @@ Names StepRunner::hosts_to_measure_together(Names hosts, const Item& item) const
 bool StepRunner::start_attempt(Names hosts, const Item& item) {
   hosts = skip_or_clear(hosts, item);
   if (hosts.empty()) return false;
-  auto spec = specify_attempt(run_.situation(), references_, step_, hosts, item);
+  MIGRATE_ASSERT(!item.is_placeholder());
+  auto spec = specify_attempt(run_.situation(), inputs_.references, step_, hosts, item);
   if (!spec) {
+    refusal_ = missing_input(step_, spec.error());
     blocked_ = true;
     return false;
   }
   const auto is_changed = [&](const std::string& host) { return view_.progress(host, item.key).changed(); };
   if (!step_.reads() && run_.settings.lane == Lane::live && std::ranges::any_of(hosts, is_changed)) {
-    reopen_gates_that_use(run_.recorder, step_, fmt::format("step {} runs again", step_.id()));
+    reopen_for_repeat(run_.plan, run_.recorder, step_, fmt::format("step {} runs again", step_.id()));
   }
   run_.attempts.start(std::move(*spec), tries_for(hosts, item));
   return true;
@@ -205,8 +233,11 @@ Names StepRunner::skip_or_clear(const Names& hosts, const Item& item) {
                             skipped.hosts.push_back(host);
                             skipped.reason = skip.reason;
                           },
-                          [&](const Obstacle&) { blocked = true; }},
-               check_.clear(host, item, run_.recorder.now()));
+                          [&](const Obstacle& obstacle) {
+                            blocked = true;
+                            refusal_ = obstacle;
+                          }},
+               inputs_.check.clear(host, item, run_.recorder.now()));
   }
   if (!skipped.hosts.empty()) run_.recorder.record({step_.phase.id(), step_.id(), std::move(skipped)});
   blocked_ = blocked_ || blocked;
@@ -219,7 +250,7 @@ void StepRunner::judge_sameness() {
   if (run_.settings.lane == Lane::live && situation.state.phase(step_.phase.id()).passed()) return;
   for (const Criterion& expectation : step_.step.expect) {
     const auto& comparison = std::get<Comparison>(expectation.test);
-    if (!comparison.same) continue;
+    if (!comparison.same || view_.items().empty()) continue;
     Samples samples = samples_of(situation, std::get<MetricName>(comparison.value));
     std::erase_if(samples, [&](const Sample& sample) {
       return std::holds_alternative<steps::Missing>(sample.value) || sample.stale ||
@@ -230,7 +261,7 @@ void StepRunner::judge_sameness() {
     for (const Judgement& judgement : judge_samples(situation, expectation, samples)) {
       if (is_met(judgement.verdict)) continue;
       const Sample& sample = judgement.sample;
-      const std::string item = step_.step.for_each && !sample.item.empty() ? sample.item : step_.items.front().key;
+      const std::string item = step_.step.for_each && !sample.item.empty() ? sample.item : view_.items().front().key;
       const bool own = view_.progress(sample.host, item).state() == HostState::ok;
       for (const auto& host : own ? Names{sample.host} : view_.hosts()) {
         const HostProgress& progress = view_.progress(host, item);

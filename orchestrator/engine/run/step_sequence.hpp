@@ -3,15 +3,15 @@
 #include <optional>
 #include <vector>
 
-#include "orchestrator/engine/run/step_runner.hpp"
+#include "orchestrator/engine/run/group_runner.hpp"
 
 namespace migrate::engine {
 
-// Runs steps in order, each to its end on all its hosts.
+// Runs steps in order, each to its end on all its hosts. A group counts as one.
 class StepSequence : public Program {
  public:
   Outlook advance(const std::vector<AttemptPlace>& ended) override;
-  std::optional<Time> wake_at() const override { return runner_ ? runner_->wake_at() : std::nullopt; }
+  std::optional<Time> wake_at() const override;
 
  protected:
   enum class AtFailure { stop, go_on };
@@ -24,9 +24,15 @@ class StepSequence : public Program {
   std::vector<const StepPlan*> steps_;
 
  private:
+  bool has_begun() const { return runner_ || group_runner_; }
+  bool begin(const std::vector<const StepPlan*>& part);
+  void record_list(const StepPlan& step);
+
   AtFailure at_failure_;
   std::size_t next_ = 0;
+  std::optional<StepInputs> inputs_;
   std::optional<StepRunner> runner_;
+  std::optional<GroupRunner> group_runner_;
 };
 
 }  // namespace migrate::engine
