@@ -3,7 +3,8 @@ add_library(simulated_runbooks OBJECT book.cpp kinds.cpp)
 target_link_libraries(simulated_runbooks PUBLIC migrate_engine)
 migrate_use_profile(simulated_runbooks hot)
 
-add_executable(simulate checkers.cpp controller.cpp hosts.cpp operator.cpp proof.cpp renaming.cpp simulate.cpp)
+add_executable(simulate checkers.cpp controller.cpp hosts.cpp operator.cpp proof.cpp renaming.cpp simulate.cpp
+               team/office.cpp team/people.cpp team/referee.cpp team/script.cpp team/site.cpp)
 target_link_libraries(simulate PRIVATE simulated_runbooks)
 migrate_use_profile(simulate hot)
 set(seeds 2000)
@@ -11,7 +12,8 @@ if(MIGRATE_SANITIZE)
   set(seeds 300)  # a seed takes some twenty times as long
 endif()
 add_test(NAME simulation COMMAND simulate --seeds ${seeds})
-set_tests_properties(simulation PROPERTIES LABELS unit TIMEOUT 1800)
+add_test(NAME simulation.team COMMAND simulate --team --seeds ${seeds})
+set_tests_properties(simulation simulation.team PROPERTIES LABELS unit TIMEOUT 1800)
 
 add_executable(rare_turns_test rare_turns_test.cpp)
 migrate_use_profile(rare_turns_test test)

@@ -13,7 +13,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 ROOT = Path(__file__).resolve().parents[2]
-SEEDS = 1000
+SEEDS = 3000
+TEAM = ("--team",)
 PATIENCE_SECONDS = 900
 
 
@@ -23,6 +24,7 @@ class Break(NamedTuple):
     file: str
     sound: str
     broken: str
+    options: tuple = ()
 
 
 BREAKS = [
@@ -60,6 +62,31 @@ BREAKS = [
           "claim_for(situation().state, id_, command, settings.token, settings.lane)",
           "[&] { auto own = claim_for(situation().state, id_, command, settings.token, settings.lane); "
           "own.slot += identity.spool; return own; }()"),
+    Break("A run does not take its phase's `locks`", "locks", "run/lock_needs.cpp",
+          "return {.phases = {order.phase}, .named = phase->phase.locks};", "return {.phases = {order.phase}};", TEAM),
+    Break("A lock is free once its run has died, though its commands live", "locks", "readiness/side_by_side.cpp",
+          "if (rival == own.end()) continue;", "continue;", TEAM),
+    Break("An item that is out of reach does not count toward `parallel`", "parallel", "run/group_runner.cpp",
+          "if (*ending == ItemLane::Ending::in_doubt) in_doubt_.insert(item);", "", TEAM),
+    Break("A step takes one item more than its `parallel`", "parallel", "run/step_runner.cpp",
+          "track.running.size() + track.delayed < at_a_time", "track.running.size() < at_a_time + !step_.step.group",
+          TEAM),
+    Break("A wave does not wait for the one before it", "waves", "readiness/side_by_side.cpp",
+          "(record.begun() && !record.rolled_back()) || state.phase(earlier->id()).passed()", "true", TEAM),
+    Break("A rollback takes in another wave", "waves", "run/rollback_scope.cpp",
+          "Names phases{phase.id()};",
+          "Names phases{phase.id()}; for (auto* other : phase.waits_for) phases.push_back(other->id());", TEAM),
+    Break("A new list forgets the items that were changed", "lists", "readiness/listing.cpp",
+          "if (!lists.contains(source.metric)) return {};", "return {};", TEAM),
+    Break("An item is undone though an outcome is unknown", "failed items", "run/item_lane.cpp",
+          "item_.is_placeholder() || any_result(state(), group_.steps, item_.key, is_unknown)",
+          "item_.is_placeholder()", TEAM),
+    Break("A failed item starts afresh unasked", "at most once", "run/item_lane.cpp",
+          "const bool may_retry = run_.retry_failed ||", "const bool may_retry = true ||", TEAM),
+    Break("`leave_behind` has no limit", "failed items", "run/group_runner.cpp",
+          "if (failed.size() + left_by_rule() > share_of(*group().leave_behind, listed_)) return;", "", TEAM),
+    Break("A new round uses the claims of the last", "claims", "run/claims.cpp",
+          "!state.rounds.empty() && lane == Lane::live", "false", TEAM),
 ]
 
 
@@ -68,7 +95,17 @@ def link_command(build):
     return shlex.split(commands.splitlines()[-1].split("&&")[1])
 
 
-def seeds_that_catch(rule, build):
+def first_objection(command, checker):
+    """The first seed on which the checker objects; 0 if it never does."""
+    with subprocess.Popen(["timeout", str(PATIENCE_SECONDS), *command], stdout=subprocess.PIPE, text=True) as run:
+        for line in run.stdout:
+            if caught := re.match(rf"seed (\d+): {checker}:", line):
+                run.terminate()
+                return int(caught[1])
+    return 0
+
+
+def seed_that_catches(rule, build):
     source = (ROOT / "orchestrator/engine" / rule.file).read_text()
     if source.count(rule.sound) != 1:
         sys.exit(f"{rule.file} no longer holds `{rule.sound}` once; update BREAKS in {__file__}")
@@ -79,19 +116,16 @@ def seeds_that_catch(rule, build):
         words[words.index("-o") + 1] = program
         # Coming first, the copy keeps the linker from taking the sound file out of the library.
         subprocess.run([compiler, "-std=c++20", "-w", f"-I{ROOT}", "-Igenerated", copy, *words], cwd=build, check=True)
-        output = subprocess.run([program, "--seeds", str(SEEDS)], capture_output=True, text=True,
-                                timeout=PATIENCE_SECONDS).stdout
-    caught = re.search(rf"VIOLATED {rule.checker} (\d+)", output)
-    return int(caught[1]) if caught else 0
+        return first_objection([program, *rule.options, "--seeds", str(SEEDS)], rule.checker)
 
 
 def main():
     with ThreadPoolExecutor(2) as pool:
-        counts = list(pool.map(lambda rule: seeds_that_catch(rule, sys.argv[1]), BREAKS))
-    print(f"| The break | Caught by | Seeds of {SEEDS} |\n|---|---|---|")
-    for rule, count in zip(BREAKS, counts):
-        print(f"| {rule.what} | {rule.checker} | {count} |")
-    return 0 if all(counts) else 1
+        seeds = list(pool.map(lambda rule: seed_that_catches(rule, sys.argv[1]), BREAKS))
+    print("| The break | Caught by | First on seed |\n|---|---|---|")
+    for rule, seed in zip(BREAKS, seeds):
+        print(f"| {rule.what} | {rule.checker} | {seed or 'never'} |")
+    return 0 if all(seeds) else 1
 
 
 if __name__ == "__main__":
