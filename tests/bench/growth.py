@@ -1,4 +1,4 @@
-"""What grows with use: a year of hourly checks, and a long list of items. All hosts are local."""
+"""What grows with use: a year of hourly checks, and long lists of items. All hosts are local."""
 
 import json
 import os
@@ -18,7 +18,8 @@ HOURS_IN_A_YEAR = 8760
 
 def write_migration(folder, hosts, steps):
     (folder / "hosts.ini").write_text(f"[gpu]\nn[1:{hosts}] ansible_connection=local migrate_spool={folder}/spool\n")
-    gate = {"criteria": [{"id": "ran", "value": f"{steps[0]['id']}.exit_code", "equals": 0}]}
+    first = steps[0].get("steps", steps)[0]
+    gate = {"criteria": [{"id": "ran", "value": f"{first['id']}.exit_code", "equals": 0}]}
     (folder / "migration.yaml").write_text(json.dumps({
         "version": 1, "name": "bench", "inventory": "hosts.ini",
         "people": {"operator": {"login": pwd.getpwuid(os.getuid()).pw_name}},
@@ -67,6 +68,19 @@ def year(options):
     for verb in first:
         print(f"  {verb}: {first[verb]:.3f} s on the first day, {last[verb]:.3f} s after a year")
         judge(f"{verb}, times its first day's", last[verb] / first[verb], at_most=2)
+
+
+def groups(options):
+    print("a group of five changes for each of many items, 16 at a time on one host, in CPU seconds")
+    taken = {}
+    for count in (1000, 10000):
+        with tempfile.TemporaryDirectory() as name:
+            steps = [{"id": f"step{n}", "hosts": "gpu", "run": "true"} for n in range(5)]
+            group = {"id": "each", "for_each": [f"item{n}" for n in range(count)], "parallel": 16, "steps": steps}
+            write_migration(Path(name), 1, [group])
+            taken[count] = cpu_seconds_of(name, "run", "phase1")
+        print(f"  {count} items: {taken[count]:.1f} s")
+    judge("times the cost of a tenth of the items", taken[10000] / taken[1000], at_most=10)
 
 
 def items(options):

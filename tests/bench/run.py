@@ -17,9 +17,9 @@ HERE = Path(__file__).resolve().parent
 sys.path.insert(0, str(HERE.parent))
 sys.dont_write_bytecode = True
 
-from figures import judge  # noqa: E402
-from growth import items, year  # noqa: E402
-from offline import engine, topology  # noqa: E402
+from figures import judge, median_of  # noqa: E402
+from growth import groups, items, year  # noqa: E402
+from offline import engine, seconds_of, topology  # noqa: E402
 from support.sshd import Site, enter_namespace, wait_until  # noqa: E402
 from tools import TOOLS  # noqa: E402
 
@@ -105,7 +105,9 @@ def fanout(options):
         forks = figures.forks / options.hosts / options.steps
         cpu = f"{figures.own_cpu:11.2f}{figures.all_cpu:11.2f}"
         print(f"  {tool:16}{figures.seconds:9.2f}{ratio:>11}{cpu}{forks:12.1f}")
-    peers = [figures.seconds for tool, figures in results.items() if tool not in ("migrate", "floor")]
+    peers = [figures.seconds for tool, figures in results.items() if tool not in ("migrate", "other", "floor")]
+    if ours and "other" in results:
+        judge("times the time of $MIGRATE_OTHER", ours.seconds / results["other"].seconds, at_most=1)
     if ours and peers:
         judge("times as fast as the fastest peer", min(peers) / ours.seconds, at_least=3.5)
     if ours and "ansible" in results:
@@ -162,14 +164,27 @@ def scale(options):
     judge("controller's peak MB", results[options.many].megabytes, at_most=150)
 
 
+def parallel(options):
+    print("64 items that sleep for a second, at `parallel: 64` on one SSH host, the connection included")
+
+    def trial():
+        with Site(1) as site:
+            site.write_runbook([{"id": "each", "for_each": [f"item{n}" for n in range(64)], "parallel": 64,
+                                 "run": "sleep 1"}])
+            return seconds_of(site.command("run", "phase1"))
+
+    judge("seconds", median_of(options.repetitions, trial), at_most=2.5)
+
+
 CASES = {"fanout": fanout, "delay": delay, "scale": scale, "engine": engine, "topology": topology, "year": year,
-         "items": items}
+         "items": items, "groups": groups, "parallel": parallel}
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.ArgumentDefaultsHelpFormatter)
     parser.add_argument("--cases", nargs="+", choices=CASES, default=list(CASES), help="what to measure")
-    parser.add_argument("--tools", nargs="+", choices=TOOLS, default=list(TOOLS), help="for the fanout case")
+    parser.add_argument("--tools", nargs="+", choices=TOOLS, default=[tool for tool in TOOLS if tool != "other"],
+                        help="for the fanout case; `other` is the build of migrate that $MIGRATE_OTHER names")
     parser.add_argument("--repetitions", type=int, default=3, help="runs of each; the median is printed")
     parser.add_argument("--hosts", type=int, default=64, help="the size of the fleet")
     parser.add_argument("--steps", type=int, default=20, help="for the fanout and delay cases")
@@ -180,6 +195,8 @@ def main():
         parser.error("every number must be at least 1")
     if "MIGRATE" not in os.environ:
         parser.error("set MIGRATE to the binary, or run ./dev bench")
+    if "other" in options.tools and "MIGRATE_OTHER" not in os.environ:
+        parser.error("set MIGRATE_OTHER to the binary to compare with")
     os.environ["MIGRATE"] = os.path.abspath(os.environ["MIGRATE"])
     enter_namespace()
     sys.stdout.reconfigure(line_buffering=True)

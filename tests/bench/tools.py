@@ -65,6 +65,12 @@ def migrate(site, steps, port):
     return Run([site.command("run", "phase1", "--fanout", str(FANOUT))], check)
 
 
+def other(site, steps, port):
+    run = migrate(site, steps, port)
+    run.commands[0][0] = os.environ["MIGRATE_OTHER"]
+    return run
+
+
 def floor(site, steps, port):
     build = Path(os.environ["MIGRATE"]).parent
     subprocess.run(["cmake", "--build", build, "--target", "bench_floor"], check=True, stdout=subprocess.DEVNULL)
@@ -107,6 +113,7 @@ def ansible(site, steps, port, module="command", strategy="linear"):
 
 TOOLS = {
     "migrate": migrate,
+    "other": other,
     "floor": floor,
     "clush": clush,
     "pdsh": pdsh,
