@@ -86,6 +86,16 @@ void require_item_to_roll_back(const Situation& situation, const PhasePlan& phas
     refuse(fmt::format("{} has not begun, so there is nothing to roll back", phase.id()), {advice::status()});
   if (record.rolling_back())
     refuse(fmt::format("the rollback of all of {} has not ended", phase.id()), {advice::status()});
+  // The other items' commands are not ended, so they keep their phase's locks.
+  const std::vector<const PhasePlan*> phases = begun_phases_from(situation.state, phase);
+  for (const auto& [id, attempt] : situation.state.attempts) {
+    const PhasePlan* holder = situation.plan.find_phase(attempt.phase);
+    const auto is_rival = [&](const PhasePlan* other) { return other != holder && share_a_lock(*other, *holder); };
+    if (attempt.start.item == item || !has(phases, holder)) continue;
+    const auto rival = std::ranges::find_if(phases, is_rival);
+    if (rival == phases.end()) continue;
+    if (auto locked = locks_in_use(situation, {*rival}); !locked.empty()) throw Failure(std::move(locked));
+  }
 }
 
 }  // namespace

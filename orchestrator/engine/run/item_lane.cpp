@@ -127,9 +127,11 @@ std::optional<std::string> ItemLane::failure_in(const StepPlan& step) const {
 
 // It is only measured again, so the item's changes have been proved once and may be in use.
 bool ItemLane::had_passed(const StepPlan& read) const {
-  const Seq changed = changes_of(state(), group_.steps, item_.key).last;
+  const std::vector before(group_.steps.begin(), std::ranges::find(group_.steps, &read));
+  const Seq changed = changes_of(state(), before, item_.key).last;
   const auto has_passed_since = [&](const HostProgress& progress) { return progress.succeeded > changed; };
-  return changed != 0 && any_result(state(), {&read}, item_.key, has_passed_since);
+  return changes_of(state(), group_.steps, item_.key).last != 0 &&
+         any_result(state(), {&read}, item_.key, has_passed_since);
 }
 
 // Later changes would have to be undone first, and that takes a `rollback`.

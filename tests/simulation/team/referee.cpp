@@ -148,6 +148,10 @@ void Referee::on_start(Execution& execution, const Errand& errand) {
   execution.undoes ? check_undo(execution, errand) : check_order(execution);
   check_at_most_once(execution, cells_[{execution.place.step->id, execution.item, execution.host}]);
   executions_.push_back(&execution);
+  for_item(*execution.place.part, execution.item, [&](const Step& step, const std::string&, Cell& cell) {
+    const bool is_outdated = step.effect == Effect::read && &step > execution.place.step;
+    cell.void_result = cell.void_result || (is_outdated && execution.place.step->effect != Effect::read);
+  });
   if (excluded_.contains(execution.host)) written_off_.insert(&execution);
   require(execution.undoes || !excluded_.contains(execution.host), "order", execution.name() + ", which is excluded");
 }
