@@ -53,9 +53,11 @@ void apply_waivers(const Situation& situation, const PhasePlan& phase, Criterion
 
 // A rehearsal leaves most changes out, and cannot judge what they would have measured.
 bool left_out_of_rehearsal(const Situation& situation, const Comparison& comparison) {
-  return situation.state.migration.rehearsal &&
-         std::ranges::any_of(metrics_in(comparison),
-                             [&](const MetricName& name) { return samples_of(situation, name).empty(); });
+  const auto was_left_out = [&](const MetricName& name) {
+    return samples_of(situation, name).empty() &&
+           StepView(situation, situation.plan.step(name.step)).hosts_by_state().contains(HostState::skipped);
+  };
+  return situation.state.migration.rehearsal && std::ranges::any_of(metrics_in(comparison), was_left_out);
 }
 
 void judge_comparison(const Situation& situation, const PhasePlan& phase, const Comparison& comparison,
