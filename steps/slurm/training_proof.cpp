@@ -107,7 +107,7 @@ class TrainingJudge {
   }
 
   Verdict judge_log(const ExpectedTraining& expected, const Job& now, bool is_last_look) {
-    const NotYet too_soon{"it has only just begun to train"};
+    NotYet too_soon{"it has only just begun to train"};
     if (expected.log_trouble) return NotTraining{now, "it runs, but " + *expected.log_trouble};
     const auto place = expected.log.place_for(now);
     const auto log = training::read_log_since(procedure_, place, expected.mark, expected.log.reader);

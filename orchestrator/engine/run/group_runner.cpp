@@ -47,8 +47,10 @@ void GroupRunner::open_batch() {
   const std::span<const Item> items = view_.items();
   const std::size_t size =
       std::min(items.size() - items_opened_, batch_size(group().batch, batches_opened_++, items.size()));
+  const Names own = ids_of(group_.steps);
+  const auto is_own = [&](const AttemptPlace& place) { return has(own, place.step); };
   for (const Item& item : items.subspan(items_opened_, size)) {
-    if (run_.attempts.places_for(item.key).empty()) {
+    if (std::ranges::none_of(run_.attempts.places_for(item.key), is_own)) {
       waiting_.push_back(&item);
     } else {
       open_lane(item);

@@ -90,8 +90,8 @@ ItemLane::Progress ItemLane::stop_at(const StepPlan& step) {
   if (is_busy()) return std::nullopt;
   if (is_open()) return Ending::in_doubt;
   if (member().undoes_failures()) {
-    if (auto failure = failure_in(step)) {
-      record_failure(std::move(*failure));
+    if (const auto failure = failure_in(step)) {
+      record_failure(*failure);
       return Turned{};
     }
   }
@@ -143,7 +143,7 @@ bool ItemLane::is_built_on() const {
          });
 }
 
-void ItemLane::record_failure(std::string reason) {
+void ItemLane::record_failure(const std::string& reason) {
   ItemFailed failed{ids_of(group_.steps), item_.key, printable(reason)};
   for (const StepPlan* step : group_.steps) {
     const auto has_ended_well = [](const HostProgress& progress) {

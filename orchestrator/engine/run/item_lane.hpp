@@ -49,7 +49,7 @@ class ItemLane {
   std::optional<std::string> failure_in(const StepPlan& step) const;
   bool had_passed(const StepPlan& read) const;
   bool is_built_on() const;
-  void record_failure(std::string reason);
+  void record_failure(const std::string& reason);
 
   const RunContext& run_;
   GroupSteps& group_;
