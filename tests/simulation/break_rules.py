@@ -97,10 +97,11 @@ def link_command(build):
 
 def first_objection(command, checker):
     """The first seed on which the checker objects; 0 if it never does."""
-    with subprocess.Popen(["timeout", str(PATIENCE_SECONDS), *command], stdout=subprocess.PIPE, text=True) as run:
+    with subprocess.Popen(["timeout", str(PATIENCE_SECONDS), *command], stdout=subprocess.PIPE,
+                          stderr=subprocess.DEVNULL, text=True) as run:
         for line in run.stdout:
             if caught := re.match(rf"seed (\d+): {checker}:", line):
-                run.terminate()
+                run.terminate()  # `timeout` passes that on
                 return int(caught[1])
     return 0
 

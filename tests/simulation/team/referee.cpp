@@ -75,6 +75,7 @@ void Referee::check_at_most_once(const Execution& execution, Cell& cell) {
     return;
   }
   const bool own_retry = step.retries && has_failed(cell.last) && cell.tries < 2;
+  cell.may_repeat = cell.may_repeat || (cell.rolled_back && cell.is_undone());
   require(step.effect != Effect::change || cell.last == nullptr || cell.may_repeat || own_retry, "at most once",
           execution.name() + " again");
   cell = {.last = &execution, .tries = cell.may_repeat ? 1 : cell.tries + 1};
@@ -94,8 +95,11 @@ void Referee::check_locks(const Execution& execution) const {
 
 void Referee::check_parallel(const Execution& execution) const {
   const Part& part = *execution.place.part;
+  // An exclusion gives away the places of the host's open attempts, and they go on when it is included.
+  if (ever_excluded_.contains(execution.host)) return;
   std::set<std::string> items{execution.item};
   for (const Execution* other : alive()) {
+    if (ever_excluded_.contains(other->host)) continue;
     if (other->place.part != &part || (part.id.empty() && other->host != execution.host)) continue;
     // Nothing keeps an undo or a lone read waiting for a host that is out of reach.
     if (other->out_of_sight && (execution.undoes || part.id.empty())) continue;
@@ -277,8 +281,7 @@ void Referee::on_rolled_back(const std::string& phase, const std::string& item, 
   for_cells([&](const Place& place, const std::string& its,
                 const auto&) { return has(phases, place.phase->id) && (item.empty() || its == item); },
             [](Cell& cell) {
-              cell.may_repeat = cell.may_repeat || cell.is_undone();
-              cell.void_result = true;
+              cell.rolled_back = cell.void_result = true;
               cell.vouched = false;
             });
   if (!item.empty()) return;
@@ -338,6 +341,7 @@ void Referee::on_restart(const std::string& phase, const std::string& group, con
 }
 
 void Referee::on_exclusion(const Names& hosts, bool excluded) {
+  ever_excluded_.insert(hosts.begin(), hosts.end());
   for (const auto& host : hosts) excluded ? void(excluded_.insert(host)) : void(excluded_.erase(host));
   for (const Execution* execution : executions_) {
     if (excluded_.contains(execution->host) || excluded_.contains(execution->item)) written_off_.insert(execution);

@@ -49,6 +49,7 @@ class Referee {
     bool vouched = false;                  // resolved as ok
     bool resolved = false;                 // in any way
     bool void_result = false;
+    bool rolled_back = false;  // though its undo may end later
     bool may_repeat = false;
     bool may_undo_again = false;
     int tries = 0;
@@ -84,6 +85,7 @@ class Referee {
   std::set<std::string> passed_;
   std::set<std::string> begun_;
   std::set<std::string> excluded_;
+  std::set<std::string> ever_excluded_;
   std::map<std::string, Names> lists_;                         // by finder
   std::set<std::string> pinned_;                               // finders
   std::map<std::pair<std::string, std::string>, bool> left_;   // by part and item: whether by rule
