@@ -1,4 +1,4 @@
-# Precompiled headers. Each source still includes all that it uses: the linter does without these, and would object.
+# Precompiled headers. Each source still includes all that it uses, since the linter does without these.
 set(MIGRATE_COMMON_HEADERS
   <algorithm> <array> <chrono> <cmath> <cstdint> <deque> <fmt/core.h> <functional> <map> <memory> <optional> <set>
   <stdexcept> <string> <string_view> <tuple> <unordered_map> <utility> <variant> <vector>)
