@@ -31,7 +31,10 @@ const StepPlan* find_again(const Situation& situation, const std::string& phase,
   if (const StepPlan* step = situation.plan.find_step(id)) {
     const std::string& home = step->phase.id();
     const bool is_new_phase = !state.roster.phase_owners.contains(home) && !state.phase(home).begun();
-    if (home == phase || is_new_phase || action == digest_of_action(step->definition.fields)) return step;
+    // The new phase may be that other one, renamed.
+    const bool is_anothers = recorded_step(state, id) != nullptr && state.step(id).phase != phase;
+    if (home == phase || (is_new_phase && !is_anothers) || action == digest_of_action(step->definition.fields))
+      return step;
   }
   std::vector<const StepPlan*> alike;
   for (const PhasePlan& each : situation.plan.phases()) {
