@@ -138,8 +138,8 @@ bool ItemLane::had_passed(const StepPlan& read) const {
 bool ItemLane::is_built_on() const {
   const Seq began = changes_of(state(), group_.steps, item_.key).first;
   return began != 0 && std::ranges::any_of(steps_after(member()), [&](const StepPlan* later) {
-           return later->step.for_each ? later->can_undo() && changes_of(state(), {later}, item_.key).last != 0
-                                       : state().step(later->id()).last_change > began;
+           if (!later->step.for_each) return state().step(later->id()).last_change > began;
+           return changes_of(state(), {later}, item_.key).last > (later->can_undo() ? 0 : began);
          });
 }
 
