@@ -33,8 +33,14 @@ const StepPlan* find_again(const Situation& situation, const std::string& phase,
     const bool is_new_phase = !state.roster.phase_owners.contains(home) && !state.phase(home).begun();
     // The new phase may be that other one, renamed.
     const bool is_anothers = recorded_step(state, id) != nullptr && state.step(id).phase != phase;
-    if (home == phase || (is_new_phase && !is_anothers) || action == digest_of_action(step->definition.fields))
-      return step;
+    const auto has_action = [&](const StepPlan& one) { return action == digest_of_action(one.definition.fields); };
+    if (home == phase || has_action(*step)) return step;
+    // Its work has stayed where it was, under another id.
+    if (const PhasePlan* same = situation.plan.find_phase(phase)) {
+      const auto twin = std::ranges::find_if(same->steps, has_action);
+      if (twin != same->steps.end()) return &*twin;
+    }
+    if (is_new_phase && !is_anothers) return step;
   }
   std::vector<const StepPlan*> alike;
   for (const PhasePlan& each : situation.plan.phases()) {
