@@ -112,7 +112,8 @@ bool is_outlived(const Facts& facts, const PhaseSpec& phase, Tick tick, const St
       if (&step == reader) break;
       if (step.reads()) continue;
       const Tick redone = facts.history.last("redo", [&](const Deed& deed) { return deed.step == step.job; });
-      if (redone > tick || repeated_since(facts, other, step, tick)) return true;
+      const bool was_left_out = facts.book.is_rehearsal && facts.history.of_job(step.job).empty();
+      if ((redone > tick && !was_left_out) || repeated_since(facts, other, step, tick)) return true;
       if (reader == nullptr || &other != &phase) continue;
       const auto changed_since = [&](const Execution& one) {
         return counts(one) && one.effect != Effect::read && one.tick > tick;
