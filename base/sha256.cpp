@@ -1,6 +1,5 @@
 #include "base/sha256.hpp"
 
-#include <fmt/format.h>
 #include <openssl/evp.h>
 
 #include <array>
@@ -17,7 +16,13 @@ std::string sha256(std::string_view bytes) {
   if (!algorithm || EVP_Digest(bytes.data(), bytes.size(), sum.data(), nullptr, algorithm.get(), nullptr) != 1) {
     throw std::runtime_error("OpenSSL cannot compute SHA-256");
   }
-  return fmt::format("{:02x}", fmt::join(sum, ""));
+  constexpr std::string_view kDigits = "0123456789abcdef";
+  std::string hex(2 * sum.size(), '0');
+  for (std::size_t index = 0; index < sum.size(); ++index) {
+    hex[2 * index] = kDigits[sum[index] / 16];
+    hex[2 * index + 1] = kDigits[sum[index] % 16];
+  }
+  return hex;
 }
 
 }  // namespace migrate

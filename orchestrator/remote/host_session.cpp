@@ -16,6 +16,9 @@ using namespace std::chrono_literals;
 // For a host that answers pings, but not a sweep.
 constexpr Duration kSweepPatience = 90s;
 
+// A shell walks its list of past jobs at every fork, so that list is emptied after this many commands.
+constexpr std::size_t kAnswersRemembered = 8;
+
 // Doubles up to a limit; the random part keeps hosts that failed together from returning together.
 Duration back_off(int failures) {
   thread_local std::minstd_rand random(std::random_device{}());
@@ -256,6 +259,8 @@ void HostSession::finish_launch(wire::RequestId id, Finished finished) {
   log(finished.claim, fmt::format("{} after {}", describe_ending(finished), time_since(launch.asked_at())));
   news_.emplace_back(std::move(finished));
   launches_.erase(id);
+  answered_.push_back(id);
+  if (answered_.size() == kAnswersRemembered) connection_.write(wire::forget(std::exchange(answered_, {})));
 }
 
 // A rebooting host may vanish without closing the link, which only traffic shows. At the deadline the request is sent

@@ -69,7 +69,8 @@ class HostSession {
   std::map<wire::RequestId, OutputWatch> watches_;
   std::map<wire::RequestId, Fleet::CleanHandler> cleanings_;
   std::map<wire::RequestId, Sweep> sweeps_;
-  std::vector<Claim> unsent_stops_;  // of commands that this session did not launch
+  std::vector<wire::RequestId> answered_;  // launches that the runner has not been told to forget
+  std::vector<Claim> unsent_stops_;        // of commands that this session did not launch
 
   bool reached_before_ = false;          // then it is tried for reconnect_timeout
   std::optional<Instant> trying_since_;  // the first failure since it was last ready

@@ -265,6 +265,12 @@ std::string watch(RequestId id, const Claim& claim, std::uint64_t out_offset, st
   return in_background(id, claim, fmt::format("_watch {} {}", out_offset, err_offset));
 }
 
+std::string forget(const std::vector<RequestId>& answered) {
+  std::string variables;
+  for (const RequestId id : answered) variables += fmt::format(" _server{}", id);
+  return fmt::format("_forget{}\n", variables);
+}
+
 std::string clean(RequestId id) { return fmt::format("{{ _clean {}; }} &\n", id); }
 
 std::string sweep(RequestId id, const std::vector<Claim>& awaited) {

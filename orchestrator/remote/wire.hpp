@@ -69,6 +69,7 @@ std::string look_after(RequestId id, const Claim& claim, const Whereabouts& wher
 // Runs Capture::redactions(), and answers `redacted`.
 std::string redact(RequestId id, const Claim& claim, const Whereabouts& where, std::string_view redactions);
 std::string watch(RequestId id, const Claim& claim, std::uint64_t out_offset, std::uint64_t err_offset);
+std::string forget(const std::vector<RequestId>& answered);  // has no answer
 std::string clean(RequestId id);
 std::string sweep(RequestId id, const std::vector<Claim>& awaited);
 

@@ -19,11 +19,31 @@
 # _append_record WORD...: a line torn by a full disk lacks the final dot, and the leading newline keeps the next whole.
 _append_record() { printf '\n%s .\n' "$*" >>"$_journal"; }
 
-# _append_first_record WORD...: for a claim or a seal, which may be what makes the journal.
+# _append_first_record WORD...: for a seal, which may be what makes the journal.
 _append_first_record() {
   umask "$_claims_umask"
   _append_record "$@"
   umask 077
+}
+
+# Appends _own_claim, and sets what _read_claim does.
+# A shell reads byte by byte, so a claim that proves to be the journal's first record is not read back.
+_make_claim() {
+  _claim_record="claim $_key ${_own_claim#claim }" _position=''
+  umask "$_claims_umask"
+  { printf '\n%s .\n' "$_claim_record" >&3 && read -r _label _position </proc/self/fdinfo/3; } 3>>"$_journal"
+  umask 077
+  if [ "$_position" = $((${#_claim_record} + 4)) ]; then
+    _forget_claim "$_key"
+    _owner=$_own_claim
+  else
+    _read_claim "$_key"
+  fi
+}
+
+# _forget_claim KEY: sets what _read_claim does for an empty journal, but for the fields.
+_forget_claim() {
+  _wanted_key=$1 _owner='' _run='' _root='' _left='' _exit='' _void='' _rivals='' _exited=' ' _voided=' '
 }
 
 # _read_claim KEY: reads what the journal says of an attempt. Sets, each empty where there is no such record:
@@ -35,7 +55,7 @@ _append_first_record() {
 #   _rivals                  those claimed before this one
 #   _exited _voided          those that exited by themselves, and those that were refused or sealed
 _read_claim() {
-  _wanted_key=$1 _owner='' _run='' _root='' _left='' _exit='' _void='' _rivals='' _exited=' ' _voided=' '
+  _forget_claim "$1"
   [ ! -f "$_journal" ] || while read -r _kind _record_key _fields; do
     case $_fields in *' .') _fields=${_fields% .} ;; *) continue ;; esac
     case $_kind:$_record_key in

@@ -173,9 +173,14 @@ _read_spool_id() {
 # Whether the spool is still the one that this link opened.
 _spool_is_same() { [ -e "$_folder/.is-$_spool_id" ]; }
 
+# _forget VARIABLE...: drops the ids of finished servers. `jobs` makes the shell drop its own record of them.
+_forget() {
+  jobs >/dev/null
+  unset "$@"
+}
+
 # The keep-alive request. Answers `moved` if the boot id has changed.
 _ping() {
-  # Makes the shell forget the supervisors that have finished.
   jobs >/dev/null
   read -r _boot_now </proc/sys/kernel/random/boot_id
   if [ "$_boot_now" = "$_boot" ]; then _say pong; else _say moved; fi

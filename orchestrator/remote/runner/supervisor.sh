@@ -33,8 +33,7 @@ _launch() {
     return
   fi
   _own_claim="claim $_boot $_pid $_start $_namespace $_log" _supervisor=$_pid
-  _append_first_record claim "$_key" "${_own_claim#claim }"
-  _read_claim "$_key"
+  _make_claim
   if [ "$_owner" != "$_own_claim" ]; then
     _attach
     return
@@ -47,18 +46,20 @@ _launch() {
     printf %s "$_script" >"$_files.script" || _refuse_claim full
     set -- "$@" "$_files.script"
   fi
-  [ "$_durable" = 0 ] || sync "$_journal" "$_folder/.id" "$_folder" "${_folder%/*}" "$_spool"
+  if [ "$_durable" = 1 ]; then
+    sync "$_journal" "$_folder/.id" "$_folder" "${_folder%/*}" "$_spool"
+    _read_clock
+  fi
   _supervise "$@"
 }
 
 # _supervise PROGRAM ARG...: runs the command, waits for it, and answers.
-# Sets _code, its exit code; _how, one of exited, stopped and timed_out; and _out_flaw and _err_flaw, empty or full.
+# Reads _clock. Sets _code, its exit code; _how, one of exited, stopped and timed_out; and _out_flaw and _err_flaw, empty or full.
 _supervise() {
   _out_flaw='' _err_flaw='' _how=exited _survivors='' _text_length=''
   exec 5>&3 6>&4
   [ -z "$_relayed" ] || _start_relays
   [ "$_announce" = 0 ] || _say started
-  _read_clock
   _began=$_clock
   if [ "$_sudo" = 0 ]; then
     (_execute "$@")

@@ -38,7 +38,7 @@ _keep_time() {
   while read -r _pid _started_by _deadline _attempt_name _dot; do
     if [ "$_dot" = . ] && [ -d "/proc/$_pid" ]; then _guard 7>&- & fi
   done </proc/self/fd/7
-  rm -f "$_window"
+  exec rm -f "$_window"
 }
 
 # _sleep_towards TIME: sleeps for five seconds at most. Fails once the time has come. Sets _clock.
