@@ -113,7 +113,8 @@ struct Driver::Run {
   RunResult result;
 };
 
-Driver::Driver(Workspace& workspace, EditWatch* edits) : workspace_(workspace), log_(workspace.log()), edits_(edits) {
+Driver::Driver(Workspace& workspace, EditWatch* edits)
+    : workspace_(workspace), log_(workspace.log()), edits_(edits), progress_(log_.folder()) {
   // A reader that goes away, as in `migrate run | head`, must not end a cutover.
   std::signal(SIGPIPE, SIG_IGN);
 }
@@ -139,7 +140,9 @@ void Driver::prepare(Order& order) {
   }
   if (fleet_) return;
   lacks_a_secret_ = lacks_a_secret(workspace_, order);
-  fleet_.emplace(workspace_.plan().inventory(), fleet_options_for(workspace_, order));
+  remote::FleetOptions options = fleet_options_for(workspace_, order);
+  options.on_progress = [this](const remote::Claim& claim, std::string_view line) { progress_.publish(claim, line); };
+  fleet_.emplace(workspace_.plan().inventory(), std::move(options));
 }
 
 void Driver::start(Order order, RunObserver& observer) {
@@ -205,6 +208,7 @@ void Driver::advance(std::vector<remote::Notice> news) {
   std::vector<std::vector<remote::Notice>> shares(runs_.size());
   for (remote::Notice& notice : news) {
     const remote::Claim* claim = claim_in(notice);
+    if (std::holds_alternative<remote::Finished>(notice)) progress_.withdraw(*claim);
     auto share = shares.begin();
     for (const Run& run : runs_) {
       if (claim == nullptr) share->push_back(notice);

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "orchestrator/app/edit_watch.hpp"
+#include "orchestrator/app/progress.hpp"
 #include "orchestrator/app/workspace.hpp"
 #include "orchestrator/engine/run/engine.hpp"
 
@@ -78,6 +79,7 @@ class Driver {
   EditWatch* edits_;
   engine::Lane lane_ = engine::Lane::live;
   bool lacks_a_secret_ = false;
+  ProgressFiles progress_;
   std::optional<remote::Fleet> fleet_;
   std::list<Run> runs_;
   std::deque<std::pair<engine::Seq, Run*>> authors_;  // of the uncommitted events, up to each place

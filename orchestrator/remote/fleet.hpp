@@ -22,6 +22,8 @@ struct FleetOptions {
   std::map<std::string, std::vector<std::string>> entrusted;
   bool has_unknown_secrets = false;  // declared, but not readable here
   std::string log_id;                // tells this migration from another with its name
+  // Called during wait(), about once a second, with the line that a command keeps in $MIGRATE_PROGRESS.
+  std::function<void(const Claim& claim, std::string_view line)> on_progress;
 };
 
 // What became of the commands that a host was still running.

@@ -67,7 +67,8 @@ HostSession::HostSession(FleetContext& context, const std::string& name, std::op
                    .on_tick = [this] { on_tick(); },
                    .on_down = [this](const LinkFailure& failure, bool was_ready) { on_down(failure, was_ready); }}),
       retry_(context.loop),
-      reboot_poll_(context.loop) {}
+      reboot_poll_(context.loop),
+      progress_poll_(context.loop) {}
 
 void HostSession::connect() {
   if (connection_.is_ready()) {
@@ -84,6 +85,16 @@ void HostSession::launch(Launch launch) {
   launches_.emplace(id,
                     PendingLaunch(id, std::move(launch), context_.options.secrets, context_.masker, current_instant()));
   connection_.is_ready() ? send_launch(id) : connection_.open();
+  if (context_.options.on_progress && !std::exchange(polls_progress_, true))
+    progress_poll_.after(1s, [this] { poll_progress(); });
+}
+
+void HostSession::poll_progress() {
+  for (auto& [id, launch] : launches_) {
+    if (launch.take_progress_turn(current_instant())) connection_.write(wire::ask_progress(id, launch.claim()));
+  }
+  polls_progress_ = !launches_.empty();
+  if (polls_progress_) progress_poll_.after(1s, [this] { poll_progress(); });
 }
 
 void HostSession::stop(const Claim& claim) {
@@ -235,6 +246,10 @@ void HostSession::send_launch(wire::RequestId id) {
 }
 
 void HostSession::on_launch_answer(PendingLaunch& launch, const wire::Answer& answer) {
+  if (answer.type == "progress" && context_.options.on_progress) {
+    launch.note_progress();
+    return context_.options.on_progress(launch.claim(), answer.body);
+  }
   auto finished = launch.read_answer(answer, identity_, current_instant());
   if (launch.take_start_report()) news_.emplace_back(Started{launch.claim()});
   if (finished) {

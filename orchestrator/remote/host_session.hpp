@@ -43,6 +43,7 @@ class HostSession {
   void on_launch_answer(PendingLaunch& launch, const wire::Answer& answer);
   void finish_launch(wire::RequestId id, Finished finished);
   void look_for_reboot();
+  void poll_progress();
 
   void send_watch(wire::RequestId id);
   void on_watch_answer(OutputWatch& watch, const wire::Answer& answer);
@@ -61,6 +62,8 @@ class HostSession {
   Connection connection_;
   Timer retry_;
   Timer reboot_poll_;
+  Timer progress_poll_;
+  bool polls_progress_ = false;
   HostIdentity identity_;  // as the latest link found it
 
   bool connect_wanted_ = false;

@@ -15,6 +15,7 @@ using How = Finished::How;
 using Fault = Finished::Fault;
 
 constexpr auto kCheckInterval = std::chrono::seconds(2);
+constexpr auto kProgressAtLeastEvery = std::chrono::seconds(30);
 constexpr auto kFirstReminder = std::chrono::seconds(5);
 // Beyond its time-out, for TERM, KILL and the kernel to do their work. The host then reports what is left.
 constexpr Duration kTimeToDie = std::chrono::seconds(10);
@@ -263,6 +264,14 @@ void PendingLaunch::add_secrecy(const wire::Secrecy& secrecy) {
 bool PendingLaunch::take_check_turn(Instant now) {
   if (awaits_reboot() || now - last_check_ < kCheckInterval) return false;
   last_check_ = now;
+  return true;
+}
+
+// Few commands tell of their progress, so one that has not is asked ever more seldom.
+bool PendingLaunch::take_progress_turn(Instant now) {
+  if (awaits_reboot() || now < next_progress_ || now - asked_at_ < std::chrono::milliseconds(900)) return false;
+  if (!tells_progress_)
+    next_progress_ = now + std::min<Instant::duration>((now - asked_at_) / 3, kProgressAtLeastEvery);
   return true;
 }
 

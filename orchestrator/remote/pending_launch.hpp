@@ -39,6 +39,8 @@ class PendingLaunch {
   bool take_start_report();              // true once, when Started is due
   bool take_check_turn(Instant now);     // true every few seconds, to see that the host still serves the request
   bool take_reminder_turn(Instant now);  // true each time the wait has doubled, for the diagnostic log
+  bool take_progress_turn(Instant now);
+  void note_progress() { tells_progress_ = true; }
   void add_secrecy(const wire::Secrecy& secrecy);
 
   // For a reboot: until when the host may stay away, and whether its command is over.
@@ -65,6 +67,8 @@ class PendingLaunch {
   Instant asked_at_;
   Instant last_check_;
   Instant next_reminder_;
+  Instant next_progress_;
+  bool tells_progress_ = false;
   int times_sent_ = 0;
   Duration time_to_arrive_ = std::chrono::seconds(3);  // doubles whenever a request has come too late
   bool stopping_ = false;

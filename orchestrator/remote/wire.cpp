@@ -257,6 +257,11 @@ std::string look_after(RequestId id, const Claim& claim, const Whereabouts& wher
          in_background(kUnanswered, claim, at(where, call));
 }
 
+std::string ask_progress(RequestId id, const Claim& claim) {
+  // Under a command that runs for days, these jobs would add up.
+  return "jobs >/dev/null; " + in_background(kUnanswered, claim, fmt::format("_tell_progress {}", id));
+}
+
 std::string redact(RequestId id, const Claim& claim, const Whereabouts& where, std::string_view redactions) {
   return in_background(id, claim, at(where, fmt::format("{}_say redacted", redactions)));
 }

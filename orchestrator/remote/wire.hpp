@@ -66,6 +66,7 @@ std::string collect(RequestId id, const Launch& launch, const Whereabouts& where
 std::string stop(RequestId id, const Claim& claim, const Whereabouts& where);
 // Asks whether request `id` is still served, and whether its command has outlived `overdue_after`, unless that is zero.
 std::string look_after(RequestId id, const Claim& claim, const Whereabouts& where, Duration overdue_after);
+std::string ask_progress(RequestId id, const Claim& claim);  // answered with `progress`, if the command tells of any
 // Runs Capture::redactions(), and answers `redacted`.
 std::string redact(RequestId id, const Claim& claim, const Whereabouts& where, std::string_view redactions);
 std::string watch(RequestId id, const Claim& claim, std::uint64_t out_offset, std::uint64_t err_offset);

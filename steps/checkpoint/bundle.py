@@ -11,6 +11,7 @@ def run(sources: dict[str, str]) -> None:
     mains = []
     for name, source in sources.items():
         module = sys.modules[name] = types.ModuleType(name)
+        vars(module)["__source__"] = source  # so that it can be sent on to another host
         exec(compile(source, name + ".py", "exec", dont_inherit=True), module.__dict__)
         mains += [module.main] if hasattr(module, "main") else []
     try:

@@ -75,8 +75,7 @@ data::Manifest read_every_byte(Procedure& procedure, const Contents& seen) {
   for (std::size_t i = 0; i < hosts.size(); ++i) {
     const Variables share = data::share_of(i, hosts.size(), procedure.params());
     auto sums = checkpoint::contents_command(seen.path, Depth::crc, share);
-    auto hashes = data::manifest_command(seen.path, true, share);
-    hashes.env.emplace_back("FOLLOW_LINKS", "1");
+    auto hashes = data::manifest_command(seen.path, share);
     sums.host = hashes.host = hosts[i]->name;
     append(commands, {sums, hashes});
   }

@@ -7,7 +7,6 @@
 #include "base/text.hpp"
 #include "steps/checkpoint/host_program.hpp"
 #include "steps/data/manifest.py.hpp"
-#include "steps/data/selection.py.hpp"
 
 namespace migrate::steps::data {
 
@@ -24,11 +23,10 @@ std::optional<Error> check_threads(const Params& params) {
   return std::nullopt;
 }
 
-Command manifest_command(const std::string& root, bool hash, Variables share) {
-  append(share, {{"ROOT", root}, {"HASH", hash ? "1" : ""}});
+Command manifest_command(const std::string& root, Variables share) {
+  share.emplace_back("ROOT", root);
   append(share, checkpoint::paths_to_read({root}, checkpoint::Reach::all_below));
-  static const std::string script = checkpoint::bundled_reader(
-      {{"selection", embedded::steps_data_selection_py}, {"manifest", embedded::steps_data_manifest_py}});
+  static const std::string script = checkpoint::bundled_reader({{"manifest", embedded::steps_data_manifest_py}});
   return {.key = "manifest", .script = script, .env = std::move(share), .max_output = std::uint64_t{64} << 20};
 }
 
@@ -36,7 +34,7 @@ Manifest read_manifest(Procedure& procedure, const CommandResult& result, const 
   if (const auto trouble = trouble_with(result, "python3"))
     procedure.fail(fmt::format("no manifest from {}: {}", host, *trouble),
                    result.cut
-                       ? "Split the folder over several steps, of under 400,000 files each."
+                       ? "Give the step more hosts: each can list 400,000 files."
                        : "The host needs python3 (3.8 or later), and this account must be able to read the files.");
   Manifest manifest;
   for (const auto line : split_lines(result.out)) {

@@ -21,7 +21,7 @@ Variables share_of(std::size_t index, std::size_t count, const Params& params);
 ParamSpec threads_param();
 std::optional<Error> check_threads(const Params& params);
 
-Command manifest_command(const std::string& root, bool hash, Variables share);
+Command manifest_command(const std::string& root, Variables share);
 Manifest read_manifest(Procedure& procedure, const CommandResult& result, const std::string& host);
 
 std::string text_of(const Manifest& manifest);

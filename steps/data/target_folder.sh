@@ -1,11 +1,16 @@
 # shellcheck shell=sh
-# rsync gives the target folder the source's mode and group, which is right only for one that the copy made.
+# target_folder.sh open|close|discard FOLDER MARK [MODE OWNER GROUP TIME]: the first and last acts of a copy's pass.
+# The mark is a file in the folder. It shows the movers that they have reached the right one, and holds what the folder
+# was before: `new`, or its mode and group.
 set -eu
-action=$1 folder=$2
+action=$1 folder=$2 mark=$2/$3
 
 access() { stat --dereference --format='%a %g' "$folder"; }
 
-# The mark that seal.py left on the folder, or on one below it.
+# With fewer than five digits, chmod leaves a folder's setgid bit on.
+set_mode() { chmod "0000$1" "$folder"; }
+
+# What seal.py left on the folder, or on one below it.
 seal() {
   real=$(realpath "$folder")
   beside=${real%/*}/.migrate-sealed-${real##*/}
@@ -13,29 +18,58 @@ seal() {
     printf '%s\n' "$beside"
   else
     # What this account cannot list, the copy cannot empty either.
-    find "$real" -type d -name '.migrate-sealed*' -print -quit 2>/dev/null || true
+    find "$real" -name '.migrate-sealed*' -type d -print -quit 2>/dev/null || true
   fi
 }
 
 case $action in
-  prepare)
+  open)
     if [ -d "$folder" ]; then
-      mark=$(seal)
-      if [ -n "$mark" ]; then printf 'sealed %s\n' "$mark"; else access; fi
+      sealed=$(seal)
+      if [ -n "$sealed" ]; then
+        printf 'sealed %s\n' "$sealed"
+        exit
+      fi
+      before=$(access)
+      [ -w "$folder" ] || chmod u+w "$folder" 2>/dev/null || true
     else
       mkdir -p "$folder"
-      echo new
+      # Private until it has the source's mode.
+      [ -z "${4-}" ] || chmod go= "$folder"
+      before=new
     fi
+    if [ ! -s "$mark" ] || [ -L "$mark" ]; then
+      rm -f "$mark"
+      echo "$before" >"$mark"
+    fi
+    stat --dereference --format='opened %i.%W' "$folder"
     ;;
-  restore)
-    if [ "$(access)" != "$3" ]; then
-      chgrp "${3#* }" "$folder"
-      # With fewer than five digits, chmod leaves a folder's setgid bit on.
-      chmod "0000${3% *}" "$folder"
+  close)
+    # An option such as --delete-excluded may have removed it.
+    before=$(cat "$mark" 2>/dev/null || access)
+    rm -f "$mark"
+    if [ "$before" != new ]; then
+      if [ "$(access)" != "$before" ]; then
+        chgrp -- "${before#* }" "$folder"
+        set_mode "${before% *}"
+      fi
+    elif [ -n "$4" ]; then
+      # As rsync does, it sets those that this account may.
+      chgrp -- "$6" "$folder" 2>/dev/null || true
+      set_mode "$4"
+      chown -- "$5" "$folder" 2>/dev/null || true
     fi
+    [ -z "$7" ] || touch -m -d "@$7" "$folder" 2>/dev/null || true
+    echo closed
     ;;
   discard)
     # Or the next attempt would take it for one that somebody had set up.
-    rmdir --ignore-fail-on-non-empty "$folder"
+    if [ "$(cat "$mark")" = new ] && [ -z "$(find "$folder/" -mindepth 1 ! -name "$3" -print -quit)" ]; then
+      rm "$mark"
+      rmdir "$folder"
+      echo discarded
+    else
+      echo kept
+    fi
     ;;
 esac

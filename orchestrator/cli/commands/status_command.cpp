@@ -47,7 +47,8 @@ void print_steps(const Situation& situation, const PhasePlan& phase, PhaseState 
   }
 }
 
-void print_status(const Situation& situation, const Overview& overview, bool all_steps) {
+void print_status(const Situation& situation, const Overview& overview, const std::vector<CommandProgress>& progress,
+                  bool all_steps) {
   const Runbook& runbook = situation.plan.runbook();
   print_line((situation.state.migration.rehearsal ? "rehearsal of " : "") + runbook.name +
                  (runbook.title.empty() ? "" : ": " + runbook.title),
@@ -68,6 +69,7 @@ void print_status(const Situation& situation, const Overview& overview, bool all
     const PhaseState state = overview.statuses[index++].state;
     if (all_steps || (situation.state.phase(phase.id()).begun() && state != PhaseState::passed))
       print_steps(situation, phase, state);
+    for (const report::Row& row : progress_rows(situation, phase.id(), progress)) print_line(row.front().text);
   }
   print_line();
   if (!situation.state.excluded.empty())
@@ -98,8 +100,11 @@ Exit status(const Invocation& invocation) {
       const Situation situation = workspace.situation();
       const Overview overview = report::overview_of(situation, in_use);
       if (redraws) clear_screen();
-      if (!invocation.json) print_status(situation, overview, invocation.has("--steps"));
-      describe_only(invocation, invocation.json ? status_json(situation, overview) : Value(), overview.obstacles);
+      const std::vector<CommandProgress> progress = read_progress(workspace.log().folder(), workspace.state());
+      if (!invocation.json) print_status(situation, overview, progress, invocation.has("--steps"));
+      Value json = invocation.json ? status_json(situation, overview) : Value();
+      if (invocation.json && !progress.empty()) json.set("progress", progress_json(progress));
+      describe_only(invocation, json, overview.obstacles);
       show_live({});
     }
     // A person keeps watching until Ctrl-C; a script gets its answer when the run has ended.

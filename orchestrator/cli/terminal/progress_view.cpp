@@ -22,6 +22,7 @@ namespace {
 using namespace engine;
 
 constexpr Duration kRedrawEvery = std::chrono::milliseconds(150);
+constexpr Duration kPrintProgressEvery = std::chrono::minutes(1);
 constexpr std::size_t kBarWidth = 20;
 constexpr std::size_t kItemsNamed = 20;
 
@@ -68,6 +69,7 @@ class ProgressView : public app::RunObserver {
  private:
   void open_step(const Event& event);
   void close_step();
+  std::vector<report::Row> rows_of_progress() const;
   void redraw() const;
 
   const app::Workspace& workspace_;
@@ -81,6 +83,7 @@ class ProgressView : public app::RunObserver {
   Time step_began_;
   Time step_heard_;
   Time drawn_;
+  Time printed_;  // progress, in a pipe
   std::size_t id_width_ = 0;
 };
 
@@ -165,7 +168,17 @@ void ProgressView::on_turn() {
   const bool live = step_ != nullptr && on_terminal();
   screen_[phase_] = live ? live_rows(workspace_.situation(), *step_, step_began_, mode_ == RunMode::rollback)
                          : std::vector<report::Row>{};
+  if (live) append(screen_[phase_], rows_of_progress());
+  if (step_ != nullptr && !live && drawn_ - std::max(step_began_, printed_) >= kPrintProgressEvery) {
+    printed_ = drawn_;
+    for (const report::Row& row : rows_of_progress()) print_line(row.front().text);
+  }
   redraw();
+}
+
+std::vector<report::Row> ProgressView::rows_of_progress() const {
+  return progress_rows(workspace_.situation(), phase_,
+                       app::read_progress(workspace_.log().folder(), workspace_.state()));
 }
 
 void ProgressView::redraw() const {
@@ -225,6 +238,22 @@ app::RunResult drive_with_progress(const Invocation& invocation, app::Workspace&
   LiveRows screen;
   const auto view = progress_view(invocation, workspace, order.mode, screen);
   return app::drive(workspace, std::move(order), *view);
+}
+
+std::vector<report::Row> progress_rows(const Situation& situation, const std::string& phase,
+                                       const std::vector<app::CommandProgress>& commands) {
+  constexpr std::size_t kMostRows = 12;
+  Names lines;
+  for (const app::CommandProgress& command : commands) {
+    const StepPlan* step = situation.plan.find_step(command.step);
+    if (step == nullptr || step->phase.id() != phase) continue;
+    lines.push_back(fmt::format("{} on {}{}: {}", command.step, command.host,
+                                command.item.empty() ? "" : fmt::format(" ({})", excerpt_of(command.item, 40)),
+                                app::describe_progress(command, situation.now)));
+  }
+  std::vector<report::Row> rows;
+  for (const std::string& line : abridged(lines, kMostRows)) rows.push_back({"    " + line});
+  return rows;
 }
 
 std::vector<report::Row> live_rows(const Situation& situation, const StepPlan& step, Time began, bool undoing) {

@@ -27,4 +27,8 @@ app::RunResult drive_with_progress(const Invocation& invocation, app::Workspace&
 std::vector<report::Row> live_rows(const engine::Situation& situation, const engine::StepPlan& step, Time began,
                                    bool undoing);
 
+// A row for each command of the phase that tells how far it has come.
+std::vector<report::Row> progress_rows(const engine::Situation& situation, const std::string& phase,
+                                       const std::vector<app::CommandProgress>& commands);
+
 }  // namespace migrate::cli

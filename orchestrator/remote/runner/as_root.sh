@@ -6,7 +6,7 @@
 _journal=$1 _key=$2 _text_length=$3 _relayed=$4 _login_path=$5
 shift 5
 command unset TMOUT
-export MIGRATE_CLAIM="$_journal.$_key"
+export MIGRATE_CLAIM="$_journal.$_key" MIGRATE_PROGRESS="$_journal.$_key.progress"
 if [ -n "$_text_length" ]; then
   case $_relayed in *o*) _out=1 ;; *) _out=out ;; esac
   case $_relayed in *e*) _err=3 ;; *) _err=err ;; esac

@@ -121,6 +121,12 @@ _look_after() {
   fi
 }
 
+# _tell_progress REQUEST: the request for the line that a command may keep in the file $MIGRATE_PROGRESS.
+_tell_progress() {
+  [ -f "$_files.progress" ] || return
+  printf '@@%s progress %s\n' "$1" "$(head -c 200 "$_files.progress" | tr -c ' -~' ' ')"
+}
+
 # _watch OUT_OFFSET ERR_OFFSET: the request for a command's output as it grows, from those offsets in the spool's files.
 _watch() {
   _out_sent=$1 _err_sent=$2

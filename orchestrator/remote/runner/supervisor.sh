@@ -153,7 +153,7 @@ _execute() {
   if [ -n "$_locale" ]; then LC_ALL=${_locale#=}; else unset LC_ALL; fi
   exec >&5 2>&6 3>&- 4>&- 5>&- 6>&- 8<&-
   # session.sh knows the command's orphans by this.
-  export MIGRATE_CLAIM="$_files"
+  export MIGRATE_CLAIM="$_files" MIGRATE_PROGRESS="$_files.progress"
   eval "$_exports"
   exec "$@"
 }

@@ -1,0 +1,105 @@
+"""The work that is waiting. It is kept on disk, since the walk runs far ahead of the copy."""
+from __future__ import annotations
+
+import sqlite3
+from collections import Counter
+from enum import IntEnum
+
+from entries import Listing, unpack
+from frames import dumps, loads
+from messages import Piece, Plot
+
+FILE_COST = 1 << 16  # making a file takes about as long as sending this many bytes
+MOST_FILES = 8192  # in a batch
+MOST_COST = 8 << 30
+LARGE = 64 << 20  # such files go first, so that none begins when the others are done
+
+
+class Shelf(IntEnum):
+    PLOTS = 0
+    FILES = 1
+    HARD_LINKED = 2
+    TO_FINISH = 3
+
+
+def size_of(pieces: list[Piece]) -> int:
+    return sum(unpack(stamp).size for piece in pieces for stamp in piece.stamps.values())
+
+
+class Backlog:
+    def __init__(self, database: sqlite3.Connection) -> None:
+        self.database = database
+        database.executescript("""
+            CREATE TEMP TABLE waiting (shelf INTEGER, rank INTEGER, work BLOB);
+            CREATE INDEX temp.by_rank ON waiting (shelf, rank);
+        """)
+        self.counts: Counter[Shelf] = Counter()
+        self.cost: Counter[Shelf] = Counter()
+
+    def put(self, shelf: Shelf, rank: int, work: Plot | Piece) -> None:
+        self.database.execute("INSERT INTO waiting VALUES (?, ?, ?)", (int(shelf), rank, dumps(work)))
+        self.counts[shelf] += 1
+
+    def first(self, shelf: Shelf) -> tuple[int, int, bytes]:
+        row: tuple[int, int, bytes] = self.database.execute(
+            "SELECT rowid, rank, work FROM waiting WHERE shelf = ? ORDER BY rank, rowid LIMIT 1",
+            (int(shelf),)).fetchone()
+        return row
+
+    def drop(self, shelf: Shelf, row: int) -> None:
+        self.database.execute("DELETE FROM waiting WHERE rowid = ?", (row,))
+        self.counts[shelf] -= 1
+
+    def add_plots(self, plots: list[Plot]) -> None:
+        for plot in plots:
+            self.put(Shelf.PLOTS, 0, plot._replace(records=[]))
+
+    def take_plots(self, most: int) -> list[Plot]:
+        plots: list[Plot] = []
+        while self.counts[Shelf.PLOTS] and len(plots) < most and not (plots and plots[-1].names):
+            row, _, work = self.first(Shelf.PLOTS)
+            self.drop(Shelf.PLOTS, row)
+            plots.append(loads(work))
+        return plots
+
+    def add_pieces(self, shelf: Shelf, pieces: list[Piece]) -> None:
+        for piece in pieces:
+            small: Listing = {}
+            for name, stamp in piece.stamps.items():
+                status = unpack(stamp)
+                self.cost[shelf] += FILE_COST + status.size
+                if shelf == Shelf.FILES and status.size < LARGE:
+                    small[name] = stamp
+                    continue
+                if small:
+                    self.put(shelf, 0, Piece(piece.folder, small))
+                    small = {}
+                # The names of one file have one rank, and stay in one batch.
+                ranks = {Shelf.FILES: -status.size, Shelf.HARD_LINKED: status.inode % (1 << 62) + 1}
+                self.put(shelf, ranks.get(shelf, 0), Piece(piece.folder, {name: stamp}))
+            if small:
+                self.put(shelf, 0, Piece(piece.folder, small))
+
+    def take_pieces(self, shelf: Shelf, budget: float) -> list[Piece]:
+        """At least one file, and more while they fit the budget."""
+        pieces: list[Piece] = []
+        cost = files = last_rank = 0
+        while self.counts[shelf]:
+            row, rank, work = self.first(shelf)
+            piece: Piece = loads(work)
+            taken: Listing = {}
+            for name, stamp in piece.stamps.items():
+                more = FILE_COST + unpack(stamp).size
+                is_full = files >= MOST_FILES or cost + more > min(budget, MOST_COST)
+                if files and is_full and not (shelf == Shelf.HARD_LINKED and rank == last_rank):
+                    break
+                taken[name] = stamp
+                cost, files, last_rank = cost + more, files + 1, rank
+            pieces += [Piece(piece.folder, taken)] if taken else []
+            if len(taken) < len(piece.stamps):
+                rest = Piece(piece.folder, {name: one for name, one in piece.stamps.items() if name not in taken})
+                self.database.execute("UPDATE waiting SET work = ? WHERE rowid = ?", (dumps(rest), row))
+                break
+            self.drop(shelf, row)
+        self.cost[shelf] -= cost
+        return pieces

@@ -1,0 +1,198 @@
+"""Sends a batch of files, compares both ends, and sends again what differs."""
+from __future__ import annotations
+
+import re
+import stat
+import time
+
+from ends import SPARSE_FROM, Ends
+from entries import ITSELF, Examined, parent_of, unpack
+from fidelity import Fidelity
+from folder import Folder
+from messages import Deliver, Finish, Outcome, Piece, Tally, new_outcome
+from rclone import can_carry
+from records import Known, key_of, row_of
+from store import Store
+from tool import Sent
+
+PROTECTS_THE_TARGET = re.compile(r"--(update|ignore-existing|existing|dry-run|immutable)|-[A-Za-z]*[un][A-Za-z]*$")
+
+
+def count_sent(tally: Tally, sent: Sent) -> None:
+    tally.add("sent_files", sent.files)
+    tally.add("sent_bytes", sent.size)
+    tally.add("egress_bytes", sent.egress)
+    if sent.complaint:
+        tally.add("complaints", name=sent.complaint)
+
+
+def has_settled(stamp: bytes, now: int) -> bool:
+    """A file system's clock moves in ticks, and a second change within one leaves the stamp as it was."""
+    changed = unpack(stamp).changed
+    return now - changed > (2 * 10**9 if changed % 10**9 == 0 else 2 * 10**7)
+
+
+def line_of(path: str, one: Examined, dangles: bool) -> str:
+    if not one.stamp or not one.content:
+        return ""
+    if one.content.startswith("link:"):
+        return f"{'dangling' + one.content[4:] if dangles else one.content} 0 {path}\n"
+    return f"{one.content} {unpack(one.stamp).size} {path}\n"
+
+
+def agree(ours: Examined, theirs: Examined) -> bool:
+    if not ours.stamp or not theirs.stamp:
+        return False
+    here, there = unpack(ours.stamp), unpack(theirs.stamp)
+    if stat.S_IFMT(here.mode) != stat.S_IFMT(there.mode) or ours.content != theirs.content:
+        return False
+    return not stat.S_ISREG(here.mode) or (bool(ours.content) and here.size == there.size)
+
+
+class Delivery:
+    def __init__(self, ends: Ends, pieces: list[Piece], rate: float) -> None:
+        self.ends, self.job, self.pieces, self.rate = ends, ends.job, pieces, rate
+        self.outcome = new_outcome()
+        self.tally = self.outcome.tally
+        self.fidelity = Fidelity(ends.job, ends.abilities.is_root)
+        self.first_copies: dict[tuple[int, int], int] = {}
+        # The source's stamps from before each file was last sent.
+        self.stamps = {path_of(piece, name): stamp for piece in pieces for name, stamp in piece.stamps.items()}
+        self.examined: dict[str, tuple[Examined, Examined]] = {}
+        self.began = time.time_ns()
+
+    def is_carried(self, path: str) -> bool:
+        return self.job.tool == "rsync" or (stat.S_ISREG(unpack(self.stamps[path]).mode) and can_carry(path))
+
+    def send(self, paths: list[str], again: bool = False) -> None:
+        if not paths:
+            return
+        if not isinstance(self.ends.target, Store):
+            # Private until rsync gives each its own mode and group.
+            self.ends.at_target("open_folders", sorted({parent_of(path) for path in paths}),
+                                0o700 if self.job.tool == "rsync" else 0o777)
+        sizes = ((path, unpack(self.stamps[path]).size) for path in paths if not path.endswith("/"))
+        sparse = any(size >= SPARSE_FROM and self.ends.room_for(path, size) < size * 0.95 for path, size in sizes)
+        count_sent(self.tally, self.ends.tool.send(paths, self.rate, again, sparse))
+
+    def examine(self, paths: list[str]) -> None:
+        if paths:
+            self.examined.update(zip(paths, zip(*self.ends.examine(paths, self.job.hashes))))
+
+    def needs_resending(self, path: str) -> bool:
+        ours, theirs = self.examined[path]
+        if not ours.stamp or ours.error or theirs.error:
+            return False
+        if ours.stamp != self.stamps[path]:
+            return self.job.is_final
+        # What is absent after a first try has been left out by an option, or refused.
+        return bool(theirs.stamp) and not agree(ours, theirs)
+
+    def deliver(self) -> None:
+        carried = [path for path in self.stamps if self.is_carried(path)]
+        if not self.ends.selection.tool_walks:
+            self.send(carried)
+        self.examine(carried)
+        differing = [path for path in carried if self.needs_resending(path)]
+        if differing and not self.tally["complaints"] and not self.must_leave_to_the_tool():
+            for path in differing:
+                self.tally.add("resent", name=path)
+                self.stamps[path] = self.examined[path][0].stamp
+            # A file's other names go with it, or they would keep the old contents.
+            shared = {self.stamps[path] for path in differing if unpack(self.stamps[path]).links > 1}
+            again = sorted({*differing, *(path for path in carried if self.stamps[path] in shared)})
+            self.send(again, again=True)
+            self.examine(again)
+        for piece in self.pieces:
+            self.judge(piece)
+
+    def must_leave_to_the_tool(self) -> bool:
+        is_protected = any(map(PROTECTS_THE_TARGET.match, self.job.options))
+        return is_protected or bool(self.ends.selection.tool_walks and not self.job.is_final)
+
+    def judge(self, piece: Piece) -> None:
+        known = Known({}, {})
+        lines, target_lines = [], []
+        for name, surveyed in piece.stamps.items():
+            path = path_of(piece, name)
+            if path not in self.examined:
+                if stat.S_IFMT(unpack(surveyed).mode) in (stat.S_IFREG, stat.S_IFLNK):
+                    self.tally.add("not_carried", name=path)
+                continue
+            ours, theirs = self.examined[path]
+            dangles = bool(ours.stamp) and unpack(ours.stamp).dangles
+            lines.append(line_of(path, ours, dangles))
+            target_lines.append(line_of(path, theirs, dangles))
+            if subject := self.fault_of(path):
+                self.tally.add(subject, name=ours.error or theirs.error or path)
+                continue
+            if self.job.hashes and stat.S_ISREG(unpack(ours.stamp).mode):
+                self.tally.add("read_files")
+                self.tally.add("read_bytes", unpack(ours.stamp).size)
+            aspects = self.fidelity.lost_aspects(ours, theirs, self.first_copies)
+            for aspect in aspects:
+                self.tally.add("lost_" + aspect, name=path)
+            if has_settled(ours.stamp, self.began):
+                key = key_of(name, ours.stamp, theirs.stamp)
+                known.lines[key] = lines[-1]
+                known.flaws.update({key: aspects} if aspects else {})
+        self.outcome.rows.append(row_of(piece.folder, next(iter(piece.stamps)), lines, known, target_lines))
+
+    def fault_of(self, path: str) -> str:
+        ours, theirs = self.examined[path]
+        if ours.error or theirs.error:
+            return "unreadable"
+        if not ours.stamp:
+            return "vanished"
+        if ours.stamp != self.stamps[path]:
+            return "changing"
+        if agree(ours, theirs):
+            return ""
+        # A device or a socket that this account may not make holds no data.
+        return "differing" if stat.S_IFMT(unpack(ours.stamp).mode) in (stat.S_IFREG, stat.S_IFLNK) else "special"
+
+    def remove_temporary_files(self) -> None:
+        """An rsync that died with its host has left `.NAME.XXXXXX`, which would count as the target's own file."""
+        for folder in {piece.folder for piece in self.pieces}:
+            names = " ".join(self.ends.at_target("slices", folder, None)).split()
+            matches = filter(None, (re.fullmatch(r"\.(.+)\.[A-Za-z0-9]{6}", name) for name in names))
+            paths = [folder + match[0] for match in matches if folder + match[1] in self.stamps]
+            ours, theirs = self.ends.examine(paths, False)
+            self.ends.at_target("remove", [path for path, here, there in zip(paths, ours, theirs) if not here.stamp
+                                           and there.stamp and unpack(there.stamp).mode == stat.S_IFREG | 0o600])
+
+
+def path_of(piece: Piece, name: str) -> str:
+    return piece.folder if name == ITSELF else piece.folder + name
+
+
+def deliver(ends: Ends, task: Deliver) -> Outcome:
+    delivery = Delivery(ends, task.pieces, task.rate)
+    if task.is_repeat and ends.job.tool == "rsync":
+        delivery.remove_temporary_files()
+    downloaded = ends.source.bytes_read
+    delivery.deliver()
+    if not isinstance(ends.source, Folder):
+        delivery.tally.add("egress_bytes", ends.source.bytes_read - downloaded)
+    return delivery.outcome
+
+
+def finish(ends: Ends, task: Finish) -> Outcome:
+    folders = [piece for piece in task.pieces if ITSELF in piece.stamps]
+    delivery = Delivery(ends, folders, 0)
+    paths = list(delivery.stamps)
+    if not ends.selection.tool_walks or ends.job.extra == "delete":
+        delivery.send(paths)
+    delivery.examine(paths)
+    for piece in folders:
+        ours, theirs = delivery.examined[piece.folder]
+        # An excluded file may keep changing a folder. That is no difference, but the folder is looked at again.
+        if ours.stamp == delivery.stamps[piece.folder] and theirs.stamp:
+            delivery.judge(piece)
+    links = [piece.folder + name for piece in task.pieces for name in piece.stamps if name != ITSELF]
+    for path, leads_somewhere in zip(links, ends.at_target("holds", links)):
+        if not leads_somewhere:
+            content = ends.at_target("examine", [path], False, False)[0].content
+            if content.startswith("link:"):
+                delivery.tally.add("broken_links", name=f"{path} -> {content[5:]}")
+    return delivery.outcome

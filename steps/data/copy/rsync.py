@@ -1,0 +1,96 @@
+"""Sends files with rsync."""
+from __future__ import annotations
+
+import os
+import re
+import shutil
+from typing import Callable
+
+from entries import MARK_PREFIX, PARTIAL, decoded
+from job import Job, LinkLost, Refusal, Target, as_account
+from selection import Selection
+from side import Abilities
+from tool import Sent, refuse_if_full, run_tool
+
+SOME_FAILED, SOME_VANISHED = 23, 24
+CONNECTION_FAILED = (5, 10, 12, 14, 20, 30, 35, 255)
+# What a file that is being written causes. The comparison tells whether it matters.
+HARMLESS = re.compile(r"vanished|\[sender\].*\((2|61)\)$|failed verification|^rsync (error|warning):")
+
+
+def remote_shell(job: Job, target: Target, socket: str) -> list[str]:
+    """With OpenSSH, all of a stream's rsyncs share one connection, and no two streams do."""
+    words = list(target.ssh)
+    if os.path.basename(words[0]) == "ssh":
+        for setting in ("ControlMaster=auto", "ControlPersist=no", f"ControlPath={socket}",
+                        f"ServerAliveInterval={max(1, round(job.patience / 4))}"):
+            words += ["-o", setting]
+    return as_account(job.login, words)
+
+
+def make_socket_folder(job: Job, folder: str) -> None:
+    if job.login:
+        shutil.chown(folder, job.login)
+
+
+def as_one_option(words: list[str]) -> str:
+    """rsync splits its remote shell at spaces, and takes a doubled quote for one."""
+    return " ".join("'" + word.replace("'", "''") + "'" for word in words)
+
+
+def number_after(label: bytes, text: bytes) -> int:
+    found = re.search(label + rb": ([\d,]+)", text)
+    return int(found[1].replace(b",", b"")) if found else 0
+
+
+class Rsync:
+    def __init__(self, job: Job, selection: Selection, target: Target, shell: list[str], abilities: Abilities,
+                 on_advance: Callable[[int], None]) -> None:
+        self.job, self.selection, self.on_advance = job, selection, on_advance
+        self.ends = [job.source + "/", f"{target.address}:{job.destination}/"]
+        self.words = ["rsync", "--archive", "--hard-links", "--protect-args", "--rsh=" + as_one_option(shell)]
+        if not any(option.startswith(("--inplace", "--append")) for option in job.options):
+            self.words.append(f"--partial-dir={PARTIAL}")
+        if abilities.holds_acls:
+            self.words.append("--acls")
+        if abilities.holds_attributes:
+            # The other namespaces describe the file system, such as Lustre's stripes, or the host.
+            self.words += ["--xattrs", "--filter=-x! user.*"]
+        if job.reader:
+            self.words.append("--copy-as=" + job.reader)
+        if job.writer:
+            self.words.append("--rsync-path=" + " ".join(as_account(job.writer, ["rsync"])))
+        for option, names in (("--usermap=", job.users), ("--groupmap=", job.groups)):
+            if names and (abilities.is_root or names is job.groups):
+                self.words.append(option + ",".join(f"{old}:{new}" for old, new in names.items()))
+
+    def send(self, paths: list[str], rate: float, again: bool, sparse: bool) -> Sent:
+        words = ["--files-from=-", "--from0", "--no-implied-dirs", "--ignore-missing-args", *self.selection.options]
+        # --sparse has the receiver write a kilobyte at a time.
+        words += ["--sparse"] * sparse + ["--ignore-times"] * again
+        return self.run(words, b"".join(b"./" + os.fsencode(decoded(path).rstrip("/")) + b"\0" for path in paths), rate)
+
+    def send_whole(self, rate: float) -> Sent:
+        excludes = [f"--exclude={pattern}" for pattern in (f"/{MARK_PREFIX}*", *self.job.excludes)]
+        return self.run(["--sparse", *excludes, *self.job.options], b"", rate)
+
+    def run(self, options: list[str], names: bytes, rate: float) -> Sent:
+        cap = [f"--bwlimit={max(1, int(rate / 1024))}"] if rate else []
+        reporting = ["--info=progress2,stats2", "--no-human-readable", "--outbuf=L"]
+        ran = run_tool([*self.words, *options, *cap, *reporting, *self.ends], names, self.note_advance)
+        complaints = [line for line in ran.complaints if not HARMLESS.search(line)]
+        if ran.code != 0:
+            refuse_if_full(complaints)
+        said = "rsync: " + (complaints or ran.complaints or [f"it exited {ran.code}"])[0][:300].replace("rsync: ", "")
+        if ran.code in CONNECTION_FAILED or ran.code < 0:
+            raise LinkLost(said)
+        if ran.code not in (0, SOME_FAILED, SOME_VANISHED):
+            raise Refusal(said, "Check `options`. Both ends need rsync 3.1 or later, and `as_owner` 3.2.")
+        counts = (number_after(label, ran.last_output) for label in (
+            b"regular files transferred", b"Total transferred file size", b"Total bytes sent"))
+        return Sent(next(counts), next(counts), next(counts), said if ran.code == SOME_FAILED and complaints else "")
+
+    def note_advance(self, output: bytes) -> None:
+        amounts = re.findall(rb"\r +([\d,]+) +\d+%", output)
+        if amounts:
+            self.on_advance(int(amounts[-1].replace(b",", b"")))

@@ -1,0 +1,60 @@
+"""Reads a file's owner, ACL and extended attributes."""
+from __future__ import annotations
+
+import errno
+import grp
+import os
+import pwd
+import struct
+from functools import lru_cache
+
+from entries import Traits
+
+ACLS = ("system.posix_acl_access", "system.posix_acl_default")
+NAMED_USER, NAMED_GROUP = 2, 8  # tags of an ACL's entries
+NOBODY = (-1, "")
+
+
+@lru_cache(maxsize=None)
+def user(number: int) -> tuple[int, str]:
+    try:
+        return number, pwd.getpwuid(number).pw_name
+    except KeyError:
+        return number, ""
+
+
+@lru_cache(maxsize=None)
+def group(number: int) -> tuple[int, str]:
+    try:
+        return number, grp.getgrgid(number).gr_name
+    except KeyError:
+        return number, ""
+
+
+def attribute_names(path: str, follow: bool) -> list[str]:
+    try:
+        return os.listxattr(path, follow_symlinks=follow)
+    except OSError as problem:
+        if problem.errno != errno.ENOTSUP:
+            raise
+        return []
+
+
+def read_traits(path: str, status: os.stat_result, follow: bool) -> Traits:
+    traits = Traits(user(status.st_uid), group(status.st_gid), status.st_dev, [], {})
+    for name in sorted(attribute_names(path, follow)):
+        if name in ACLS:
+            for tag, permissions, number in struct.iter_unpack("<HHI", os.getxattr(path, name)[4:]):
+                account = user(number) if tag == NAMED_USER else group(number) if tag == NAMED_GROUP else NOBODY
+                traits.acl.append((name, tag, permissions, account))
+        elif name.startswith("user.") or name == "system.nfs4_acl":
+            traits.attributes[name] = os.getxattr(path, name)
+    return traits
+
+
+def can_hold(folder: str, attribute: str) -> bool:
+    try:
+        os.getxattr(folder, attribute)
+    except OSError as problem:
+        return problem.errno != errno.ENOTSUP
+    return True
