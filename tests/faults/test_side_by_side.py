@@ -9,7 +9,7 @@ import unittest
 from collections import Counter
 
 from faults.harness import FaultTest
-from support.sshd import enter_namespace, wait_until
+from support.sshd import enter_namespace, is_polling, wait_until
 
 PHASES = ("left", "right")
 ITEMS = [f"job{n}" for n in range(6)]
@@ -38,6 +38,20 @@ def phase(name, work):
 
 
 class SideBySide(FaultTest):
+    def test_an_items_rollback_waits_for_a_place_among_the_parallel(self):
+        site = self.make_site(1)
+        step = {"id": "change", "for_each": ["quick", "slow"], "env": {"ITEM": "${{ item }}"}, "run": """
+            [ "$ITEM" = quick ] || { echo $$ >"$WORK/pid.slow"; until [ -e "$WORK/go" ]; do sleep 0.1; done; }
+            echo "did $ITEM" >>"$WORK/order"
+            """, "undo": 'echo "undid $ITEM" >>"$WORK/order"'}
+        site.write_runbook([step])
+        self.start_held().kill()
+        rollback = self.start("rollback", "phase1", "--item", "quick", "--reason", "test")
+        wait_until(lambda: is_polling() or rollback.process.poll() is not None, "the rollback to attach")
+        self.release()
+        self.ends(rollback)
+        self.assertEqual((site.work / "order").read_text(), "did quick\ndid slow\nundid quick\n")
+
     def test_two_runs_with_groups_are_killed_at_random_instants(self):
         wanted = int(os.environ.get("MIGRATE_KILLS", 20))
         chance = random.Random(int(os.environ.get("MIGRATE_SEED", 1)))

@@ -29,6 +29,7 @@ class RollbackProgram : public Program {
       run.attempts.resume(id, start.undo ? MayStart::anything : MayStart::nothing);
       if (start.effect == Effect::read) run.attempts.stop(id);
     }
+    for (const Seq id : attempts_in_the_way()) run.attempts.resume(id, MayStart::only_to_finish_a_change);
   }
 
   Outlook advance(const std::vector<AttemptPlace>& ended) override {
@@ -52,6 +53,24 @@ class RollbackProgram : public Program {
 
  private:
   const State& state() const { return run_.recorder.state(); }
+
+  // Those of other items that a dead run has left, where they take every place among a step's `parallel`.
+  std::vector<Seq> attempts_in_the_way() const {
+    std::map<const StepPlan*, std::map<std::string, std::vector<Seq>>> by_part;
+    for (const auto& [id, attempt] : state().attempts) {
+      const StepPlan* step = run_.plan.find_step(attempt.step);
+      if (only_.empty() || attempt.start.item == only_ || step == nullptr || !has(phases_, attempt.phase)) continue;
+      by_part[step->peers.front()][attempt.start.item].push_back(id);
+    }
+    std::vector<Seq> ids;
+    for (const auto& [first, by_item] : by_part) {
+      if (std::ssize(by_item) < first->step.parallel) continue;
+      if (!any_result(state(), first->peers, only_, &HostStateMachine::changed)) continue;
+      for (const auto& [item, its] : by_item) append(ids, its);
+    }
+    std::ranges::sort(ids);
+    return ids;
+  }
 
   void note_ended(const AttemptPlace& ended) {
     if (step_undoer_) return step_undoer_->note_ended(ended);
