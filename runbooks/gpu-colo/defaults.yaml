@@ -139,6 +139,12 @@ copy:
   datasets: false # whether to copy `datasets`
   early: false # whether phase 2 already copies the checkpoints so far
   as_owners: ${{ vars.as_owners }} # needs rsync 3.2 in the cloud; false for rclone
+  movers: null # the cloud's hosts that share the work; else its login host alone
+  movers_by: ssh # or slurm, where those admit only jobs
+  slurm_options: [] # for srun
+  streams: 1 # on each mover
+  bandwidth: null # a cap on each copy, such as 40 Gb/s
+  target: login # the colocation's hosts that receive
   tool: rsync # or rclone, with `remote`
   remote: null
   address: null # how the cloud's login host reaches the colocation's; else by the inventory

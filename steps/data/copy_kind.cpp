@@ -48,8 +48,7 @@ Accounts find_accounts(Procedure& procedure) {
   return accounts;
 }
 
-// Runs target_folder.sh on the first target that answers. The movers reach the targets by another way, and must find
-// there what this has left.
+// Runs target_folder.sh on the first target. The movers go there by another way, and must find what this has left.
 Result<std::string> on_target_folder(Procedure& procedure, const Accounts& accounts, const std::string& action,
                                      const Words& more = {}) {
   const Params& params = procedure.params();
@@ -61,16 +60,12 @@ Result<std::string> on_target_folder(Procedure& procedure, const Accounts& accou
               params.text("to"),
               data::mark_of(procedure.context())};
   append(words, more);
-  const CommandResult* result = nullptr;
-  for (const std::string& host : params.has("target") ? names_of(params.hosts("target")) : Names{procedure.host()}) {
-    result = &procedure.run({.key = action + "-target",
-                             .host = host,
-                             .effect = Effect::idempotent,
-                             .script = sectioned(embedded::steps_common_tool_sh),
-                             .env = {{"WORDS", quoted(data::as_user(accounts.writer, words))}}});
-    if (result->status != CommandResult::Status::unreachable) break;
-  }
-  const auto output = sole_output(*result, action + "-target");
+  const auto& result = procedure.run({.key = action + "-target",
+                                      .host = params.has("target") ? params.hosts("target").front()->name : "",
+                                      .effect = Effect::idempotent,
+                                      .script = sectioned(embedded::steps_common_tool_sh),
+                                      .env = {{"WORDS", quoted(data::as_user(accounts.writer, words))}}});
+  const auto output = sole_output(result, "sh");
   return output ? Result<std::string>(std::string(trim(*output))) : output;
 }
 

@@ -17,6 +17,7 @@ HERE = Path(__file__).resolve().parent
 sys.path.insert(0, str(HERE.parent))
 sys.dont_write_bytecode = True
 
+import copies  # noqa: E402
 from figures import judge, median_of  # noqa: E402
 from growth import groups, items, year  # noqa: E402
 from offline import engine, seconds_of, topology  # noqa: E402
@@ -177,7 +178,8 @@ def parallel(options):
 
 
 CASES = {"fanout": fanout, "delay": delay, "scale": scale, "engine": engine, "topology": topology, "year": year,
-         "items": items, "groups": groups, "parallel": parallel}
+         "items": items, "groups": groups, "parallel": parallel,
+         "movers": copies.movers, "bulk": copies.bulk, "files": copies.files}
 
 
 def main():
@@ -190,6 +192,7 @@ def main():
     parser.add_argument("--steps", type=int, default=20, help="for the fanout and delay cases")
     parser.add_argument("--many", type=int, default=1024, help="hosts in the scale case")
     parser.add_argument("--delay", type=int, default=40, help="milliseconds in the delay case")
+    parser.add_argument("--files", type=int, default=2_000_000, help="in the larger tree of the files case")
     options = parser.parse_args()
     if min(options.repetitions, options.hosts, options.steps, options.many, options.delay) < 1:
         parser.error("every number must be at least 1")

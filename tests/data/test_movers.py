@@ -83,11 +83,11 @@ class Movers(FaultTest):
         self.write_data(files=6)
         self.site.known_hosts.write_text("".join(
             line for line in self.site.known_hosts.read_text().splitlines(keepends=True)
-            if line.split()[0] not in (self.site.hosts["n0002"], self.site.hosts["n0005"])))
+            if line.split()[0] not in (self.site.hosts["n0002"], self.site.hosts["n0006"])))
         output = self.copying.run(**CREW)
-        self.assertIn("to n0005: Host key verification failed", output)
+        self.assertIn("to n0006: Host key verification failed", output)
         self.assert_proven()
-        self.assertIn("no mover is left; n0002: Host key", self.copying.run(FAILED, movers="n0002"))
+        self.assertIn("no mover is left; n0002: Host key", self.copying.run(FAILED, movers="n0002", target="n0005"))
 
     def test_a_killed_controller_attaches_to_the_same_pass_and_shows_its_progress(self):
         self.write_data()

@@ -122,6 +122,22 @@ class SiteTest(unittest.TestCase):
         self.assertEqual(self.machine_files(), self.machine)
         self.assertNotIn(str(self.lab.path), Path("/proc/self/mounts").read_text())
 
+    def test_movers_run_as_slurm_jobs(self):
+        self.lab.on("cloudlogin", "umask 077; mkdir set; cd set; seq 300000 | split -l 3000", user="ana")
+        folder = self.lab.write_runbook(f"""
+            - id: copy
+              hosts: cloud_login
+              uses: data.copy
+              sudo: true
+              with: {{from: {self.lab.home("cloud", "ana")}/set, to: {self.lab.home("colo", "ana")}/set, target: login,
+                     movers: cloud, movers_by: slurm, slurm_options: [--time=10], streams: 2, as_owner: true}}
+              expect: [{{value: copy.files, equals: 100}}]""")
+        done = self.lab.migrate("run", "phase1", folder=folder)
+        self.assertEqual(done.returncode, 0, done.stdout)
+        self.assertEqual(self.lab.on("login01", "cat set/* | wc -l", user="ana").stdout, "300000\n")
+        self.assertIn("migrate-copy", self.lab.on("cloudlogin", "sacct -anPX -o jobname").stdout)
+        wait_until("the movers' jobs end", lambda: not self.lab.on("cloudlogin", "squeue -h").stdout)
+
     def test_a_private_folder_is_copied_as_its_owner(self):
         self.lab.on("cloudlogin", "umask 077; mkdir run; echo weights >run/model", user="cho")
         source = self.lab.home("cloud", "cho") / "run"

@@ -15,7 +15,12 @@ steps:
     uses: data.copy
     with: &copy
       from: ${{ item.from }}
-      target: login
+      movers: ${{ vars.copy.movers }}
+      movers_by: ${{ vars.copy.movers_by }}
+      slurm_options: ${{ vars.copy.slurm_options }}
+      streams: ${{ vars.copy.streams }}
+      bandwidth: ${{ vars.copy.bandwidth }}
+      target: ${{ vars.copy.target }}
       to: ${{ item.to }}
       tool: ${{ vars.copy.tool }}
       remote: ${{ vars.copy.remote }}

@@ -22,7 +22,7 @@ SPARSE_FROM = 1 << 16  # a smaller file saves too little to be worth a look
 @contextmanager
 def acting_as(account: str) -> Iterator[None]:
     """A share may refuse root."""
-    if not account:
+    if not account or os.geteuid() != 0:
         yield
         return
     entry, groups, group = pwd.getpwnam(account), os.getgroups(), os.getegid()

@@ -81,4 +81,6 @@ def last_words(errors: IO[bytes]) -> str:
     """The line of a program's complaints that says most."""
     errors.seek(0)
     lines = [line for line in errors.read()[-8192:].decode(errors="replace").splitlines() if line.strip()]
-    return lines[-1].strip()[:300] if lines else ""
+    # srun ends by repeating the exit code.
+    telling = [line for line in lines if not line.startswith("srun: ")] or lines
+    return telling[-1].strip()[:300] if telling else ""

@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 #include <gmock/gmock.h>
 
+#include "steps/data/copy/forecast.hpp"
 #include "tests/steps/support/corpus.hpp"
 #include "tests/steps/support/fail_closed.hpp"
 #include "tests/steps/support/local_shell.hpp"
@@ -154,28 +155,61 @@ TEST_F(DataCopy, AFolderThatWasThereKeepsItsModeAndANewOneTakesTheSources) {
 
 TEST_F(DataCopy, ReportsProgressAndTheToolsComplaint) {
   const auto bulk = fmt::format(R"(, "pass": "bulk", "progress_file": "{}/progress")", shell_.folder());
+  shell_.write("rsync", "#!/bin/sh\necho 'rsync: open \"a b\": Permission denied (13)' >&2; exit 23\n");
+  must_run(shell_, "chmod +x rsync");
+  EXPECT_THAT(shell_.drive(copying(bulk)).errors(), HasSubstr("Permission denied (13)"));
+  must_run(shell_, "rm rsync progress");
   EXPECT_EQ(shell_.drive(copying(bulk)).errors(), "");
   EXPECT_THAT(read_file(shell_.folder() + "/progress"), HasSubstr("100%"));
-  shell_.write("rsync",
-               "#!/bin/sh\nprintf '  1,024  40%%\\r'; echo 'file has vanished' >&2; echo 'code 24' >&2; exit 24\n");
-  must_run(shell_, "chmod +x rsync");
-  EXPECT_EQ(shell_.drive(copying(bulk)).errors(), "");
-  EXPECT_THAT(shell_.drive(copying()).errors(), HasSubstr("(file has vanished); it had reached 40%"));
 }
 
-TEST_F(DataCopy, ReachesTheTargetAsItsLinkDoes) {
-  Trial trial = copying(R"(, "pass": "bulk")");
+TEST_F(DataCopy, ReachesEachHostAsItsLinkDoes) {
+  Trial trial = copying(R"(, "pass": "bulk", "movers": "cloud,helper")");
   trial.vars["colo"] = R"({"ansible_host": "a", "ansible_ssh_host": "b", "ansible_port": 1, "ansible_ssh_port": 2,
                            "ansible_user": "c", "ansible_ssh_user": "d"})";
-  const auto outcome = drive(trial, [](const Command&) { return printed_sections({{"tool", printed("new")}}); });
-  EXPECT_THAT(env_of(outcome.commands.back(), "WORDS"), testing::AllOf(HasSubstr("here -p 2"), HasSubstr("d@b:/")));
+  trial.vars["helper"] = R"({"ansible_host": "e", "ansible_user": "f"})";
+  const auto outcome = drive(trial, [](const Command&) { return printed_sections({{"tool", printed("opened 1")}}); });
+  EXPECT_THAT(env_of(outcome.commands.back(), "COPY"),
+              testing::AllOf(HasSubstr(R"(["colo","d@b",["here","-p","2"]])"), HasSubstr(R"(["cloud",["sh"],false])"),
+                             HasSubstr(R"(["helper",["here","-l","f","e","sh"],false])")));
+}
+
+TEST_F(DataCopy, RefusesParametersThatCannotWork) {
+  for (const auto& [more, said] : std::vector<std::pair<std::string, std::string>>{
+           {R"("streams": 0)", "'streams' must be"},
+           {R"("bandwidth": "1 GB/s", "options": ["--bwlimit=1M"])", "only one of them"},
+           {R"("bandwidth": "1 GB")", "'bandwidth'"},
+           {R"("movers_by": "slurm")", "needs 'movers'"},
+           {R"("as_owner": true, "keep_owners": true)", "choose"},
+           {R"("users": {"a": "b,*:root"})", "is neither"},
+           {R"("mover_ssh": "ssh 'x")", "quotes closed"}})
+    EXPECT_THAT(refusal_of(copying(", " + more)), HasSubstr(said));
+  const auto between = [](const char* with) { return refusal_of({.kind = "data.copy", .with = with}); };
+  EXPECT_THAT(between(R"({"from": "/a", "to": "/b"})"), HasSubstr("'target' is required"));
+  EXPECT_THAT(between(R"({"from": "/a", "to": "s3://"})"), HasSubstr("s3://BUCKET/PATH"));
+  EXPECT_THAT(between(R"({"from": "/a", "to": "s3://b/../c"})"), HasSubstr("cannot hold .."));
+  EXPECT_EQ(between(R"({"from": "s3://a", "to": "/b"})"), "");
 }
 
 TEST_F(DataCopy, FailsClosed) {
   const auto healthy = replay(shell_.drive(copying()));
   expect_fails_closed(copying(), healthy);
-  // Progress lines prove nothing; the manifests do.
-  expect_sections_fail_closed(copying(), healthy, {.short_output = {"copy"}});
+  expect_sections_fail_closed(copying(), healthy);
+}
+
+TEST(CopyForecast, TakesTheRateFromTheLargestPassAndTheChangesFromTheLatest) {
+  const data::PassFigures bulk{.began = 0, .seconds = 1100, .copying_seconds = 1000, .sent_bytes = 1e12};
+  const data::PassFigures catch_up{.began = 2000, .seconds = 200, .copying_seconds = 80, .sent_bytes = 2e10};
+  const auto measured = data::forecast_final_pass({bulk, catch_up}, 0).value();
+  EXPECT_TRUE(measured.is_measured);
+  EXPECT_DOUBLE_EQ(measured.change_rate, 1e7);
+  EXPECT_DOUBLE_EQ(measured.seconds, 122);
+  EXPECT_DOUBLE_EQ(measured.seconds_per_hour_of_delay, 36);
+
+  const auto guessed = data::forecast_final_pass({bulk}, 864e8).value();
+  EXPECT_FALSE(guessed.is_measured);
+  EXPECT_DOUBLE_EQ(guessed.change_rate, 1e6);
+  EXPECT_FALSE(data::forecast_final_pass({{.seconds = 5}}, 0));
 }
 
 }  // namespace
