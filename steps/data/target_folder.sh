@@ -17,8 +17,11 @@ seal() {
   if [ -d "$beside" ]; then
     printf '%s\n' "$beside"
   else
+    # Where a folder's link count tells of its subfolders, one that has none need not be read.
+    leaf=0
+    [ "$(stat --format=%h "$real")" -le 2 ] || leaf=2
     # What this account cannot list, the copy cannot empty either.
-    find "$real" -name '.migrate-sealed*' -type d -print -quit 2>/dev/null || true
+    find "$real" -type d \( -name '.migrate-sealed*' -print -quit -o -links "$leaf" -prune \) 2>/dev/null || true
   fi
 }
 

@@ -5,7 +5,7 @@ import sqlite3
 from collections import Counter
 from enum import IntEnum
 
-from entries import Listing, unpack
+from entries import Stamps, size_in, unpack
 from frames import dumps, loads
 from messages import Piece, Plot
 
@@ -23,7 +23,11 @@ class Shelf(IntEnum):
 
 
 def size_of(pieces: list[Piece]) -> int:
-    return sum(unpack(stamp).size for piece in pieces for stamp in piece.stamps.values())
+    return sum(size_in(stamp) for piece in pieces for stamp in piece.stamps.values())
+
+
+def cost_of(pieces: list[Piece]) -> int:
+    return size_of(pieces) + FILE_COST * sum(len(piece.stamps) for piece in pieces)
 
 
 class Backlog:
@@ -63,17 +67,18 @@ class Backlog:
         return plots
 
     def add_pieces(self, shelf: Shelf, pieces: list[Piece]) -> None:
+        self.cost[shelf] += cost_of(pieces)
+        is_of_files = shelf == Shelf.FILES
         for piece in pieces:
-            small: Listing = {}
+            small: Stamps = {}
             for name, stamp in piece.stamps.items():
-                status = unpack(stamp)
-                self.cost[shelf] += FILE_COST + status.size
-                if shelf == Shelf.FILES and status.size < LARGE:
+                if is_of_files and size_in(stamp) < LARGE:
                     small[name] = stamp
                     continue
                 if small:
                     self.put(shelf, 0, Piece(piece.folder, small))
                     small = {}
+                status = unpack(stamp)
                 # The names of one file have one rank, and stay in one batch.
                 ranks = {Shelf.FILES: -status.size, Shelf.HARD_LINKED: status.inode % (1 << 62) + 1}
                 self.put(shelf, ranks.get(shelf, 0), Piece(piece.folder, {name: stamp}))
@@ -83,14 +88,15 @@ class Backlog:
     def take_pieces(self, shelf: Shelf, budget: float) -> list[Piece]:
         """At least one file, and more while they fit the budget."""
         pieces: list[Piece] = []
+        budget = min(budget, MOST_COST)
         cost = files = last_rank = 0
         while self.counts[shelf]:
             row, rank, work = self.first(shelf)
             piece: Piece = loads(work)
-            taken: Listing = {}
+            taken: Stamps = {}
             for name, stamp in piece.stamps.items():
-                more = FILE_COST + unpack(stamp).size
-                is_full = files >= MOST_FILES or cost + more > min(budget, MOST_COST)
+                more = FILE_COST + size_in(stamp)
+                is_full = files >= MOST_FILES or cost + more > budget
                 if files and is_full and not (shelf == Shelf.HARD_LINKED and rank == last_rank):
                     break
                 taken[name] = stamp

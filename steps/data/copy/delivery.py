@@ -6,12 +6,11 @@ import stat
 import time
 
 from ends import SPARSE_FROM, Ends
-from entries import ITSELF, Examined, parent_of, unpack
+from entries import COPIED, ITSELF, Examined, Stamp, parent_of, size_in, unpack
 from fidelity import Fidelity
-from folder import Folder
 from messages import Deliver, Finish, Outcome, Piece, Tally, new_outcome
 from rclone import can_carry
-from records import Known, key_of, row_of
+from records import LINK, RowWriter
 from store import Store
 from tool import Sent
 
@@ -26,10 +25,9 @@ def count_sent(tally: Tally, sent: Sent) -> None:
         tally.add("complaints", name=sent.complaint)
 
 
-def has_settled(stamp: bytes, now: int) -> bool:
+def has_settled(status: Stamp, now: int) -> bool:
     """A file system's clock moves in ticks, and a second change within one leaves the stamp as it was."""
-    changed = unpack(stamp).changed
-    return now - changed > (2 * 10**9 if changed % 10**9 == 0 else 2 * 10**7)
+    return now - status.changed > (2 * 10**9 if status.changed % 10**9 == 0 else 2 * 10**7)
 
 
 def line_of(path: str, one: Examined, dangles: bool) -> str:
@@ -37,12 +35,14 @@ def line_of(path: str, one: Examined, dangles: bool) -> str:
         return ""
     if one.content.startswith("link:"):
         return f"{'dangling' + one.content[4:] if dangles else one.content} 0 {path}\n"
-    return f"{one.content} {unpack(one.stamp).size} {path}\n"
+    return f"{one.content} {size_in(one.stamp)} {path}\n"
 
 
 def agree(ours: Examined, theirs: Examined) -> bool:
     if not ours.stamp or not theirs.stamp:
         return False
+    if ours.content and ours.content == theirs.content and ours.stamp[:COPIED] == theirs.stamp[:COPIED]:
+        return True
     here, there = unpack(ours.stamp), unpack(theirs.stamp)
     if stat.S_IFMT(here.mode) != stat.S_IFMT(there.mode) or ours.content != theirs.content:
         return False
@@ -55,7 +55,6 @@ class Delivery:
         self.outcome = new_outcome()
         self.tally = self.outcome.tally
         self.fidelity = Fidelity(ends.job, ends.abilities.is_root)
-        self.first_copies: dict[tuple[int, int], int] = {}
         # The source's stamps from before each file was last sent.
         self.stamps = {path_of(piece, name): stamp for piece in pieces for name, stamp in piece.stamps.items()}
         self.examined: dict[str, tuple[Examined, Examined]] = {}
@@ -67,11 +66,11 @@ class Delivery:
     def send(self, paths: list[str], again: bool = False) -> None:
         if not paths:
             return
-        if not isinstance(self.ends.target, Store):
+        if not isinstance(self.ends.target, Store) and not again:
+            folders = {parent_of(piece.folder) if ITSELF in piece.stamps else piece.folder for piece in self.pieces}
             # Private until rsync gives each its own mode and group.
-            self.ends.at_target("open_folders", sorted({parent_of(path) for path in paths}),
-                                0o700 if self.job.tool == "rsync" else 0o777)
-        sizes = ((path, unpack(self.stamps[path]).size) for path in paths if not path.endswith("/"))
+            self.ends.at_target("open_folders", sorted(folders), 0o700 if self.job.tool == "rsync" else 0o777)
+        sizes = ((path, size_in(self.stamps[path])) for path in paths if not path.endswith("/"))
         sparse = any(size >= SPARSE_FROM and self.ends.room_for(path, size) < size * 0.95 for path, size in sizes)
         count_sent(self.tally, self.ends.tool.send(paths, self.rate, again, sparse))
 
@@ -111,8 +110,8 @@ class Delivery:
         return is_protected or bool(self.ends.selection.tool_walks and not self.job.is_final)
 
     def judge(self, piece: Piece) -> None:
-        known = Known({}, {})
-        lines, target_lines = [], []
+        writer = RowWriter(piece.folder, self.outcome.rows)
+        files = size = 0
         for name, surveyed in piece.stamps.items():
             path = path_of(piece, name)
             if path not in self.examined:
@@ -120,23 +119,24 @@ class Delivery:
                     self.tally.add("not_carried", name=path)
                 continue
             ours, theirs = self.examined[path]
-            dangles = bool(ours.stamp) and unpack(ours.stamp).dangles
-            lines.append(line_of(path, ours, dangles))
-            target_lines.append(line_of(path, theirs, dangles))
+            status = unpack(ours.stamp or surveyed)
+            line = line_of(path, ours, status.dangles)
             if subject := self.fault_of(path):
                 self.tally.add(subject, name=ours.error or theirs.error or path)
+                writer.add_for_this_pass(name, line, line_of(path, theirs, status.dangles))
                 continue
-            if self.job.hashes and stat.S_ISREG(unpack(ours.stamp).mode):
-                self.tally.add("read_files")
-                self.tally.add("read_bytes", unpack(ours.stamp).size)
-            aspects = self.fidelity.lost_aspects(ours, theirs, self.first_copies)
+            if stat.S_ISREG(status.mode):
+                files, size = files + 1, size + status.size
+            aspects = self.fidelity.lost_aspects(status, ours, theirs)
             for aspect in aspects:
                 self.tally.add("lost_" + aspect, name=path)
-            if has_settled(ours.stamp, self.began):
-                key = key_of(name, ours.stamp, theirs.stamp)
-                known.lines[key] = lines[-1]
-                known.flaws.update({key: aspects} if aspects else {})
-        self.outcome.rows.append(row_of(piece.folder, next(iter(piece.stamps)), lines, known, target_lines))
+            if has_settled(status, self.began):
+                writer.add_agreed(name, ours.stamp, theirs.stamp, line, aspects + [LINK] * line.startswith("link:"))
+            else:
+                writer.add_for_this_pass(name, line, line)
+        writer.end_run()
+        self.tally.add("read_files", files * self.job.hashes)
+        self.tally.add("read_bytes", size * self.job.hashes)
 
     def fault_of(self, path: str) -> str:
         ours, theirs = self.examined[path]
@@ -170,10 +170,10 @@ def deliver(ends: Ends, task: Deliver) -> Outcome:
     delivery = Delivery(ends, task.pieces, task.rate)
     if task.is_repeat and ends.job.tool == "rsync":
         delivery.remove_temporary_files()
-    downloaded = ends.source.bytes_read
     delivery.deliver()
-    if not isinstance(ends.source, Folder):
-        delivery.tally.add("egress_bytes", ends.source.bytes_read - downloaded)
+    if isinstance(ends.source, Store):
+        delivery.tally.add("egress_bytes", ends.source.bytes_read)
+        ends.source.bytes_read = 0
     return delivery.outcome
 
 

@@ -6,18 +6,23 @@ and paths sort as the lines of a manifest do. The root is the empty path.
 from __future__ import annotations
 
 import os
+import re
 import struct
+from bisect import bisect_left
 from typing import Dict, NamedTuple
 from urllib.parse import quote, unquote_to_bytes
 
-ITSELF = "."  # a folder's entry in its own listing
+ITSELF = "."  # the name by which a folder is an entry of its own
 MOST_LISTED = 4096  # a folder with more entries is surveyed in slices
 MARK_PREFIX = ".migrate-copy-"
 PARTIAL = ".migrate-partial"
+NEEDS_ENCODING = re.compile(r"[^A-Za-z0-9_.~/-]")
 
 # Millions are compared and stored, and few are looked into, so they stay packed.
 STAMP = struct.Struct("<IQqqQI?")
-Listing = Dict[str, bytes]  # stamps by name
+SIZE = struct.Struct("<4xQ")
+COPIED = 20  # the first bytes of a stamp, which are equal in a faithful copy: the mode, the size and the time
+Stamps = Dict[str, bytes]  # by name
 
 
 class Stamp(NamedTuple):
@@ -33,7 +38,49 @@ class Stamp(NamedTuple):
 
 
 def unpack(stamp: bytes) -> Stamp:
-    return Stamp._make(STAMP.unpack(stamp))
+    return tuple.__new__(Stamp, STAMP.unpack(stamp))
+
+
+def size_in(stamp: bytes) -> int:
+    size: int = SIZE.unpack_from(stamp)[0]
+    return size
+
+
+class Listing(NamedTuple):
+    """A folder's entries in order, joined, so that a long run of them is compared at once."""
+
+    itself: bytes
+    names: str  # with spaces between
+    stamps: bytes
+
+
+def listing_of(itself: bytes, stamps: Stamps) -> Listing:
+    names = sorted(stamps)
+    return Listing(itself, " ".join(names), b"".join(map(stamps.__getitem__, names)))
+
+
+class Entries:
+    """A listing, opened for looking into."""
+
+    def __init__(self, listing: Listing) -> None:
+        self.names, self.stamps = listing.names.split(), listing.stamps
+
+    def stamps_at(self, index: int, count: int = 1) -> bytes:
+        return self.stamps[index * STAMP.size:(index + count) * STAMP.size]
+
+    def get(self, name: str) -> bytes:
+        """Empty if there is no such entry."""
+        index = bisect_left(self.names, name)
+        return self.stamps_at(index) if self.names[index:index + 1] == [name] else b""
+
+    def find_run(self, names: list[str], stamps: bytes) -> int | None:
+        """Where exactly these entries follow each other."""
+        index = bisect_left(self.names, names[0])
+        is_there = self.stamps_at(index, len(names)) == stamps and self.names[index:index + len(names)] == names
+        return index if is_there else None
+
+    def by_name(self) -> Stamps:
+        return {name: self.stamps_at(index) for index, name in enumerate(self.names)}
 
 
 class Traits(NamedTuple):
@@ -55,7 +102,7 @@ class Examined(NamedTuple):
 
 
 def encoded(name: str) -> str:
-    return quote(os.fsencode(name))
+    return quote(os.fsencode(name)) if NEEDS_ENCODING.search(name) else name
 
 
 def decoded(path: str) -> str:

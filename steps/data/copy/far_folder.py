@@ -7,6 +7,7 @@ import tempfile
 from contextlib import suppress
 from typing import Any
 
+from entries import Examined
 from folder import Folder
 from frames import dumps, last_words, loads, read_frame, start_program, write_frame
 from job import LinkLost
@@ -22,7 +23,9 @@ def serve_folder() -> None:
         while True:
             method, arguments = loads(read_frame(calls))
             try:
-                answer = dumps((getattr(folder, method)(*arguments), None))
+                result = getattr(folder, method)(*arguments)
+                # Plain tuples are pickled several times as fast.
+                answer = dumps((list(map(tuple, result)) if method == "examine" else result, None))
             except OSError as problem:
                 answer = dumps((None, (problem.errno, problem.strerror, problem.filename)))
             write_frame(answers, answer)
@@ -33,6 +36,7 @@ class FarFolder:
         self.errors = tempfile.TemporaryFile()
         self.process = subprocess.Popen(shell, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=self.errors)
         assert self.process.stdin and self.process.stdout
+        self.method = ""  # the one last asked for
         self.calls, self.answers = self.process.stdin, self.process.stdout
         try:
             start_program(self.calls, self.answers, MODULES, "serve_folder")
@@ -47,6 +51,7 @@ class FarFolder:
 
     def ask(self, method: str, *arguments: object) -> None:
         """The caller may do its own end's work before it takes the answer."""
+        self.method = method
         try:
             write_frame(self.calls, dumps((method, arguments)))
         except LinkLost as lost:
@@ -59,7 +64,7 @@ class FarFolder:
             raise self.explained(lost) from None
         if problem:
             raise OSError(*problem)
-        return result
+        return [tuple.__new__(Examined, one) for one in result] if self.method == "examine" else result
 
     def call(self, method: str, *arguments: object) -> Any:
         self.ask(method, *arguments)

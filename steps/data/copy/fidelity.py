@@ -6,7 +6,7 @@ import pwd
 import re
 import stat
 
-from entries import Examined, Traits, unpack
+from entries import COPIED, Examined, Stamp, Traits, unpack
 from job import Job
 from traits import NAMED_GROUP, NAMED_USER
 
@@ -27,6 +27,8 @@ class Fidelity:
                         if job.tool == "rsync" and not any(re.match(options, word) for word in job.options)}
         self.is_numeric = "--numeric-ids" in job.options
         self.users = job.users if target_is_root else {}
+        self.first_copies: dict[tuple[int, int], int] = {}  # the inode at the target of each hard-linked file
+        self.last: tuple[Traits, Traits, list[str]] | None = None  # most files have the traits of the one before
         # Where one account copies to another, its own files are meant to become that one's.
         self.own_user = self.own_group = None
         if not target_is_root:
@@ -47,21 +49,29 @@ class Fidelity:
             any(one[:3] == other[:3] and self.is_same_account(one[3], other[3], renamed.get(one[1], {}))
                 for other in theirs.acl) for one in ours.acl)
 
-    def lost_aspects(self, source: Examined, copy: Examined, first_copies: dict[tuple[int, int], int]) -> list[str]:
-        """`first_copies` gains the inode at the target of each hard-linked file's first name."""
-        ours, theirs = source.traits, copy.traits
-        if not ours or not theirs:
-            return []
-        here, there = unpack(source.stamp), unpack(copy.stamp)
-        is_link, is_shared = stat.S_ISLNK(here.mode), stat.S_ISREG(here.mode) and here.links > 1
-        first_copy = first_copies.setdefault((ours.device, here.inode), there.inode) if is_shared else there.inode
+    def lost_traits(self, ours: Traits, theirs: Traits) -> list[str]:
         kept = {
             "owner": ours.owner[0] == self.own_user or self.is_same_account(ours.owner, theirs.owner, self.users),
             "group": ours.group[0] == self.own_group or self.is_same_account(ours.group, theirs.group, self.job.groups),
-            "mode": here.mode == there.mode,
-            "time": is_link or here.modified // 10**9 == there.modified // 10**9,
             "acl": self.is_same_acl(ours, theirs),
             "attributes": ours.attributes == theirs.attributes,
-            "hard_link": first_copy == there.inode,
         }
-        return [aspect for aspect, is_kept in kept.items() if not is_kept and aspect in self.aspects]
+        return [aspect for aspect, is_kept in kept.items() if not is_kept]
+
+    def lost_aspects(self, here: Stamp, source: Examined, copy: Examined) -> list[str]:
+        ours, theirs = source.traits, copy.traits
+        if not ours or not theirs:
+            return []
+        if self.last is None or self.last[0] is not ours or self.last[1] is not theirs:
+            self.last = (ours, theirs, self.lost_traits(ours, theirs))
+        lost = list(self.last[2])
+        is_shared = here.links > 1 and stat.S_ISREG(here.mode)
+        if is_shared or source.stamp[:COPIED] != copy.stamp[:COPIED]:
+            there = unpack(copy.stamp)
+            if here.mode != there.mode:
+                lost.append("mode")
+            if here.modified // 10**9 != there.modified // 10**9 and not stat.S_ISLNK(here.mode):
+                lost.append("time")
+            if is_shared and self.first_copies.setdefault((ours.device, here.inode), there.inode) != there.inode:
+                lost.append("hard_link")
+        return lost and [aspect for aspect in lost if aspect in self.aspects]

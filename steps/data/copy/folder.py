@@ -4,27 +4,25 @@ from __future__ import annotations
 import errno
 import hashlib
 import os
-import re
 import stat
+import struct
 import threading
 from contextlib import contextmanager, suppress
-from itertools import islice
 from typing import Iterator
 
-from entries import ITSELF, MOST_LISTED, PARTIAL, STAMP, Examined, Listing, decoded, encoded, parent_of, unpack
+from entries import (MOST_LISTED, NEEDS_ENCODING, PARTIAL, STAMP, Examined, Listing, Stamps, decoded, encoded,
+                     listing_of, parent_of, size_in)
 from selection import Selection
 from side import CROWDED, Abilities, Listed, cut_into_slices
 from traits import ACLS, can_hold, read_traits
 
-NEEDS_ENCODING = re.compile(r"[^A-Za-z0-9_.~-]")
 BLOCK = 1 << 20
 WORTH_A_THREAD = 1 << 18  # below this size, threads only queue for the interpreter
 ABSENT = (FileNotFoundError, NotADirectoryError)
 
 
 def stamp_of(status: os.stat_result, dangles: bool = False) -> bytes:
-    # A time beyond the year 2262 does not fit.
-    modified = max(-1 << 63, min(status.st_mtime_ns, (1 << 63) - 1))
+    modified = status.st_mtime_ns if abs(status.st_mtime_ns) < 1 << 63 else 0  # the year 2262 is the last that fits
     return STAMP.pack(status.st_mode, status.st_size, modified, status.st_ctime_ns, status.st_ino, status.st_nlink,
                       dangles)
 
@@ -42,7 +40,6 @@ class Folder:
         self.selection = selection if is_source else selection._replace(follows="")
         self.is_source = is_source
         self.threads = threads
-        self.bytes_read = 0
 
     def abilities(self) -> Abilities:
         disk = os.statvfs(self.root)
@@ -94,29 +91,30 @@ class Folder:
             return f"{self.root}{folder}: {problem.strerror}"
 
     def list_open_folder(self, folder: str, descriptor: int, chosen: str | None) -> Listed:
-        if chosen is None:
-            with os.scandir(descriptor) as entries:
-                names = [entry.name for entry in islice(entries, MOST_LISTED + 1)]
-            if len(names) > MOST_LISTED:
-                return CROWDED
-        else:
-            names = [decoded(name).rstrip("/") for name in chosen.split()]
-        listing = {ITSELF: stamp_of(os.fstat(descriptor))}
+        names = os.listdir(descriptor) if chosen is None else [decoded(name).rstrip("/") for name in chosen.split()]
+        if chosen is None and len(names) > MOST_LISTED:
+            return CROWDED
+        itself = stamp_of(os.fstat(descriptor))
+        names.sort()
         is_plain = not self.selection.rules and not NEEDS_ENCODING.search("".join(names))
-        # This loop sets the time of a pass in which little has changed.
-        lstat, pack, is_file = os.lstat, STAMP.pack, stat.S_ISREG
+        # Most files lie in folders of plain files. These lines set the time of a pass in which little has changed.
+        lstat, pack = os.lstat, STAMP.pack
+        try:
+            statuses = {name: lstat(name, dir_fd=descriptor) for name in names}
+        except FileNotFoundError:
+            statuses, is_plain = {}, False
+        if is_plain and all(map(stat.S_ISREG, {s.st_mode for s in statuses.values()})):
+            with suppress(struct.error):
+                return Listing(itself, " ".join(names), b"".join([
+                    pack(s.st_mode, s.st_size, s.st_mtime_ns, s.st_ctime_ns, s.st_ino, s.st_nlink, False)
+                    for s in statuses.values()]))
+        stamps: Stamps = {}
         for name in names:
-            try:
-                s = lstat(name, dir_fd=descriptor)
-                if is_plain and is_file(s.st_mode) and s.st_mtime_ns >> 63 == 0:
-                    listing[name] = pack(s.st_mode, s.st_size, s.st_mtime_ns, s.st_ctime_ns, s.st_ino, s.st_nlink, 0)
-                else:
-                    self.add_entry(listing, folder, name, s)
-            except FileNotFoundError:
-                continue
-        return listing
+            with suppress(FileNotFoundError):
+                self.add_entry(stamps, folder, name, statuses.get(name) or lstat(name, dir_fd=descriptor))
+        return listing_of(itself, stamps)
 
-    def add_entry(self, listing: Listing, folder: str, name: str, status: os.stat_result) -> None:
+    def add_entry(self, stamps: Stamps, folder: str, name: str, status: os.stat_result) -> None:
         link = ""
         if stat.S_ISLNK(status.st_mode):
             # One that is to be followed and leads nowhere stays a link here, and is reported when it is examined.
@@ -124,7 +122,7 @@ class Folder:
                 status, link = self.status_of(folder + name)
         slash = "/" * stat.S_ISDIR(status.st_mode)
         if name + slash != PARTIAL + "/" and not self.selection.leaves_out(folder + name + slash):
-            listing[encoded(name) + slash] = self.stamp_at(folder + name, status, link)
+            stamps[encoded(name) + slash] = self.stamp_at(folder + name, status, link)
 
     def slices(self, folder: str, bounds: list[str] | None) -> list[str]:
         folder = decoded(folder)
@@ -132,7 +130,7 @@ class Folder:
         with suppress(*ABSENT), os.scandir(self.root + folder) as entries:
             for entry in entries:
                 follows = entry.is_symlink() and self.selection.follows_link(folder + entry.name, os.readlink(entry))
-                name = encoded(entry.name) if NEEDS_ENCODING.search(entry.name) else entry.name
+                name = encoded(entry.name)
                 names.append(name + "/" if entry.is_dir(follow_symlinks=follows) else name)
         return cut_into_slices(names, bounds)
 
@@ -152,12 +150,12 @@ class Folder:
                 for index in indexes:
                     found[index] = hashed
 
-        large = [indexes for (stamp, _), indexes in names.items() if unpack(stamp).size >= WORTH_A_THREAD]
+        large = [indexes for (stamp, _), indexes in names.items() if size_in(stamp) >= WORTH_A_THREAD]
         queue = iter(large)
         helpers = [threading.Thread(target=read, args=(queue,)) for _ in range(min(self.threads, len(large)) - 1)]
         for helper in helpers:
             helper.start()
-        read(indexes for (stamp, _), indexes in names.items() if unpack(stamp).size < WORTH_A_THREAD)
+        read(indexes for (stamp, _), indexes in names.items() if size_in(stamp) < WORTH_A_THREAD)
         read(queue)
         for helper in helpers:
             helper.join()
@@ -167,8 +165,8 @@ class Folder:
         try:
             status, link = self.status_of(path)
             content = "link:" + encoded(link) if link else "-" if stat.S_ISREG(status.st_mode) else ""
-            return Examined(self.stamp_at(path, status, link), content,
-                            traits=read_traits(self.root + path, status, follow=not link))
+            traits = read_traits(self.root + path, status, not link)
+            return Examined(self.stamp_at(path, status, link), content, "", traits)
         except ABSENT:
             return Examined()
         except OSError as problem:
@@ -183,8 +181,7 @@ class Folder:
         try:
             descriptor = os.open(self.root + path, os.O_RDONLY | os.O_NONBLOCK)
             try:
-                while block := os.read(descriptor, min(BLOCK, unpack(seen.stamp).size + 1)):
-                    self.bytes_read += len(block)
+                while block := os.read(descriptor, min(BLOCK, size_in(seen.stamp) + 1)):
                     for one in sums:
                         one.update(block)
                 after = stamp_of(os.fstat(descriptor))

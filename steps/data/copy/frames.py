@@ -19,7 +19,7 @@ launcher, sources = pickle.load(sys.stdin.buffer)
 exec(launcher)
 run(sources)'
 """
-CARRIERS = ("entries", "job", "messages", "selection", "side")
+CARRIERS = ("entries", "job", "messages", "records", "selection", "side")
 
 
 class Reader(pickle.Unpickler):

@@ -14,7 +14,7 @@ from typing import Any
 
 from crew import Crew
 from ends import acting_as, open_source
-from entries import ITSELF, MARK_PREFIX, unpack
+from entries import MARK_PREFIX, Listing, unpack
 from job import Job, Refusal, is_bucket, parse_job
 from ledger import Ledger, Manifest
 from messages import Briefing, CopyWhole, KeepManifest, Tally
@@ -39,12 +39,12 @@ def find_witnesses(job: Job, selection: Selection) -> list[str]:
             listed = source.listings([(folder, None)])[0]
             if listed == CROWDED:
                 listed = source.listings([(folder, source.slices(folder, None)[0])])[0]
-            if not isinstance(listed, dict):
+            if not isinstance(listed, Listing):
                 if not folder:
                     raise Refusal(listed or f"there is no folder {job.source}",
                                   "`from` must be a folder that this account can read.")
                 return witnesses  # the walk will report it
-            names = [name for name in listed if name != ITSELF and not name.startswith(MARK_PREFIX)]
+            names = [name for name in listed.names.split() if not name.startswith(MARK_PREFIX)]
             witnesses = witnesses or names[:MOST_WITNESSES]
             if any(not name.endswith("/") for name in names):
                 return witnesses

@@ -11,7 +11,8 @@ from typing import IO, NamedTuple
 
 from folder import records_folder
 from job import Job, Refusal
-from messages import Plot, Row
+from messages import Plot, Repeat, Row
+from records import part_of
 
 VERSION = 1  # part of the file's name, so another version starts afresh
 COMMIT_EVERY = 5  # seconds
@@ -42,14 +43,13 @@ class Ledger:
         # Exclusive locking spares a shared home folder SQLite's finer locks.
         self.database.executescript("""
             PRAGMA locking_mode = EXCLUSIVE;
-            PRAGMA page_size = 16384;
             PRAGMA synchronous = NORMAL;
             PRAGMA secure_delete = OFF;
             CREATE TABLE IF NOT EXISTS passes (number INTEGER PRIMARY KEY, terms TEXT, began REAL, figures TEXT);
-            CREATE TABLE IF NOT EXISTS rows (pass INTEGER, folder TEXT, first TEXT, target_lines TEXT, lines TEXT,
-                                             record BLOB);
+            CREATE TABLE IF NOT EXISTS rows (id INTEGER PRIMARY KEY, pass INTEGER, folder TEXT, first TEXT,
+                                             size INTEGER, record BLOB, target_lines TEXT, lines TEXT);
             CREATE INDEX IF NOT EXISTS by_folder ON rows (folder, first, pass);
-            CREATE INDEX IF NOT EXISTS in_order ON rows (pass, first);
+            CREATE TEMP TABLE current (id INTEGER PRIMARY KEY);
         """)
         self.oldest, = self.database.execute(
             "SELECT coalesce(max(number), 0) + 1 FROM passes WHERE terms != ? OR ?",
@@ -58,20 +58,28 @@ class Ledger:
                                             (self.terms, time.time())).lastrowid
         self.committed = time.monotonic()
 
-    def records_for(self, plot: Plot) -> list[bytes]:
-        query = "SELECT record FROM rows INDEXED BY by_folder WHERE pass >= ? AND pass < ? AND folder = ?"
+    def records_for(self, plot: Plot) -> list[tuple[int, bytes]]:
+        query = "SELECT id, record FROM rows WHERE pass >= ? AND pass < ? AND folder = ? AND length(record) > 0"
         given = (self.oldest, self.number, plot.folder)
         if plot.names is None:
-            return [record for record, in self.database.execute(query, given)]
+            return sorted(self.database.execute(query, given), reverse=True)
         low, high = (plot.folder + name for name in (plot.names[0].partition(" ")[0], plot.names[0].rpartition(" ")[2]))
         within = self.database.execute(query + " AND first BETWEEN ? AND ?", (*given, low, high)).fetchall()
         # Slices are cut anew in each pass, so a row that begins before this one may reach into it.
         before = self.database.execute(query + " AND first < ? ORDER BY first DESC LIMIT 3", (*given, low)).fetchall()
-        return [record for record, in before + within]
+        return sorted(before + within, reverse=True)
 
-    def add(self, rows: list[Row]) -> None:
-        self.database.executemany("INSERT INTO rows VALUES (?, ?, ?, ?, ?, ?)", (
-            (self.number, row.folder, row.first, row.target_lines, row.lines, row.record) for row in rows))
+    def row(self, number: int) -> Row:
+        return Row(*self.database.execute("SELECT folder, first, lines, target_lines, record FROM rows WHERE id = ?",
+                                          (number,)).fetchone())
+
+    def add(self, rows: list[Row], repeats: list[Repeat]) -> None:
+        numbers = [repeat.row for repeat in repeats if not repeat.part]
+        for row in rows + [part_of(self.row(number), *part) for number, part in repeats if part]:
+            size = sum(map(int, row.lines.split()[1::3]))
+            numbers.append(self.database.execute("INSERT INTO rows VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", (
+                self.number, row.folder, row.first, size, row.record, row.target_lines, row.lines)).lastrowid or 0)
+        self.database.executemany("INSERT OR IGNORE INTO current VALUES (?)", zip(numbers))
         if time.monotonic() - self.committed > COMMIT_EVERY:
             self.database.commit()
             self.committed = time.monotonic()
@@ -84,8 +92,11 @@ class Ledger:
     def write_manifest(self, file: IO[bytes]) -> Manifest:
         ours, theirs = hashlib.sha256(), None
         files = size = 0
-        for lines, target_lines in self.database.execute(
-                "SELECT lines, target_lines FROM rows WHERE pass = ? ORDER BY first", (self.number,)):
+        # Only the numbers are sorted, since the lines would not fit in memory.
+        for number, in self.database.execute("SELECT id FROM rows INDEXED BY by_folder WHERE id IN current "
+                                             "ORDER BY first"):
+            lines, target_lines, its_size = self.database.execute(
+                "SELECT lines, target_lines, size FROM rows WHERE id = ?", (number,)).fetchone()
             if target_lines is not None and theirs is None:
                 theirs = ours.copy()
             if theirs is not None:
@@ -94,7 +105,7 @@ class Ledger:
             ours.update(text)
             file.write(text)
             files += text.count(b"\n")
-            size += sum(map(int, text.split()[1::3]))
+            size += its_size
         return Manifest(ours.hexdigest(), (theirs or ours).hexdigest(), files, size, "")
 
     def keep_manifest(self, is_final: bool) -> Manifest:
@@ -108,5 +119,6 @@ class Ledger:
 
     def close_pass(self, figures: dict[str, float]) -> None:
         self.database.execute("UPDATE passes SET figures = ? WHERE number = ?", (json.dumps(figures), self.number))
-        self.database.execute("DELETE FROM rows WHERE pass < ?", (self.number,))
+        self.database.execute("DELETE FROM rows WHERE id IN (SELECT id FROM rows INDEXED BY by_folder "
+                              "WHERE id NOT IN current)")
         self.database.commit()

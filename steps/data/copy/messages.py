@@ -3,7 +3,7 @@ from __future__ import annotations
 
 from typing import NamedTuple, Union
 
-from entries import Listing
+from entries import Stamps
 from job import Job
 from selection import Selection
 
@@ -49,14 +49,14 @@ class Plot(NamedTuple):
     folder: str
     is_at_target: bool
     names: tuple[str, str] | None = None  # of a slice, at each end, with spaces between
-    records: list[bytes] = []  # of earlier passes
+    records: list[tuple[int, bytes]] = []  # the rows of earlier passes, newest first, each with its number
 
 
 class Piece(NamedTuple):
     """Entries of one folder, as the survey saw them. No other line of the manifest comes between theirs."""
 
     folder: str
-    stamps: Listing
+    stamps: Stamps
 
 
 class Row(NamedTuple):
@@ -66,7 +66,14 @@ class Row(NamedTuple):
     first: str
     lines: str
     target_lines: str | None  # where they differ
-    record: bytes
+    record: bytes  # empty unless every file agrees
+
+
+class Repeat(NamedTuple):
+    """An earlier row that still holds."""
+
+    row: int
+    part: tuple[int, int] | None  # the start and the end, if only some of its files do
 
 
 class Survey(NamedTuple):
@@ -103,6 +110,7 @@ Task = Union[Survey, Deliver, Finish, CopyWhole, KeepManifest]
 class Outcome(NamedTuple):
     tally: Tally
     rows: list[Row]
+    repeats: list[Repeat]
     plots: list[Plot]
     to_deliver: list[Piece]
     hard_linked: list[Piece]  # held back until all of a file's names are known
@@ -110,7 +118,7 @@ class Outcome(NamedTuple):
 
 
 def new_outcome() -> Outcome:
-    return Outcome(Tally(), [], [], [], [], [])
+    return Outcome(Tally(), [], [], [], [], [], [])
 
 
 class Ready(NamedTuple):

@@ -3,7 +3,7 @@ from __future__ import annotations
 
 import time
 
-from backlog import FILE_COST, MOST_COST, Backlog, Shelf, size_of
+from backlog import FILE_COST, MOST_COST, Backlog, Shelf, cost_of, size_of
 from crew import Crew, Done
 from entries import unpack
 from job import Refusal
@@ -14,7 +14,8 @@ from progress import Progress
 HEAD_START = 2.0  # seconds in which the streams only walk, so that a small tree is known before any of it is sent
 MOST_PLOTS = 16  # in a survey
 MOST_LOSSES = 20  # of movers with work in hand, and nothing delivered in between
-SMALLEST_BATCH = 512 * FILE_COST
+SMALLEST_BATCH = 4096 * FILE_COST  # while there are folders to walk instead
+SHORTEST_BATCH = 0.75  # seconds, at the rate so far
 
 
 class Schedule:
@@ -23,7 +24,7 @@ class Schedule:
         self.backlog = Backlog(ledger.database)
         self.progress = Progress(self.job.progress_file)
         self.only_looks = False
-        self.found_bytes = self.found_cost = self.done_bytes = 0
+        self.found_bytes = self.done_bytes = self.done_cost = 0
         self.losses = 0
         self.has_lost_a_batch = False
         self.walking = self.copying = 0.0  # seconds of all the streams
@@ -81,7 +82,7 @@ class Schedule:
                 return Deliver(pieces, self.job.bandwidth / streams, self.has_lost_a_batch)
         if counts[Shelf.TO_FINISH] and not is_walking and all(isinstance(one, Finish) for one in self.crew.tasks()):
             return Finish(self.backlog.take_pieces(
-                Shelf.TO_FINISH, max(SMALLEST_BATCH * 4, self.backlog.cost[Shelf.TO_FINISH] / streams)))
+                Shelf.TO_FINISH, max(SMALLEST_BATCH, self.backlog.cost[Shelf.TO_FINISH] / streams)))
         return None
 
     def budget(self) -> float:
@@ -90,7 +91,7 @@ class Schedule:
         if streams == 1:
             return MOST_COST
         left = self.backlog.cost[Shelf.FILES] + self.backlog.cost[Shelf.HARD_LINKED]
-        return max(left / (2 * streams), min(SMALLEST_BATCH, self.found_cost / (8 * streams)))
+        return max(left / (2 * streams), SHORTEST_BATCH * self.done_cost / max(self.copying, 1e-3))
 
     def take(self, done: Done) -> None:
         task, outcome = done
@@ -99,17 +100,15 @@ class Schedule:
             return
         if isinstance(task, Deliver):
             self.done_bytes += size_of(task.pieces)
+            self.done_cost += cost_of(task.pieces)
             self.losses = 0
         self.tally.absorb(outcome.tally)
-        self.ledger.add(outcome.rows)
+        self.ledger.add(outcome.rows, outcome.repeats)
         self.backlog.add_plots(outcome.plots)
         self.backlog.add_pieces(Shelf.TO_FINISH, outcome.to_finish)
         for shelf, pieces in ((Shelf.FILES, outcome.to_deliver), (Shelf.HARD_LINKED, outcome.hard_linked)):
-            before = self.backlog.cost[shelf]
             self.backlog.add_pieces(shelf, pieces)
-            cost = self.backlog.cost[shelf] - before
-            self.found_cost += cost
-            self.found_bytes += cost - FILE_COST * sum(len(piece.stamps) for piece in pieces)
+            self.found_bytes += size_of(pieces)
 
     def put_back(self, task: Task) -> None:
         self.losses += 1

@@ -110,6 +110,8 @@ class Selection(NamedTuple):
 
     def leaves_out(self, path: str) -> bool:
         """`path` is not encoded. Its parents are taken to be selected."""
+        if not self.rules:
+            return False
         text = b"/" + os.fsencode(path)
         return not next((rule.includes for rule in self.rules if rule.expression.search(text)), True)
 

@@ -10,7 +10,7 @@ import time
 from datetime import datetime
 from typing import Any, Generator
 
-from entries import ITSELF, MOST_LISTED, PARTIAL, STAMP, Examined, decoded, encoded, unpack
+from entries import MOST_LISTED, PARTIAL, STAMP, Examined, decoded, encoded, listing_of, unpack
 from frames import last_words
 from job import Refusal
 from rclone import REMEDY, as_lines
@@ -99,7 +99,7 @@ class Store:
             return None
         selected = {name: stamp for name, stamp in listing.items()
                     if name != PARTIAL + "/" and not self.selection.leaves_out(decoded(folder + name))}
-        return {**selected, ITSELF: FOLDER}
+        return listing_of(FOLDER, selected)
 
     def slices(self, folder: str, bounds: list[str] | None) -> list[str]:
         try:

@@ -6,13 +6,15 @@ import time
 from typing import Iterator
 
 from ends import Ends
-from entries import ITSELF, MARK_PREFIX, Listing, unpack
+from entries import ITSELF, MARK_PREFIX, STAMP, Entries, Listing, Stamps, listing_of, unpack
+from frames import loads
 from job import Refusal
-from messages import Outcome, Piece, Plot, Survey, new_outcome
-from records import Known, key_of, read_records, row_of
+from messages import Outcome, Piece, Plot, Repeat, Survey, new_outcome
+from records import LINK, UNLISTED, Record
 from side import CROWDED, Listed
 
 DAY = 86400 * 10**9
+SEAL_PREFIX = ".migrate-sealed"
 
 
 def survey(ends: Ends, task: Survey) -> Outcome:
@@ -28,10 +30,10 @@ def survey(ends: Ends, task: Survey) -> Outcome:
             outcome.tally.add("unreadable", name=unreadable[0])
         elif source is None:
             outcome.tally.add("vanished", name=plot.folder or "./")
-        elif CROWDED in (source, target):
+        elif isinstance(source, str) or isinstance(target, str):
             outcome.plots.extend(slices_of(ends, plot))
         else:
-            FolderSurvey(ends, plot, source, target or {}, outcome).run(task.only_looks)
+            FolderSurvey(ends, plot, source, target or Listing(b"", "", b""), outcome).run(task.only_looks)
     return outcome
 
 
@@ -42,47 +44,54 @@ def slices_of(ends: Ends, plot: Plot) -> Iterator[Plot]:
     return (Plot(plot.folder, plot.is_at_target, names) for names in zip(ours, theirs))
 
 
+def without_marks(listing: Listing) -> Listing:
+    stamps = Entries(listing).by_name()
+    return listing_of(listing.itself, {name: stamps[name] for name in stamps if not name.startswith(MARK_PREFIX)})
+
+
 class FolderSurvey:
     def __init__(self, ends: Ends, plot: Plot, ours: Listing, theirs: Listing, outcome: Outcome) -> None:
-        self.ends, self.plot, self.folder, self.ours, self.theirs = ends, plot, plot.folder, ours, theirs
+        self.ends, self.job, self.plot, self.folder = ends, ends.job, plot, plot.folder
         self.outcome, self.tally = outcome, outcome.tally
-        self.our_folder, self.their_folder = ours.pop(ITSELF), theirs.pop(ITSELF, b"")
-        self.known = read_records(plot.records if ends.stamps_prove else [])
+        if not self.folder:
+            ours, theirs = without_marks(ours), without_marks(theirs)
+        self.ours, self.theirs = Entries(ours), Entries(theirs)
+        self.our_folder, self.their_folder = ours.itself, theirs.itself
+        self.is_known = bytearray(len(self.ours.names))
         self.is_touched = False  # then its own attributes must be set again
 
     def run(self, only_looks: bool) -> None:
-        self.set_marks_aside()
-        for name in sorted(self.theirs.keys() - self.ours.keys()):
-            self.deal_with_extra(name, only_looks)
+        if self.job.mark and self.ours.get(self.job.mark):
+            raise Refusal(f"{self.job.destination} lies inside {self.job.source}",
+                          "Choose another `to`, or `exclude` it.")
+        if self.theirs.names != self.ours.names:
+            for name in sorted(set(self.theirs.names).difference(self.ours.names)):
+                self.deal_with_extra(name, only_looks)
         if only_looks:
-            self.outcome.plots.extend(Plot(self.folder + name, True) for name in self.ours
-                                      if name.endswith("/") and name in self.theirs)
+            self.outcome.plots.extend(Plot(self.folder + name, True) for name in self.ours.names
+                                      if name.endswith("/") and self.theirs.get(name))
             return
-        self.sort_entries()
+        own_row = None
+        for row, body in self.plot.records if self.ends.stamps_prove else ():
+            record: Record = loads(body)
+            if record.names != ITSELF:
+                self.repeat_what_holds(row, record)
+            elif (record.ours, record.theirs) == (self.our_folder, self.their_folder):
+                own_row = (row, record)
+        self.sort_the_rest()
         # The root is not the copy's to change, and only rsync keeps folders' attributes.
-        if not self.folder or self.ends.job.tool != "rsync":
-            return
-        key = key_of(ITSELF, self.our_folder, self.their_folder)
-        if key in self.known.lines and not self.is_touched:
-            self.repeat(ITSELF, [key], [""])
-        else:
+        if own_row and not self.is_touched:
+            self.repeat(Repeat(own_row[0], None), [ITSELF], own_row[1])
+        elif self.folder and self.job.tool == "rsync":
             self.outcome.to_finish.append(Piece(self.folder, {ITSELF: self.our_folder}))
-
-    def set_marks_aside(self) -> None:
-        job = self.ends.job
-        if self.folder and job.mark in self.ours:
-            raise Refusal(f"{job.destination} lies inside {job.source}", "Choose another `to`, or `exclude` it.")
-        for listing in (self.ours, self.theirs) if not self.folder else ():
-            for name in [name for name in listing if name.startswith(MARK_PREFIX)]:
-                del listing[name]
 
     def deal_with_extra(self, name: str, only_looks: bool) -> None:
         path = self.folder + name
         # A file or a link gives way to the source's folder of that name, and an empty folder to its file.
-        is_in_the_way = name + "/" in self.ours or name[:-1] in self.ours and name.endswith("/")
-        deletes = not only_looks and self.ends.job.extra == "delete"
-        if name + "/" not in self.ours:
-            self.count_extra(path, self.theirs[name], deletes)
+        is_in_the_way = bool(self.ours.get(name[:-1] if name.endswith("/") else name + "/"))
+        deletes = not only_looks and self.job.extra == "delete"
+        if name.endswith("/") or not is_in_the_way:
+            self.count_extra(path, self.theirs.get(name), deletes)
         if deletes or (is_in_the_way and not only_looks):
             self.is_touched = True
             self.ends.at_target("remove", [path])
@@ -95,13 +104,16 @@ class FolderSurvey:
                 self.tally.add("needed_bytes", -status.size * deletes)
                 self.tally.add("needed_inodes", -deletes)
             return
-        for listing in self.listings_at_target(path):
-            for name, below in listing.items():
+        if path.split("/")[-2].startswith(SEAL_PREFIX):
+            raise Refusal(f"{path} marks a folder at the target as in use",
+                          "To copy it anew, roll back the phase that resumed its job.")
+        for stamps in self.stamps_at_target(path):
+            for name, below in stamps.items():
                 self.count_extra(path + name, below, deletes)
-            if deletes and listing:
-                self.ends.at_target("remove", [path + name for name in listing])
+            if deletes and stamps:
+                self.ends.at_target("remove", [path + name for name in stamps])
 
-    def listings_at_target(self, folder: str) -> Iterator[Listing]:
+    def stamps_at_target(self, folder: str) -> Iterator[Stamps]:
         def listed(names: str | None) -> Listed:
             result: Listed = self.ends.at_target("listings", [(folder, names)])[0]
             return result
@@ -111,63 +123,75 @@ class FolderSurvey:
             if isinstance(one, str):
                 self.tally.add("unreadable", name=one)
             elif one:
-                del one[ITSELF]
-                yield one
+                yield Entries(one).by_name()
 
-    def sort_entries(self) -> None:
-        names = sorted(self.ours)
-        ours, theirs = self.ours, self.theirs
-        # As key_of(), which would cost a call for each file.
-        keys = [ours[name] + theirs.get(name, b"") + name.encode() for name in names]
-        lines = list(map(self.known.lines.get, keys))
-        start = 0
-        waiting: Listing = {}
-        for index in [*(index for index, line in enumerate(lines) if line is None), len(names)]:
-            if start < index:
-                self.repeat(names[start], keys[start:index], lines[start:index])  # type: ignore[arg-type]
-                waiting = {}
-            start = index + 1
-            if index == len(names) or not self.is_plain_errand(names[index]):
-                waiting = {}
-                continue
-            if not waiting:
-                self.outcome.to_deliver.append(Piece(self.folder, waiting))
-            waiting[names[index]] = ours[names[index]]
+    def place_of(self, names: list[str], ours: bytes, theirs: bytes) -> int | None:
+        """Where these files are in our listing, if they have changed at neither end and no other row has them."""
+        index = self.ours.find_run(names, ours)
+        if index is None or 1 in self.is_known[index:index + len(names)]:
+            return None
+        return None if self.theirs.find_run(names, theirs) is None else index
 
-    def repeat(self, first: str, keys: list[bytes], lines: list[str]) -> None:
-        """Files that have changed at neither end keep their lines."""
-        flaws = {key: self.known.flaws[key] for key in keys if key in self.known.flaws} if self.known.flaws else {}
-        row = row_of(self.folder, first, lines, Known(dict(zip(keys, lines)), flaws))
-        self.outcome.rows.append(row)
-        self.tally.add("unchanged", len(lines) - lines.count(""))
-        for key, aspects in flaws.items():
-            for aspect in aspects:
-                self.tally.add("lost_" + aspect, name=self.folder + key[2 * len(self.our_folder):].decode())
-        for line in lines if "link:" in row.lines else ():
-            if line.startswith("link:"):
-                name = line.split()[2][len(self.folder):]
-                self.outcome.to_finish.append(Piece(self.folder, {name: self.ours[name]}))
+    def repeat_what_holds(self, row: int, record: Record) -> None:
+        """Halves a run that has changed until its parts hold, and then joins those that lie side by side."""
+        names = record.names.split()
+        parts: list[tuple[int, int, int]] = []  # start, end, and the place in our listing
 
-    def is_plain_errand(self, name: str) -> bool:
-        """Counts an entry that is not known to agree. False if it has been put on another list."""
-        path, stamp = self.folder + name, self.ours[name]
-        is_new = name not in self.theirs
-        self.tally.add("needed_inodes", is_new)
-        if name.endswith("/"):
-            self.is_touched |= is_new
-            self.outcome.plots.append(Plot(path, not is_new))
-            return False
-        self.is_touched = True
-        status = unpack(stamp)
-        if stat.S_ISLNK(status.mode) and not status.dangles and self.ends.job.tool == "rsync":
-            self.outcome.to_finish.append(Piece(self.folder, {name: stamp}))
-        if not stat.S_ISREG(status.mode):
-            return True
-        is_shared = status.links > 1 and self.ends.job.tool == "rsync"
-        growth = self.ends.room_for(path, status.size) - (0 if is_new else unpack(self.theirs[name]).size)
-        self.tally.add("needed_bytes", max(0, growth) // (status.links if is_shared else 1))
-        self.tally.add("recent_bytes", status.size * (time.time_ns() - status.modified < DAY))
-        if is_shared:
-            self.tally.add("needed_inodes", -is_new)
-            self.outcome.hard_linked.append(Piece(self.folder, {name: stamp}))
-        return not is_shared
+        def search(start: int, end: int) -> None:
+            stamps = slice(start * STAMP.size, end * STAMP.size)
+            place = self.place_of(names[start:end], record.ours[stamps], record.theirs[stamps])
+            if place is None:
+                for half in ((start, (start + end) // 2), ((start + end) // 2, end)) if end - start > 1 else ():
+                    search(*half)
+            elif parts and parts[-1][1] == start and parts[-1][2] + start - parts[-1][0] == place:
+                parts[-1] = (parts[-1][0], end, parts[-1][2])
+            else:
+                parts.append((start, end, place))
+
+        search(0, len(names))
+        for start, end, place in parts:
+            self.is_known[place:place + end - start] = b"\1" * (end - start)
+            self.repeat(Repeat(row, None if end - start == len(names) else (start, end)), names[start:end], record)
+
+    def repeat(self, repeat: Repeat, names: list[str], record: Record) -> None:
+        self.outcome.repeats.append(repeat)
+        self.tally.add("unchanged", len(names))
+        for name in names if record.remarks else ():
+            for remark in record.remarks.get(name, ()):
+                if remark == UNLISTED:
+                    self.tally.add("unchanged", -1)
+                elif remark == LINK:
+                    self.outcome.to_finish.append(Piece(self.folder, {name: self.ours.get(name)}))
+                else:
+                    self.tally.add("lost_" + remark, name=self.folder + name * (name != ITSELF))
+
+    def sort_the_rest(self) -> None:
+        """Puts each entry that is not known to agree on one of the lists of work."""
+        waiting: Stamps = {}
+        index = following = -1
+        new = growth = recent = 0
+        yesterday, is_rsync = time.time_ns() - DAY, self.job.tool == "rsync"
+        while (index := self.is_known.find(0, index + 1)) >= 0:
+            name, stamp = self.ours.names[index], self.ours.stamps_at(index)
+            status, older = unpack(stamp), self.theirs.get(name) if self.theirs.names else b""
+            is_file = stat.S_ISREG(status.mode)
+            is_shared = is_file and status.links > 1 and is_rsync
+            new += not older and not is_shared
+            self.is_touched = self.is_touched or not older or not name.endswith("/")
+            if is_file:
+                room = self.ends.room_for(self.folder + name, status.size) - (unpack(older).size if older else 0)
+                growth += max(0, room) // (status.links if is_shared else 1)
+                recent += status.size * (status.modified > yesterday)
+            elif stat.S_ISLNK(status.mode) and not status.dangles and is_rsync:
+                self.outcome.to_finish.append(Piece(self.folder, {name: stamp}))
+            if name.endswith("/"):
+                self.outcome.plots.append(Plot(self.folder + name, bool(older)))
+            elif is_shared:
+                self.outcome.hard_linked.append(Piece(self.folder, {name: stamp}))
+            else:
+                if index != following:
+                    waiting = {}
+                    self.outcome.to_deliver.append(Piece(self.folder, waiting))
+                waiting[name], following = stamp, index + 1
+        for subject, count in (("needed_inodes", new), ("needed_bytes", growth), ("recent_bytes", recent)):
+            self.tally.add(subject, count)

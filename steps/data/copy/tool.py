@@ -4,6 +4,7 @@ from __future__ import annotations
 import os
 import subprocess
 import tempfile
+import threading
 from typing import IO, Callable, NamedTuple
 
 from job import Refusal
@@ -39,20 +40,16 @@ def run_tool(words: list[str], names: bytes, on_output: Callable[[bytes], None],
             process = subprocess.Popen(words, stdin=given, stdout=output, stderr=errors, env=environment)
         except FileNotFoundError:
             raise Refusal(f"{words[0]} is not installed on {os.uname().nodename}", "Install it there.") from None
-        while not has_ended(process, 0.5):
+        waiter = threading.Thread(target=process.wait, daemon=True)  # a wait with a time-out would poll
+        waiter.start()
+        waiter.join(0.5)
+        while waiter.is_alive():
             on_output(tail_of(output))
+            waiter.join(0.5)
         errors.seek(0)
         complaints = errors.read(MOST_COMPLAINTS) + b"\n" + tail_of(errors)
         lines = complaints.decode(errors="replace").splitlines()
         return Ran(process.returncode, tail_of(output), [line for line in lines if line.strip()])
-
-
-def has_ended(process: subprocess.Popen[bytes], seconds: float) -> bool:
-    try:
-        process.wait(seconds)
-    except subprocess.TimeoutExpired:
-        return False
-    return True
 
 
 def refuse_if_full(complaints: list[str]) -> None:
