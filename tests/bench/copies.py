@@ -1,4 +1,4 @@
-"""data.copy beside fpsync, rclone and rsync, all over the same sshd. The trees are in memory, so no disk sets the pace."""
+"""data.copy beside fpsync, rclone and rsync, over one sshd. The trees are in memory, so no disk sets the pace."""
 
 import os
 import random
@@ -8,6 +8,7 @@ import subprocess
 import threading
 import time
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 from figures import judge
@@ -81,8 +82,8 @@ def bulk(options):
         print(f"a bulk pass of {name}, on {STREAMS} streams")
         with site_in_memory(2) as copying:
             write_files(copying.source, count, size)
-            trials = {"migrate, compare: sizes": lambda: time_pass(copying, pass_="bulk", streams=STREAMS, compare="sizes"),
-                      "migrate, hashing both ends": lambda: time_pass(copying, pass_="bulk", streams=STREAMS),
+            ours = partial(time_pass, copying, pass_="bulk", streams=STREAMS)
+            trials = {"migrate, compare: sizes": partial(ours, compare="sizes"), "migrate, hashing both ends": ours,
                       "fpsync": lambda: fpsync(copying, partition), "rclone copy": lambda: rclone(copying)}
             taken = {tool: [] for tool in trials}
             for _ in range(options.repetitions):
@@ -92,9 +93,8 @@ def bulk(options):
                     assert sh(f"find {copying.copy} -type f -size {size}c | wc -l").strip() == str(count), tool
         medians = {tool: statistics.median(seconds) for tool, seconds in taken.items()}
         print("".join(f"  {tool:28}{seconds:7.2f} s\n" for tool, seconds in medians.items()), end="")
-        fastest = min(medians["fpsync"], medians["rclone copy"])
-        judge("times the faster peer, which hashes nothing", medians["migrate, compare: sizes"] / fastest, at_most=1)
-        print(f"  the same while hashing both ends: {medians['migrate, hashing both ends'] / fastest:.2f}")
+        for peer in ("fpsync", "rclone copy"):  # which hash nothing
+            judge(f"with sizes, times that of {peer}", medians["migrate, compare: sizes"] / medians[peer], at_most=1)
 
 
 def movers(options):

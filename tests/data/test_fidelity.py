@@ -10,8 +10,8 @@ from faults.accounts import OPS, TEAM, UIDS, AccountsTest, as_user
 from support.copying import FAILED, Copying, digest_of, manifest_of, write_tree
 from support.sshd import enter_namespace, sh
 
-ODD_NAMES = ["new\nline", "tab\there", " space ", "-rf", "#hash", ";semi", "star*", "[a]", "back\\slash", "100%41", "$(x)",
-             "é日本", os.fsdecode(b"\xff\xfe"), "x" * 255, ".../...", "it's", "a./b", "dir.x/./f"]
+ODD_NAMES = ["new\nline", "tab\there", " space ", "-rf", "#hash", ";semi", "star*", "[a]", "back\\slash", "100%41",
+             "$(x)", "é日本", os.fsdecode(b"\xff\xfe"), "x" * 255, ".../...", "it's", "a./b", "dir.x/./f"]
 
 
 class Fidelity(AccountsTest):
@@ -31,7 +31,8 @@ class Fidelity(AccountsTest):
               ln a far/away/b; ln a locked/c; ln -s a link; ln -s nowhere dangling; mkfifo pipe; mknod null c 1 3
               truncate -s 64M sparse; echo end >>sparse; chown 1234:5678 a many; chmod 4750 a; chmod 2770 shared
               setfacl -m u:4321:rw many/1; setfacl -d -m g:8765:rx shared; setfattr -n user.origin -v cloud many/2 far
-              touch -d 2001-02-03 many/3 far/away empty; touch -d 1960-01-01 many/4; chmod 555 locked""", cwd=self.source)
+              touch -d 2001-02-03 many/3 far/away empty; touch -d 1960-01-01 many/4; chmod 555 locked
+              """, cwd=self.source)
         time.sleep(0.1)
         self.copying.run(streams=3, metadata="require")
         self.assertEqual(self.differences(), "")

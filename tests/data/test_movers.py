@@ -137,6 +137,13 @@ class Movers(FaultTest):
         self.assertEqual((host, "sha256:" + hashlib.sha256(text).hexdigest()), ("n0006", metrics["digest"]))
         self.assertEqual(text.decode(), manifest_of(self.copy))
 
+    def test_a_long_manifest_arrives_whole_at_one_of_the_targets(self):
+        write_tree(self.source, {f"{'d' * 250}/{'e' * 250}/{n:0250}": "" for n in range(3000)})
+        self.copying.run(**CREW)
+        manifest = self.copying.metrics()["manifest"]
+        self.assertRegex(manifest, "^n000[56]:")
+        self.assertEqual(Path(manifest[6:]).read_text(), manifest_of(self.source))
+
     def test_a_crowded_folder_is_shared_out_and_the_log_stays_small(self):
         # A folder's place among the files differs by whether its slash counts.
         write_tree(self.source, {f"flat/{n // 3}{('', '.x/in', '.x.y')[n % 3]}": "" for n in range(4200)})

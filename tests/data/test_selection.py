@@ -16,7 +16,8 @@ from selection import selection_of  # noqa: E402
 
 ROUNDS = int(os.environ.get("MIGRATE_ROUNDS", 400))
 NAMES = ["a", "b", "ab", "a.log", "1", "a*", "[a]"]
-PIECES = ["a", "b", "ab", "*", "**", "?", "/", "/", ".log", "[ab]", "[!a]", "[0-9]", "[[:digit:]]", "\\*", "/***", "\\[a]"]
+PIECES = ["a", "b", "ab", "*", "**", "?", "/", "/", ".log", "[ab]", "[!a]", "[0-9]", "[[:digit:]]",
+          "\\*", "/***", "\\[a]"]
 
 
 def selection(options, tool="rsync"):

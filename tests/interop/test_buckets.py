@@ -63,7 +63,7 @@ class Buckets(FaultTest):
         time.sleep(2.1)
         self.run_copy(**pull)
         metrics = self.copying.metrics()
-        self.assertEqual((manifest_of(self.copy), metrics["digest"]), (manifest_of(self.source), digest_of(self.source)))
+        self.assertEqual([digest_of(self.copy), metrics["digest"]], [digest_of(self.source)] * 2)
         # Only the object that has no MD5 is downloaded a second time.
         self.assertEqual(metrics["egress_bytes"], metrics["bytes"] + IN_PARTS)
         self.run_copy(**pull)
@@ -76,7 +76,8 @@ class Buckets(FaultTest):
         self.run_copy(**pull)
         self.assertEqual(manifest_of(self.copy), manifest_of(self.source))
         for folder in (self.site.folder, self.site.spool, self.copying.records):
-            self.assertEqual([path for path in folder.rglob("*") if path.is_file() and SECRET.encode() in path.read_bytes()], [])
+            for path in filter(Path.is_file, folder.rglob("*")):
+                self.assertNotIn(SECRET.encode(), path.read_bytes(), path)
 
     def test_to_a_bucket_that_holds_another_object_of_the_same_size(self):
         push = {"to": "s3://data/set/", "target": None, "movers": "n[0001-0002]"}

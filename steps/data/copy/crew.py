@@ -8,7 +8,7 @@ import threading
 import time
 from collections import Counter
 from contextlib import suppress
-from typing import IO, Iterator, NamedTuple
+from typing import IO, Iterator, NamedTuple, Tuple
 
 from frames import dumps, last_words, loads, read_frame, start_program, write_frame
 from job import LinkLost, Mover, Refusal
@@ -69,6 +69,9 @@ class Link:
             self.process.terminate()
 
 
+Seat = Tuple[Link, int]  # a mover, and one of its streams
+
+
 class Done(NamedTuple):
     task: Task
     outcome: Outcome | None  # none if its mover was lost
@@ -122,9 +125,13 @@ class Crew:
     def has_idle_stream(self) -> bool:
         return any(link.idle for link in self.links)
 
-    def assign(self, task: Task) -> None:
+    def idlest_seat(self) -> Seat:
         link = max(self.links, key=lambda one: len(one.idle))
-        stream = link.idle.pop()
+        return link, link.idle[-1]
+
+    def assign(self, task: Task, seat: Seat) -> None:
+        link, stream = seat
+        link.idle.remove(stream)
         link.tasks[stream] = task
         link.outbox.put(bytes([stream]) + dumps(task))
 

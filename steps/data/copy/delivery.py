@@ -12,7 +12,7 @@ from messages import Deliver, Finish, Outcome, Piece, Tally, new_outcome
 from rclone import can_carry
 from records import LINK, RowWriter
 from store import Store
-from tool import Sent
+from tool import Batch, Sent
 
 PROTECTS_THE_TARGET = re.compile(r"--(update|ignore-existing|existing|dry-run|immutable)|-[A-Za-z]*[un][A-Za-z]*$")
 
@@ -70,9 +70,10 @@ class Delivery:
             folders = {parent_of(piece.folder) if ITSELF in piece.stamps else piece.folder for piece in self.pieces}
             # Private until rsync gives each its own mode and group.
             self.ends.at_target("open_folders", sorted(folders), 0o700 if self.job.tool == "rsync" else 0o777)
-        sizes = ((path, size_in(self.stamps[path])) for path in paths if not path.endswith("/"))
-        sparse = any(size >= SPARSE_FROM and self.ends.room_for(path, size) < size * 0.95 for path, size in sizes)
-        count_sent(self.tally, self.ends.tool.send(paths, self.rate, again, sparse))
+        sizes = {path: size_in(self.stamps[path]) for path in paths if not path.endswith("/")}
+        sparse = any(size >= SPARSE_FROM and self.ends.room_for(path, size) < size * 0.95
+                     for path, size in sizes.items())
+        count_sent(self.tally, self.ends.tool.send(Batch(paths, sum(sizes.values()), self.rate, sparse, again)))
 
     def examine(self, paths: list[str]) -> None:
         if paths:

@@ -14,6 +14,7 @@ from job import LinkLost
 from selection import Selection
 
 MODULES = ["bundle", "job", "entries", "selection", "frames", "side", "traits", "folder", "far_folder"]
+MOST_AHEAD = 64
 
 
 def serve_folder() -> None:
@@ -36,6 +37,7 @@ class FarFolder:
         self.errors = tempfile.TemporaryFile()
         self.process = subprocess.Popen(shell, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=self.errors)
         assert self.process.stdin and self.process.stdout
+        self.unanswered = 0
         self.method = ""  # the one last asked for
         self.calls, self.answers = self.process.stdin, self.process.stdout
         try:
@@ -52,14 +54,24 @@ class FarFolder:
     def ask(self, method: str, *arguments: object) -> None:
         """The caller may do its own end's work before it takes the answer."""
         self.method = method
+        self.unanswered += 1
         try:
             write_frame(self.calls, dumps((method, arguments)))
         except LinkLost as lost:
             raise self.explained(lost) from None
 
+    def ask_ahead(self, method: str, *arguments: object) -> None:
+        """Saves a round trip. A failure is raised by a later call."""
+        self.ask(method, *arguments)
+        if self.unanswered > MOST_AHEAD:
+            self.answer()
+
     def answer(self) -> Any:
+        """That of the last call."""
         try:
-            result, problem = loads(read_frame(self.answers))
+            answers = [loads(read_frame(self.answers)) for _ in range(self.unanswered)]
+            self.unanswered = 0
+            result, problem = next((answer for answer in answers if answer[1]), answers[-1])
         except LinkLost as lost:
             raise self.explained(lost) from None
         if problem:

@@ -25,7 +25,7 @@ from selection import Selection, selection_of
 from side import CROWDED
 
 MOST_WITNESSES = 8
-MANIFEST_PART = 8 << 20
+MANIFEST_PART = 1 << 20
 
 
 def find_witnesses(job: Job, selection: Selection) -> list[str]:
@@ -78,10 +78,13 @@ def brief(job: Job) -> Briefing:
 def send_manifest(schedule: Schedule, manifest: Manifest) -> None:
     """The source's hosts will be gone when an auditor asks."""
     name, size = os.path.basename(manifest.path), os.path.getsize(manifest.path)
+    seat = schedule.await_a_seat()  # one stream, so that all the parts reach one target
     with open(manifest.path, "rb") as file:
         for offset in range(0, size, MANIFEST_PART):
             part = KeepManifest(name, offset, file.read(MANIFEST_PART), offset + MANIFEST_PART >= size)
-            if schedule.perform(part).tally["not_kept"]:
+            if not schedule.perform(part, seat):
+                schedule.tally.add("not_kept", name="its mover was lost")
+            if schedule.tally["not_kept"]:
                 return
 
 
@@ -113,8 +116,9 @@ def run_pass(job: Job, tally: Tally, report: dict[str, Any]) -> None:
                 schedule.sweep(only_looks=True)
                 if tally["extra"] or tally["unreadable"]:
                     return
-            if briefing.selection.tool_walks:
-                schedule.perform(CopyWhole(job.bandwidth))
+            while briefing.selection.tool_walks and not schedule.perform(CopyWhole(job.bandwidth),
+                                                                         schedule.await_a_seat()):
+                pass  # the crew gives up on a mover that keeps failing
             schedule.sweep(only_looks=False)
             manifest = ledger.keep_manifest(job.is_final)
             if job.is_final and job.mark and (job.tool == "rsync" or is_bucket(job.source)):

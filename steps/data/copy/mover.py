@@ -16,6 +16,7 @@ from typing import IO, NoReturn
 
 from delivery import count_sent, deliver, finish
 from ends import Ends, acting_as, open_source
+from far_folder import FarFolder
 from frames import dumps, loads, read_frame, write_frame
 from job import LinkLost, Refusal, is_bucket
 from messages import Advance, Briefing, CopyWhole, Deliver, Ending, Finish, Outcome, Ready, Survey, Task, new_outcome
@@ -62,7 +63,11 @@ def perform(ends: Ends, task: Task) -> Outcome:
         count_sent(outcome.tally, ends.tool.send_whole(task.rate))
         return outcome
     try:
-        path = ends.at_target("keep_record", ends.job.records, ends.job.identity, *task)
+        arguments = (ends.job.records, ends.job.identity, *task)
+        if isinstance(ends.target, FarFolder) and not task.is_last:
+            ends.target.ask_ahead("keep_record", *arguments)
+            return outcome
+        path = ends.at_target("keep_record", *arguments)
         outcome.tally.add("kept_at", task.is_last, f"{ends.target_name}:{path}" * task.is_last)
     except OSError as problem:
         outcome.tally.add("not_kept", name=f"{problem.filename}: {problem.strerror}")

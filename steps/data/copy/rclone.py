@@ -10,7 +10,7 @@ from typing import Any, Callable
 from entries import decoded
 from job import Job, Refusal, is_bucket
 from selection import Selection
-from tool import Sent, refuse_if_full, run_tool
+from tool import Batch, Sent, refuse_if_full, run_tool
 
 REMEDY = "Check the path, `endpoint` or `remote`, and the credentials in the step's `env`."
 # rclone gives these another spelling, so that its listings would not match the folder's.
@@ -62,9 +62,9 @@ class Rclone:
     def __init__(self, job: Job, selection: Selection, on_advance: Callable[[int], None]) -> None:
         self.job, self.selection, self.on_advance = job, selection, on_advance
 
-    def send(self, paths: list[str], rate: float, again: bool, sparse: bool) -> Sent:
-        options = ["--files-from-raw=-", "--no-traverse", *self.selection.options, *["--ignore-times"] * again]
-        return self.run(options, as_lines(paths), rate)
+    def send(self, batch: Batch) -> Sent:
+        options = ["--files-from-raw=-", "--no-traverse", *self.selection.options]
+        return self.run(options + ["--ignore-times"] * batch.ignores_times, as_lines(batch.paths), batch.rate)
 
     def send_whole(self, rate: float) -> Sent:
         return self.run([*self.job.options, *(f"--exclude={one}" for one in self.job.excludes)], b"", rate)

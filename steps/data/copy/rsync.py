@@ -10,8 +10,10 @@ from entries import MARK_PREFIX, PARTIAL, decoded
 from job import Job, LinkLost, Refusal, Target, as_account
 from selection import Selection
 from side import Abilities
-from tool import Sent, refuse_if_full, run_tool
+from tool import Batch, Sent, refuse_if_full, run_tool
 
+PROGRESS = ["--info=progress2", "--outbuf=L"]
+SMALL = 1 << 14
 SOME_FAILED, SOME_VANISHED = 23, 24
 CONNECTION_FAILED = (5, 10, 12, 14, 20, 30, 35, 255)
 # What a file that is being written causes. The comparison tells whether it matters.
@@ -64,19 +66,22 @@ class Rsync:
             if names and (abilities.is_root or names is job.groups):
                 self.words.append(option + ",".join(f"{old}:{new}" for old, new in names.items()))
 
-    def send(self, paths: list[str], rate: float, again: bool, sparse: bool) -> Sent:
+    def send(self, batch: Batch) -> Sent:
         words = ["--files-from=-", "--from0", "--no-implied-dirs", "--ignore-missing-args", *self.selection.options]
         # --sparse has the receiver write a kilobyte at a time.
-        words += ["--sparse"] * sparse + ["--ignore-times"] * again
-        return self.run(words, b"".join(b"./" + os.fsencode(decoded(path).rstrip("/")) + b"\0" for path in paths), rate)
+        words += ["--sparse"] * batch.is_sparse + ["--ignore-times"] * batch.ignores_times
+        # A line for each small file would slow the copy, and such a batch is soon done.
+        words += PROGRESS if batch.rate or batch.size > len(batch.paths) * SMALL else []
+        names = b"".join(b"./" + os.fsencode(decoded(path).rstrip("/")) + b"\0" for path in batch.paths)
+        return self.run(words, names, batch.rate)
 
     def send_whole(self, rate: float) -> Sent:
         excludes = [f"--exclude={pattern}" for pattern in (f"/{MARK_PREFIX}*", *self.job.excludes)]
-        return self.run(["--sparse", *excludes, *self.job.options], b"", rate)
+        return self.run(["--sparse", *PROGRESS, *excludes, *self.job.options], b"", rate)
 
     def run(self, options: list[str], names: bytes, rate: float) -> Sent:
         cap = [f"--bwlimit={max(1, int(rate / 1024))}"] if rate else []
-        reporting = ["--info=progress2,stats2", "--no-human-readable", "--outbuf=L"]
+        reporting = ["--info=stats2", "--no-human-readable"]
         ran = run_tool([*self.words, *options, *cap, *reporting, *self.ends], names, self.note_advance)
         complaints = [line for line in ran.complaints if not HARMLESS.search(line)]
         if ran.code != 0:

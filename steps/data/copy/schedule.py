@@ -4,7 +4,7 @@ from __future__ import annotations
 import time
 
 from backlog import FILE_COST, MOST_COST, Backlog, Shelf, cost_of, size_of
-from crew import Crew, Done
+from crew import Crew, Done, Seat
 from entries import unpack
 from job import Refusal
 from ledger import Ledger
@@ -30,15 +30,18 @@ class Schedule:
         self.walking = self.copying = 0.0  # seconds of all the streams
         self.clock = time.monotonic()
 
-    def perform(self, task: Task) -> Outcome:
-        """One task, with nothing beside it."""
+    def await_a_seat(self) -> Seat:
+        while not self.crew.has_idle_stream():
+            list(self.crew.news(0.25))
+        return self.crew.idlest_seat()
+
+    def perform(self, task: Task, seat: Seat) -> Outcome | None:
+        """One task, with nothing beside it. Nothing if its mover is lost."""
+        self.crew.assign(task, seat)
         while True:
-            if not self.crew.tasks() and self.crew.has_idle_stream():
-                self.crew.assign(task)
-            for done in self.crew.news(0.25):
-                if done.outcome:
-                    self.tally.absorb(done.outcome.tally)
-                    return done.outcome
+            for _, outcome in self.crew.news(0.25):
+                self.tally.absorb(outcome.tally if outcome else Tally())
+                return outcome
             if self.crew.advance():
                 self.progress.report(self.crew.advance(), self.crew.advance(), is_counting=True)
 
@@ -47,7 +50,7 @@ class Schedule:
         self.backlog.add_plots([Plot("", True)])
         while any(self.backlog.counts.values()) or self.crew.tasks():
             while self.crew.has_idle_stream() and (task := self.next_task()):
-                self.crew.assign(task)
+                self.crew.assign(task, self.crew.idlest_seat())
             tasks = self.crew.tasks()
             news = list(self.crew.news(0.25))
             self.count_time(tasks)

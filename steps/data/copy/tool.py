@@ -13,6 +13,14 @@ TAIL = 4096
 MOST_COMPLAINTS = 1 << 16
 
 
+class Batch(NamedTuple):
+    paths: list[str]
+    size: int
+    rate: float  # bytes a second; 0 for no cap
+    is_sparse: bool  # some file in it has holes
+    ignores_times: bool
+
+
 class Sent(NamedTuple):
     files: int
     size: int  # of those files
