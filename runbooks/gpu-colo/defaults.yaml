@@ -39,6 +39,8 @@ job_defaults:
   # How it is copied; an entry of `datasets` may set these too
   extra: ${{ vars.copy.extra }}
   copy_options: ${{ vars.copy.options }}
+  copy_exclude: [] # rsync's patterns
+  keep_owners: false # for a folder with many people's files; needs copy.as_owners, for its sudo
   user: null # its account in the colocation, where that is not its owner's
   # How it is submitted: see `migrate steps slurm.submit`
   mapping: ${{ vars.mapping }}
@@ -149,6 +151,9 @@ copy:
   remote: null
   address: null # how the cloud's login host reaches the colocation's; else by the inventory
   options: []
+  groups: null # those that are another in the colocation, such as {research: ml}
+  records: null # a folder for hashes and manifests on each side; else the account's home has them
+  reread: false # whether to hash again what an earlier pass has, and has not changed
   extra: refuse # for files that only the colocation has, such as checkpoints that a job has since pruned; keep or delete
   timeout: 7d
 

@@ -35,16 +35,19 @@ def refusing(path: str, below: bool) -> os.stat_result | None:
     return None
 
 
-def main() -> None:
-    if os.geteuid() != 0:
-        return
-    refused = (refusing(path, "READ_BELOW" in os.environ) for path in json.loads(os.environ.get("READ_PATHS", "[]")))
-    status = next(filter(None, refused), None)
-    if status is None:
-        return
+def become_owner_of(status: os.stat_result) -> None:
     try:
         os.setgroups(os.getgrouplist(pwd.getpwuid(status.st_uid).pw_name, status.st_gid))
     except KeyError:
         os.setgroups([])
     os.setgid(status.st_gid)
     os.setuid(status.st_uid)
+
+
+def main() -> None:
+    if os.geteuid() != 0:
+        return
+    refused = (refusing(path, "READ_BELOW" in os.environ) for path in json.loads(os.environ.get("READ_PATHS", "[]")))
+    status = next(filter(None, refused), None)
+    if status is not None:
+        become_owner_of(status)

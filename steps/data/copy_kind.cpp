@@ -32,7 +32,7 @@ Accounts find_accounts(Procedure& procedure) {
       ask("login", {"printenv", "SUDO_USER"},
           fmt::format("`{}` needs `sudo: true` on the step.", params.flag("as_owner") ? "as_owner" : "keep_owners"));
   Accounts accounts{.login = login, .writer = "root"};
-  if (params.flag("as_owner")) {
+  if (!params.flag("keep_owners")) {
     accounts.reader =
         ask("owner", {"stat", "--format=%U", params.text("from")}, "Check the path, and that it is mounted.");
     const Value& mapped = params.value("users")[accounts.reader];
@@ -40,7 +40,7 @@ Accounts find_accounts(Procedure& procedure) {
   }
   // They become words of rsync's two commands.
   static const Pattern plain_name(R"(\A[\w][\w.@-]*\z)");
-  for (const std::string& name : {login, params.flag("as_owner") ? accounts.reader : login, accounts.writer}) {
+  for (const std::string& name : {login, params.flag("keep_owners") ? login : accounts.reader, accounts.writer}) {
     if (name == "UNKNOWN" || !plain_name.found_in(name))
       procedure.fail(fmt::format("{} cannot be copied as '{}'", params.text("from"), name),
                      "Its owner needs an account whose name has only letters, digits and _.@-");
@@ -157,8 +157,6 @@ std::optional<Error> check_accounts(const Params& params) {
   for (const char* name : {"as_owner", "keep_owners"}) {
     if (params.flag(name) && tool_of(params) != "rsync") return Error{fmt::format("'{}' goes only with rsync", name)};
   }
-  if (params.flag("as_owner") && params.flag("keep_owners"))
-    return Error{"choose 'as_owner' for one person's folder, or 'keep_owners' for many people's"};
   for (const char* map : {"users", "groups"}) {
     for (const auto& [name, renamed] : params.value(map).entries()) {
       if ((name + renamed.text()).find_first_of(",:") != std::string::npos)
@@ -249,7 +247,7 @@ std::vector<ParamSpec> parameters() {
        .fallback = false},
       {.name = "keep_owners",
        .type = flag,
-       .help = "rsync, under sudo: read and write as root, so that each file keeps its owner",
+       .help = "rsync, under sudo: read and write as root, so that each file keeps its owner; wins over as_owner",
        .fallback = false},
       {.name = "user", .help = "as_owner: the account that owns the copy, where it is another"},
       {.name = "users", .type = map, .help = "owners, by name or number, that are another on the target"},

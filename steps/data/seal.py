@@ -4,7 +4,8 @@ The mark is an empty folder, which no manifest lists. It lies beside $FOLDER whe
 take whatever is inside for a checkpoint.
 """
 import os
-import pwd
+
+from squashed_root import become_owner_of
 
 
 def become_owner(folder: str) -> None:
@@ -12,14 +13,8 @@ def become_owner(folder: str) -> None:
     paths = [folder, *(os.path.join(folder, name) for name in os.listdir(folder))]
     statuses = (os.lstat(path) for path in paths if os.path.lexists(path))
     status = next((one for one in statuses if one.st_uid != 0), None)
-    if status is None:
-        return
-    try:
-        os.setgroups(os.getgrouplist(pwd.getpwuid(status.st_uid).pw_name, status.st_gid))
-    except KeyError:
-        os.setgroups([])
-    os.setgid(status.st_gid)
-    os.setuid(status.st_uid)
+    if status is not None:
+        become_owner_of(status)
 
 
 def set_mark(folder: str, wanted: bool) -> None:

@@ -150,6 +150,15 @@ class Fidelity(AccountsTest):
         self.assertIn("cannot be shared", self.copying.run(FAILED, options=["--delete"], streams=2))
         self.copying.run(options=["--delete"])
         self.assertEqual(manifest_of(self.copy), manifest_of(self.source))
+        write_tree(self.copy, {"old": "b", "protected": "c"})
+        self.copying.run(pass_="bulk", extra="delete", options=["--filter=P protected"])
+        self.assertEqual(sorted(os.listdir(self.copy)), ["d", "protected"])
+
+    def test_options_that_rsync_users_pass_out_of_habit(self):
+        self.set_up()
+        write_tree(self.source, {"d/file": "a", "d/x.log": "b"})
+        self.copying.run(ssh="false", streams=2, options=["-ravzhP", "-e", self.copying.ssh, "--exclude", "*.log"])
+        self.assertEqual((os.listdir(self.copy / "d"), self.copying.metrics()["sent_files"]), (["file"], 1))
 
 
 if __name__ == "__main__":

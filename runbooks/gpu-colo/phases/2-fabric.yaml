@@ -128,7 +128,12 @@ steps:
       remote: ${{ vars.copy.remote }}
       address: ${{ vars.copy.address }}
       options: ${{ item.copy_options }}
+      exclude: ${{ item.copy_exclude }}
       extra: ${{ item.extra }}
+      records: ${{ vars.copy.records }}
+      reread: ${{ vars.copy.reread }}
+      keep_owners: ${{ item.keep_owners }}
+      groups: ${{ vars.copy.groups }}
       as_owner: ${{ vars.copy.as_owners }}
       user: ${{ item.user }}
       users: ${{ item.mapping.users }}

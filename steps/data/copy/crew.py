@@ -8,7 +8,7 @@ import threading
 import time
 from collections import Counter
 from contextlib import suppress
-from typing import IO, Iterator, NamedTuple, Tuple
+from typing import IO, Callable, Iterator, NamedTuple, Tuple
 
 from frames import dumps, last_words, loads, read_frame, start_program, write_frame
 from job import LinkLost, Mover, Refusal
@@ -17,7 +17,10 @@ from mover import WHOLE_MOVER
 
 MODULES = ["bundle", "job", "entries", "selection", "messages", "frames", "side", "traits", "folder", "far_folder",
            "tool", "rsync", "rclone", "store", "ends", "records", "survey", "fidelity", "delivery", "mover"]
-MOST_FAILURES = 3  # of a mover, with no task done in between
+# Before each new start of a mover that has done nothing since its last, as parts of the patience. One that has never
+# worked is more likely set up wrongly than cut off, so it is not waited for.
+PAUSES = (0, 0.125, 0.25, 0.5, 1)
+FIRST_PAUSES = (0, 0)
 
 
 class Link:
@@ -78,8 +81,9 @@ class Done(NamedTuple):
 
 
 class Crew:
-    def __init__(self, briefing: Briefing, tally: Tally) -> None:
-        self.briefing, self.job, self.tally = briefing, briefing.job, tally
+    def __init__(self, briefing: Briefing, tally: Tally, find_witnesses: Callable[[], list[str]]) -> None:
+        self.briefing, self.job, self.tally, self.find_witnesses = briefing, briefing.job, tally, find_witnesses
+        self.restarts: list[tuple[float, Mover]] = []
         self.inbox: queue.Queue[tuple[Link, bytes]] = queue.Queue()
         self.links: list[Link] = []
         self.closed: list[Link] = []
@@ -136,6 +140,10 @@ class Crew:
         link.outbox.put(bytes([stream]) + dumps(task))
 
     def news(self, seconds: float) -> Iterator[Done]:
+        for due, mover in [restart for restart in self.restarts if restart[0] <= time.monotonic()]:
+            self.restarts.remove((due, mover))
+            self.briefing = self.briefing._replace(witnesses=self.find_witnesses())  # the first may be long gone
+            self.start(mover)
         for link in list(self.links):
             if link.heard is not None and time.monotonic() - link.heard > self.job.patience:
                 yield from self.lose(link, Ending(f"it was silent for {self.job.patience:.0f}s", "", None))
@@ -173,11 +181,12 @@ class Crew:
             loss = f"{name} to {self.job.targets[ending.target].name}: {ending.reason}"
         self.first_loss = self.first_loss or loss
         self.tally.add("losses", name=loss)
-        self.failures[name] += 1
         has_untried_target = any(not self.target_failures[target] for target in range(len(self.job.targets)))
-        if self.failures[name] < MOST_FAILURES or (ending.target is not None and has_untried_target):
-            self.start(link.mover)
-        if not self.links:
+        pauses = (PAUSES if name in self.workers else FIRST_PAUSES)[self.failures[name]:]
+        self.failures[name] += ending.target is None or not has_untried_target
+        if pauses:
+            self.restarts.append((time.monotonic() + pauses[0] * self.job.patience, link.mover))
+        if not self.links and not self.restarts:
             raise Refusal(f"no mover is left; {self.first_loss}",
                           "The step's host must reach each mover without a prompt, and each mover the target. All need "
                           "python3 (3.8 or later). Running the step again goes on where it stopped.")

@@ -182,7 +182,7 @@ def finish(ends: Ends, task: Finish) -> Outcome:
     folders = [piece for piece in task.pieces if ITSELF in piece.stamps]
     delivery = Delivery(ends, folders, 0)
     paths = list(delivery.stamps)
-    if not ends.selection.tool_walks or ends.job.extra == "delete":
+    if not ends.selection.tool_walks:
         delivery.send(paths)
     delivery.examine(paths)
     for piece in folders:

@@ -9,9 +9,9 @@ from typing import Any, Callable, Iterator
 from entries import Examined, unpack
 from far_folder import FarFolder
 from folder import Folder
-from job import Job, LinkLost, as_account, is_bucket
+from job import Job, LinkLost, is_bucket
 from rclone import Rclone, destination_of, source_of
-from rsync import Rsync, remote_shell
+from rsync import Rsync, remote_shell, shell_at_target
 from selection import Selection
 from side import Abilities
 from store import Store
@@ -60,7 +60,7 @@ class Ends:
             host = job.targets[target]
             shell = remote_shell(job, host, socket)
             user, _, address = host.address.rpartition("@")
-            command = [*shell, *["-l", user] * bool(user), address.strip("[]"), *as_account(job.writer, ["sh"])]
+            command = [*shell, *["-l", user] * bool(user), address.strip("[]"), *shell_at_target(job)]
             self.target = FarFolder(command, job.destination, selection, threads_of(job))
         elif is_bucket(job.source) and not is_bucket(job.destination):
             self.target = Folder(job.destination, selection, False, threads_of(job))
@@ -106,11 +106,11 @@ class Ends:
         # The target first: what it gives may spare the source a second download, which is the one that is billed.
         for side, unread, other in ((self.target, theirs, ours), (self.source, ours, theirs)):
             if hashes and isinstance(side, Store):
-                fill_contents(side, paths, unread, other)
+                fill_contents(side, paths, unread, other, self.job.bandwidth / self.job.all_streams)
         return ours, theirs
 
 
-def fill_contents(store: Store, paths: list[str], unread: list[Examined], other: list[Examined]) -> None:
+def fill_contents(store: Store, paths: list[str], unread: list[Examined], other: list[Examined], rate: float) -> None:
     """An object with the other end's MD5 has its SHA-256 too. Any other is downloaded."""
     stamps = {}
     for index, (one, twin) in enumerate(zip(unread, other)):
@@ -120,7 +120,7 @@ def fill_contents(store: Store, paths: list[str], unread: list[Examined], other:
             unread[index] = one._replace(content=twin.content)
         else:
             stamps[paths[index]] = one.stamp
-    contents = store.download(stamps) if stamps else {}
+    contents = store.download(stamps, rate) if stamps else {}
     for index, path in enumerate(paths):
         if path in contents:
             unread[index] = unread[index]._replace(content=contents[path])

@@ -110,15 +110,15 @@ def run_pass(job: Job, tally: Tally, report: dict[str, Any]) -> None:
     briefing = brief(job)
     ledger = Ledger(job)
     try:
-        with Crew(briefing, tally) as crew:
+        with Crew(briefing, tally, lambda: find_witnesses(job, briefing.selection)) as crew:
             schedule = Schedule(crew, ledger, tally)
             if job.looks_first:
                 schedule.sweep(only_looks=True)
                 if tally["extra"] or tally["unreadable"]:
                     return
-            while briefing.selection.tool_walks and not schedule.perform(CopyWhole(job.bandwidth),
-                                                                         schedule.await_a_seat()):
-                pass  # the crew gives up on a mover that keeps failing
+            is_copied = not briefing.selection.tool_walks
+            while not is_copied:  # the crew gives up on a mover that keeps failing
+                is_copied = schedule.perform(CopyWhole(job.bandwidth), schedule.await_a_seat()) is not None
             schedule.sweep(only_looks=False)
             manifest = ledger.keep_manifest(job.is_final)
             if job.is_final and job.mark and (job.tool == "rsync" or is_bucket(job.source)):

@@ -50,6 +50,10 @@ def as_lines(paths: list[str]) -> bytes:
     return b"".join(os.fsencode(decoded(path)) + b"\n" for path in paths)
 
 
+def cap_of(rate: float) -> list[str]:
+    return [f"--bwlimit={max(1, int(rate / 1024))}k"] if rate else []
+
+
 def log_entries(output: bytes) -> list[dict[str, Any]]:
     entries = []
     for line in output.splitlines():
@@ -64,15 +68,17 @@ class Rclone:
 
     def send(self, batch: Batch) -> Sent:
         options = ["--files-from-raw=-", "--no-traverse", *self.selection.options]
-        return self.run(options + ["--ignore-times"] * batch.ignores_times, as_lines(batch.paths), batch.rate)
+        return self.run("copy", options + ["--ignore-times"] * batch.ignores_times, as_lines(batch.paths),
+                        batch.rate)
 
     def send_whole(self, rate: float) -> Sent:
-        return self.run([*self.job.options, *(f"--exclude={one}" for one in self.job.excludes)], b"", rate)
+        options = [*self.job.options, *(f"--exclude={pattern}" for pattern in self.job.excludes)]
+        return self.run("sync" if self.job.extra == "delete" else "copy", options, b"", rate)
 
-    def run(self, options: list[str], names: bytes, rate: float) -> Sent:
+    def run(self, verb: str, options: list[str], names: bytes, rate: float) -> Sent:
         # An MD5 that an uploader has written beside an object says nothing of what is stored.
-        words = ["rclone", "copy", "--s3-disable-checksum", *options, "--stats=1s", "--stats-log-level=NOTICE",
-                 "--use-json-log", "--log-file=/dev/stdout", *[f"--bwlimit={max(1, int(rate / 1024))}k"] * bool(rate)]
+        words = ["rclone", verb, "--s3-disable-checksum", *options, "--stats=1s", "--stats-log-level=NOTICE",
+                 "--use-json-log", "--log-file=/dev/stdout", *cap_of(rate)]
         ran = run_tool([*words, "--", source_of(self.job), destination_of(self.job)], names, self.note_advance)
         entries = log_entries(ran.last_output)
         stats: dict[str, Any] = next((entry["stats"] for entry in reversed(entries) if "stats" in entry), {})

@@ -3,6 +3,7 @@ from __future__ import annotations
 
 import os
 import re
+import shlex
 import shutil
 from typing import Callable
 
@@ -20,9 +21,22 @@ CONNECTION_FAILED = (5, 10, 12, 14, 20, 30, 35, 255)
 HARMLESS = re.compile(r"vanished|\[sender\].*\((2|61)\)$|failed verification|^rsync (error|warning):")
 
 
+def words_of_option(job: Job, long: str, short: str = "") -> list[str]:
+    """The command that is the value of its last use in `options`."""
+    values = [word[len(long) + 1:] for word in job.options if word.startswith(long + "=")]
+    values += [value for word, value in zip(job.options, job.options[1:]) if word and word in (long, short)]
+    return shlex.split(values[-1]) if values else []
+
+
+def shell_at_target(job: Job) -> list[str]:
+    """Under the account that rsync has there."""
+    program = words_of_option(job, "--rsync-path")
+    return [*program[:-1], "sh"] if program[:1] == ["sudo"] else as_account(job.writer, ["sh"])
+
+
 def remote_shell(job: Job, target: Target, socket: str) -> list[str]:
     """With OpenSSH, all of a stream's rsyncs share one connection, and no two streams do."""
-    words = list(target.ssh)
+    words = words_of_option(job, "--rsh", "-e") or list(target.ssh)
     if os.path.basename(words[0]) == "ssh":
         for setting in ("ControlMaster=auto", "ControlPersist=no", f"ControlPath={socket}",
                         f"ServerAliveInterval={max(1, round(job.patience / 4))}"):
@@ -67,7 +81,8 @@ class Rsync:
                 self.words.append(option + ",".join(f"{old}:{new}" for old, new in names.items()))
 
     def send(self, batch: Batch) -> Sent:
-        words = ["--files-from=-", "--from0", "--no-implied-dirs", "--ignore-missing-args", *self.selection.options]
+        words = ["--files-from=-", "--from0", "--no-implied-dirs", "--ignore-missing-args", *self.selection.options,
+                 "--no-recursive"]
         # --sparse has the receiver write a kilobyte at a time.
         words += ["--sparse"] * batch.is_sparse + ["--ignore-times"] * batch.ignores_times
         # A line for each small file would slow the copy, and such a batch is soon done.
@@ -77,7 +92,8 @@ class Rsync:
 
     def send_whole(self, rate: float) -> Sent:
         excludes = [f"--exclude={pattern}" for pattern in (f"/{MARK_PREFIX}*", *self.job.excludes)]
-        return self.run(["--sparse", *PROGRESS, *excludes, *self.job.options], b"", rate)
+        deletion = ["--delete"] * (self.job.extra == "delete")
+        return self.run(["--sparse", *PROGRESS, *deletion, *excludes, *self.job.options], b"", rate)
 
     def run(self, options: list[str], names: bytes, rate: float) -> Sent:
         cap = [f"--bwlimit={max(1, int(rate / 1024))}"] if rate else []

@@ -13,7 +13,7 @@ from typing import Any, Generator
 from entries import MOST_LISTED, PARTIAL, STAMP, Examined, decoded, encoded, listing_of, unpack
 from frames import last_words
 from job import Refusal
-from rclone import REMEDY, as_lines
+from rclone import REMEDY, as_lines, cap_of
 from selection import Selection
 from side import CROWDED, Abilities, Listed, cut_into_slices
 
@@ -117,13 +117,13 @@ class Store:
         return [Examined(stamp_of(found[path]), "" if hashes else "-", md5_of(found[path]))
                 if path in found else Examined() for path in paths]
 
-    def download(self, stamps: dict[str, bytes]) -> dict[str, str]:
+    def download(self, stamps: dict[str, bytes], rate: float) -> dict[str, str]:
         """SHA-256 by path. What cannot be read has none."""
         newest = max(unpack(stamp).changed for stamp in stamps.values()) / 1e9
         time.sleep(max(0, min(SETTLING, newest + SETTLING - time.time())) * self.is_bucket)
         self.bytes_read += sum(unpack(stamp).size for stamp in stamps.values())
         try:
-            lines = list(self.output_of(["hashsum", "sha256", "--download"], "", list(stamps)))
+            lines = list(self.output_of(["hashsum", "sha256", "--download", *cap_of(rate)], "", list(stamps)))
         except NotThere:
             return {}
         return {encoded(line[66:]): line[:64] for line in lines if re.match(r"[0-9a-f]{64}  ", line)}

@@ -89,10 +89,12 @@ class FolderSurvey:
         path = self.folder + name
         # A file or a link gives way to the source's folder of that name, and an empty folder to its file.
         is_in_the_way = bool(self.ours.get(name[:-1] if name.endswith("/") else name + "/"))
-        deletes = not only_looks and self.job.extra == "delete"
+        # A tool that walks by itself has rules that are not known here, and has deleted all that they allow.
+        may_remove = not only_looks and not self.ends.selection.tool_walks
+        deletes = may_remove and self.job.extra == "delete"
         if name.endswith("/") or not is_in_the_way:
             self.count_extra(path, self.theirs.get(name), deletes)
-        if deletes or (is_in_the_way and not only_looks):
+        if deletes or (is_in_the_way and may_remove):
             self.is_touched = True
             self.ends.at_target("remove", [path])
 

@@ -130,7 +130,7 @@ class Verdict {
            "Rename or `exclude` them. --copy-links in `options` follows links.");
     report("special", Severity::warning, "{count} could not be made there: {names}",
            "They hold no data. Only root can make a device.", "special file");
-    if (params_.text("extra") == "refuse") {
+    if (params_.text("extra") != "keep") {
       report("extra", if_looked_for, "{place} holds {count} that the source does not: {names}",
              "A job could resume from them. Remove them, or set `extra` to delete or keep.");
     }

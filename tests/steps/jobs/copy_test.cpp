@@ -180,7 +180,6 @@ TEST_F(DataCopy, RefusesParametersThatCannotWork) {
            {R"("bandwidth": "1 GB/s", "options": ["--bwlimit=1M"])", "only one of them"},
            {R"("bandwidth": "1 GB")", "'bandwidth'"},
            {R"("movers_by": "slurm")", "needs 'movers'"},
-           {R"("as_owner": true, "keep_owners": true)", "choose"},
            {R"("users": {"a": "b,*:root"})", "is neither"},
            {R"("mover_ssh": "ssh 'x")", "quotes closed"}})
     EXPECT_THAT(refusal_of(copying(", " + more)), HasSubstr(said));
