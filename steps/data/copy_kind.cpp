@@ -29,7 +29,7 @@ Accounts find_accounts(Procedure& procedure) {
     return std::string(trim(procedure.run_tool(key, Effect::read, words, remedy)));
   };
   const std::string login =
-      ask("login", {"printenv", "SUDO_USER"},
+      ask("printenv", {"printenv", "SUDO_USER"},
           fmt::format("`{}` needs `sudo: true` on the step.", params.flag("as_owner") ? "as_owner" : "keep_owners"));
   Accounts accounts{.login = login, .writer = "root"};
   if (!params.flag("keep_owners")) {
@@ -124,13 +124,13 @@ void copy(Procedure& procedure) {
   const bool to_a_folder = !is_bucket(procedure.params().text("to"));
   const Accounts accounts = find_accounts(procedure);
   const std::string folder = to_a_folder ? open_target(procedure, accounts) : "";
-  const Result<Value> report =
-      data::read_pass_report(procedure.run(data::pass_command(procedure.context(), accounts, folder)));
+  const CommandResult& pass = procedure.run(data::pass_command(procedure.context(), accounts, folder));
+  const Result<Value> report = data::read_pass_report(pass);
   if (to_a_folder) close_target(procedure, accounts, report);
-  data::judge_pass(procedure,
-                   procedure.need(report, fmt::format("{} needs python3 (3.8 or later). Running the step again "
-                                                      "goes on where it stopped.",
-                                                      data::lead_of(procedure.context()))));
+  const std::string remedy = pass.exit_code == kNotFound ? fmt::format("Install python3 (3.8 or later) on {}.",
+                                                                       data::lead_of(procedure.context()))
+                                                         : "Running the step again goes on where it stopped.";
+  data::judge_pass(procedure, procedure.need(report, remedy));
 }
 
 std::optional<Error> check_ends(const Params& params) {
@@ -182,8 +182,18 @@ std::optional<Error> check_movers(const Params& params) {
   return std::nullopt;
 }
 
+std::optional<Error> check_options(const Params& params) {
+  for (const std::string& option : params.list("options")) {
+    if (option.starts_with("--remove-s") && (data::is_final(params) || params.text("extra") == "delete"))
+      return Error{fmt::format("{} empties the source, so it cannot go with a final pass or 'extra: delete'", option)};
+    if (option.starts_with("--del") && !option.starts_with("--delay") && params.text("extra") == "keep")
+      return Error{fmt::format("{} contradicts 'extra: keep'", option)};
+  }
+  return std::nullopt;
+}
+
 std::optional<Error> check(const Params& params) {
-  for (const auto part : {check_ends, check_accounts, check_movers, data::check_threads}) {
+  for (const auto part : {check_options, check_ends, check_accounts, check_movers, data::check_threads}) {
     if (auto error = part(params)) return error;
   }
   return std::nullopt;

@@ -10,29 +10,32 @@ access() { stat --dereference --format='%a %g' "$folder"; }
 # With fewer than five digits, chmod leaves a folder's setgid bit on.
 set_mode() { chmod "0000$1" "$folder"; }
 
-# What seal.py left on the folder, or on one below it.
+# What seal.py left on the folder, or on one above or below it.
 seal() {
-  real=$(realpath "$folder")
-  beside=${real%/*}/.migrate-sealed-${real##*/}
-  if [ -d "$beside" ]; then
-    printf '%s\n' "$beside"
-  else
-    # Where a folder's link count tells of its subfolders, one that has none need not be read.
-    leaf=0
-    [ "$(stat --format=%h "$real")" -le 2 ] || leaf=2
-    # What this account cannot list, the copy cannot empty either.
-    find "$real" -type d \( -name '.migrate-sealed*' -print -quit -o -links "$leaf" -prune \) 2>/dev/null || true
-  fi
+  real=$(realpath --canonicalize-missing "$folder")
+  above=$real
+  while [ -n "$above" ]; do
+    for place in "${above%/*}/.migrate-sealed-${above##*/}" "$above/.migrate-sealed"; do
+      [ ! -d "$place" ] || { printf '%s\n' "$place" && return; }
+    done
+    above=${above%/*}
+  done
+  [ -d "$real" ] || return 0
+  # Where a folder's link count tells of its subfolders, one that has none need not be read.
+  leaf=0
+  [ "$(stat --format=%h "$real")" -le 2 ] || leaf=2
+  # What this account cannot list, the copy cannot empty either.
+  find "$real" -type d \( -name '.migrate-sealed*' -print -quit -o -links "$leaf" -prune \) 2>/dev/null || true
 }
 
 case $action in
   open)
+    sealed=$(seal)
+    if [ -n "$sealed" ]; then
+      printf 'sealed %s\n' "$sealed"
+      exit
+    fi
     if [ -d "$folder" ]; then
-      sealed=$(seal)
-      if [ -n "$sealed" ]; then
-        printf 'sealed %s\n' "$sealed"
-        exit
-      fi
       before=$(access)
       [ -w "$folder" ] || chmod u+w "$folder" 2>/dev/null || true
     else

@@ -11,7 +11,8 @@ from support.copying import FAILED, Copying, digest_of, manifest_of, write_tree
 from support.sshd import enter_namespace, sh
 
 ODD_NAMES = ["new\nline", "tab\there", " space ", "-rf", "#hash", ";semi", "star*", "[a]", "back\\slash", "100%41",
-             "$(x)", "é日本", os.fsdecode(b"\xff\xfe"), "x" * 255, ".../...", "it's", "a./b", "dir.x/./f"]
+             "$(x)", "é日本", os.fsdecode(b"\xff\xfe"), "x" * 255, ".../...", "it's", "a./b",
+             ".migrate-copy-notes", "dir.x/./f"]
 
 
 class Fidelity(AccountsTest):
@@ -119,6 +120,16 @@ class Fidelity(AccountsTest):
         self.assertIn("lies inside", self.copying.run(FAILED, to=str(self.source / "inner")))
         self.assertIn("lies inside", self.copying.run(FAILED, to=str(self.site.work), extra="delete"))
         self.assertEqual(os.listdir(self.source), ["file"])
+        self.assertIn("is the very folder", self.copying.run(to=str(self.source)))
+
+    def test_a_team_shares_the_record(self):
+        self.set_up(self.make_team(hosts=2))
+        write_tree(self.source, {"file": "a"})
+        sh(f"install -d -m 2775 -g {OPS} {self.copying.records}; install -d -m 2775 -g {OPS} {self.copy}")
+        time.sleep(0.1)
+        for operator in ("ana", "ben"):
+            self.copying.run(top=TEAM, process=as_user(operator))
+        self.assertEqual(self.copying.metrics()["unchanged_files"], 1)
 
     def test_files_that_come_go_and_shrink_pass_a_bulk_pass_and_fail_a_final_one(self):
         self.set_up()
@@ -151,7 +162,14 @@ class Fidelity(AccountsTest):
         self.copying.run(options=["--delete"])
         self.assertEqual(manifest_of(self.copy), manifest_of(self.source))
         write_tree(self.copy, {"old": "b", "protected": "c"})
-        self.copying.run(pass_="bulk", extra="delete", options=["--filter=P protected"])
+        for safeguard in ("--dry-run", "-avn", "--backup-dir=../kept"):
+            self.copying.run(pass_="bulk", extra="delete", options=["-b", safeguard, "--filter=P protected"])
+            self.assertTrue((self.copy / "old").exists() or (self.site.work / "kept/old").exists(), safeguard)
+        write_tree(self.copy, {"old": "b"})
+        self.assertIn("--max-delete", self.copying.run(FAILED, extra="delete", options=["--max-delete=0"]))
+        self.assertIn("unknown option", self.copying.run(FAILED, extra="delete", options=["--exclude *.log"]))
+        output = self.copying.run(pass_="bulk", extra="delete", options=["--filter=P protected"])
+        self.assertIn("the tool deleted 1 path", output)
         self.assertEqual(sorted(os.listdir(self.copy)), ["d", "protected"])
 
     def test_options_that_rsync_users_pass_out_of_habit(self):

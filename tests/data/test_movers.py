@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 import random
+import shutil
 import signal
 import subprocess
 import time
@@ -78,6 +79,48 @@ class Movers(FaultTest):
             os.kill(receiver, signal.SIGKILL)
         self.assertIn("a mover was lost", self.ends(controller))
         self.assert_proven()
+
+    def test_so_does_a_pass_that_died_with_it_but_a_persons_own_file_stays(self):
+        self.write_data(files=1)
+        write_tree(self.copy, {"d0/e0/.f0.backup": "mine"})
+        (self.copy / "d0/e0/.f0.backup").chmod(0o600)
+        self.copying.prepare(bandwidth="100 kB/s", extra="keep")
+        controller = self.start("run", "phase1")
+        wait_until(lambda: len(list(self.copy.glob("*/*/.f*"))) == 2, "a file under way")
+        receivers = processes_with("rsync\0--server")
+        for pid, how in [(pid, signal.SIGSTOP) for pid in receivers] + [
+                (pid, signal.SIGKILL) for pid in processes_with("python3", ".script") + receivers]:
+            os.kill(pid, how)
+        self.assertIn("goes on where it stopped", self.ends(controller, FAILED))
+        self.copying.run(extra="keep")
+        self.assertEqual(sorted(os.listdir(self.copy / "d0/e0")), [".f0.backup", "f0"])
+
+    def test_a_target_that_hangs_is_given_up(self):
+        self.write_data(files=8)
+        for words in (["rsync\0--server"], ["python3\0-I"]):
+            controller = self.start_copy(**SLOWLY, target="n[0005-0006]", streams=2, mover_timeout="6s")
+            mover = self.group_of_a_sender()[1]
+            wait_until(lambda: processes_with(*words), "the far end")
+            hung = [pid for pid in processes_with(*words) if os.getpgid(pid) != mover]
+            for pid in hung:
+                os.kill(pid, signal.SIGSTOP)
+            self.assertIn("a mover was lost", self.ends(controller))
+            for pid in set(hung) & set(processes_with(*words)):
+                os.kill(pid, signal.SIGKILL)
+            self.assert_proven()
+            shutil.rmtree(self.copy)
+
+    def test_a_final_pass_fails_on_whatever_is_written_behind_it(self):
+        self.write_data(files=10, size=1000)
+        write_tree(self.source, {f"flat/{n}": "" for n in range(4200)})
+        self.copying.run(exclude=["*.log"])
+        write_tree(self.source, {"large": os.urandom(2_000_000)})
+        self.copying.prepare(bandwidth="500 kB/s", exclude=["*.log"])
+        controller = self.start("run", "phase1")
+        wait_until(lambda: list(self.copy.glob(".large*")), "the large file to be under way")
+        write_tree(self.source, {"d1/e1/f1": "rewritten", "d3/late": "", "flat/late": "", "d4/fine.log": ""})
+        (self.source / "d2/e0/f2").unlink()
+        self.assertIn("at 4 paths: d1/e1/f1, d2/e0/, d3/late, flat/", self.ends(controller, FAILED))
 
     def test_hosts_that_cannot_be_reached_are_done_without(self):
         self.write_data(files=6)

@@ -100,6 +100,9 @@ class Buckets(FaultTest):
 
     def test_between_buckets(self):
         self.upload(f"{self.source}/", "s3://data/")
+        for outer, inner in (("from_", "to"), ("to", "from_")):
+            ends = {outer: "s3://data", inner: "s3://data/shards"}
+            self.assertIn("lies inside", self.run_copy(FAILED, target=None, extra="delete", **ends))
         self.s5cmd("mb", "s3://other")
         self.run_copy(from_="s3://data", to="s3://other", target=None)
         self.assertEqual(self.copying.metrics()["target_digest"], digest_of(self.source))

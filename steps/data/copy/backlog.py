@@ -7,7 +7,7 @@ from enum import IntEnum
 
 from entries import Stamps, size_in, unpack
 from frames import dumps, loads
-from messages import Piece, Plot
+from messages import Piece, Plot, Sighting
 
 FILE_COST = 1 << 16  # making a file takes about as long as sending this many bytes
 MOST_FILES = 8192  # in a batch
@@ -20,6 +20,7 @@ class Shelf(IntEnum):
     FILES = 1
     HARD_LINKED = 2
     TO_FINISH = 3
+    SIGHTINGS = 4
 
 
 def size_of(pieces: list[Piece]) -> int:
@@ -40,7 +41,7 @@ class Backlog:
         self.counts: Counter[Shelf] = Counter()
         self.cost: Counter[Shelf] = Counter()
 
-    def put(self, shelf: Shelf, rank: int, work: Plot | Piece) -> None:
+    def put(self, shelf: Shelf, rank: int, work: Plot | Piece | Sighting) -> None:
         self.database.execute("INSERT INTO waiting VALUES (?, ?, ?)", (int(shelf), rank, dumps(work)))
         self.counts[shelf] += 1
 
@@ -65,6 +66,18 @@ class Backlog:
             self.drop(Shelf.PLOTS, row)
             plots.append(loads(work))
         return plots
+
+    def add_sightings(self, sightings: list[Sighting]) -> None:
+        for sighting in sightings:
+            self.put(Shelf.SIGHTINGS, 0, sighting)
+
+    def take_sightings(self, most: int) -> list[Sighting]:
+        sightings: list[Sighting] = []
+        for _ in range(min(most, self.counts[Shelf.SIGHTINGS])):
+            row, _, work = self.first(Shelf.SIGHTINGS)
+            self.drop(Shelf.SIGHTINGS, row)
+            sightings.append(loads(work))
+        return sightings
 
     def add_pieces(self, shelf: Shelf, pieces: list[Piece]) -> None:
         self.cost[shelf] += cost_of(pieces)

@@ -16,7 +16,8 @@ from messages import Advance, Briefing, Ending, Outcome, Ready, Tally, Task
 from mover import WHOLE_MOVER
 
 MODULES = ["bundle", "job", "entries", "selection", "messages", "frames", "side", "traits", "folder", "far_folder",
-           "tool", "rsync", "rclone", "store", "ends", "records", "survey", "fidelity", "delivery", "mover"]
+           "tool", "rsync", "rclone", "store", "ends", "records", "second_look", "survey", "fidelity", "delivery",
+           "mover"]
 # Before each new start of a mover that has done nothing since its last, as parts of the patience. One that has never
 # worked is more likely set up wrongly than cut off, so it is not waited for.
 PAUSES = (0, 0.125, 0.25, 0.5, 1)

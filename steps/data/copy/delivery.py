@@ -11,6 +11,7 @@ from fidelity import Fidelity
 from messages import Deliver, Finish, Outcome, Piece, Tally, new_outcome
 from rclone import can_carry
 from records import LINK, RowWriter
+from rsync import left_by_rsync
 from store import Store
 from tool import Batch, Sent
 
@@ -21,6 +22,7 @@ def count_sent(tally: Tally, sent: Sent) -> None:
     tally.add("sent_files", sent.files)
     tally.add("sent_bytes", sent.size)
     tally.add("egress_bytes", sent.egress)
+    tally.add("deleted_by_tool", sent.deleted)
     if sent.complaint:
         tally.add("complaints", name=sent.complaint)
 
@@ -55,7 +57,6 @@ class Delivery:
         self.outcome = new_outcome()
         self.tally = self.outcome.tally
         self.fidelity = Fidelity(ends.job, ends.abilities.is_root)
-        # The source's stamps from before each file was last sent.
         self.stamps = {path_of(piece, name): stamp for piece in pieces for name, stamp in piece.stamps.items()}
         self.examined: dict[str, tuple[Examined, Examined]] = {}
         self.began = time.time_ns()
@@ -81,10 +82,8 @@ class Delivery:
 
     def needs_resending(self, path: str) -> bool:
         ours, theirs = self.examined[path]
-        if not ours.stamp or ours.error or theirs.error:
+        if ours.stamp != self.stamps[path] or theirs.error:
             return False
-        if ours.stamp != self.stamps[path]:
-            return self.job.is_final
         # What is absent after a first try has been left out by an option, or refused.
         return bool(theirs.stamp) and not agree(ours, theirs)
 
@@ -97,7 +96,6 @@ class Delivery:
         if differing and not self.tally["complaints"] and not self.must_leave_to_the_tool():
             for path in differing:
                 self.tally.add("resent", name=path)
-                self.stamps[path] = self.examined[path][0].stamp
             # A file's other names go with it, or they would keep the old contents.
             shared = {self.stamps[path] for path in differing if unpack(self.stamps[path]).links > 1}
             again = sorted({*differing, *(path for path in carried if self.stamps[path] in shared)})
@@ -153,14 +151,14 @@ class Delivery:
         return "differing" if stat.S_IFMT(unpack(ours.stamp).mode) in (stat.S_IFREG, stat.S_IFLNK) else "special"
 
     def remove_temporary_files(self) -> None:
-        """An rsync that died with its host has left `.NAME.XXXXXX`, which would count as the target's own file."""
         for folder in {piece.folder for piece in self.pieces}:
-            names = " ".join(self.ends.at_target("slices", folder, None)).split()
-            matches = filter(None, (re.fullmatch(r"\.(.+)\.[A-Za-z0-9]{6}", name) for name in names))
-            paths = [folder + match[0] for match in matches if folder + match[1] in self.stamps]
-            ours, theirs = self.ends.examine(paths, False)
-            self.ends.at_target("remove", [path for path, here, there in zip(paths, ours, theirs) if not here.stamp
-                                           and there.stamp and unpack(there.stamp).mode == stat.S_IFREG | 0o600])
+            names = [name for name in " ".join(self.ends.at_target("slices", folder, None)).split() if name[0] == "."]
+            ours, theirs = self.ends.examine([folder + name for name in names], False)
+            originals = [there.stamp and not here.stamp and left_by_rsync(self.job, name, there.stamp)
+                         for name, here, there in zip(names, ours, theirs)]
+            # Those of other batches may be in use.
+            self.ends.at_target("remove", [folder + name for name, original in zip(names, originals)
+                                           if original and folder + original in self.stamps])
 
 
 def path_of(piece: Piece, name: str) -> str:

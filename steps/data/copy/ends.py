@@ -61,7 +61,7 @@ class Ends:
             shell = remote_shell(job, host, socket)
             user, _, address = host.address.rpartition("@")
             command = [*shell, *["-l", user] * bool(user), address.strip("[]"), *shell_at_target(job)]
-            self.target = FarFolder(command, job.destination, selection, threads_of(job))
+            self.target = FarFolder(command, job.destination, selection, threads_of(job), job.patience)
         elif is_bucket(job.source) and not is_bucket(job.destination):
             self.target = Folder(job.destination, selection, False, threads_of(job))
         else:

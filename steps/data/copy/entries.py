@@ -14,7 +14,7 @@ from urllib.parse import quote, unquote_to_bytes
 
 ITSELF = "."  # the name by which a folder is an entry of its own
 MOST_LISTED = 4096  # a folder with more entries is surveyed in slices
-MARK_PREFIX = ".migrate-copy-"
+MARK = re.compile(r"\.migrate-copy-[0-9a-f]{16}")
 PARTIAL = ".migrate-partial"
 NEEDS_ENCODING = re.compile(r"[^A-Za-z0-9_.~/-]")
 

@@ -27,10 +27,18 @@ def stamp_of(status: os.stat_result, dangles: bool = False) -> bytes:
                       dangles)
 
 
+def share_like_its_folder(path: str) -> None:
+    """So that a team's folder serves whoever takes over. What is another's has been shared by them."""
+    if os.stat(os.path.dirname(path)).st_mode & (stat.S_IWGRP | stat.S_ISVTX) == stat.S_IWGRP:
+        with suppress(PermissionError):
+            os.chmod(path, 0o2770 if os.path.isdir(path) else 0o660)
+
+
 def records_folder(chosen: str, identity: str) -> str:
     state = os.environ.get("XDG_STATE_HOME") or os.path.expanduser("~/.local/state")
     folder = os.path.join(chosen or os.path.join(state, "migrate", "copies"), identity)
     os.makedirs(folder, mode=0o700, exist_ok=True)
+    share_like_its_folder(folder)
     return folder
 
 
@@ -238,6 +246,7 @@ class Folder:
             file.seek(offset)
             file.write(text)
         if is_last:
+            share_like_its_folder(path + ".part")
             os.replace(path + ".part", path)
         return path
 

@@ -54,6 +54,7 @@ class Job(NamedTuple):
     groups: dict[str, str]
     records: str
     progress_file: str
+    unfinished_since: float = 0  # the lead adds it: since when a dying rsync may have left its temporary files
 
     @property
     def all_streams(self) -> int:

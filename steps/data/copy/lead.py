@@ -14,12 +14,12 @@ from typing import Any
 
 from crew import Crew
 from ends import acting_as, open_source
-from entries import MARK_PREFIX, Listing, unpack
+from entries import MARK, Listing, unpack
 from job import Job, Refusal, is_bucket, parse_job
 from ledger import Ledger, Manifest
 from messages import Briefing, CopyWhole, KeepManifest, Tally
 from mover import mounts_below
-from rclone import credentials, define_remotes
+from rclone import credentials, define_remotes, refuse_nested_buckets
 from schedule import Schedule
 from selection import Selection, selection_of
 from side import CROWDED
@@ -44,13 +44,14 @@ def find_witnesses(job: Job, selection: Selection) -> list[str]:
                     raise Refusal(listed or f"there is no folder {job.source}",
                                   "`from` must be a folder that this account can read.")
                 return witnesses  # the walk will report it
-            names = [name for name in listed.names.split() if not name.startswith(MARK_PREFIX)]
+            names = [name for name in listed.names.split() if not MARK.fullmatch(name)]
             witnesses = witnesses or names[:MOST_WITNESSES]
             if any(not name.endswith("/") for name in names):
                 return witnesses
             folders += [folder + name for name in names]
     if job.is_final or job.extra == "delete":
-        raise Refusal(f"{job.source} holds no files", "Check the path, and that it is mounted.")
+        raise Refusal(f"{job.source} holds no files",
+                      "Check the path" + ("." if is_bucket(job.source) else ", and that it is mounted."))
     return witnesses
 
 
@@ -70,6 +71,7 @@ def brief(job: Job) -> Briefing:
                       "Take that out of `options`, or do without `movers` and `streams`. `exclude` and `extra` can be "
                       "shared.")
     refuse_source_inside_target(job)
+    refuse_nested_buckets(job)
     mounts = [] if is_bucket(job.source) else mounts_below(job.source)
     return Briefing(job, selection, [], find_witnesses(job, selection), mounts,
                     credentials() if job.tool == "rclone" else {})
@@ -109,6 +111,7 @@ def run_pass(job: Job, tally: Tally, report: dict[str, Any]) -> None:
     began = time.monotonic()
     briefing = brief(job)
     ledger = Ledger(job)
+    briefing = briefing._replace(job=job._replace(unfinished_since=ledger.unfinished_since()))
     try:
         with Crew(briefing, tally, lambda: find_witnesses(job, briefing.selection)) as crew:
             schedule = Schedule(crew, ledger, tally)
@@ -120,6 +123,8 @@ def run_pass(job: Job, tally: Tally, report: dict[str, Any]) -> None:
             while not is_copied:  # the crew gives up on a mover that keeps failing
                 is_copied = schedule.perform(CopyWhole(job.bandwidth), schedule.await_a_seat()) is not None
             schedule.sweep(only_looks=False)
+            if job.is_final:
+                schedule.look_for_writers()
             manifest = ledger.keep_manifest(job.is_final)
             if job.is_final and job.mark and (job.tool == "rsync" or is_bucket(job.source)):
                 send_manifest(schedule, manifest)
@@ -142,6 +147,9 @@ def main() -> None:
         run_pass(job, tally, report)
     except Refusal as refusal:
         report["refusal"] = list(refusal.args)
+    except PermissionError as problem:
+        report["refusal"] = [f"the record of this copy cannot be kept: {problem}",
+                             "Give this account write access to that, or set `records` to a folder where it has it."]
     except (OSError, sqlite3.Error) as problem:
         report["refusal"] = [f"the record of this copy cannot be kept: {problem}",
                              "Set `records` to a folder with room, about 300 bytes a file. If the record is damaged, "

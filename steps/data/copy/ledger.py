@@ -9,7 +9,7 @@ import sqlite3
 import time
 from typing import IO, NamedTuple
 
-from folder import records_folder
+from folder import records_folder, share_like_its_folder
 from job import Job, Refusal
 from messages import Plot, Repeat, Row
 from records import part_of
@@ -30,6 +30,7 @@ class Ledger:
     def __init__(self, job: Job) -> None:
         self.folder = records_folder(job.records, job.identity)
         self.lock = open(os.path.join(self.folder, "lock"), "w")
+        share_like_its_folder(self.lock.name)
         try:
             fcntl.lockf(self.lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except (BlockingIOError, PermissionError):
@@ -56,7 +57,9 @@ class Ledger:
             (self.terms, not job.reuses_hashes)).fetchone()
         self.number = self.database.execute("INSERT INTO passes VALUES (NULL, ?, ?, NULL)",
                                             (self.terms, time.time())).lastrowid
+        self.database.commit()
         self.committed = time.monotonic()
+        share_like_its_folder(self.path)
 
     def records_for(self, plot: Plot) -> list[tuple[int, bytes]]:
         query = "SELECT id, record FROM rows WHERE pass >= ? AND pass < ? AND folder = ? AND length(record) > 0"
@@ -89,6 +92,11 @@ class Ledger:
         return [{**json.loads(figures), "began": began} for began, figures in self.database.execute(
             "SELECT began, figures FROM passes WHERE figures IS NOT NULL ORDER BY number")]
 
+    def unfinished_since(self) -> float:
+        began: float = self.database.execute("""SELECT min(began) FROM passes WHERE number >
+            (SELECT coalesce(max(number), 0) FROM passes WHERE figures IS NOT NULL)""").fetchone()[0]
+        return began
+
     def write_manifest(self, file: IO[bytes]) -> Manifest:
         ours, theirs = hashlib.sha256(), None
         files = size = 0
@@ -114,6 +122,7 @@ class Ledger:
         with open(draft, "wb") as file:
             manifest = self.write_manifest(file)
         path = os.path.join(self.folder, manifest.digest + ".manifest") if is_final else draft
+        share_like_its_folder(draft)
         os.replace(draft, path)
         return manifest._replace(path=path)
 

@@ -76,6 +76,14 @@ class Repeat(NamedTuple):
     part: tuple[int, int] | None  # the start and the end, if only some of its files do
 
 
+class Sighting(NamedTuple):
+    """What a survey saw at the source, in short."""
+
+    folder: str
+    names: str | None  # of a slice
+    digest: bytes
+
+
 class Survey(NamedTuple):
     plots: list[Plot]
     only_looks: bool
@@ -93,6 +101,11 @@ class Finish(NamedTuple):
     pieces: list[Piece]
 
 
+class LookAgain(NamedTuple):
+    sightings: list[Sighting]
+    since: int  # nanoseconds
+
+
 class CopyWhole(NamedTuple):
     rate: float
 
@@ -104,7 +117,7 @@ class KeepManifest(NamedTuple):
     is_last: bool
 
 
-Task = Union[Survey, Deliver, Finish, CopyWhole, KeepManifest]
+Task = Union[Survey, Deliver, Finish, LookAgain, CopyWhole, KeepManifest]
 
 
 class Outcome(NamedTuple):
@@ -112,13 +125,14 @@ class Outcome(NamedTuple):
     rows: list[Row]
     repeats: list[Repeat]
     plots: list[Plot]
+    sightings: list[Sighting]
     to_deliver: list[Piece]
     hard_linked: list[Piece]  # held back until all of a file's names are known
     to_finish: list[Piece]
 
 
 def new_outcome() -> Outcome:
-    return Outcome(Tally(), [], [], [], [], [], [])
+    return Outcome(Tally(), [], [], [], [], [], [], [])
 
 
 class Ready(NamedTuple):

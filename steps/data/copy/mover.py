@@ -19,9 +19,11 @@ from ends import Ends, acting_as, open_source
 from far_folder import FarFolder
 from frames import dumps, loads, read_frame, write_frame
 from job import LinkLost, Refusal, is_bucket
-from messages import Advance, Briefing, CopyWhole, Deliver, Ending, Finish, Outcome, Ready, Survey, Task, new_outcome
+from messages import (Advance, Briefing, CopyWhole, Deliver, Ending, Finish, LookAgain, Outcome, Ready, Survey, Task,
+                      new_outcome)
 from rclone import define_remotes
 from rsync import make_socket_folder
+from second_look import look_again
 from survey import survey
 
 WHOLE_MOVER = 255  # a frame's first byte is the number of its stream, or this
@@ -58,6 +60,8 @@ def perform(ends: Ends, task: Task) -> Outcome:
         return deliver(ends, task)
     if isinstance(task, Finish):
         return finish(ends, task)
+    if isinstance(task, LookAgain):
+        return look_again(ends, task)
     outcome = new_outcome()
     if isinstance(task, CopyWhole):
         count_sent(outcome.tally, ends.tool.send_whole(task.rate))

@@ -42,6 +42,13 @@ def destination_of(job: Job) -> str:
     return f"{job.destination}/" if is_bucket(job.source) else f"{job.remote}:{job.destination}/"
 
 
+def refuse_nested_buckets(job: Job) -> None:
+    servers = {os.environ.get(f"RCLONE_CONFIG_{remote}_ENDPOINT", "").rstrip("/") for remote in ("SOURCE", "TARGET")}
+    outer, inner = sorted((job.source, job.destination), key=len)
+    if is_bucket(outer) and (inner + "/").startswith(outer + "/") and (job.remote or len(servers) == 1):
+        raise Refusal(f"{inner} lies inside {outer}", "Choose another `to`.")
+
+
 def can_carry(path: str) -> bool:
     return not RESPELLED.search(decoded(path))
 
@@ -89,7 +96,8 @@ class Rclone:
             refuse_if_full([complaint])
             if not stats:
                 raise Refusal(complaint, "Check `options`. " + REMEDY)
-        return Sent(stats.get("transfers", 0), stats.get("bytes", 0), stats.get("bytes", 0), complaint)
+        return Sent(stats.get("transfers", 0), stats.get("bytes", 0), stats.get("bytes", 0), complaint,
+                    stats.get("deletes", 0))
 
     def note_advance(self, output: bytes) -> None:
         for entry in log_entries(output)[-1:]:

@@ -28,6 +28,7 @@
 #include "steps/data/copy/records.py.hpp"
 #include "steps/data/copy/rsync.py.hpp"
 #include "steps/data/copy/schedule.py.hpp"
+#include "steps/data/copy/second_look.py.hpp"
 #include "steps/data/copy/selection.py.hpp"
 #include "steps/data/copy/side.py.hpp"
 #include "steps/data/copy/store.py.hpp"
@@ -43,19 +44,33 @@ constexpr std::uint64_t kLongestReport = 256 << 10;
 const std::string& program() {
   using namespace embedded;
   static const std::string script = checkpoint::bundled({
-      {"bundle", steps_checkpoint_bundle_py},    {"job", steps_data_copy_job_py},
-      {"entries", steps_data_copy_entries_py},   {"selection", steps_data_copy_selection_py},
-      {"messages", steps_data_copy_messages_py}, {"frames", steps_data_copy_frames_py},
-      {"side", steps_data_copy_side_py},         {"traits", steps_data_copy_traits_py},
-      {"folder", steps_data_copy_folder_py},     {"far_folder", steps_data_copy_far_folder_py},
-      {"tool", steps_data_copy_tool_py},         {"rsync", steps_data_copy_rsync_py},
-      {"rclone", steps_data_copy_rclone_py},     {"store", steps_data_copy_store_py},
-      {"ends", steps_data_copy_ends_py},         {"records", steps_data_copy_records_py},
-      {"survey", steps_data_copy_survey_py},     {"fidelity", steps_data_copy_fidelity_py},
-      {"delivery", steps_data_copy_delivery_py}, {"mover", steps_data_copy_mover_py},
-      {"crew", steps_data_copy_crew_py},         {"backlog", steps_data_copy_backlog_py},
-      {"ledger", steps_data_copy_ledger_py},     {"progress", steps_data_copy_progress_py},
-      {"schedule", steps_data_copy_schedule_py}, {"lead", steps_data_copy_lead_py},
+      {"bundle", steps_checkpoint_bundle_py},
+      {"job", steps_data_copy_job_py},
+      {"entries", steps_data_copy_entries_py},
+      {"selection", steps_data_copy_selection_py},
+      {"messages", steps_data_copy_messages_py},
+      {"frames", steps_data_copy_frames_py},
+      {"side", steps_data_copy_side_py},
+      {"traits", steps_data_copy_traits_py},
+      {"folder", steps_data_copy_folder_py},
+      {"far_folder", steps_data_copy_far_folder_py},
+      {"tool", steps_data_copy_tool_py},
+      {"rsync", steps_data_copy_rsync_py},
+      {"rclone", steps_data_copy_rclone_py},
+      {"store", steps_data_copy_store_py},
+      {"ends", steps_data_copy_ends_py},
+      {"records", steps_data_copy_records_py},
+      {"second_look", steps_data_copy_second_look_py},
+      {"survey", steps_data_copy_survey_py},
+      {"fidelity", steps_data_copy_fidelity_py},
+      {"delivery", steps_data_copy_delivery_py},
+      {"mover", steps_data_copy_mover_py},
+      {"crew", steps_data_copy_crew_py},
+      {"backlog", steps_data_copy_backlog_py},
+      {"ledger", steps_data_copy_ledger_py},
+      {"progress", steps_data_copy_progress_py},
+      {"schedule", steps_data_copy_schedule_py},
+      {"lead", steps_data_copy_lead_py},
   });
   return script;
 }

@@ -5,9 +5,10 @@ import os
 import re
 import shlex
 import shutil
+import stat
 from typing import Callable
 
-from entries import MARK_PREFIX, PARTIAL, decoded
+from entries import PARTIAL, decoded, unpack
 from job import Job, LinkLost, Refusal, Target, as_account
 from selection import Selection
 from side import Abilities
@@ -15,8 +16,9 @@ from tool import Batch, Sent, refuse_if_full, run_tool
 
 PROGRESS = ["--info=progress2", "--outbuf=L"]
 SMALL = 1 << 14
-SOME_FAILED, SOME_VANISHED = 23, 24
-CONNECTION_FAILED = (5, 10, 12, 14, 20, 30, 35, 255)
+# Exit codes. Any other but 0 and 24, for files that vanished, tells of a process or a connection that was lost.
+MISUSED = (1, 2, 4)
+SOME_FAILED = (3, 11, 23, 25)
 # What a file that is being written causes. The comparison tells whether it matters.
 HARMLESS = re.compile(r"vanished|\[sender\].*\((2|61)\)$|failed verification|^rsync (error|warning):")
 
@@ -54,6 +56,13 @@ def as_one_option(words: list[str]) -> str:
     return " ".join("'" + word.replace("'", "''") + "'" for word in words)
 
 
+def left_by_rsync(job: Job, name: str, stamp: bytes) -> str:
+    """The file that was being written as this one, if an rsync of an unfinished pass died with it. Else empty."""
+    status, parts = unpack(stamp), re.fullmatch(r"\.(.+)\.[A-Za-z0-9]{6}", name)
+    is_temporary = status.mode == stat.S_IFREG | 0o600 and status.modified >= job.unfinished_since * 1e9
+    return parts[1] if parts and is_temporary and job.tool == "rsync" else ""
+
+
 def number_after(label: bytes, text: bytes) -> int:
     found = re.search(label + rb": ([\d,]+)", text)
     return int(found[1].replace(b",", b"")) if found else 0
@@ -64,7 +73,8 @@ class Rsync:
                  on_advance: Callable[[int], None]) -> None:
         self.job, self.selection, self.on_advance = job, selection, on_advance
         self.ends = [job.source + "/", f"{target.address}:{job.destination}/"]
-        self.words = ["rsync", "--archive", "--hard-links", "--protect-args", "--rsh=" + as_one_option(shell)]
+        self.words = ["rsync", "--archive", "--hard-links", "--protect-args", "--rsh=" + as_one_option(shell),
+                      f"--timeout={2 * job.patience:.0f}"]
         if not any(option.startswith(("--inplace", "--append")) for option in job.options):
             self.words.append(f"--partial-dir={PARTIAL}")
         if abilities.holds_acls:
@@ -79,6 +89,8 @@ class Rsync:
         for option, names in (("--usermap=", job.users), ("--groupmap=", job.groups)):
             if names and (abilities.is_root or names is job.groups):
                 self.words.append(option + ",".join(f"{old}:{new}" for old, new in names.items()))
+        if job.options:  # so that a mistyped one is found before anything is deleted
+            self.run([*job.options, "--version"], b"", 0)
 
     def send(self, batch: Batch) -> Sent:
         words = ["--files-from=-", "--from0", "--no-implied-dirs", "--ignore-missing-args", *self.selection.options,
@@ -91,7 +103,7 @@ class Rsync:
         return self.run(words, names, batch.rate)
 
     def send_whole(self, rate: float) -> Sent:
-        excludes = [f"--exclude={pattern}" for pattern in (f"/{MARK_PREFIX}*", *self.job.excludes)]
+        excludes = [f"--exclude={pattern}" for pattern in ("/" + self.job.mark, *self.job.excludes)]
         deletion = ["--delete"] * (self.job.extra == "delete")
         return self.run(["--sparse", *PROGRESS, *deletion, *excludes, *self.job.options], b"", rate)
 
@@ -103,13 +115,14 @@ class Rsync:
         if ran.code != 0:
             refuse_if_full(complaints)
         said = "rsync: " + (complaints or ran.complaints or [f"it exited {ran.code}"])[0][:300].replace("rsync: ", "")
-        if ran.code in CONNECTION_FAILED or ran.code < 0:
-            raise LinkLost(said)
-        if ran.code not in (0, SOME_FAILED, SOME_VANISHED):
+        if ran.code in MISUSED:
             raise Refusal(said, "Check `options`. Both ends need rsync 3.1 or later, and `as_owner` 3.2.")
+        if ran.code not in (0, 24, *SOME_FAILED):
+            raise LinkLost(said)
         counts = (number_after(label, ran.last_output) for label in (
             b"regular files transferred", b"Total transferred file size", b"Total bytes sent"))
-        return Sent(next(counts), next(counts), next(counts), said if ran.code == SOME_FAILED and complaints else "")
+        return Sent(next(counts), next(counts), next(counts), said * (ran.code in SOME_FAILED and bool(complaints)),
+                    number_after(b"Number of deleted files", ran.last_output))
 
     def note_advance(self, output: bytes) -> None:
         amounts = re.findall(rb"\r +([\d,]+) +\d+%", output)

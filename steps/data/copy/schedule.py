@@ -2,13 +2,14 @@
 from __future__ import annotations
 
 import time
+from typing import Callable
 
 from backlog import FILE_COST, MOST_COST, Backlog, Shelf, cost_of, size_of
 from crew import Crew, Done, Seat
 from entries import unpack
 from job import Refusal
 from ledger import Ledger
-from messages import Deliver, Finish, Outcome, Plot, Survey, Tally, Task
+from messages import Deliver, Finish, LookAgain, Outcome, Plot, Survey, Tally, Task
 from progress import Progress
 
 HEAD_START = 2.0  # seconds in which the streams only walk, so that a small tree is known before any of it is sent
@@ -29,6 +30,7 @@ class Schedule:
         self.has_lost_a_batch = False
         self.walking = self.copying = 0.0  # seconds of all the streams
         self.clock = time.monotonic()
+        self.began = time.time_ns()
 
     def await_a_seat(self) -> Seat:
         while not self.crew.has_idle_stream():
@@ -48,8 +50,20 @@ class Schedule:
     def sweep(self, only_looks: bool) -> None:
         self.only_looks = only_looks
         self.backlog.add_plots([Plot("", True)])
-        while any(self.backlog.counts.values()) or self.crew.tasks():
-            while self.crew.has_idle_stream() and (task := self.next_task()):
+        self.work_through([shelf for shelf in Shelf if shelf != Shelf.SIGHTINGS], self.next_task)
+
+    def look_for_writers(self) -> None:
+        """Where the walk was most of the pass, a second one would be no fresher for its cost."""
+        def next_look() -> Task | None:
+            sightings = self.backlog.take_sightings(MOST_PLOTS)
+            return LookAgain(sightings, self.began) if sightings else None
+
+        if self.copying > self.walking / 2:
+            self.work_through([Shelf.SIGHTINGS], next_look)
+
+    def work_through(self, shelves: list[Shelf], next_task: Callable[[], Task | None]) -> None:
+        while any(self.backlog.counts[shelf] for shelf in shelves) or self.crew.tasks():
+            while self.crew.has_idle_stream() and (task := next_task()):
                 self.crew.assign(task, self.crew.idlest_seat())
             tasks = self.crew.tasks()
             news = list(self.crew.news(0.25))
@@ -108,6 +122,7 @@ class Schedule:
         self.tally.absorb(outcome.tally)
         self.ledger.add(outcome.rows, outcome.repeats)
         self.backlog.add_plots(outcome.plots)
+        self.backlog.add_sightings(outcome.sightings if self.job.is_final else [])
         self.backlog.add_pieces(Shelf.TO_FINISH, outcome.to_finish)
         for shelf, pieces in ((Shelf.FILES, outcome.to_deliver), (Shelf.HARD_LINKED, outcome.hard_linked)):
             self.backlog.add_pieces(shelf, pieces)
@@ -119,6 +134,8 @@ class Schedule:
             raise Refusal(f"movers keep failing; {self.crew.first_loss}", "Look at their memory and their network.")
         if isinstance(task, Survey):
             self.backlog.add_plots(task.plots)
+        elif isinstance(task, LookAgain):
+            self.backlog.add_sightings(task.sightings)
         elif isinstance(task, Finish):
             self.backlog.add_pieces(Shelf.TO_FINISH, task.pieces)
         elif isinstance(task, Deliver):

@@ -6,11 +6,13 @@ import time
 from typing import Iterator
 
 from ends import Ends
-from entries import ITSELF, MARK_PREFIX, STAMP, Entries, Listing, Stamps, listing_of, unpack
+from entries import ITSELF, MARK, STAMP, Entries, Listing, Stamps, listing_of, unpack
 from frames import loads
 from job import Refusal
-from messages import Outcome, Piece, Plot, Repeat, Survey, new_outcome
+from messages import Outcome, Piece, Plot, Repeat, Sighting, Survey, new_outcome
 from records import LINK, UNLISTED, Record
+from rsync import left_by_rsync
+from second_look import digest_of_listing, digest_of_slices
 from side import CROWDED, Listed
 
 DAY = 86400 * 10**9
@@ -31,22 +33,25 @@ def survey(ends: Ends, task: Survey) -> Outcome:
         elif source is None:
             outcome.tally.add("vanished", name=plot.folder or "./")
         elif isinstance(source, str) or isinstance(target, str):
-            outcome.plots.extend(slices_of(ends, plot))
+            cut_into_plots(ends, plot, outcome)
         else:
+            outcome.sightings.append(Sighting(plot.folder, plot.names and plot.names[0], digest_of_listing(source)))
             FolderSurvey(ends, plot, source, target or Listing(b"", "", b""), outcome).run(task.only_looks)
     return outcome
 
 
-def slices_of(ends: Ends, plot: Plot) -> Iterator[Plot]:
+def cut_into_plots(ends: Ends, plot: Plot, outcome: Outcome) -> None:
     ours = ends.at_source("slices", plot.folder, None)
     bounds = [names.partition(" ")[0] for names in ours[1:]]
     theirs = ends.at_target("slices", plot.folder, bounds) if plot.is_at_target else [""] * len(ours)
-    return (Plot(plot.folder, plot.is_at_target, names) for names in zip(ours, theirs))
+    outcome.plots.extend(Plot(plot.folder, plot.is_at_target, names) for names in zip(ours, theirs))
+    if len(ours) > 1:
+        outcome.sightings.append(Sighting(plot.folder, None, digest_of_slices(ends, plot.folder, ours)))
 
 
 def without_marks(listing: Listing) -> Listing:
     stamps = Entries(listing).by_name()
-    return listing_of(listing.itself, {name: stamps[name] for name in stamps if not name.startswith(MARK_PREFIX)})
+    return listing_of(listing.itself, {name: stamps[name] for name in stamps if not MARK.fullmatch(name)})
 
 
 class FolderSurvey:
@@ -54,6 +59,8 @@ class FolderSurvey:
         self.ends, self.job, self.plot, self.folder = ends, ends.job, plot, plot.folder
         self.outcome, self.tally = outcome, outcome.tally
         if not self.folder:
+            if self.job.mark and self.job.mark in ours.names.split():
+                self.tally.add("one_folder")
             ours, theirs = without_marks(ours), without_marks(theirs)
         self.ours, self.theirs = Entries(ours), Entries(theirs)
         self.our_folder, self.their_folder = ours.itself, theirs.itself
@@ -92,6 +99,11 @@ class FolderSurvey:
         # A tool that walks by itself has rules that are not known here, and has deleted all that they allow.
         may_remove = not only_looks and not self.ends.selection.tool_walks
         deletes = may_remove and self.job.extra == "delete"
+        original = left_by_rsync(self.job, name, self.theirs.get(name))
+        if original and self.ends.at_source("examine", [self.folder + original], False, False)[0].stamp:
+            self.is_touched = True
+            self.ends.at_target("remove", [path])
+            return
         if name.endswith("/") or not is_in_the_way:
             self.count_extra(path, self.theirs.get(name), deletes)
         if deletes or (is_in_the_way and may_remove):

@@ -26,6 +26,7 @@ class Sent(NamedTuple):
     size: int  # of those files
     egress: int  # what went over the wire
     complaint: str  # about files that it could not copy
+    deleted: int
 
 
 class Ran(NamedTuple):

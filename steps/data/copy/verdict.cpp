@@ -64,6 +64,7 @@ class Verdict {
     if (const Words refusal = checkpoint::printable_texts(report_["refusal"]); refusal.size() == 2)
       procedure_.fail(refusal[0], refusal[1]);
     report_losses();
+    report_quoted_options();
     report_differences();
     report_lost_aspects();
     if (report_["manifest"].is_null()) {
@@ -112,6 +113,16 @@ class Verdict {
                       "The copy is not the worse for it. Mend that host, or take it out of `movers` or `target`.");
   }
 
+  void report_quoted_options() {
+    static const Pattern for_a_shell(R"(\A--(ex|in)clude=['"{])");
+    for (const std::string& option : params_.list("options")) {
+      if (tool_of(params_) != "rsync" || !for_a_shell.found_in(option)) continue;
+      procedure_.report(Severity::warning,
+                        fmt::format("no shell reads {}, so its quotes or braces count as text", option),
+                        "Write each pattern bare, as an entry of its own in `exclude`.");
+    }
+  }
+
   void report_differences() {
     const bool final = is_final(params_);
     const Severity if_final = final ? Severity::error : Severity::warning;
@@ -119,14 +130,16 @@ class Verdict {
     const char* stop_writers = "Stop whatever writes at either end, check the storage, and run the step again.";
     report("resent", Severity::warning, "sent again, because the copy differed: {names}",
            "If nothing was writing to them, suspect the storage or memory at either end.");
-    report("differing", if_final, "the copy at {place} differs from the source in {count}: {names}", stop_writers);
+    report("differing", if_final, "the copy at {place} differs from the source in {count}: {names}",
+           std::string(stop_writers) + (params_.has("options") ? " Or something in `options` keeps them back." : ""));
+    report("written_since", Severity::error, "the source was written to during the pass, at {count}: {names}",
+           "Stop whatever writes there, or `exclude` it, and run the step again.", "path");
     report("vanished", final ? Severity::error : Severity::note, "{count} vanished during the copy: {names}",
            final ? stop_writers : "");
     report("changing", final ? Severity::error : Severity::note, "{count} changed during the copy: {names}",
            final ? stop_writers : "");
     report("not_carried", if_final,
-           "rclone cannot copy {count}, being links or having control characters or bytes "
-           "that are not UTF-8 in their names: {names}",
+           "rclone cannot copy {count}, which are links or have names that it respells: {names}",
            "Rename or `exclude` them. --copy-links in `options` follows links.");
     report("special", Severity::warning, "{count} could not be made there: {names}",
            "They hold no data. Only root can make a device.", "special file");
@@ -135,6 +148,9 @@ class Verdict {
              "A job could resume from them. Remove them, or set `extra` to delete or keep.");
     }
     report("deleted", Severity::note, "deleted {count} that the source does not hold: {names}");
+    report("deleted_by_tool", Severity::note, "the tool deleted {count} at {place}", "", "path");
+    report("one_folder", Severity::warning, "{place} is the very folder that the source is, so nothing has been copied",
+           "If the two sides are not meant to share it, look at what the target has mounted.");
     report("broken_links", if_looked_for, "{place} holds {count} to what only the source has: {names}",
            "Copy what they lead to first. Or add to `options` --copy-unsafe-links, which sends that in their place, or "
            "`exclude` them.",
@@ -144,8 +160,11 @@ class Verdict {
   void report_lost_aspects() {
     const Severity severity = params_.text("metadata") == "require" ? Severity::error : Severity::warning;
     for (const Aspect& aspect : kAspects) {
+      const bool may_give_away = params_.flag("keep_owners") && aspect.remedy == kGiveOwners;
       report(aspect.subject, severity, fmt::format("the copy has not kept the {} of {{count}}: {{names}}", aspect.name),
-             aspect.remedy);
+             may_give_away
+                 ? "Make those accounts on the target, or map them to some that it has with `users` and `groups`."
+                 : aspect.remedy);
     }
   }
 
@@ -214,9 +233,14 @@ class Verdict {
     procedure_.measure("bytes", figure_in(manifest["size"]));
     procedure_.measure("digest", "sha256:" + manifest["digest"].text());
     procedure_.measure("target_digest", "sha256:" + manifest["target_digest"].text());
-    procedure_.measure("manifest", kept.empty() ? fmt::format("{}:{}", lead_of(procedure_.context()),
-                                                              printable(manifest["path"].text()))
-                                                : kept.front());
+    const std::string place =
+        kept.empty() ? fmt::format("{}:{}", lead_of(procedure_.context()), printable(manifest["path"].text()))
+                     : kept.front();
+    procedure_.measure("manifest", place);
+    procedure_.report(Severity::note,
+                      fmt::format("both ends hold {} ({}), as listed in {}",
+                                  count_of(static_cast<std::size_t>(figure_in(manifest["files"])), "file"),
+                                  as_bytes(figure_in(manifest["size"])), place));
   }
 
   Procedure& procedure_;

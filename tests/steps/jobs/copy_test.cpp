@@ -81,7 +81,7 @@ TEST_F(DataCopy, LeavesASealedFolderAloneUntilTheSealIsUndone) {
     return Trial{.kind = "data.seal", .with = fmt::format(R"({{"path": "{}/{}"}})", shell_.folder(), folder)};
   };
   EXPECT_THAT(shell_.drive(sealing("to/new")).errors(), HasSubstr("could not seal"));
-  for (const char* folder : {"to/new/", "to/new/deep"}) {
+  for (const char* folder : {"to/new/", "to/new/deep", "to"}) {
     EXPECT_EQ(shell_.drive(copying(R"(, "extra": "delete")")).errors(), "");
     const auto sealed = shell_.drive(sealing(folder));
     EXPECT_EQ(sealed.errors() + shell_.drive(sealing(folder)).errors(), "");
@@ -176,6 +176,8 @@ TEST_F(DataCopy, ReachesEachHostAsItsLinkDoes) {
 
 TEST_F(DataCopy, RefusesParametersThatCannotWork) {
   for (const auto& [more, said] : std::vector<std::pair<std::string, std::string>>{
+           {R"("options": ["--remove-source-files"])", "empties the source"},
+           {R"("options": ["--delete"], "extra": "keep")", "contradicts"},
            {R"("streams": 0)", "'streams' must be"},
            {R"("bandwidth": "1 GB/s", "options": ["--bwlimit=1M"])", "only one of them"},
            {R"("bandwidth": "1 GB")", "'bandwidth'"},
