@@ -96,16 +96,16 @@ class Movers(FaultTest):
         self.assertEqual(sorted(os.listdir(self.copy / "d0/e0")), [".f0.backup", "f0"])
 
     def test_a_target_that_hangs_is_given_up(self):
-        self.write_data(files=8)
-        for words in (["rsync\0--server"], ["python3\0-I"]):
+        self.write_data(files=24)
+        for words, said in (("rsync\0--server", "stood still for 30s"), ("python3\0-I", "target was silent")):
             controller = self.start_copy(**SLOWLY, target="n[0005-0006]", streams=2, mover_timeout="6s")
             mover = self.group_of_a_sender()[1]
-            wait_until(lambda: processes_with(*words), "the far end")
-            hung = [pid for pid in processes_with(*words) if os.getpgid(pid) != mover]
+            wait_until(lambda: processes_with(words), "the far end")
+            hung = [pid for pid in processes_with(words) if os.getpgid(pid) != mover]
             for pid in hung:
                 os.kill(pid, signal.SIGSTOP)
-            self.assertIn("a mover was lost", self.ends(controller))
-            for pid in set(hung) & set(processes_with(*words)):
+            self.assertIn(said, " ".join(self.ends(controller).split()))
+            for pid in set(hung) & set(processes_with(words)):
                 os.kill(pid, signal.SIGKILL)
             self.assert_proven()
             shutil.rmtree(self.copy)

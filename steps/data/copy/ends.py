@@ -70,7 +70,11 @@ class Ends:
             raise LinkLost(f"{job.destination} there is not the folder that the first target has")
         self.abilities: Abilities = self.at_target("abilities")
         if job.tool == "rsync":
-            self.tool = Rsync(job, selection, host, shell, self.abilities, on_advance)
+            def while_sending(done: int) -> None:
+                self.at_target("abilities")  # which is not answered once the target's storage hangs
+                on_advance(done)
+
+            self.tool = Rsync(job, selection, host, shell, self.abilities, while_sending)
         else:
             self.tool = Rclone(job, selection, on_advance)
 

@@ -15,6 +15,7 @@ from side import Abilities
 from tool import Batch, Sent, refuse_if_full, run_tool
 
 PROGRESS = ["--info=progress2", "--outbuf=L"]
+STANDSTILL = 5  # times the patience. rsync's own --timeout takes its own keep-alives for progress.
 SMALL = 1 << 14
 # Exit codes. Any other but 0 and 24, for files that vanished, tells of a process or a connection that was lost.
 MISUSED = (1, 2, 4)
@@ -73,8 +74,7 @@ class Rsync:
                  on_advance: Callable[[int], None]) -> None:
         self.job, self.selection, self.on_advance = job, selection, on_advance
         self.ends = [job.source + "/", f"{target.address}:{job.destination}/"]
-        self.words = ["rsync", "--archive", "--hard-links", "--protect-args", "--rsh=" + as_one_option(shell),
-                      f"--timeout={2 * job.patience:.0f}"]
+        self.words = ["rsync", "--archive", "--hard-links", "--protect-args", "--rsh=" + as_one_option(shell)]
         if not any(option.startswith(("--inplace", "--append")) for option in job.options):
             self.words.append(f"--partial-dir={PARTIAL}")
         if abilities.holds_acls:
@@ -110,7 +110,8 @@ class Rsync:
     def run(self, options: list[str], names: bytes, rate: float) -> Sent:
         cap = [f"--bwlimit={max(1, int(rate / 1024))}"] if rate else []
         reporting = ["--info=stats2", "--no-human-readable"]
-        ran = run_tool([*self.words, *options, *cap, *reporting, *self.ends], names, self.note_advance)
+        ran = run_tool([*self.words, *options, *cap, *reporting, *self.ends], names, self.note_advance,
+                       STANDSTILL * self.job.patience)
         complaints = [line for line in ran.complaints if not HARMLESS.search(line)]
         if ran.code != 0:
             refuse_if_full(complaints)
@@ -126,5 +127,4 @@ class Rsync:
 
     def note_advance(self, output: bytes) -> None:
         amounts = re.findall(rb"\r +([\d,]+) +\d+%", output)
-        if amounts:
-            self.on_advance(int(amounts[-1].replace(b",", b"")))
+        self.on_advance(int(amounts[-1].replace(b",", b"")) if amounts else 0)
