@@ -13,6 +13,7 @@ from pathlib import Path
 
 from figures import judge
 from offline import seconds_of
+from support import binary
 from support.copying import Copying
 from support.sshd import Site, sh
 
@@ -131,7 +132,7 @@ class MemoryWatch(threading.Thread):
                 with suppress(OSError, KeyError):
                     fields = dict(line.split(":", 1) for line in path.read_text().splitlines())
                     name = fields["Name"].strip()
-                    if name == "migrate":
+                    if name == binary.path().name[:15]:
                         now["controller"] = int(fields["VmHWM"].split()[0]) / 1024
                     elif name in ("python3", "rsync", "ssh") and int(fields["Pid"]) != os.getpid():
                         now["hosts"] += int(fields["VmRSS"].split()[0]) / 1024
@@ -140,6 +141,7 @@ class MemoryWatch(threading.Thread):
     def end(self):
         self.is_over.set()
         self.join()
+        assert all(self.peaks.values()), self.peaks
         return self.peaks
 
 
@@ -174,8 +176,9 @@ def files(options):
             first[count] = time_pass(copying, streams=2)
             log = (copying.site.folder / ".migrate/state.db").stat().st_size
             assert copying.metrics()["files"] == count
-            final = final_passes(copying, count, options.repetitions)
+            time_pass(copying, streams=2)  # a repeated one holds the records too
             peaks = watch.end()
+            final = final_passes(copying, count, options.repetitions)
             record = int(subprocess.check_output(["du", "-cb", *copying.records.glob("*/*.db")]).split()[-2])
         print(f"  {count:,} files: {first[count]:.1f} s, and a record of {record / count:.0f} bytes a file; the final "
               f"pass {final['migrate']:.2f} s, rsync -a {final['rsync -a']:.2f} s")

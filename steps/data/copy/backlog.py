@@ -12,7 +12,7 @@ from messages import Piece, Plot, Sighting
 FILE_COST = 1 << 16  # making a file takes about as long as sending this many bytes
 MOST_FILES = 8192  # in a batch
 MOST_COST = 8 << 30
-LARGE = 64 << 20  # such files go first, so that none begins when the others are done
+LARGE = 1 << 20  # such files go first, by their order of size, so that none begins when the others are done
 
 
 class Shelf(IntEnum):
@@ -93,7 +93,7 @@ class Backlog:
                     small = {}
                 status = unpack(stamp)
                 # The names of one file have one rank, and stay in one batch.
-                ranks = {Shelf.FILES: -status.size, Shelf.HARD_LINKED: status.inode % (1 << 62) + 1}
+                ranks = {Shelf.FILES: -status.size.bit_length(), Shelf.HARD_LINKED: status.inode % (1 << 62) + 1}
                 self.put(shelf, ranks.get(shelf, 0), Piece(piece.folder, {name: stamp}))
             if small:
                 self.put(shelf, 0, Piece(piece.folder, small))
