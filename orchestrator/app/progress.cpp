@@ -53,8 +53,8 @@ std::optional<Progress> parse_progress(std::string_view line) {
     const auto number = parts.size() == 2 ? parse_number(parts[1]) : std::nullopt;
     if (!number || *number < 0 || *number > kLargestFigure) continue;
     if (parts[0] == "bytes") progress.bytes = *number;
-    if (parts[0] == "total") progress.total = *number;
-    if (parts[0] == "rate") progress.rate = *number;
+    if (parts[0] == "total") progress.total = number;
+    if (parts[0] == "rate") progress.rate = number;
     if (parts[0] == "counting") progress.is_counting = *number != 0;
     has_bytes = has_bytes || parts[0] == "bytes";
   }

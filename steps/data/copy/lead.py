@@ -152,7 +152,7 @@ def main() -> None:
                              "Give this account write access to that, or set `records` to a folder where it has it."]
     except (OSError, sqlite3.Error) as problem:
         report["refusal"] = [f"the record of this copy cannot be kept: {problem}",
-                             "Set `records` to a folder with room, about 300 bytes a file. If the record is damaged, "
+                             "Set `records` to a folder with room, about 350 bytes a file. If the record is damaged, "
                              "remove it; the next pass then reads every file."]
     # A name that is not UTF-8 may be in a message.
     text = json.dumps({**report, "counts": tally.counts, "names": tally.names}, ensure_ascii=False)

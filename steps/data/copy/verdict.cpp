@@ -189,9 +189,8 @@ class Verdict {
 
   std::string grounds() const {
     const bool hashes = params_.text("compare") == "contents";
-    const std::string read = hashes
-                                 ? fmt::format("Hashed {} ({})", counted("read_files"), as_bytes(count("read_bytes")))
-                                 : "Compared sizes, and no contents";
+    std::string read = hashes ? fmt::format("Hashed {} ({})", counted("read_files"), as_bytes(count("read_bytes")))
+                              : "Compared sizes, and no contents";
     if (count("unchanged") == 0) return read;
     return fmt::format("{}. For {} it relied on an earlier pass, since size, {} are as they were at both ends", read,
                        counted("unchanged"),
