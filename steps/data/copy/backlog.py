@@ -55,6 +55,11 @@ class Backlog:
         self.database.execute("DELETE FROM waiting WHERE rowid = ?", (row,))
         self.counts[shelf] -= 1
 
+    def pop(self, shelf: Shelf) -> bytes:
+        row, _, work = self.first(shelf)
+        self.drop(shelf, row)
+        return work
+
     def add_plots(self, plots: list[Plot]) -> None:
         for plot in plots:
             self.put(Shelf.PLOTS, 0, plot._replace(records=[]))
@@ -62,9 +67,7 @@ class Backlog:
     def take_plots(self, most: int) -> list[Plot]:
         plots: list[Plot] = []
         while self.counts[Shelf.PLOTS] and len(plots) < most and not (plots and plots[-1].names):
-            row, _, work = self.first(Shelf.PLOTS)
-            self.drop(Shelf.PLOTS, row)
-            plots.append(loads(work))
+            plots.append(loads(self.pop(Shelf.PLOTS)))
         return plots
 
     def add_sightings(self, sightings: list[Sighting]) -> None:
@@ -72,12 +75,7 @@ class Backlog:
             self.put(Shelf.SIGHTINGS, 0, sighting)
 
     def take_sightings(self, most: int) -> list[Sighting]:
-        sightings: list[Sighting] = []
-        for _ in range(min(most, self.counts[Shelf.SIGHTINGS])):
-            row, _, work = self.first(Shelf.SIGHTINGS)
-            self.drop(Shelf.SIGHTINGS, row)
-            sightings.append(loads(work))
-        return sightings
+        return [loads(self.pop(Shelf.SIGHTINGS)) for _ in range(min(most, self.counts[Shelf.SIGHTINGS]))]
 
     def add_pieces(self, shelf: Shelf, pieces: list[Piece]) -> None:
         self.cost[shelf] += cost_of(pieces)

@@ -114,7 +114,7 @@ class Delivery:
         for name, surveyed in piece.stamps.items():
             path = path_of(piece, name)
             if path not in self.examined:
-                if stat.S_IFMT(unpack(surveyed).mode) in (stat.S_IFREG, stat.S_IFLNK):
+                if unpack(surveyed).is_in_manifest:
                     self.tally.add("not_carried", name=path)
                 continue
             ours, theirs = self.examined[path]
@@ -148,7 +148,7 @@ class Delivery:
         if agree(ours, theirs):
             return ""
         # A device or a socket that this account may not make holds no data.
-        return "differing" if stat.S_IFMT(unpack(ours.stamp).mode) in (stat.S_IFREG, stat.S_IFLNK) else "special"
+        return "differing" if unpack(ours.stamp).is_in_manifest else "special"
 
     def remove_temporary_files(self) -> None:
         for folder in {piece.folder for piece in self.pieces}:

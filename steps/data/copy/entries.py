@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import os
 import re
+import stat
 import struct
 from bisect import bisect_left
 from typing import Dict, NamedTuple
@@ -35,6 +36,11 @@ class Stamp(NamedTuple):
     inode: int
     links: int
     dangles: bool
+
+    @property
+    def is_in_manifest(self) -> bool:
+        """Folders, pipes and devices are not."""
+        return stat.S_ISREG(self.mode) or stat.S_ISLNK(self.mode)
 
 
 def unpack(stamp: bytes) -> Stamp:

@@ -131,9 +131,9 @@ def run_pass(job: Job, tally: Tally, report: dict[str, Any]) -> None:
             schedule.progress.report(schedule.found_bytes, schedule.found_bytes, is_counting=False, is_last=True)
             streams = max(1, len(crew.workers)) * job.streams
         figures = {"seconds": time.monotonic() - began, "copying_seconds": schedule.copying / streams,
-                   "sent_bytes": tally["sent_bytes"], "handled_bytes": schedule.found_bytes}
+                   "sent_bytes": tally["sent_bytes"]}
         report.update(figures, began=time.time() - figures["seconds"], earlier=ledger.earlier_passes()[-20:],
-                      manifest=manifest._asdict(), movers=sorted(crew.workers), ledger=ledger.path)
+                      manifest=manifest._asdict(), movers=sorted(crew.workers))
         ledger.close_pass(figures)
     finally:
         ledger.database.commit()

@@ -10,7 +10,7 @@ from typing import Any, Callable
 from entries import decoded
 from job import Job, Refusal, is_bucket
 from selection import Selection
-from tool import Batch, Sent, refuse_if_full, run_tool
+from tool import Batch, Sent, cap_of, refuse_if_full, run_tool
 
 REMEDY = "Check the path, `endpoint` or `remote`, and the credentials in the step's `env`."
 # rclone gives these another spelling, so that its listings would not match the folder's.
@@ -55,10 +55,6 @@ def can_carry(path: str) -> bool:
 
 def as_lines(paths: list[str]) -> bytes:
     return b"".join(os.fsencode(decoded(path)) + b"\n" for path in paths)
-
-
-def cap_of(rate: float) -> list[str]:
-    return [f"--bwlimit={max(1, int(rate / 1024))}k"] if rate else []
 
 
 def log_entries(output: bytes) -> list[dict[str, Any]]:

@@ -12,7 +12,7 @@ from entries import PARTIAL, decoded, unpack
 from job import Job, LinkLost, Refusal, Target, as_account
 from selection import Selection
 from side import Abilities
-from tool import Batch, Sent, refuse_if_full, run_tool
+from tool import Batch, Sent, cap_of, refuse_if_full, run_tool
 
 PROGRESS = ["--info=progress2", "--outbuf=L"]
 STANDSTILL = 5  # times the patience. rsync's own --timeout takes its own keep-alives for progress.
@@ -108,9 +108,8 @@ class Rsync:
         return self.run(["--sparse", *PROGRESS, *deletion, *excludes, *self.job.options], b"", rate)
 
     def run(self, options: list[str], names: bytes, rate: float) -> Sent:
-        cap = [f"--bwlimit={max(1, int(rate / 1024))}"] if rate else []
         reporting = ["--info=stats2", "--no-human-readable"]
-        ran = run_tool([*self.words, *options, *cap, *reporting, *self.ends], names, self.note_advance,
+        ran = run_tool([*self.words, *options, *cap_of(rate), *reporting, *self.ends], names, self.note_advance,
                        STANDSTILL * self.job.patience)
         complaints = [line for line in ran.complaints if not HARMLESS.search(line)]
         if ran.code != 0:

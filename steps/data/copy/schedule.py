@@ -122,7 +122,7 @@ class Schedule:
         self.tally.absorb(outcome.tally)
         self.ledger.add(outcome.rows, outcome.repeats)
         self.backlog.add_plots(outcome.plots)
-        self.backlog.add_sightings(outcome.sightings if self.job.is_final else [])
+        self.backlog.add_sightings(outcome.sightings)
         self.backlog.add_pieces(Shelf.TO_FINISH, outcome.to_finish)
         for shelf, pieces in ((Shelf.FILES, outcome.to_deliver), (Shelf.HARD_LINKED, outcome.hard_linked)):
             self.backlog.add_pieces(shelf, pieces)

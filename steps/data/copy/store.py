@@ -13,9 +13,10 @@ from typing import Any, Generator
 from entries import MOST_LISTED, PARTIAL, STAMP, Examined, decoded, encoded, listing_of, unpack
 from frames import last_words
 from job import Refusal
-from rclone import REMEDY, as_lines, cap_of
+from rclone import REMEDY, as_lines
 from selection import Selection
 from side import CROWDED, Abilities, Listed, cut_into_slices
+from tool import cap_of
 
 NOT_FOUND = (3, 4)  # rclone's exit codes
 FOLDER = STAMP.pack(stat.S_IFDIR, 0, 0, 0, 0, 1, False)

@@ -35,7 +35,8 @@ def survey(ends: Ends, task: Survey) -> Outcome:
         elif isinstance(source, str) or isinstance(target, str):
             cut_into_plots(ends, plot, outcome)
         else:
-            outcome.sightings.append(Sighting(plot.folder, plot.names and plot.names[0], digest_of_listing(source)))
+            if ends.job.is_final:
+                outcome.sightings.append(Sighting(plot.folder, plot.names and plot.names[0], digest_of_listing(source)))
             FolderSurvey(ends, plot, source, target or Listing(b"", "", b""), outcome).run(task.only_looks)
     return outcome
 
@@ -45,7 +46,7 @@ def cut_into_plots(ends: Ends, plot: Plot, outcome: Outcome) -> None:
     bounds = [names.partition(" ")[0] for names in ours[1:]]
     theirs = ends.at_target("slices", plot.folder, bounds) if plot.is_at_target else [""] * len(ours)
     outcome.plots.extend(Plot(plot.folder, plot.is_at_target, names) for names in zip(ours, theirs))
-    if len(ours) > 1:
+    if ends.job.is_final and len(ours) > 1:
         outcome.sightings.append(Sighting(plot.folder, None, digest_of_slices(ends, plot.folder, ours)))
 
 
@@ -113,7 +114,7 @@ class FolderSurvey:
     def count_extra(self, path: str, stamp: bytes, deletes: bool) -> None:
         if not path.endswith("/"):
             status = unpack(stamp)
-            if stat.S_ISREG(status.mode) or stat.S_ISLNK(status.mode):
+            if status.is_in_manifest:
                 self.tally.add("deleted" if deletes else "extra", name=path)
                 self.tally.add("needed_bytes", -status.size * deletes)
                 self.tally.add("needed_inodes", -deletes)

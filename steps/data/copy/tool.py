@@ -38,6 +38,11 @@ class Ran(NamedTuple):
     complaints: list[str]
 
 
+def cap_of(rate: float) -> list[str]:
+    """Both tools take this option."""
+    return [f"--bwlimit={max(1, int(rate / 1024))}k"] if rate else []
+
+
 def tail_of(file: IO[bytes]) -> bytes:
     return os.pread(file.fileno(), TAIL, max(0, os.fstat(file.fileno()).st_size - TAIL))
 
