@@ -234,8 +234,8 @@ class Movers(FaultTest):
                 seen = seen[-200:] + os.read(reading, 4096)
                 self.assertLess(seen.count(b" 2m"), 1, seen)
             self.release()
-            while b"passed" not in os.read(reading, 4096):
-                pass
+            while b"passed" not in seen:
+                seen = seen[-200:] + os.read(reading, 4096)
 
 
 if __name__ == "__main__":

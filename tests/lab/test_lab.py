@@ -135,7 +135,8 @@ class SiteTest(unittest.TestCase):
         done = self.lab.migrate("run", "phase1", folder=folder)
         self.assertEqual(done.returncode, 0, done.stdout)
         self.assertEqual(self.lab.on("login01", "cat set/* | wc -l", user="ana").stdout, "300000\n")
-        self.assertIn("migrate-copy", self.lab.on("cloudlogin", "sacct -anPX -o jobname").stdout)
+        wait_until("accounting has the movers' jobs",
+                   lambda: "migrate-copy" in self.lab.on("cloudlogin", "sacct -anPX -o jobname").stdout)
         wait_until("the movers' jobs end", lambda: not self.lab.on("cloudlogin", "squeue -h").stdout)
 
     def test_a_private_folder_is_copied_as_its_owner(self):
