@@ -1,2 +1,2 @@
 migrate_library(migrate_runbooks . NO_SCRIPTS PROFILE cold PUBLIC migrate_base)
-migrate_embed_table(migrate_runbooks shipped.cpp lab/* gpu-colo/*)
+migrate_embed_table(migrate_runbooks shipped.cpp lab/* gpu-colo/* gpu-patch/*)

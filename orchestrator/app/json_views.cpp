@@ -62,6 +62,16 @@ Value downtime_json(const DowntimeClock& clock) {
                           {"seconds", seconds_in(clock.elapsed)},
                           {"running", clock.running},
                           {"over_budget", clock.budget && clock.elapsed > *clock.budget}};
+  Value items;
+  for (const ItemDowntime& one : clock.items) {
+    items.push(Value::Map{{"item", one.key},
+                          {"seconds", seconds_in(one.elapsed)},
+                          {"stops", one.stops},
+                          {"running", one.place == ItemDowntime::Place::stopped},
+                          {"arrived", one.place == ItemDowntime::Place::arrived},
+                          {"gpu_hours", one.gpu_hours() ? Value(*one.gpu_hours()) : Value()}});
+  }
+  if (!items.is_null()) json.set("items", std::move(items));
   return clock.wave.empty() ? json : json.set("wave", clock.wave);
 }
 
@@ -141,7 +151,8 @@ Value status_json(const Situation& situation, const report::Overview& overview) 
                           {"due", due},
                           {"kept", kept_json(kept_changes(situation))}};
   if (const std::vector<DowntimeClock> clocks = downtimes(situation); !clocks.empty()) {
-    json.set("downtime", downtime_json(*std::ranges::max_element(clocks, {}, &DowntimeClock::elapsed)));
+    const auto urgency = [](const DowntimeClock& clock) { return std::pair(clock.running, clock.elapsed); };
+    json.set("downtime", downtime_json(*std::ranges::max_element(clocks, {}, urgency)));
     Value by_wave;
     for (const DowntimeClock& clock : clocks) {
       if (!clock.wave.empty()) by_wave.push(downtime_json(clock));

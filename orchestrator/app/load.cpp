@@ -28,6 +28,10 @@ void require_one_wave(const std::string& given, const Names& matches) {
 InvalidFiles::InvalidFiles(const Diagnostics& diagnostics, const Advice& next)
     : Failure(obstacles_of(diagnostics, next)) {}
 
+std::string in_one_line(const Diagnostic& warning) {
+  return fmt::format("{}:{}: {}. {}", warning.place.file->path, warning.place.line, warning.message, warning.hint);
+}
+
 Migration load_files(const std::string& folder) {
   if (!path_exists(folder + "/migration.yaml")) {
     throw Failure(Exit::usage,

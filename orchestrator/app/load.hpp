@@ -15,6 +15,7 @@ class InvalidFiles : public Failure {
 };
 
 Migration load_files(const std::string& folder);
+std::string in_one_line(const Diagnostic& warning);
 
 // A name without its wave will do where there is only one.
 const Phase& find_phase(const Runbook& runbook, const std::string& id_or_name);

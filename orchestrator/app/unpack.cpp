@@ -4,6 +4,7 @@
 #include <grp.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <cstdio>
 
@@ -46,11 +47,11 @@ std::optional<Error> make_team_folder(const fs::path& folder, const std::string&
                            group_name, error.message())};
 }
 
-Result<Names> unpack_shipped(std::string_view prefix, const fs::path& folder) {
+Result<Names> unpack_shipped(const Names& parts, const fs::path& folder) {
   std::vector<ShippedFile> files;
   for (const ShippedFile& file : shipped_files()) {
-    if (!file.path.starts_with(prefix)) continue;
-    files.push_back({file.path.substr(prefix.size()), file.text});
+    if (std::ranges::none_of(parts, [&](const std::string& part) { return file.path.starts_with(part); })) continue;
+    files.push_back({file.path.substr(file.path.find('/') + 1), file.text});
     const fs::path path = folder / files.back().path;
     std::error_code unreadable;  // writing will report it
     if (fs::exists(fs::symlink_status(path, unreadable)))

@@ -9,8 +9,9 @@
 
 namespace migrate::app {
 
-// Writes the shipped files under `prefix` into `folder`, and gives their paths there. Nothing is ever overwritten.
-Result<Names> unpack_shipped(std::string_view prefix, const std::filesystem::path& folder);
+// Writes the shipped files under each of `parts` into `folder`, and gives their paths there, which lack the first
+// folder of the part. Nothing is ever overwritten.
+Result<Names> unpack_shipped(const Names& parts, const std::filesystem::path& folder);
 
 // Makes the folder if need be, and lets the group write to it. What migrate writes there later follows suit.
 std::optional<Error> make_team_folder(const std::filesystem::path& folder, const std::string& group_name);

@@ -13,6 +13,7 @@
 #include "orchestrator/app/diagnostic_log.hpp"
 #include "orchestrator/app/load.hpp"
 #include "orchestrator/app/system.hpp"
+#include "orchestrator/engine/plan/downtime.hpp"
 #include "state/sharing.hpp"
 
 namespace migrate::app {
@@ -152,11 +153,16 @@ remote::FleetOptions Workspace::fleet_options(const engine::Secrets& secrets) co
 Obstacle what_follows(const Workspace& workspace) {
   const Names busy = workspace.locks().busy_phases();
   const auto is_busy = [&](const engine::PhasePlan* phase) { return has(busy, phase->id()); };
+  std::vector<const engine::PhasePlan*> open;
   for (const engine::PhasePlan& phase : workspace.plan().phases()) {
-    if (workspace.state().phase(phase.id()).passed() || is_busy(&phase) || std::ranges::any_of(phase.before, is_busy))
-      continue;
-    return {Exit::ok, "", {advice::run(phase.id())}};
+    if (!workspace.state().phase(phase.id()).passed() && !is_busy(&phase) &&
+        std::ranges::none_of(phase.before, is_busy))
+      open.push_back(&phase);
   }
+  const auto clocks = engine::downtimes(workspace.situation());
+  std::ranges::stable_partition(open,
+                                [&](const engine::PhasePlan* phase) { return engine::ends_downtime(clocks, *phase); });
+  if (!open.empty()) return {Exit::ok, "", {advice::run(open.front()->id())}};
   if (!busy.empty()) return {Exit::ok, "", {advice::watch_status()}};
   return {Exit::ok, "every phase has passed", {advice::report()}};
 }

@@ -12,13 +12,14 @@ namespace migrate::cli {
 
 std::vector<Argument> quarantine_arguments() {
   std::vector<Argument> arguments = membership_arguments();
-  append(arguments, {{"--slurm", "HOST", "Where to run scontrol (default: the host of the runbook's slurm.ready step)"},
-                     {"--sudo", "", "Use sudo -n, even where the runbook's steps do not"},
-                     {"--no-slurm", "", "These hosts are in no Slurm cluster"}});
+  append(arguments,
+         {{"--slurm", "HOST", "Where to run scontrol or kubectl (default: the host of the runbook's `ready` step)"},
+          {"--sudo", "", "Use sudo -n, even where the runbook's steps do not"},
+          {"--no-slurm", "", "These hosts are in no Slurm cluster"}});
   return arguments;
 }
 
-app::SlurmChoice slurm_choice(const Invocation& invocation) {
+app::SchedulerChoice scheduler_choice(const Invocation& invocation) {
   return {invocation.optional_text("--slurm"), invocation.has("--sudo"), invocation.has("--no-slurm")};
 }
 
@@ -27,7 +28,7 @@ Names quarantine_hosts(const Invocation& invocation, const app::Workspace& works
   if (hosts.empty() || has(hosts, kLocalHost))
     throw Failure(Exit::usage, "name one node or more, and not the controller", advice::nodes("all"));
   if (invocation.rehearsal)
-    throw Failure(Exit::usage, "a rehearsal changes nothing in Slurm; use exclude and include there",
+    throw Failure(Exit::usage, "a rehearsal changes nothing in the scheduler; use exclude and include there",
                   advice::exclude(hosts));
   return hosts;
 }
@@ -41,11 +42,11 @@ Advice same_again(const Invocation& invocation, const std::string& command, cons
   return advice::command(line + " --reason WHY");
 }
 
-Value show_slurm_states(const Invocation& invocation, const engine::Texts& states) {
+Value show_node_states(const Invocation& invocation, const app::NodeStates& states) {
   Value::Map json;
-  for (const auto& [node, state] : states) {
-    json.emplace_back(node, state);
-    if (!invocation.json) print_wrapped(fmt::format("in Slurm, {} is {}", node, state), 0);
+  for (const auto& [node, found] : states) {
+    json.emplace_back(node, found.state);
+    if (!invocation.json) print_wrapped(fmt::format("in {}, {} is {}", found.scheduler, node, found.state), 0);
   }
   return json;
 }

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "base/text.hpp"
+#include "inventory/node_set.hpp"
 #include "orchestrator/app/agenda_run.hpp"
 #include "orchestrator/app/json_views.hpp"
 #include "orchestrator/app/load.hpp"
@@ -10,8 +11,10 @@
 #include "orchestrator/cli/terminal/answer.hpp"
 #include "orchestrator/cli/terminal/phase_view.hpp"
 #include "orchestrator/cli/terminal/progress_view.hpp"
+#include "orchestrator/engine/plan/downtime.hpp"
 #include "orchestrator/engine/readiness/forecast.hpp"
 #include "orchestrator/engine/readiness/item_notices.hpp"
+#include "orchestrator/engine/readiness/start_check.hpp"
 
 namespace migrate::cli {
 namespace {
@@ -34,9 +37,10 @@ std::string announcement_of(const Situation& situation, const AgendaEntry& entry
       !total ? "none, since its steps have no `estimate`"
              : format_duration(*total) +
                    (unknown == 0 ? "" : ", plus " + count_of(unknown, "step") + " without an estimate");
-  return fmt::format("{} follows {}, {}, so that runs first; forecast: {}", entry.needed_by->id(), entry.phase->id(),
-                     too_old ? "whose evidence is older than its `max_age`" : "which is `auto` and has not passed",
-                     outlook);
+  return fmt::format(
+      "{} follows {}, {}, so that runs first; forecast: {}", entry.needed_by->id(), entry.phase->id(),
+      too_old ? "whose evidence is older than its `max_age`, or than a rollback" : "which is `auto` and has not passed",
+      outlook);
 }
 
 class AgendaView : public AgendaObserver {
@@ -53,8 +57,12 @@ class AgendaView : public AgendaObserver {
     if (invocation_.json) return note_json(phase, result);
     if (result.gate) print_criteria(result.gate->criteria, false);
     std::ranges::for_each(item_notices(workspace_.situation(), phase), print_notice);
+    if (workspace_.state().migration.rehearsal) {
+      const Names untried = not_rehearsed(workspace_.state(), phase);
+      if (!untried.empty()) say(fmt::format("not tried in {}: {}", phase.id(), join(untried, ", ")), Style::warning);
+    }
     if (result.outcome.empty()) {
-      say(fmt::format("{} {}", phase.id(), had_passed ? "has already passed" : "passed"), Style::good);
+      say(fmt::format("{} {}", phase.id(), verdict_of(had_passed)), Style::good);
     } else if (!screen_.empty() && gravest(result.outcome) != Exit::interrupted &&
                !(invocation_.has("--wait") && only_waits(result.outcome))) {
       print_obstacles(result.outcome, Stream::out);  // the others may take days
@@ -86,6 +94,11 @@ class AgendaView : public AgendaObserver {
   }
 
  private:
+  std::string verdict_of(bool had_passed) const {
+    const std::string verdict = had_passed ? "has already passed" : "passed";
+    return workspace_.state().migration.rehearsal ? verdict + " as far as a rehearsal goes" : verdict;
+  }
+
   void say(const std::string& text, Style style) const {
     if (!invocation_.json) print_wrapped(text, 0, style);
   }
@@ -95,7 +108,9 @@ class AgendaView : public AgendaObserver {
   }
 
   void note_json(const PhasePlan& phase, const RunResult& result) {
-    const Value its = run_json(workspace_.situation(), phase, result.gate ? &*result.gate : nullptr);
+    Value its = run_json(workspace_.situation(), phase, result.gate ? &*result.gate : nullptr);
+    if (workspace_.state().migration.rehearsal)
+      its.set("not_tried", Value::list_of(not_rehearsed(workspace_.state(), phase)));
     by_phase_.set(phase.id(), its);
     if (!result.outcome.empty() || telling_["state"].text() == "passed" || telling_.is_null() ||
         telling_["phase"] == its["phase"])
@@ -118,11 +133,25 @@ std::vector<const PhasePlan*> phases_called(const Workspace& workspace, const Na
   return phases;
 }
 
+// A rehearsal has a log of its own, so it would test nodes that are known to be bad.
+void warn_of_live_exclusions(const Invocation& invocation, const State& rehearsal) {
+  const EventLog live(MigrationFolder{invocation.folder, false}.state_folder(), false);
+  Names hosts;
+  for (const auto& [host, since] : live.state().excluded) {
+    if (!rehearsal.excluded.contains(host)) hosts.push_back(host);
+  }
+  if (hosts.empty()) return;
+  print_warning(fmt::format(
+      "the migration goes on without {}, and this rehearsal does not. To leave them out here too: {} --rehearsal",
+      fold_nodes(hosts), command_line(advice::exclude(hosts))));
+}
+
 Exit run_here(const Invocation& invocation, ChoosePhases choose, const LetGo& let_go) {
   // Bad usage is found before the lock is taken or anything is written.
   EditWatch edits(invocation.folder);
   Migration migration = edits.load();
-  if (invocation.has("phase")) find_waves(migration.runbook, invocation.text("phase"));
+  for (const auto& name : invocation.all("phase")) find_waves(migration.runbook, name);
+  for (const Diagnostic& warning : migration.runbook.warnings) print_warning(in_one_line(warning));
   AgendaRequest request{.retry_failed = invocation.has("--retry-failed"),
                         .wait = invocation.has("--wait"),
                         .fanout = fanout_of(invocation),
@@ -130,9 +159,14 @@ Exit run_here(const Invocation& invocation, ChoosePhases choose, const LetGo& le
 
   Workspace workspace(migration_folder(invocation), Access::run, print_warning, std::move(migration));
   request.wanted = [names = choose(invocation, workspace)](const Workspace& now) { return phases_called(now, names); };
+  if (invocation.rehearsal) warn_of_live_exclusions(invocation, workspace.state());
   AgendaView view(invocation, workspace, let_go);
   std::vector<Obstacle> outcome = run_agenda(workspace, edits, request, view);
   if (outcome.empty()) outcome.push_back(what_follows(workspace));
+  for (const DowntimeClock& clock : downtimes(workspace.situation())) {
+    if (clock.running && !clock.items.empty() && gravest(outcome) != Exit::ok && gravest(outcome) != Exit::state)
+      outcome.push_back(way_back(clock));
+  }
   return answer(invocation, view.json(), outcome);
 }
 

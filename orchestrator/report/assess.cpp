@@ -66,6 +66,11 @@ Assessment assess(const Situation& situation, const History& history, const Name
     if (status.state == PhaseState::rolled_back)
       result.blockers.push_back({Exit::blocked, phase.id() + " was rolled back", {advice::run(phase.id())}});
   }
+  for (const DowntimeClock& clock : running.empty() ? downtimes(situation) : std::vector<DowntimeClock>{}) {
+    if (!clock.running) continue;
+    result.blockers.push_back(way_back(clock));
+    result.blockers.back().exit = Exit::blocked;
+  }
   const std::string tally = fmt::format("{} of {} passed.", passed, count_of(result.gates.size(), "gate"));
   if (state.migration.rehearsal) {
     result.call = Call::rehearsal;

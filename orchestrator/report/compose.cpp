@@ -7,10 +7,13 @@
 #include "orchestrator/engine/log/enum_names.hpp"
 #include "orchestrator/engine/plan/kept_changes.hpp"
 #include "orchestrator/engine/readiness/explain.hpp"
+#include "orchestrator/engine/readiness/start_check.hpp"
 #include "orchestrator/report/figures.hpp"
 #include "orchestrator/report/item_table.hpp"
+#include "orchestrator/report/job_table.hpp"
 #include "orchestrator/report/narrate.hpp"
 #include "orchestrator/report/overview.hpp"
+#include "orchestrator/report/short_changes.hpp"
 #include "orchestrator/report/worksheet.hpp"
 
 namespace migrate::report {
@@ -24,20 +27,12 @@ std::size_t count_acts(const History& history) {
       history.decisions, [](const Event& event) { return std::holds_alternative<Act>(event.payload); }));
 }
 
-// The terminal's account shortens an amendment's values, which a page has room for.
+// The terminal's account gives only the start of an amendment's values, where the difference may not be.
 std::string narrate_in_full(Event event) {
-  constexpr std::size_t kLongest = 2000;
   auto* amended = std::get_if<Amended>(&event.payload);
   if (amended == nullptr) return narrate(event);
-  std::string changes;
-  for (const Change& change : std::exchange(amended->changes, {})) {
-    const bool fits = change.before.size() + change.after.size() <= kLongest;
-    changes +=
-        fits ? fmt::format("\n{}\n  was: {}\n  now: {}", change.what, change.before.empty() ? "nothing" : change.before,
-                           change.after.empty() ? "nothing" : change.after)
-             : "\n" + describe(change);
-  }
-  return narrate(event) + changes;
+  const Names changes = short_changes(std::exchange(amended->changes, {}));
+  return narrate(event) + lines_below(changes);
 }
 
 Cell banner_of(Call call) {
@@ -65,6 +60,8 @@ class Composer {
     add_banner();
     add_facts();
     add_exceptions();
+    add_jobs();
+    add_what_was_not_tried();
     add_kept_changes();
     add_item_notices();
     add(Heading{"Timeline"});
@@ -141,10 +138,28 @@ class Composer {
       std::get<Facts>(document_.blocks.back()).rows.push_back({"Exceptions", "no waiver, exclusion or amendment"});
       return;
     }
-    add(Heading{fmt::format("Exceptions: {}, {}, {}", count_of(count_acts<Waived>(history_), "waiver"),
+    const std::size_t rollbacks = count_acts<RollbackStarted>(history_);
+    add(Heading{fmt::format("Exceptions: {}, {}, {}{}", count_of(count_acts<Waived>(history_), "waiver"),
                             count_of(count_acts<Excluded>(history_), "exclusion"),
-                            count_of(count_acts<Amended>(history_), "amendment"))});
+                            count_of(count_acts<Amended>(history_), "amendment"),
+                            rollbacks == 0 ? "" : ", " + count_of(rollbacks, "rollback"))});
     add(std::move(table));
+  }
+
+  void add_jobs() {
+    Table jobs = job_table(situation_, downtimes(situation_));
+    if (jobs.rows.empty()) return;
+    add(Heading{"Jobs"});
+    add(std::move(jobs));
+  }
+
+  void add_what_was_not_tried() {
+    Table table{{"Phase", "Not tried in this rehearsal"}};
+    for (const PhasePlan& phase : situation_.plan.phases()) {
+      if (const Names steps = not_rehearsed(state_, phase); !steps.empty())
+        table.rows.push_back({phase.id(), join(steps, ", ")});
+    }
+    add_table(std::move(table));
   }
 
   void add_kept_changes() {

@@ -82,7 +82,7 @@ void add_series(Plot& plot, const Samples& samples, const std::string& name, boo
 }  // namespace
 
 Timeline timeline_of(const Situation& situation, const std::vector<PhaseStatus>& statuses) {
-  Timeline timeline{{{"Phase", "State", "Planned", "Began", "Took"}}};
+  Timeline timeline{{{"Phase", "State", "Planned", "Began", "Ended", "Took"}}};
   std::map<const PhasePlan*, Time> ends;
   for (const PhasePlan& phase : situation.plan.phases()) {
     const PhaseState state = statuses.at(timeline.bars.size()).state;
@@ -103,6 +103,7 @@ Timeline timeline_of(const Situation& situation, const std::vector<PhaseStatus>&
     timeline.table.rows.push_back(
         {phase.id() + (phase.phase.name.empty() ? "" : " " + phase.phase.name), status, describe_plan(window, estimate),
          actual ? format_time(actual->start) : "",
+         actual && state == PhaseState::passed ? format_time(actual->end) : "",
          Cell(actual ? format_duration(actual->end - actual->start) + (late ? ", past its window" : "") : "",
               late ? Style::bad : Style::plain)});
     timeline.bars.push_back(

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <map>
 #include <set>
 
 #include "base/text.hpp"
@@ -105,22 +106,35 @@ std::string html_of(const Grid& grid) {
   return html + "</table></div><p class=\"legend\">" + legend + "</p>\n";
 }
 
-std::string html_of(const Timeline& timeline) {
-  std::optional<Span> whole;
+// Weeks of waiting and minutes of cutover must both be seen. So each stretch between two of the times at which a bar
+// begins or ends gets a width that goes with the logarithm of its length.
+std::map<Time, double> percent_at(const Timeline& timeline) {
+  std::map<Time, double> places;
   for (const Timeline::Bars& bars : timeline.bars) {
     for (const auto& span : {bars.planned, bars.actual}) {
-      if (span) whole = whole ? Span{std::min(whole->start, span->start), std::max(whole->end, span->end)} : *span;
+      if (span) places.insert({{span->start, 0}, {span->end, 0}});
     }
   }
-  if (!whole) return html_of(timeline.table);
-  const auto percent = [&](Duration part) {
-    return 100.0 * static_cast<double>(part.count()) /
-           static_cast<double>(std::max(whole->end - whole->start, Duration{1}).count());
-  };
+  Time last_actual;
+  for (const Timeline::Bars& bars : timeline.bars)
+    last_actual = std::max(last_actual, bars.actual.value_or(Span{}).end);
+  constexpr double kWeightOfPlans = 0.2;  // beyond all that has happened
+  double width = 0;
+  Time last = places.empty() ? Time{} : places.begin()->first;
+  for (auto& [time, place] : places)
+    place = width +=
+        (time > last_actual ? kWeightOfPlans : 1) * std::log1p(seconds_in(time - std::exchange(last, time)));
+  for (auto& [time, place] : places) place *= width > 0 ? 100 / width : 0;
+  return places;
+}
+
+std::string html_of(const Timeline& timeline) {
+  const std::map<Time, double> percent = percent_at(timeline);
+  if (percent.empty()) return html_of(timeline.table);
   const auto bar = [&](const std::optional<Span>& span, std::string_view kind) {
     if (!span) return std::string();
-    return fmt::format(R"(<i class="{}" style="left:{:.2f}%;width:{:.2f}%"></i>)", kind,
-                       percent(span->start - whole->start), percent(span->end - span->start));
+    return fmt::format(R"(<i class="{}" style="left:{:.2f}%;width:{:.2f}%"></i>)", kind, percent.at(span->start),
+                       percent.at(span->end) - percent.at(span->start));
   };
   std::string html = R"(<div class="wide"><table class="timeline">)" + head_of(timeline.table.header, "<th></th>");
   for (std::size_t index = 0; index < timeline.bars.size(); ++index) {
@@ -130,8 +144,8 @@ std::string html_of(const Timeline& timeline) {
   }
   return html + fmt::format(
                     "</table></div><p class=\"legend\">Outlined bars are planned and solid ones actual, from {} to "
-                    "{}.</p>\n",
-                    format_time(whole->start), format_time(whole->end));
+                    "{}. Long stretches are drawn shorter than they were.</p>\n",
+                    format_time(percent.begin()->first), format_time(percent.rbegin()->first));
 }
 
 // Sizes run along a scale of powers of two, and bandwidth up from zero.

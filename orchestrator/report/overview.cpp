@@ -15,17 +15,25 @@ bool is_reached(const State& state, const PhasePlan& phase) {
 Overview overview_of(const Situation& situation, const Names& in_use) {
   Review review = review_edits(situation);
   if (situation.plan.runbook().concurrent) review.leave_out(in_use);
+  const std::vector<DowntimeClock> clocks = downtimes(situation);
   Overview overview;
   for (const PhasePlan& phase : situation.plan.phases()) {
     const PhaseStatus& status =
         overview.statuses.emplace_back(status_of(situation, phase, review, has(in_use, phase.id())));
     const bool up_next = is_reached(situation.state, phase);
+    const auto said_before = std::ssize(overview.obstacles);
     for (const Obstacle& obstacle : status.obstacles) {
       const bool said = !obstacle.message.empty() && std::ranges::find(overview.obstacles, obstacle.message,
                                                                        &Obstacle::message) != overview.obstacles.end();
       if (up_next && !said) overview.obstacles.push_back(obstacle);
     }
+    if (ends_downtime(clocks, phase))
+      std::rotate(overview.obstacles.begin(), overview.obstacles.begin() + said_before, overview.obstacles.end());
   }
+  for (const DowntimeClock& clock : clocks) {
+    if (in_use.empty() && clock.running && !clock.items.empty()) overview.obstacles.push_back(way_back(clock));
+  }
+  overview.frozen = review.frozen;
   if (overview.obstacles.empty())
     overview.obstacles.push_back({Exit::ok, "every phase has passed", {advice::report()}});
   return overview;
@@ -41,6 +49,12 @@ Cell cell_of(const DowntimeClock& clock) {
   const bool over = clock.budget && clock.elapsed > *clock.budget;
   std::string text = fmt::format("{} {}", format_duration(clock.elapsed),
                                  clock.running ? "so far, since " + format_time(clock.since) : "in all");
+  double gpu_hours = 0;
+  for (const ItemDowntime& one : clock.items) gpu_hours += one.taken_up_later ? 0 : one.gpu_hours().value_or(0);
+  if (clock.items.size() > 1) text += fmt::format(", the longest of {}", clock.items.size());
+  if (std::ranges::any_of(clock.items, [](const ItemDowntime& one) { return one.stops > 1; }))
+    text += ", with earlier attempts";
+  if (gpu_hours > 0) text += fmt::format("; {:.2f} GPU-hours lost", gpu_hours);
   if (!clock.wave.empty()) text.insert(0, clock.wave + ": ");
   if (clock.budget)
     text += fmt::format("; {} the budget of {}", over ? "over" : "within", format_duration(*clock.budget));

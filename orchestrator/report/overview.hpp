@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "orchestrator/engine/plan/downtime.hpp"
 #include "orchestrator/engine/readiness/forecast.hpp"
 #include "orchestrator/engine/readiness/status.hpp"
 #include "orchestrator/report/table.hpp"
@@ -13,6 +14,7 @@ namespace migrate::report {
 struct Overview {
   std::vector<engine::PhaseStatus> statuses;  // by phase
   std::vector<Obstacle> obstacles;            // of the phases that are up next
+  Names frozen;                               // the phases that edits have not reached
 };
 
 // `in_use` are the phases whose lock some process holds.

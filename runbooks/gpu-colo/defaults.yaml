@@ -4,19 +4,44 @@
 ssh_config: null # an OpenSSH configuration file; else your own
 sudo: true # Slurm's administration, the InfiniBand tools, dmesg and lspci need root
 
+scheduler: slurm # or kubernetes. Settings that only the other has are without effect
+clusters: # how each login host reaches its Kubernetes cluster
+  cloud: &cluster
+    scheduler: ${{ vars.scheduler }}
+    context: null # kubectl's; its current one is never used
+    kubeconfig: null # else kubectl's own
+    kubectl: null # the program, such as [k3s, kubectl]
+    namespaces: null # where jobs are looked for; else in all
+    claims: null # the folder in which that host sees each claim, such as {checkpoints: /fsx}
+    kinds: ${{ vars.job_kinds }}
+  colo: *cluster
+job_kinds: null # your own kinds of Kubernetes job, and changes to the shipped ones
+kubernetes:
+  device_plugin: null # see `migrate steps kubernetes.ready`
+
 jobs: [] # see site.yaml
 datasets: []
 as_owners: false # the copies, and the jobs that have a `script`, then belong to the SSH account
 require_logs: false # a log that shows too little to judge the job by is then only a warning
-mapping: {} # see `migrate steps slurm.submit`
+mapping: {} # see `migrate steps scheduler.submit`
 trainers: null # your own trainers' profiles, and changes to the shipped ones
 
-# What an entry of `jobs` may set beside `name`, `from` and `to`, and what it gets otherwise.
+# What an entry of `jobs` may set, and what a job gets otherwise. Where several pick a job, the first that has a key counts.
 job_defaults:
-  # Which job it is, where names repeat
+  # Which running jobs it picks. Each is one value or a list, and may hold * and ?
+  name: null
   id: null
   owner: null
-  # How it saves: see `migrate steps slurm.checkpoint`. null is what the trainer's profile says.
+  account: null
+  partition: null
+  namespace: null # under Kubernetes, where it is also the owner
+  kind: null # such as PyTorchJob
+  stays: false # true leaves them in the cloud, whatever later entries pick
+  # Its checkpoints' folder. Without `from`, that and the trainer are told from the job; without `to`, `mapping` gives it.
+  # %u is the job's owner, and %x its name
+  from: null
+  to: null
+  # How it saves: see `migrate steps scheduler.save`. null is what the trainer's profile says.
   trainer: custom
   pattern: "" # matches each checkpoint below `from`; %a is an array task's index
   save: null # signal, periodic or newest
@@ -28,6 +53,9 @@ job_defaults:
   deliver: ${{ vars.checkpoint.deliver }}
   processes: null
   deaf_ranks: null
+  save_time: ${{ vars.cutover.save_time }} # under Kubernetes: its pods' grace period must cover that
+  passes_signal: false # its owner's word that the shell in its container hands SIGTERM on
+  repeat_completed: false # true accepts that a Job's finished completions run again
   wait: ${{ vars.checkpoint.wait }}
   settle: ${{ vars.checkpoint.settle }}
   # What its checkpoint must be: see `migrate steps checkpoint.verify`
@@ -42,17 +70,19 @@ job_defaults:
   copy_exclude: [] # rsync's patterns
   keep_owners: false # for a folder with many people's files; needs copy.as_owners, for its sudo
   user: null # its account in the colocation, where that is not its owner's
-  # How it is submitted: see `migrate steps slurm.submit`
+  # How it is submitted: see `migrate steps scheduler.submit`
   mapping: ${{ vars.mapping }}
   options: null # for sbatch
   arguments: null # in place of its own
   environment: null
   workdir: null
   script: null # a batch script in the colocation, in place of its own script and options
-  ignore: null # what site.identity need not find there
+  patch: null # a merge patch for its manifest
+  ignore: null # what preflight need not find there
+  safe_to_rehearse: false # its owner's word, where the script does not show that: see `migrate steps scheduler.trial`
   start_wait: 30m # until it has logged its first steps: there, or here after a rollback
   # How its log is judged: see `migrate steps workload.resumed`
-  log: null # in the cloud, where it logs its steps to a file that Slurm does not know
+  log: null # in the cloud, where it logs its steps to a file that the scheduler does not know
   new_log: null # the same in the colocation
   log_pattern: ${{ vars.checkpoint.log_pattern }}
   warmup: 2
@@ -63,8 +93,8 @@ job_defaults:
   batches_per_step: null # Lightning's accumulate_grad_batches
   batches_per_epoch: null
 
-# Queued jobs that wait for one of `jobs` come along with it. These are the others: phase 3 holds them, and phase 6
-# submits them. Each criterion is one value or a list, and null takes all.
+# Queued jobs that wait for one of `jobs` come along with it. These are the others: phase 6 moves those that are
+# still queued then. Each criterion is one value or a list, and null takes all.
 queued:
   move: false
   name: null
@@ -72,19 +102,43 @@ queued:
   owner: null
   account: null
   partition: null
+  namespace: null
+  kind: null
   ignore: null
   options: null # for sbatch
+  environment: null
+  patch: null
+  repeat_completed: false
 
-window: {start: null, end: null} # when phases 3 to 5 may change anything, such as 2027-03-06T22:00:00Z
-downtime_budget: null # such as 6h
+window: {start: null, end: null} # when jobs may be stopped and started, such as 2027-03-06T22:00:00Z
+downtime_budget: null # for each job, such as 30m
+
+waves: null # see site.yaml. Without them, all jobs move at once
+wave_defaults: # what a wave may set, and what it gets otherwise
+  name: null
+  nodes: gpu # those that it adds. A wave that names none has no `commission`, and comes after all that do
+  jobs: null # names, or rules such as {owner: ana}; null takes all of `jobs` that still run in the cloud
+  window: ${{ vars.window }}
+
+cutover:
+  unattended: false # true: people approve at preflight, and nobody is waited for while jobs are stopped
+  parallel: 64 # jobs at a time
+  leave_behind: 99% # of a wave's jobs may fail and go back to the cloud while the others move on: all but one
+  next_wave_after: phase5 # what a wave must have passed before the next one's preflight; or phase4
+  preflight_max_age: 12h # after which phase 3 has the jobs found again
+  save_time: 1m # for the forecast: what the slowest job takes to save
+  start_time: 2m # and to start, unless a rehearsal has measured that
 
 # How much worse than the cloud's baseline a result may be.
 tolerance: {warn: 5%, block: 10%}
+# How many times faster than the cloud the new nodes must be, such as 1.8. The tolerance then counts from there.
+speedup: {workload: null, nccl: null}
 
 # To import a baseline in place of running it, name the saved files and set `host: local`.
 baseline:
   host: cloud_login
-  gpus_per_node: ${{ vars.nccl.ranks_per_node }} # in the cloud; both sides need as many GPUs in all
+  gpus_per_node: ${{ vars.nccl.ranks_per_node }} # in the cloud
+  gpus: null # on which the two are compared; else the most that the cloud and every wave have
   survey: true # false when the cloud's GPU nodes cannot be reached over SSH
   nccl_log: null # all_reduce_perf's output
   nccl_transport: gdrdma # `any` for a log without NCCL_DEBUG=INFO lines
@@ -95,7 +149,11 @@ baseline:
   gpu_samples: null # see `migrate steps workload.benchmark`
 
 workload:
-  nodes: null # how many nodes it runs on, on both sides; else all. Fewer leaves room for quarantine
+  cloud_script: null # under Slurm: a batch script on each login host
+  script: null
+  cloud_manifest: null # under Kubernetes: a file in this folder
+  manifest: null
+  nodes: null # how many nodes it runs on, on both sides; else as `baseline.gpus` says
   arguments: []
   cloud_options: [] # for sbatch
   options: []
@@ -108,6 +166,8 @@ workload:
 
 nccl:
   program: all_reduce_perf
+  cloud_manifest: null # under Kubernetes: a file in this folder, such as kubernetes/allreduce.yaml
+  manifest: null
   size: 8 GiB
   ranks_per_node: ${{ vars.gpu.gpus }} # GPUs in each of the colocation's nodes
   cloud_options: [] # for srun
@@ -122,8 +182,8 @@ nccl:
 slurm:
   cloud_partitions: null # all of them
   partitions: null
-  drain_wait: 10m # for jobs that do not move
-  power_saving: prevent # keeps an autoscaler from taking the nodes that a rollback needs; or accept
+  drain_wait: 10m # without waves: for jobs that do not move to end
+  power_saving: prevent # keeps an autoscaler from taking the nodes that a rollback needs, under Kubernetes too; or accept
 
 checkpoint: # for the jobs that do not set their own
   signal: null # the trainer's; USR1 for custom
@@ -139,7 +199,7 @@ checkpoint: # for the jobs that do not set their own
 
 copy:
   datasets: false # whether to copy `datasets`
-  early: false # whether phase 2 already copies the checkpoints so far
+  early: false # whether `seed` already copies the checkpoints so far
   as_owners: ${{ vars.as_owners }} # needs rsync 3.2 in the cloud; false for rclone
   movers: null # the cloud's hosts that share the work; else its login host alone
   movers_by: ssh # or slurm, where those admit only jobs
@@ -191,6 +251,7 @@ fabric:
   counter_limits: null # see `migrate steps ib.counters`, or roce.counters
 
 roce:
+  hosts: gpu # those that are up by phase 2
   priority: 3
   dscp: 26 # of the lossless class, in which perftest and NCCL then send
   gid_index: null # such as 3; else the tools choose
@@ -220,6 +281,20 @@ gpu: # any parameter of `migrate steps gpu.health`
   max_temperature: null
   nvlink_domain: null
   launcher: null
+  profile: null
+  model: null
+  nvlinks: null
+  nvlink_speed: null
+  pcie_width: null
+  max_memory_temperature: null
+  min_power_limit: null
+  fabric_manager: null
+  imex: null
+  max_corrected_errors: null
+  max_remapped_rows: null
+  xid_window: null
+  warn_xids: null
+  skip: null
 
 rack_variable: rack # in the inventory
 
@@ -233,7 +308,7 @@ gpudirect:
   max_distance: null # else as far as NCCL allows
   pcie_generation: ${{ vars.gpu.pcie_generation }}
 
-burn_in: # in phase 2, so the GPU nodes must be up by then. See `migrate steps gpu.burn_in`
+burn_in: # see `migrate steps gpu.burn_in`
   duration: null # such as 4h; null leaves it out
   tool: dcgm # or gpu-burn, nccl
   program: null
@@ -249,7 +324,7 @@ burn_in: # in phase 2, so the GPU nodes must be up by then. See `migrate steps g
   skip: null
 
 quarantine:
-  min_nodes: 1 # the fewest GPU nodes that the move goes on with: a number, or such as 90%
+  min_nodes: 1 # the fewest of its nodes that a wave goes on with: a number, or such as 90%
 
 rdma:
   duration: 5s
@@ -261,12 +336,61 @@ rdma:
 
 monitoring:
   label: instance # the label that names a series' host
+  # Where Prometheus asks who calls. The files are on the login host: see `migrate steps prometheus.query`
+  token_file: null
+  user: null
+  password_file: null
+  headers: null # such as {X-Scope-OrgID: gpu}
+  ca_file: null
+  cert_file: null
+  key_file: null
 
-# Commands; the first two run on the login host, the third on the cloud's. While one is empty, its step is work for a person.
+services: [] # see site.yaml
+services_sudo: ${{ vars.sudo }} # for their routers; HAProxy's socket is usually root's
+
+# What an entry of `services` may set, and what it gets otherwise: see `migrate steps traffic.shift`.
+service_defaults:
+  name: null
+  # Its Deployment, if phase 6 is to copy that from the cloud first: see `migrate steps kubernetes.deploy`
+  deployment: null # NAMESPACE/NAME
+  mapping: ${{ vars.mapping }}
+  environment: null
+  replicas: null # else as many as in the cloud
+  start_wait: 30m
+  # Its router: one of `backend`, `route` and the two commands
+  backend: null # of HAProxy
+  balancers: null # the hosts that run HAProxy; else the login host
+  sockets: null # else /run/haproxy/admin.sock
+  lasting: true # false where a state file, and not HAProxy's own file, keeps the weights over a reload
+  route: null # an HTTPRoute, as NAMESPACE/NAME
+  context: ${{ vars.clusters.colo.context }} # the route's cluster, as the login host reaches it
+  kubeconfig: ${{ vars.clusters.colo.kubeconfig }}
+  get_command: null # prints the colocation's percentage
+  set_command: null # gives the colocation $PERCENT
+  old: cloud* # the cloud's servers or backends
+  new: colo*
+  apply_wait: 1m
+  # Its stages, and what each must show
+  stages: [1, 10, 50, 100]
+  soak: 10m
+  check_every: 1m
+  min_requests: 100
+  errors_within: 0.5% # above the cloud's rate
+  max_errors: 5%
+  latency_within: 20%
+  latency_slack: 5ms
+  # PromQL with $side and $window. Behind HAProxy, null takes HAProxy's own metrics
+  requests: null
+  errors: null
+  latency: null
+  old_label: cloud
+  new_label: colo
+
 acceptance:
   max_age: 15m # phase 5 passes only this soon after it last saw the resumed jobs alive
   may_have_ended: null # the colocation's ids of resumed jobs that are no longer wanted
 
+# Commands; the first two run on the login host, the third on the cloud's. While one is empty, its step is work for a person.
 handover:
   route_traffic: ""
   route_traffic_back: "" # what a rollback runs

@@ -12,19 +12,28 @@ vars:
   - defaults.yaml
   - profiles/h100.yaml # or a100, h200, b200, gb200
   - site.yaml
+check_vars:
+  unknown: error
+  entries: {jobs: job_defaults, datasets: job_defaults, waves: wave_defaults, services: service_defaults}
 
 people: people.yaml
 owners: owners.yaml
+
+concurrent: true
 
 downtime:
   from: checkpoint
   to: resume-jobs
   budget: ${{ vars.downtime_budget }}
+  freeze: true # so that an edit for a later wave does not reopen what earlier ones have passed
 
 phases:
   - phases/0-baseline.yaml
   - phases/1-prep.yaml
   - phases/2-fabric.yaml
+  - phases/2a-commission.yaml
+  - phases/2b-seed.yaml
+  - phases/2c-preflight.yaml
   - phases/3-checkpoint.yaml
   - phases/4-cutover.yaml
   - phases/5-acceptance.yaml

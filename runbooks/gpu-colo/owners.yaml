@@ -24,7 +24,7 @@ installation:
 platform:
   people: []
   title: OS, runtime, drivers and firmware
-  scope: Node images, Slurm, GPU and adapter drivers, firmware and patching
+  scope: Node images, the scheduler, GPU and adapter drivers, firmware and patching
   returns: Version manifest and patching schedule
   receiver: acceptance
   cloud_owner: Shared with the cloud provider

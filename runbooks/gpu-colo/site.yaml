@@ -2,13 +2,30 @@
 name: gpu-colo
 title: GPU cluster from cloud to colocation
 
-# The running jobs that move. Any other job must have ended before the cloud's nodes count as drained.
-# Each is submitted again with its own batch script and options. `job_defaults` lists all else that a job may set.
+# For Kubernetes, see docs/kubernetes.md.
+# scheduler: kubernetes
+# clusters:
+#   cloud: {context: eks, claims: {checkpoints: /fsx}}
+#   colo: {context: colo, claims: {checkpoints: /data}}
+
+# The running jobs that move. They are found on the day, and submitted again with their own batch scripts and options.
+# `job_defaults` lists all else that an entry may set.
 jobs:
   - name: pretrain # in Slurm
     trainer: megatron # or nemo, huggingface, lightning, deepspeed, torchtitan, periodic, custom
     from: /fsx/pretrain/checkpoints # its checkpoints' folder in the cloud
     to: /data/pretrain/checkpoints # and in the colocation
+  # - account: vision # all its jobs; each one's trainer and folder are told from its command line
+  # - {name: "sweep-*", trainer: lightning, from: /fsx/%u/%x} # %u is a job's owner, and %x its name
+
+# Each wave has the nodes that it adds, its choice of those jobs, and its window. The other jobs train on meanwhile.
+# Without waves all move at once, and any job that does not move must have ended by then.
+# waves:
+#   - {name: pilot, nodes: "gpu[01-02]", jobs: {owner: ana}, window: {start: 2027-03-06T22:00Z, end: 2027-03-07T02:00Z}}
+#   - {name: rest, nodes: "gpu[03-04]"}
+
+# With true, people approve at preflight, and nobody is waited for while jobs are stopped.
+cutover: {unattended: false}
 
 # Copy each folder and submit each job as its owner, through sudo.
 as_owners: true
@@ -44,7 +61,7 @@ fabric:
   type: infiniband # or roce
   devices: [mlx5_0, mlx5_1, mlx5_2, mlx5_3, mlx5_4, mlx5_5, mlx5_6, mlx5_7] # the compute adapters, one for each rail
 
-# Load on all GPU nodes at once, in phase 2. Remove it if they are not up by then.
+# Load on all of a wave's nodes at once.
 burn_in: {duration: 4h}
 quarantine: {min_nodes: 75%}
 
@@ -54,3 +71,8 @@ storage:
 
 monitoring:
   url: http://localhost:9090 # Prometheus, as the login host reaches it
+
+# Services whose requests phase 6 moves in stages. Prometheus judges each stage, and a miss shifts them back.
+# `service_defaults` lists all else that an entry may set.
+# services:
+#   - {name: chat, backend: chat, balancers: "lb[1-2]"} # HAProxy's backend, with servers named cloud* and colo*

@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
-# demo.sh MIGRATE [--temporary] [--keep] [--by-hand] [--json]: what `migrate demo` runs, from FOLDER/lab.
-# It shows each command before running it, and stops at the first exit code that is not the expected one.
+# demo.sh MIGRATE [--temporary] [--keep] [--by-hand] [--transcript] [--json]: what `migrate demo` runs, from FOLDER/lab.
+# It tells the story, writes every command and its output to transcript.txt, and stops at the first exit code that is
+# not the expected one.
 #
 # needs: fio fio
 # needs: iperf3 iperf3
@@ -10,6 +11,7 @@ MIGRATE=$1
 shift
 OPTIONS=" $* "
 FOLDER=$(realpath "$(dirname "${BASH_SOURCE[0]}")/..")
+TRANSCRIPT=$FOLDER/transcript.txt
 FAILED=1 BLOCKED=3 WAITING=6
 
 given() { [[ $OPTIONS == *" $1 "* ]]; }
@@ -25,21 +27,41 @@ say() {
   styled '1;36' "$(fold -s -w 110 <<<"$*" | sed 's/ *$//; s/^/# /')"
 }
 
-# expect CODE COMMAND...
-expect() {
-  local wanted=$1 code=0 word shown='$'
-  shift
+as_typed() {
+  local word line='$'
   for word in "$@"; do
-    if [[ $word =~ ^[A-Za-z0-9_./=:,+-]+$ ]]; then shown+=" $word"; else shown+=" ${word@Q}"; fi
+    if [[ $word =~ ^[A-Za-z0-9_./=:,+-]+$ ]]; then line+=" $word"; else line+=" ${word@Q}"; fi
   done
-  styled 1 "$shown"
-  "$@" </dev/null 2>&1 || code=$?
-  ((code == 0)) || styled 2 "[exit $code]"
+  echo "$line"
+}
+
+# tell CODE PATTERN COMMAND...: the story has the command and the lines that match. With no pattern it has neither.
+tell() {
+  local wanted=$1 pattern=$2 code=0 output=$FOLDER/lab/output.txt
+  shift 2
+  if given --transcript || [[ -n $pattern ]]; then styled 1 "$(as_typed "$@")"; fi
+  if given --transcript; then
+    "$@" </dev/null 2>&1 | tee "$output" || code=$?
+  else
+    "$@" </dev/null >"$output" 2>&1 || code=$?
+  fi
+  ((code == 0)) || echo "[exit $code]" >>"$output"
+  { as_typed "$@" && cat "$output"; } >>"$TRANSCRIPT"
+  if given --transcript; then
+    ((code == 0)) || styled 2 "[exit $code]"
+  elif ((code != wanted)); then
+    cat "$output"
+  elif [[ -n $pattern ]]; then
+    grep -E -- "$pattern" "$output" | sed -e "s|$FOLDER/||g" -e 's/^ */  /' | uniq || true
+  fi
   ((code == wanted)) || {
-    echo "demo: that command should have exited $wanted" >&2
+    echo "demo: ${*:1:3} should have exited $wanted" >&2
     exit 1
   }
 }
+
+# expect CODE COMMAND...
+expect() { tell "$1" '' "${@:2}"; }
 
 show() { expect 0 "$@"; }
 
@@ -81,80 +103,83 @@ finish() {
 }
 
 prepare() {
-  say "This moves a training job from one Slurm cluster to another, on this machine. SSH, OpenSM and its tools," \
+  say "This moves three training jobs from a 4-node cloud to a 6-node colocation, on this machine. SSH, OpenSM," \
     "Slurm, PyTorch and Prometheus are real. SIMULATED: the InfiniBand switches and adapters, the GPUs, NCCL, RDMA" \
-    "bandwidth, and what people attest; and sudo, unless the lab can be a site with several users, which needs root."
+    "bandwidth, and what people attest; and sudo, unless you are root."
   cd "$FOLDER"
   bash lab/lab.sh needs
-  show bash lab/lab.sh up --gpus 2 --cloud 2 --with slurm --operator
-  say "Write the shipped runbook, give it the lab's inventory and site values, and start training in the \"cloud\"."
-  show migrate init migration
+  show bash lab/lab.sh up --gpus 6 --cloud 4 --rails 2 --with slurm --operator
+  tell 0 '^Wrote' migrate init migration
   show lab/slurm/site.sh configure migration
+  show lab/slurm/site.sh waves migration
   show lab/slurm/site.sh train
-  show cd migration
+  show lab/slurm/site.sh train ben speech
+  show lab/slurm/site.sh train cho vision
+  cd migration
 }
 
-refusals() {
-  say "Every layer gets an owner, except the facility."
+groundwork() {
   show ../lab/slurm/site.sh own .
   show sed -i '/^facility:/,/people:/ s/operator//' owners.yaml
   show migrate validate
-  say "Phase 2 is refused, because the gates before it have not passed."
-  expect "$BLOCKED" migrate run phase2
-  say "Phase 1 is refused, because nobody owns the facility."
-  expect "$BLOCKED" migrate run phase1
+  say "Nothing advances unowned or unproven. Nobody owns the facility yet."
+  tell "$BLOCKED" 'owner for' migrate run phase1
   show sed -i '/^facility:/,/people:/ s/\[\]/[operator]/' owners.yaml
-}
-
-baseline_and_site() {
-  say "Now every layer has an owner. Phase 0 measures the cloud, then waits for a person."
+  say "It gets an owner. Phases 0 and 1 measure the cloud and the circuit, and people attest to the rest." \
+    "Then someone stops OpenSM: the ports stay Active, but phase 2 notices."
   expect "$WAITING" migrate run phase0
   attest phase0 representative
   show migrate run phase0
-  say "Phase 1 tests the circuit. Power, cooling and the floor plan are for their owners to attest."
   expect "$WAITING" migrate run phase1
   attest phase1 cross-connects power-and-cooling floor-and-cable-plan out-of-band-access support
   approve phase1
   show migrate run phase1
-}
-
-fabric() {
-  say "Stop OpenSM. The ports stay Active, but phase 2 fails."
   show ../lab.sh manager stop
-  expect "$FAILED" migrate run phase2
-  say "Start OpenSM again, and resume."
+  tell "$FAILED" '^[^ ].*subnet-manager failed' migrate run phase2
   show ../lab.sh manager start
-  show migrate resume
+  tell 0 'phase2 passed' migrate resume
 }
 
+# move WAVE: from preflight to acceptance
 move() {
-  say "Phase 3 records the live job and proves that it can run in the colocation. Then it has the job save a checkpoint," \
-    "verifies that, holds the job and copies the data."
-  expect "$WAITING" migrate run phase3
-  approve phase3
-  show migrate run phase3
-  say "Phase 4 proves the management network, the fabric, the storage and the (simulated) GPUs, in that order."
-  expect "$WAITING" migrate run phase4
-  approve phase4
-  show migrate run phase4
-  say "Phase 5 compares the workload with the cloud's baseline, and only then resumes the job."
-  expect "$WAITING" migrate run phase5
-  say "The job's last step in the cloud, and its first in the colocation:"
-  show grep -B 1 saved ../storage/cloud/home/ana/train.log
-  show grep -m 1 iteration ../storage/colo/home/ana/train.log
-  attest phase5 training-continues
-  approve phase5
-  show migrate run phase5
+  tell "$WAITING" 'will be stopped for' migrate run "preflight/$1"
+  approve "preflight/$1"
+  tell 0 '^phase[34][^ ]* passed' migrate run "phase3/$1" "phase4/$1"
+  expect "$WAITING" migrate run "phase5/$1"
+  attest "phase5/$1" training-continues
+  approve "phase5/$1"
+  show migrate run "phase5/$1"
+}
+
+pilot() {
+  say "The pilot's two nodes are proven against the cloud, and the data is copied, while all three jobs train."
+  tell 0 '^ *(nccl-|step-time )|^commission.* passed' migrate run commission/pilot
+  show migrate run seed
+  say "A rehearsal starts the pilot's job from a copy of its checkpoint, with its writes kept apart."
+  tell 0 'started from its checkpoint|^not tried in preflight' migrate run --rehearsal phase0 phase1 phase2 preflight/pilot
+  say "Preflight finds the job and forecasts its downtime. People approve now, so nobody is waited for once it stops."
+  move pilot
+  say "Its last step in the cloud, and its first in the colocation. The other two jobs have not noticed."
+  tell 0 . bash -c 'tac ../storage/cloud/home/ana/train.log | grep -m 1 iteration; grep -m 1 iteration ../storage/colo/home/ana/train.log'
+}
+
+second_wave() {
+  say "The other four nodes arrive. One has a failing GPU, and is quarantined before any job depends on it."
+  show ../lab.sh fault ecc-error gpu04
+  tell "$FAILED" 'uncorrect' migrate run commission/rest
+  tell 0 'excluded|^wrote' migrate quarantine gpu04 --reason 'ECC errors'
+  tell 0 '^commission.* passed' migrate run commission/rest
+  say "The second wave takes whatever jobs still run in the cloud."
+  move rest
 }
 
 handover() {
   local step
-  say "Phase 6 checks the monitoring, and stops at each task that is a person's."
+  say "Phase 6 checks the monitoring, has people sign for their tasks, and releases the cloud once no job is left there."
   for step in on-call patching restore-test route-traffic-by-hand; do
     expect "$WAITING" migrate run phase6
     attest phase6 "$step"
   done
-  say "The soak lasts a second here, not a week. Releasing the cloud cannot be undone, so it needs its own approval."
   expect "$WAITING" migrate run phase6
   show sleep 2
   expect "$WAITING" migrate run phase6
@@ -162,18 +187,18 @@ handover() {
   attest phase6 release-cloud-by-hand
   expect "$WAITING" migrate run phase6
   approve phase6
-  show migrate run phase6
+  tell 0 'phase6 passed' migrate run phase6
 }
 
 review() {
-  say "All seven gates have passed."
-  show migrate status
-  say "The audit log has phase 2's refusal, and what its gate measured when it passed."
+  say "Every gate has passed. The audit log holds each refusal, measurement and approval, and the report is one page."
+  tell 0 '^(downtime|excluded)' migrate status
   show migrate audit --gate phase2
-  show migrate audit verify
-  say "One page for the people who sign the move off."
-  show migrate report
-  say "The migration took $SECONDS s."
+  tell 0 . migrate audit verify
+  show migrate report --output report.md
+  tell 0 '^\| Job \||\| moved \|' cat report.md
+  tell 0 'report.html' migrate report
+  say "The migration took $SECONDS s. For every command and all its output: migrate demo --transcript."
 }
 
 if given --json; then exec 3>&1 1>&2; fi
@@ -181,5 +206,5 @@ trap finish EXIT
 trap 'exit 130' INT TERM HUP PIPE
 prepare 3>&-
 if ! given --by-hand; then
-  for act in refusals baseline_and_site fabric move handover review; do "$act" 3>&-; done
+  for act in groundwork pilot second_wave handover review; do "$act" 3>&-; done
 fi

@@ -14,7 +14,7 @@ if [[ $LAB_KIND == site ]]; then
   PATH=$LAB/run/host/bin:$PATH
   if [[ $USER != "$LAB_SSH_USER" && $own_home == "$LAB"/* ]]; then HOME=$own_home; fi
   # shellcheck source=/dev/null
-  . /etc/profile.d/slurm.sh
+  if [[ $LAB_PARTS == *slurm* ]]; then . /etc/profile.d/slurm.sh; fi
 else
   # This gives a host its own name, and resolves the others' names, without a namespace or any privilege.
   export LD_PRELOAD=libnss_wrapper.so NSS_WRAPPER_HOSTNAME=$LAB_NODE NSS_WRAPPER_HOSTS=$LAB/run/hosts

@@ -22,7 +22,7 @@ usage: lab.sh [-C FOLDER] COMMAND
   up [--gpus N] [--cloud N] [--rails N] [--with PART] [--simple] [--operator]
                             start a lab in FOLDER, which must be new or empty. As root, `--with slurm` makes a site
                             with several users, sudo and accounting, unless --simple; with --operator, SSH logs in
-                            to a site as ops, not as root
+                            to a site as ops, not as root. `--with kubernetes` makes a site too
   down                      stop everything that the lab started; its files stay
   status                    list the lab's daemons and faults
   on HOST COMMAND...        run a command as that host
@@ -91,7 +91,7 @@ run_part() {
 # choose_kind PART...
 choose_kind() {
   LAB_KIND=simple
-  if [[ " $* " == *' slurm '* ]] && can_be_site; then LAB_KIND=site; fi
+  if [[ " $* " =~ \ (slurm|kubernetes)\  ]] && can_be_site; then LAB_KIND=site; fi
   if is_site && [[ $LAB/ =~ ^/(etc|opt|usr/bin)/ ]]; then
     die "a site lays its own files over /${BASH_REMATCH[1]}, so it cannot live in $LAB. Use a folder elsewhere, as under /tmp"
   fi

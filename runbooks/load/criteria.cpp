@@ -38,9 +38,15 @@ std::optional<Tolerance> read_tolerance(const Record& record, std::string_view k
   return Tolerance{*amount, record.text(key)};
 }
 
+Result<double> parse_speedup(std::string_view text) {
+  const auto times = parse_number(text.ends_with('x') ? text.substr(0, text.size() - 1) : text);
+  if (times && *times > 0) return *times;
+  return Error{fmt::format("'{}' is not a number above 0, such as 1.8", text)};
+}
+
 std::optional<Baseline> read_baseline(const Record& record, const OwnStep& own) {
   if (!record.has("baseline")) {
-    if (!record.broken) record.refuse({"within", "warn_within", "better"}, "needs a 'baseline'");
+    if (!record.broken) record.refuse({"within", "warn_within", "better", "speedup"}, "needs a 'baseline'");
     return std::nullopt;
   }
   if (!record.has("within") && !record.broken) {
@@ -52,7 +58,8 @@ std::optional<Baseline> read_baseline(const Record& record, const OwnStep& own) 
                   .warn_within = read_tolerance(record, "warn_within"),
                   .better = better.empty()       ? Better::unknown
                             : better == "higher" ? Better::higher
-                                                 : Better::lower};
+                                                 : Better::lower,
+                  .speedup = record.parsed("speedup", parse_speedup).value_or(1)};
 }
 
 // Everything but the value.
@@ -106,6 +113,8 @@ Comparison read_condition(const Record& record, const OwnStep& own) {
     if (reference->root == Reference::Root::secrets) record.error("value", "a secret cannot be compared");
   } else if (field->data().is_null()) {
     condition.value = Template{Value(""), field->place};
+  } else if (field->data().is_list() && condition.matches) {
+    condition.value = Template{Value(field->data().items().empty() ? "" : "entries"), field->place};
   } else if (!field->data().is_scalar()) {
     record.error("value", "only a single value can be compared, and this variable is a list or a map");
   }
@@ -132,7 +141,7 @@ Criterion read_criterion(const Record& record, const Surroundings& around, const
   }
   if (record.has("attest")) {
     record.refuse({"value", "equals", "at_least", "at_most", "matches", "same", "baseline", "within", "warn_within",
-                   "better", "max_age", "min_age"},
+                   "better", "speedup", "max_age", "min_age"},
                   "does not go with 'attest'");
     if (!own.id.empty()) record.refuse({"attest"}, "belongs in a gate, not under 'expect'");
     criterion.test = Attestation{record.text("attest"), read_by(record, around), read_due(record)};

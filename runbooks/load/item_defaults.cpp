@@ -9,6 +9,7 @@
 #include "base/json.hpp"
 #include "base/lists.hpp"
 #include "base/text.hpp"
+#include "runbooks/model/item_rule.hpp"
 
 namespace migrate::load {
 namespace {
@@ -32,7 +33,7 @@ Template part_of(const Template& whole, std::span<const std::string> path) {
 class ItemDefaults {
  public:
   // A default may name the item's other keys, and sees the defaults written above it.
-  explicit ItemDefaults(const Record& record) {
+  explicit ItemDefaults(const Record& record) : entries_(record.data("item_entries").items()) {
     for (const Setting& setting : record.settings("item_defaults")) {
       Template value = setting.value;
       attach_to(value);
@@ -50,6 +51,8 @@ class ItemDefaults {
     attach_to(source);
     for (const Reference& reference : references_in(source)) {
       if (reference.fallback) definition["item_defaults." + join(reference.path, ".")] = describe(*reference.fallback);
+      if (reference.entries)
+        definition["item_defaults.by entry." + join(reference.path, ".")] = describe({*reference.entries});
     }
   }
 
@@ -59,6 +62,13 @@ class ItemDefaults {
     const auto found = defaults_.find(reference.path.front());
     if (found == defaults_.end()) return;
     reference.fallback = std::make_shared<Template>(part_of(found->second, std::span(reference.path).subspan(1)));
+    if (has(kRuleKeys, reference.path.front())) return;
+    Value given;
+    for (const Value& entry : entries_) {
+      const Value& value = part_at(entry, reference.path);
+      if (!value.is_null()) given.push(Value::Map{{"for", rule_in(entry)}, {"value", value}});
+    }
+    if (!given.is_null()) reference.entries = std::make_shared<const Value>(std::move(given));
   }
 
   void attach_to(Template& source) const {
@@ -75,6 +85,7 @@ class ItemDefaults {
     }
   }
 
+  const Value::List& entries_;
   std::map<std::string, Template> defaults_;
 };
 
@@ -100,9 +111,16 @@ void refuse_misspelt_keys(const Record& record, const Value& item) {
 }  // namespace
 
 void apply_item_defaults(const Record& record, Step& step) {
+  if (!record.has("item_defaults")) record.refuse({"item_entries"}, "needs 'item_defaults', which declares its keys");
   if (!record.has("item_defaults") || std::holds_alternative<ManualAction>(step.action)) return;
   if (!step.for_each) return record.refuse({"item_defaults"}, "goes only with 'for_each'");
   for (const Value& item : *step.for_each) refuse_misspelt_keys(record, item);
+  for (const Value& entry : record.data("item_entries").items()) {
+    // A rule's list of names is no item's name.
+    Value::Map settings = entry.entries();
+    std::erase_if(settings, [](const auto& one) { return has(kRuleKeys, one.first) && one.second.is_list(); });
+    step.item_entries.emplace_back(std::move(settings));
+  }
   const ItemDefaults defaults(record);
   const auto apply_to_all = [&](Template::Map& settings) {
     for (auto& setting : settings) defaults.apply(setting.second, step.definition);

@@ -51,7 +51,8 @@ Group read_group(const Record& record) {
               .title = record.text("title"),
               .batch = read_batch(record),
               .max_failures = record.parsed("max_failures", parse_share),
-              .undoes_failures = record.text("on_failure") == "undo",
+              .undoes_failures = record.text("on_failure").starts_with("undo"),
+              .undoes_earlier = record.text("on_failure") == "undo_earlier",
               .leave_behind = record.parsed("leave_behind", parse_share)};
   if (!group.undoes_failures && !record.is_broken("on_failure")) {
     record.refuse({"leave_behind"}, "goes only with 'on_failure: undo': an item is left behind once it is undone");
@@ -100,7 +101,7 @@ void inherit_list(Step& step, const Step& giver) {
 void read_items(const Record& record, const Record* group, const StepNotes& notes, Step& step) {
   record.refuse({"on_failure", "leave_behind"}, "goes only on a group, which has 'for_each' and 'steps'");
   if (group != nullptr) {
-    record.refuse({"for_each", "item_defaults", "allow_empty", "parallel"},
+    record.refuse({"for_each", "item_defaults", "item_entries", "allow_empty", "parallel"},
                   "goes on the group, not on one of its steps");
     read_list(*group, notes, step);
     step.group = read_group(*group);
@@ -119,8 +120,9 @@ void read_items(const Record& record, const Record* group, const StepNotes& note
 }
 
 void check_group(const Record& group) {
-  static const Names own{"id",   "title",    "steps",        "for_each",   "item_defaults", "allow_empty",
-                         "when", "parallel", "max_failures", "on_failure", "leave_behind",  "batch"};
+  static const Names own{"id",           "title", "steps",       "for_each",     "item_defaults",
+                         "allow_empty",  "when",  "parallel",    "max_failures", "on_failure",
+                         "leave_behind", "batch", "item_entries"};
   for (const Field& field : group.fields()) {
     if (!has(own, field.key->name)) group.refuse({field.key->name}, "goes on a group's steps, not on the group");
   }
@@ -145,6 +147,10 @@ void inherit_lists(Draft& draft, Diagnostics& diagnostics) {
           diagnostics.error(found->place, "a group cannot take the list of what it has done itself");
         }
         inherit_list(step, *giver->second);
+      }
+      if (step.group && step.group->undoes_earlier && step.item_source.done_by.empty() && draft.all_steps_read) {
+        diagnostics.error(step.item_source.place, "'on_failure: undo_earlier' needs an earlier group's items",
+                          "Write for_each: ${{ steps.GROUP.done }}.");
       }
       if (step.group) givers.emplace(step.group->id, &step);
     }

@@ -22,6 +22,7 @@ std::vector<Key> with_comparison(std::vector<Key> keys) {
                    {"baseline", scalar, "STEP.METRIC of an earlier step to compare with.", kVital},
                    {"within", scalar, "How much worse than the baseline it may be: 5 %, or an amount.", kVital},
                    {"warn_within", scalar, "Beyond this much worse than the baseline, warn."},
+                   {"speedup", scalar, "How many times better than the baseline it is expected to be."},
                    {"better", scalar, "The good direction, where the metric does not say.", 0, nullptr, "higher lower"},
                    {"max_age", scalar, "How old the measurement may be.", kVital},
                    {"min_age", scalar, "How old the measurement must be.", kVital},
@@ -70,9 +71,11 @@ const Section& step_section() {
           kTitle,
           {"run", shell, "Literal sh text, run with -e. Values come in through env."},
           {"script", scalar, "A local file that is sent and run."},
-          {"uses", scalar, "A built-in step kind."},
+          {"uses", scalar, "A built-in step kind, or scheduler.ROLE."},
           {"manual", scalar, "Work for a person, finished by migrate attest."},
           {"with", templates, "The kind's parameters.", kMayBeEmpty},
+          {"cluster", templates, "More parameters, which name a scheduler and reach it. A kind takes those it has.",
+           kMayBeEmpty},
           {"by", scalar, "The layer that does a manual step. The phase's owner unless written."},
           kDue,
           kLeadTime,
@@ -88,9 +91,11 @@ const Section& step_section() {
           {"for_each", items, "A list, an earlier step's list, or {hosts: SELECTOR}. It runs once for each item."},
           {"allow_empty", flag, "A list that is found may be empty."},
           {"parallel", scalar, "How many items at a time. 1 unless written."},
-          {"on_failure", scalar, "With undo, a group undoes a failed item's changes.", 0, nullptr, "keep undo"},
+          {"on_failure", scalar, "With undo, a group undoes a failed item's changes.", 0, nullptr,
+           "keep undo undo_earlier"},
           {"leave_behind", scalar, "How many failed items, or what percentage, do not block once undone."},
           {"item_defaults", templates, "Values for the keys that an item leaves out.", kMayBeEmpty},
+          {"item_entries", data, "Settings for found items, each with a rule that picks them.", kMayBeEmpty},
           {"timeout", scalar, "1h unless written."},
           {"retry", section, "Further attempts after a failure.", 0, &retry},
           {"once", flag, "Run on one host of the selection."},
@@ -102,6 +107,7 @@ const Section& step_section() {
           {"sudo", flag, "Run through sudo -n."},
           {"reboot", flag, "Success is the host coming back with a new boot id."},
           {"rehearse", flag, "A change that a rehearsal runs too."},
+          {"rehearsal_only", flag, "Only a rehearsal runs it."},
           {"max_output", scalar, "How much output is kept, such as 32 MiB."},
           {"estimate", scalar, "The planned duration.", kNote},
       }};
@@ -109,11 +115,14 @@ const Section& step_section() {
 }
 
 const Section& phase_section() {
-  static const Section approval{"approval",
-                                {{"by", scalar, "The layer whose people approve.", kRequired},
-                                 {"count", scalar, "How many distinct people. 1 unless written.", kVital},
-                                 {"independent", flag, "Leave out whoever ran the steps.", kVital}},
-                                "by"};
+  static const Section approval{
+      "approval",
+      {{"by", scalar, "The layer whose people approve.", kRequired},
+       {"count", scalar, "How many distinct people. 1 unless written.", kVital},
+       {"independent", flag, "Leave out whoever ran the steps.", kVital},
+       {"when", section, "It is needed only if this holds of a variable.", kVital, &condition_section()},
+       {"unless", section, "It is not needed if this does.", kVital, &condition_section()}},
+      "by"};
   static const Section gate{"gate",
                             {{"criteria", sections, "What must hold.", kMayBeEmpty, &criterion_section()},
                              {"approval", sections, "Who must approve.", kVital, &approval}}};
@@ -132,6 +141,9 @@ const Section& phase_section() {
           {"locks", scalars, "Phases that name the same lock never run at once.", kMayBeEmpty},
           {"auto", flag, "Running a later phase runs this one first, if it has not passed or is too old."},
           {"waves", data, "Maps with a name. The phase exists once for each.", kMayBeEmpty | kWords},
+          {"wave_defaults", templates, "Values for the keys that a wave leaves out.", kMayBeEmpty | kWords},
+          {"wave_needs", scalar, "Only the waves that give this key have the phase.", kWords},
+          {"rehearse", flag, "With false, a rehearsal leaves all its steps out."},
           {"after_wave", scalar, "Each wave waits until the one before it has passed this phase."},
           {"window", section, "When its changes may start.", kMayBeEmpty, &window},
           {"steps", sections, "In order; each ends on all its hosts before the next.", kMayBeEmpty, &step_section()},
@@ -167,10 +179,17 @@ const Section& runbook_section() {
                               {"receiver", scalar, "Who takes that record.", kNote},
                               {"cloud_owner", scalar, "Who owned it in the cloud.", kNote}},
                              "people"};
-  static const Section downtime{"downtime",
-                                {{"from", scalar, "The step at which production stops.", kRequired},
-                                 {"to", scalar, "The step after which it runs again.", kRequired},
-                                 {"budget", scalar, "The downtime that was agreed.", kMayBeEmpty}}};
+  static const Section downtime{
+      "downtime",
+      {{"from", scalar, "The step at which production stops.", kRequired},
+       {"to", scalar, "The step after which it runs again.", kRequired},
+       {"budget", scalar, "The downtime that was agreed.", kMayBeEmpty},
+       {"freeze", flag, "Once production has stopped, edits leave the passed phases alone."}}};
+  static const Section check_vars{
+      "check",
+      {{"unknown", scalar, "What a key is that only the last file of vars has, and nothing uses.", 0, nullptr,
+        "warning error"},
+       {"entries", templates, "Lists, each with the map that declares the keys of its entries.", kMayBeEmpty}}};
   static const Section table{
       "runbook",
       {
@@ -180,6 +199,7 @@ const Section& runbook_section() {
           {"inventory", scalar, "An Ansible inventory, a slurm.conf or a CSV asset list."},
           {"ssh", section, "How hosts are reached.", kMayBeEmpty, &ssh},
           {"vars", variables, "A map, a path, or a list of both that is merged in order.", kMayBeEmpty},
+          {"check_vars", section, "How the last file of vars is checked.", 0, &check_vars},
           {"secrets", named, "Values that are masked before anything is stored.", kMayBeEmpty, &secret},
           {"people", named, "Everyone who may own a layer.", kMayBeEmpty | kOrPath, &person},
           {"owners", named, "The layers of responsibility.", kMayBeEmpty | kOrPath, &layer},

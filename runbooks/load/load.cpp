@@ -9,6 +9,7 @@
 #include "base/text.hpp"
 #include "base/yaml_parser.hpp"
 #include "runbooks/load/phase.hpp"
+#include "runbooks/load/unknown_variables.hpp"
 #include "runbooks/model/nobody.hpp"
 
 namespace migrate {
@@ -115,6 +116,9 @@ std::optional<Draft> load_runbook(const Source& source, Diagnostics& diagnostics
   runbook.concurrent = top.flag("concurrent");
   runbook.notify = top.text("notify");
   read_phases(top, declare(top, "owners", "layer"), source->path, draft);
+  // A part that could not be read has looked nothing up.
+  if (draft.all_steps_read)
+    runbook.warnings = check_variables(top.record("check_vars"), loading.variables, diagnostics);
   return draft;
 }
 

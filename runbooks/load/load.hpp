@@ -15,6 +15,7 @@ struct StepNotes {
   struct Parameter {
     Place name_place;
     std::string beside;  // the file that a path in it is relative to
+    bool is_of_cluster = false;
   };
   bool switched_off = false;  // its `when` is on a variable, and false
   bool broken = false;        // an error hides what it does, and so which metrics it has

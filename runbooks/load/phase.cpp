@@ -138,6 +138,22 @@ void read_window(const Record& record, Phase& phase) {
   if (window.end) phase.definition["window.end"] = format_time(*window.end);
 }
 
+// Who must approve is settled before anything runs, so only a variable can decide it.
+std::optional<bool> holds(const Record* written) {
+  if (written == nullptr) return std::nullopt;
+  const Comparison condition = read_condition(*written);
+  const auto* operand = std::get_if<Template>(&condition.value);
+  if (operand != nullptr && references_in(*operand).empty() && !condition.at_least && !condition.at_most)
+    return !is_false_already(condition);
+  if (!written->is_broken("value"))
+    written->error("value", "an approval's condition has 'equals' or 'matches', of vars.X or wave.X");
+  return std::nullopt;
+}
+
+bool is_needed(const Record& approval) {
+  return holds(approval.record("when")).value_or(true) && !holds(approval.record("unless")).value_or(false);
+}
+
 void read_gate(const Record& record, const Surroundings& around, Phase& phase) {
   Gate& gate = phase.gate.emplace();
   gate.criteria = read_criteria(record.records("criteria"), around, "");
@@ -153,6 +169,7 @@ void read_gate(const Record& record, const Surroundings& around, Phase& phase) {
     }
   }
   for (const Record& rule : record.records("approval")) {
+    if (!is_needed(rule)) continue;
     gate.approvals.push_back({read_by(rule, around), rule.count("count").value_or(1), rule.flag("independent")});
   }
   if (!gate.approvals.empty()) phase.definition["approval"] = stable_text(*record.find("approval"));
@@ -164,6 +181,7 @@ void read_phase(const Record& record, Surroundings around, Draft& draft) {
               .wave = record.wave,
               .title = record.text("title"),
               .automatic = record.flag("auto"),
+              .rehearsed = record.flag("rehearse", true),
               .place = record.place};
   for (const char* key : {"id", "name"}) {
     if (const Phase* other = find_phase(phases_above(record, draft), record.text(key))) {
@@ -185,6 +203,7 @@ void read_phase(const Record& record, Surroundings around, Draft& draft) {
   if (!phase.required.empty()) phase.definition["requires"] = as_set(phase.required);
   if (const Record* window = record.record("window")) read_window(*window, phase);
   if (phase.automatic) phase.definition["auto"] = "true";
+  if (!phase.rehearsed) phase.definition["rehearse"] = "false";
   read_locks(record, phase);
   read_steps(record, around, phase, draft.notes.emplace_back());
   if (const Record* gate = record.record("gate")) read_gate(*gate, around, phase);
@@ -227,6 +246,7 @@ Declared declare_steps(const Record& top) {
 
 Downtime read_downtime(const Record& record, const Declared& steps) {
   Downtime downtime{record.text("from"), record.text("to"), record.parsed("budget", parse_duration)};
+  downtime.freezes = record.flag("freeze");
   for (const char* key : {"from", "to"}) {
     if (!record.data(key).is_null()) steps.require(record.text(key), record.place_of(key), record.diagnostics());
   }

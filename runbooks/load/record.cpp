@@ -74,6 +74,10 @@ bool waits_for_the_run(const YamlNode& node, const Key& key) {
 Template stable_form(const Record& record);
 
 Template stable_form(const Field& field) {
+  // A condition asks of a list only whether it has entries.
+  if (const auto* value = std::get_if<Value>(&field.value.node);
+      field.key->shape == Shape::operand && value && value->is_list())
+    return {Value(!value->items().empty())};
   if (field.key->shape == Shape::section && !field.records.empty()) return stable_form(field.records[0]);
   if (field.key->section) {
     Template::List items;
@@ -271,18 +275,17 @@ bool Record::read_sections(const YamlNode& node, Field& field) {
 
 void Record::add_for_each_wave(const YamlNode& node, Field& field) {
   Variables& variables = loading_->variables;
-  const std::optional<Value::List> waves = read_waves(*node.find("waves"), variables, diagnostics());
+  const std::optional<Waves> waves = read_waves(node, variables, diagnostics());
   if (!waves) {
     field.broken = true;
     return;
   }
-  const auto add = [&](const Value* wave) {
-    variables.enter_wave(&*waves, wave);
-    field.records.emplace_back(node, *field.key->section, *loading_).wave =
-        wave == nullptr ? "" : (*wave)["name"].text();
+  const auto add = [&](const Value* wave, const std::string& name) {
+    variables.enter_wave(&waves->all, wave);
+    field.records.emplace_back(node, *field.key->section, *loading_).wave = name;
   };
-  for (const Value& wave : *waves) add(&wave);
-  if (waves->empty()) add(nullptr);
+  for (const Value& wave : waves->all) add(&wave, wave["name"].text());
+  if (waves->all.empty()) add(waves->defaults.is_null() ? nullptr : &waves->defaults, "");
   variables.enter_wave(nullptr, nullptr);
 }
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/files.hpp"
+#include "base/lists.hpp"
 #include "base/text.hpp"
 #include "runbooks/load/criteria.hpp"
 #include "runbooks/load/items.hpp"
@@ -59,7 +60,7 @@ std::vector<std::pair<std::string, Pattern>> read_captures(const Record& record)
 }
 
 RunAction read_run(const Record& record, const StepNotes& notes, Fields& definition) {
-  record.refuse({"with"}, "goes only with 'uses'; pass values to shell text through 'env'");
+  record.refuse({"with", "cluster"}, "goes only with 'uses'; pass values to shell text through 'env'");
   RunAction action{record.text("run"), record.text("script"), record.text("parse"), read_captures(record),
                    record.place_of("parse")};
   const std::string_view key = record.has("script") ? "script" : "run";
@@ -76,35 +77,53 @@ RunAction read_run(const Record& record, const StepNotes& notes, Fields& definit
   return action;
 }
 
-SiteKeys read_site_keys(const Record& record) {
+// What `with` has wins.
+std::vector<Setting> parameters_in(const Record& record) {
+  std::vector<Setting> settings = record.settings("with");
+  const Names own = names_of(settings);
+  for (const Setting& setting : record.settings("cluster")) {
+    if (!has(own, setting.name)) settings.push_back(setting);
+  }
+  return settings;
+}
+
+SiteKeys read_site_keys(const Record& record, const Record* group) {
   SiteKeys keys{record.last_variables_file(), record.variable_of("with")};
   for (const char* key : {"sudo", "timeout", "batch", "env"}) keys.by_setting[key] = record.variable_of(key);
-  const std::string items = record.variable_of("for_each");
+  const Record& lister = group != nullptr ? *group : record;
+  const std::string items =
+      lister.variable_of(lister.variable_of("item_entries").empty() ? "for_each" : "item_entries");
   for (const Setting& setting : record.settings("with")) {
     const auto* reference = std::get_if<Reference>(&setting.value.node);
     const bool of_item = reference && reference->root == Reference::Root::item && !reference->path.empty();
     keys.by_setting[setting.name] =
         of_item && !items.empty() ? fmt::format("{}[].{}", items, join(reference->path, ".")) : setting.variable;
   }
+  if (const std::string cluster = record.variable_of("cluster"); !cluster.empty()) {
+    for (const Setting& setting : record.settings("cluster"))
+      keys.by_setting.emplace(setting.name, cluster + "." + setting.name);
+  }
   std::erase_if(keys.by_setting, [](const auto& entry) { return entry.second.empty(); });
   return keys;
 }
 
-UsesAction read_uses(const Record& record, const Surroundings& around, StepNotes& notes) {
+UsesAction read_uses(const Record& record, const Record* group, const Surroundings& around, StepNotes& notes) {
   record.refuse({"parse", "capture"}, "does not go with 'uses': a built-in kind reads its own output");
   if (record.flag("reboot")) record.refuse({"reboot"}, "goes only with 'run' or 'script'");
   if (!record.has("undo")) record.refuse({"shell"}, "does not go with 'uses'");
-  UsesAction action{.kind = record.text("uses"), .place = record.place_of("uses"), .site_keys = read_site_keys(record)};
-  notes.broken_with = record.is_broken("with");
-  for (const Setting& setting : record.settings("with")) {
+  UsesAction action{
+      .kind = record.text("uses"), .place = record.place_of("uses"), .site_keys = read_site_keys(record, group)};
+  notes.broken_with = record.is_broken("with") || record.is_broken("cluster");
+  for (const Setting& setting : parameters_in(record)) {
     notes.parameters[setting.name] = {setting.name_place,
-                                      setting.from_variable ? around.main_file : setting.value.place.file->path};
+                                      setting.from_variable ? around.main_file : setting.value.place.file->path,
+                                      !has(names_of(record.settings("with")), setting.name)};
     if (!is_null(setting.value)) action.with.emplace_back(setting.name, setting.value);
   }
   return action;
 }
 
-void read_action(const Record& record, const Surroundings& around, Step& step, StepNotes& notes) {
+void read_action(const Record& record, const Record* group, const Surroundings& around, Step& step, StepNotes& notes) {
   std::vector<std::string> actions;
   for (const char* key : {"run", "script", "uses", "manual"}) {
     if (record.has(key)) actions.emplace_back(key);
@@ -117,8 +136,9 @@ void read_action(const Record& record, const Surroundings& around, Step& step, S
   if (actions.empty()) {
     if (!record.broken) record.error("run", "this step needs 'run', 'script', 'uses' or 'manual'");
   } else if (actions[0] == "manual") {
-    record.refuse({"hosts", "min_hosts", "shell", "env", "with", "parse", "capture", "expect", "for_each", "timeout",
-                   "retry", "once", "batch", "max_failures", "undo", "sudo", "reboot", "max_output", "item_defaults"},
+    record.refuse({"hosts",        "min_hosts", "shell",    "env",     "with",       "cluster",      "parse",
+                   "capture",      "expect",    "for_each", "timeout", "retry",      "once",         "batch",
+                   "max_failures", "undo",      "sudo",     "reboot",  "max_output", "item_defaults"},
                   "does not go with 'manual': a person does the step, and nothing runs on a host");
     step.action = ManualAction{record.text("manual"), read_by(record, around), read_due(record)};
   } else {
@@ -127,7 +147,7 @@ void read_action(const Record& record, const Surroundings& around, Step& step, S
       record.error("hosts", "this step needs 'hosts'", "Name a group or hosts, or 'local' for the controller.");
     }
     if (actions[0] == "uses") {
-      step.action = read_uses(record, around, notes);
+      step.action = read_uses(record, group, around, notes);
     } else {
       step.action = read_run(record, notes, step.definition);
     }
@@ -154,7 +174,7 @@ Fields definition_of(const Record& record) {
   Fields definition;
   for (const Field& field : record.fields()) {
     const std::string name(field.key->name);
-    if (name == "item_defaults") continue;
+    if (name == "item_defaults" || name == "item_entries" || name == "cluster") continue;
     if (field.key->shape == Shape::templates) {
       for (const Setting& setting : field.settings) {
         if (!is_null(setting.value)) definition[name + "." + setting.name] = describe(setting.value);
@@ -166,6 +186,9 @@ Fields definition_of(const Record& record) {
     } else if (!(field.key->traits & kWords)) {
       definition[name] = stable_text(field);
     }
+  }
+  for (const Setting& setting : parameters_in(record)) {
+    if (!is_null(setting.value)) definition["with." + setting.name] = describe(setting.value);
   }
   return definition;
 }
@@ -193,7 +216,7 @@ Step read_step(const Record& record, const Record* group, const Surroundings& ar
   step.hosts = join(record.texts("hosts"), ",");
   step.hosts_place = record.place_of("hosts");
   if (const Template* lookup = record.lookup("hosts")) step.item_hosts = *lookup;
-  read_action(record, around, step, notes);
+  read_action(record, group, around, step, notes);
   step.min_hosts = record.parsed("min_hosts", parse_share);
   step.shell = record.text("shell") == "bash" ? Shell::bash : Shell::sh;
   step.env = read_environment(record, notes);
@@ -209,7 +232,8 @@ Step read_step(const Record& record, const Record* group, const Surroundings& ar
   step.irreversible = record.flag("irreversible");
   step.sudo = record.flag("sudo");
   step.reboot = record.flag("reboot");
-  step.rehearse = record.flag("rehearse");
+  step.rehearsal_only = record.flag("rehearsal_only");
+  step.rehearse = record.flag("rehearse") || step.rehearsal_only;
   step.max_output = record.parsed("max_output", parse_bytes);
   if (step.max_output == 0U) record.error("max_output", "'max_output' cannot be zero");
   step.estimate = record.parsed("estimate", parse_duration);

@@ -63,7 +63,7 @@ void Variables::merge_source(const YamlNode& source) {
   const std::optional<YamlNode> map =
       source.is_scalar() ? read_yaml(path_beside(source.place.file->path, source.text), source.place, diagnostics_)
                          : source;
-  if (map && (map->is_map() || map->is_null())) return merge(root_, *map);
+  if (map && (map->is_map() || map->is_null())) return merge(root_, sources_.emplace_back(*map));
   if (map) diagnostics_.error(map->place, "variables must be a map of names to values");
   incomplete_ = true;
 }
@@ -132,15 +132,17 @@ std::optional<Template> Variables::scan(const YamlNode& scalar) {
 
 std::optional<Template> Variables::evaluate(std::string_view expression, const Place& place) {
   static const Pattern dotted(R"(\A[\pL\pN_-]+(\.[\pL\pN_/:-]+)*\z)");
-  // The first four are in the order of Reference::Root.
-  static const std::vector<std::string> roots{"host", "item", "secrets", "steps", "vars", "wave"};
+  // The first five are in the order of Reference::Root.
+  static const std::vector<std::string> roots{"host", "item", "secrets", "steps", "downtime", "vars", "wave", "all"};
   if (expression == "'${{'") return Template{Value("${{"), place};
   const std::vector<std::string_view> words = split(expression, '.');
   const auto root = std::find(roots.begin(), roots.end(), words[0]);
   std::vector<std::string> path(words.begin() + 1, words.end());
+  const bool of_a_step = words[0] == "steps" || words[0] == "all";
   const bool complete =
-      words[0] == "item" || (words[0] == "secrets" ? path.size() == 1 : path.size() >= (words[0] == "steps" ? 2 : 1));
-  if (!dotted.found_in(expression) || root == roots.end() || !complete) {
+      words[0] == "item" || (words[0] == "secrets" ? path.size() == 1 : path.size() >= (of_a_step ? 2 : 1));
+  if (!dotted.found_in(expression) || root == roots.end() || !complete ||
+      (*root == "downtime" && expression != "downtime.so_far")) {
     diagnostics_.error(place, fmt::format("'{}' is not something to look up", expression),
                        "${{ }} computes nothing: it takes vars.X, wave.X, host.X, item, secrets.X or steps.ID.METRIC." +
                            did_you_mean(words[0], roots));
@@ -150,7 +152,10 @@ std::optional<Template> Variables::evaluate(std::string_view expression, const P
     std::optional<Value> value = *root == "vars" ? look_up(path, place) : look_up_in_wave(path, place);
     return value ? std::optional(Template{std::move(*value), place}) : std::nullopt;
   }
-  if (*root == "steps") path = {path[0], join({path.begin() + 1, path.end()}, ".")};
+  if (of_a_step) path = {path[0], join({path.begin() + 1, path.end()}, ".")};
+  if (*root == "all")
+    return Template{Reference{.root = Reference::Root::steps, .path = std::move(path), .place = place, .all = true},
+                    place};
   return Template{Reference{static_cast<Reference::Root>(root - roots.begin()), std::move(path), place}, place};
 }
 
@@ -177,6 +182,7 @@ std::optional<Value> Variables::look_up_in_wave(std::span<const std::string> pat
 // Only what the path names is resolved, so that one entry of a map may refer to another.
 std::optional<Value> Variables::look_up(std::span<const std::string> path, const Place& place) {
   if (expanded_bytes_ > kMaxExpandedBytes) return std::nullopt;
+  used_.emplace(path.begin(), path.end());
   const YamlNode* node = &root_;
   std::string name = "vars";
   for (; !path.empty() && node->is_map(); path = path.subspan(1)) {

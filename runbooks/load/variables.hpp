@@ -2,6 +2,7 @@
 
 #include <map>
 #include <optional>
+#include <set>
 #include <span>
 #include <string>
 #include <vector>
@@ -25,6 +26,10 @@ class Variables {
   std::optional<Template> to_template(const YamlNode& node);   // they are kept
   const std::string& last_file() const { return last_file_; }  // the one whose values win
 
+  // For the search for unknown keys: each source as it was read, and the paths that have been looked up.
+  const std::vector<YamlNode>& sources() const { return sources_; }
+  const std::set<std::vector<std::string>>& used() const { return used_; }
+
   // What `wave.X` looks in until the next call. `all` is null outside a phase that has the key `waves`.
   void enter_wave(const Value::List* all, const Value* wave);
   bool has_waves() const { return waves_ != nullptr; }
@@ -40,6 +45,8 @@ class Variables {
   Diagnostics& diagnostics_;
   YamlNode root_{.type = Value::Type::map};
   std::string last_file_;
+  std::vector<YamlNode> sources_;
+  std::set<std::vector<std::string>> used_;
   bool incomplete_ = false;  // a file could not be read, so an unknown name is no news
   std::map<const YamlNode*, std::optional<Value>> resolved_;
   std::vector<const YamlNode*> resolving_;

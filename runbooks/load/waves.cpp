@@ -67,7 +67,27 @@ class Redirector {
 
   void redirect(MetricName& name) const { redirect(name.step, name.place); }
 
+  // `all.ID.METRIC` of a step that is in other waves only is a list, with an entry for each of them.
+  bool take_every_wave(Template& source) const {
+    const auto* reference = std::get_if<Reference>(&source.node);
+    const auto theirs = reference != nullptr && reference->all ? waves_.find(reference->path.at(0)) : waves_.end();
+    if (theirs == waves_.end() || has(theirs->second, wave_)) return false;
+    Template::List each;
+    for (const auto& wave : theirs->second) {
+      Reference one = *reference;
+      one.path.at(0) = in_wave(theirs->first, wave);
+      each.emplace_back(std::move(one), source.place);
+    }
+    source.node = std::move(each);
+    return true;
+  }
+
   void redirect(Template& source) const {
+    if (take_every_wave(source)) return;
+    if (auto* list = std::get_if<Template::List>(&source.node)) {
+      for (Template& entry : *list) redirect(entry);
+      return;
+    }
     alter_references(source, [this](Reference& reference) {
       if (reference.root == Reference::Root::steps) redirect(reference.path.at(0), reference.place);
     });
@@ -115,7 +135,8 @@ void settle_downtime(Runbook& runbook, const WavesByStep& waves) {
     if (all.size() > 1) std::erase(all, "");
     for (const auto& wave : all) {
       runbook.downtimes.push_back({in_wave(written.from, has(from, wave) ? wave : from.front()),
-                                   in_wave(written.to, has(to, wave) ? wave : to.back()), written.budget, wave});
+                                   in_wave(written.to, has(to, wave) ? wave : to.back()), written.budget, wave,
+                                   written.freezes});
     }
   }
 }
@@ -146,9 +167,14 @@ void order_phases(Draft& draft, Diagnostics& diagnostics) {
   }
 }
 
-}  // namespace
+Value laid_over(const Value& defaults, Value own) {
+  if (own.is_null()) return defaults;
+  if (!own.is_map()) return own;
+  for (const auto& [key, value] : defaults.entries()) own.set(key, laid_over(value, own[key]));
+  return own;
+}
 
-std::optional<Value::List> read_waves(const YamlNode& node, Variables& variables, Diagnostics& diagnostics) {
+std::optional<Value::List> read_list_of_waves(const YamlNode& node, Variables& variables, Diagnostics& diagnostics) {
   static const Pattern plain(R"(\A[A-Za-z0-9_][A-Za-z0-9_-]{0,39}\z)");
   constexpr std::size_t kMost = 200;
   const std::optional<Value> waves = variables.value(node);
@@ -173,6 +199,23 @@ std::optional<Value::List> read_waves(const YamlNode& node, Variables& variables
     if (!names.insert(name).second) return refuse(fmt::format("duplicate wave '{}'", name), "");
   }
   return waves->items();
+}
+
+}  // namespace
+
+std::optional<Waves> read_waves(const YamlNode& phase, Variables& variables, Diagnostics& diagnostics) {
+  const auto written = read_list_of_waves(*phase.find("waves"), variables, diagnostics);
+  const auto value_at = [&](const char* key) {
+    return phase.find(key) == nullptr ? std::optional(Value()) : variables.value(*phase.find(key));
+  };
+  const std::optional<Value> defaults = value_at("wave_defaults");
+  const std::optional<Value> needed = value_at("wave_needs");
+  if (!written || !defaults || !needed) return std::nullopt;
+  Waves waves{.defaults = *defaults};
+  for (const Value& wave : *written) {
+    if (needed->is_null() || !wave[needed->text()].is_null()) waves.all.push_back(laid_over(*defaults, wave));
+  }
+  return waves;
 }
 
 void settle_waves(Draft& draft, Diagnostics& diagnostics) {

@@ -39,6 +39,7 @@ struct Baseline {
   Tolerance within;
   std::optional<Tolerance> warn_within;
   Better better = Better::unknown;
+  double speedup = 1;  // how many times better than the baseline the value is expected to be
 };
 
 // All of the parts that are present must hold; at least one is.
@@ -156,7 +157,8 @@ struct Group {
   std::string title;
   std::vector<Share> batch;  // these two count items
   std::optional<Share> max_failures;
-  bool undoes_failures = false;  // on_failure: undo
+  bool undoes_failures = false;  // on_failure: undo, or undo_earlier
+  bool undoes_earlier = false;   // the latter: in the group whose `done` it takes, too
   std::optional<Share> leave_behind;
 };
 
@@ -174,7 +176,8 @@ struct Step {
   std::vector<Criterion> expect;               // comparisons only
   std::optional<std::vector<Value>> for_each;  // empty for a list that is found
   ItemSource item_source;
-  int parallel = 1;  // items at a time: in its group, or else on each host
+  std::vector<Value> item_entries;  // written settings for the items that are found
+  int parallel = 1;                 // items at a time: in its group, or else on each host
   std::optional<Group> group;
   Duration timeout = std::chrono::hours(1);
   Retry retry;
@@ -187,6 +190,7 @@ struct Step {
   bool sudo = false;
   bool reboot = false;
   bool rehearse = false;  // a change that a rehearsal runs too
+  bool rehearsal_only = false;
   std::optional<std::uint64_t> max_output;
   std::optional<Duration> estimate;
   Fields definition;
@@ -209,6 +213,7 @@ struct Phase {
   Names waits_for;                    // by `after_wave`; it does not rest on them, so their rollback leaves it alone
   Names locks;
   bool automatic = false;  // auto
+  bool rehearsed = true;   // `rehearse: false` leaves all its steps out of a rehearsal
   std::optional<Window> window;
   std::vector<Step> steps;
   std::optional<Gate> gate;
@@ -247,6 +252,7 @@ struct Downtime {
   std::string to;
   std::optional<Duration> budget;
   std::string wave;
+  bool freezes = false;  // once production has stopped, edits do not reach the passed phases on its path
 };
 
 struct Runbook {
@@ -263,6 +269,7 @@ struct Runbook {
   std::string notify;               // `sh` text run on the controller
   std::vector<Downtime> downtimes;  // one for each wave
   bool concurrent = false;
+  std::vector<Diagnostic> warnings;
 };
 
 }  // namespace migrate

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "base/json.hpp"
+#include "runbooks/model/item_rule.hpp"
 
 namespace migrate {
 namespace {
@@ -46,13 +47,17 @@ Result<Value> substitute(const Template& source, const Lookup& lookup) {
   return Value(std::move(entries));
 }
 
+const Value::List kNoEntries;
+
 Result<Value> resolve(const Reference& reference, const Lookup& lookup) {
   if (!reference.fallback) return lookup(reference);
   Result<Value> item = lookup({.root = Reference::Root::item, .place = reference.place});
   if (!item) return item;
-  const Value* own = &*item;
-  for (const std::string& key : reference.path) own = &(*own)[key];
-  return own->is_null() ? expand(*reference.fallback, lookup) : *own;
+  if (const Value& own = part_at(*item, reference.path); !own.is_null()) return own;
+  for (const Value& entry : reference.entries ? reference.entries->items() : kNoEntries) {
+    if (is_picked_by(entry["for"], *item)) return entry["value"];
+  }
+  return expand(*reference.fallback, lookup);
 }
 
 void collect(const Template& source, std::vector<Reference>& found) {
@@ -101,10 +106,16 @@ Template& Template::operator=(Template&&) noexcept = default;
 Template::~Template() = default;
 
 std::string Reference::text() const {
-  static constexpr std::array kRoots{"host", "item", "secrets", "steps"};
-  std::string text = kRoots.at(static_cast<std::size_t>(root));
+  static constexpr std::array kRoots{"host", "item", "secrets", "steps", "downtime"};
+  std::string text = all ? "all" : kRoots.at(static_cast<std::size_t>(root));
   for (const std::string& name : path) text += "." + name;
   return text;
+}
+
+const Value& part_at(const Value& whole, const std::vector<std::string>& path) {
+  const Value* part = &whole;
+  for (const std::string& key : path) part = &(*part)[key];
+  return *part;
 }
 
 Result<Value> expand(const Template& source, const Lookup& lookup) {

@@ -16,11 +16,13 @@ struct Template;
 
 // What `${{ ... }}` names. The loader replaces `vars.X`, so only what is known at run time remains.
 struct Reference {
-  enum class Root { host, item, secrets, steps };
+  enum class Root { host, item, secrets, steps, downtime };
   Root root = Root::item;
   std::vector<std::string> path;  // after the root; for `steps`, exactly {ID, METRIC}
   Place place;
   std::shared_ptr<const Template> fallback;  // from `item_defaults`, for an item that lacks this or has it as null
+  std::shared_ptr<const Value> entries;      // those of `item_entries` that have this; they come before the fallback
+  bool all = false;                          // `all.ID.METRIC`: the values of every item, host and wave
 
   std::string text() const;  // "host.rack"
 };
@@ -47,6 +49,7 @@ struct Template {
 
 using Lookup = std::function<Result<Value>(const Reference&)>;
 
+const Value& part_at(const Value& whole, const std::vector<std::string>& path);  // null where there is none
 Result<Value> expand(const Template& source, const Lookup& lookup);
 std::vector<Reference> references_in(const Template& source);  // those in fallbacks too
 // Lets `visit` alter each reference, those in fallbacks too.

@@ -12,6 +12,7 @@
 #include "inventory/node_set.hpp"
 #include "runbooks/load/variables.hpp"
 #include "steps/binding/item_hosts.hpp"
+#include "steps/binding/roles.hpp"
 #include "steps/framework/catalog.hpp"
 #include "steps/framework/format.hpp"
 #include "steps/framework/kind.hpp"
@@ -44,11 +45,27 @@ std::optional<Result<Value>> expand_for_item(const Template& source, const Value
   return known ? std::optional(std::move(value)) : std::nullopt;
 }
 
+constexpr std::size_t kNoHostSet = SIZE_MAX;
+
+// `sets` is a selector, a map with `nodes`, or a list of such things.
+Result<std::size_t> fewest_hosts(const Inventory& inventory, const Value& sets) {
+  std::size_t fewest = kNoHostSet;
+  for (const Value& set : sets.items()) {
+    Result<std::size_t> count = fewest_hosts(inventory, set);
+    if (!count) return count;
+    fewest = std::min(fewest, *count);
+  }
+  const Value& selector = sets.is_map() ? sets["nodes"] : sets;
+  if (sets.is_list() || selector.is_null()) return fewest;
+  const Result<HostList> hosts = inventory.select(selector.is_list() ? join(selector.texts(), ",") : selector.text());
+  return hosts ? Result<std::size_t>(hosts->size()) : hosts.error();
+}
+
 std::string name_the_item(const Value& item) { return "The item is " + to_json(item).substr(0, 200); }
 
 class StepBinder {
  public:
-  StepBinder(Step& step, const load::StepNotes& notes, const load::Draft& draft, const Inventory* inventory,
+  StepBinder(Step& step, load::StepNotes& notes, const load::Draft& draft, const Inventory* inventory,
              Diagnostics& diagnostics)
       : step_(step), notes_(notes), draft_(draft), inventory_(inventory), diagnostics_(diagnostics) {}
 
@@ -112,10 +129,13 @@ class StepBinder {
   }
 
   void bind_kind(UsesAction& uses) {
+    if (!fit_to_scheduler(step_, uses, notes_, diagnostics_)) return;
     const Kind* kind = find_kind(uses.kind);
     if (!kind) {
+      Names known = names_of(all_kinds());
+      append(known, role_names());
       return diagnostics_.error(uses.place, fmt::format("unknown step kind '{}'", uses.kind),
-                                nearest_or_all(uses.kind, names_of(all_kinds()), "The kinds"));
+                                nearest_or_all(uses.kind, known, "The kinds"));
     }
     // A read that is called idempotent is measured once, which suits one whose host is about to go.
     const bool reads_once = notes_.effect && kind->effect == Effect::read && step_.effect == Effect::idempotent &&
@@ -182,6 +202,7 @@ class StepBinder {
       if (has_defaults && diagnostics_.errors().size() == earlier_errors) check_for_each_item(spec, given);
       return;
     }
+    if (spec.type == ParamType::node_count) count_fewest_nodes(spec, given);
     const Value value = *expand(given, nullptr);
     if (const Result<Params> bound = Params::bind({spec}, Value::Map{{spec.name, value}}, selection()); !bound) {
       return diagnostics_.error(given.place, bound.error().message);
@@ -195,10 +216,21 @@ class StepBinder {
     }
   }
 
+  // Only the number is part of the definition, so that another edit to the waves does not void a baseline.
+  void count_fewest_nodes(const ParamSpec& spec, Template& given) {
+    const Value sets = *expand(given, nullptr);
+    if (parse_integer(sets.text())) return;
+    const Result<std::size_t> fewest = inventory_ != nullptr ? fewest_hosts(*inventory_, sets) : kNoHostSet;
+    if (!fewest)
+      diagnostics_.error(given.place, fewest.error().message, "See what the inventory has: migrate nodes all");
+    given.node = fewest && *fewest != kNoHostSet ? Value(*fewest) : Value();
+    step_.definition["with." + spec.name] = describe(given);
+  }
+
   // A mistake in one item's own setting shows now, and not when production has stopped for the items before it.
   void check_for_each_item(const ParamSpec& spec, const Template& given) {
     if (!step_.for_each) return;
-    for (const Value& item : *step_.for_each) {
+    for (const Value& item : step_.for_each->empty() ? step_.item_entries : *step_.for_each) {
       const auto value = expand_for_item(given, item);
       if (!value || !*value || (*value)->is_null()) continue;
       const Result<Params> bound = Params::bind({spec}, Value::Map{{spec.name, **value}}, selection());
@@ -264,7 +296,7 @@ class StepBinder {
   }
 
   Step& step_;
-  const load::StepNotes& notes_;
+  load::StepNotes& notes_;
   const load::Draft& draft_;
   const Inventory* inventory_;
   Diagnostics& diagnostics_;

@@ -2,6 +2,7 @@
 
 #include "base/lists.hpp"
 #include "runbooks/load/schema.hpp"
+#include "steps/binding/roles.hpp"
 #include "steps/framework/catalog.hpp"
 #include "steps/framework/format.hpp"
 #include "steps/framework/kind.hpp"
@@ -34,8 +35,9 @@ Value parameters_of(const steps::Kind& kind) {
 }  // namespace
 
 Value migration_schema() {
-  Value::List rules{
-      properties({{"uses", one_of(names_of(steps::all_kinds()))}, {"parse", one_of(names_of(steps::all_formats()))}})};
+  Names uses = names_of(steps::all_kinds());
+  append(uses, steps::role_names());
+  Value::List rules{properties({{"uses", one_of(uses)}, {"parse", one_of(names_of(steps::all_formats()))}})};
   for (const steps::Kind& kind : steps::all_kinds()) {
     Value used = properties({{"uses", Map{{"const", kind.name}}}}).set("required", Value::list_of({"uses"}));
     rules.emplace_back(Map{{"if", std::move(used)}, {"then", properties({{"with", parameters_of(kind)}})}});

@@ -10,7 +10,6 @@ import json
 import math
 import os
 import re
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Iterator
 
 from archives import Damaged, Tensor, check_crc, read_archive, read_safetensors
@@ -179,6 +178,7 @@ def examine(path: str, depth: str) -> dict[str, Any]:
     checkpoint = Checkpoint(path)
     report = checkpoint.summary()
     if depth == "crc":
+        from concurrent.futures import ThreadPoolExecutor  # slow to load, and jobs are stopped while the others run
         with ThreadPoolExecutor(int(os.environ["THREADS"])) as pool:
             share = checkpoint.archives()[int(os.environ["SHARE"])::int(os.environ["SHARES"])]
             list(pool.map(checkpoint.check_archive, share))

@@ -71,23 +71,28 @@ void refuse_damage(Procedure& procedure, const Contents& seen) {
 // Every host reads its share twice over, side by side, so that the second reading mostly comes from memory.
 data::Manifest read_every_byte(Procedure& procedure, const Contents& seen) {
   const auto& hosts = procedure.context().hosts;
+  // A safetensors file has no checksums, and one host has no other to agree with.
+  const bool checks_sums = hosts.size() > 1 || seen.formats != Words{"safetensors"};
   std::vector<Command> commands;
   for (std::size_t i = 0; i < hosts.size(); ++i) {
     const Variables share = data::share_of(i, hosts.size(), procedure.params());
     auto sums = checkpoint::contents_command(seen.path, Depth::crc, share);
     auto hashes = data::manifest_command(seen.path, share);
     sums.host = hashes.host = hosts[i]->name;
-    append(commands, {sums, hashes});
+    append(commands, checks_sums ? std::vector{sums, hashes} : std::vector{hashes});
   }
   const auto results = procedure.run_all(std::move(commands));
+  auto result = results.begin();
   data::Manifest manifest;
-  for (std::size_t i = 0; i < hosts.size(); ++i) {
-    const auto share = checkpoint::read_contents(procedure, seen.path, *results[2 * i]);
-    if (share.stamp.empty() || share.bytes != seen.bytes)
-      procedure.fail(fmt::format("{} does not see the same {} as {}", hosts[i]->name, seen.path, procedure.host()),
-                     "The step's hosts must share the file system, and the trainer must have stopped writing.");
-    refuse_damage(procedure, share);
-    manifest.merge(data::read_manifest(procedure, *results[2 * i + 1], hosts[i]->name));
+  for (const Host* host : hosts) {
+    if (checks_sums) {
+      const auto share = checkpoint::read_contents(procedure, seen.path, **result++);
+      if (share.stamp.empty() || share.bytes != seen.bytes)
+        procedure.fail(fmt::format("{} does not see the same {} as {}", host->name, seen.path, procedure.host()),
+                       "The step's hosts must share the file system, and the trainer must have stopped writing.");
+      refuse_damage(procedure, share);
+    }
+    manifest.merge(data::read_manifest(procedure, **result++, host->name));
   }
   procedure.stop_if_failed();
   const auto& listing = procedure.run(checkpoint::contents_command(seen.path, Depth::list));
@@ -188,6 +193,7 @@ void verify(Procedure& procedure) {
   procedure.measure("files", static_cast<double>(manifest.size()));
   procedure.measure("bytes", static_cast<double>(data::bytes_in(manifest)));
   procedure.measure("digest", digest);
+  procedure.measure("seconds", seconds_in(procedure.now() - procedure.context().started));
   if (params.has("digest") && digest != params.text("digest"))
     procedure.fail(fmt::format("{} is not the checkpoint that was verified: its digest is {:.23}, not {:.23}",
                                seen.path, digest, params.text("digest")),
@@ -243,7 +249,8 @@ Kind checkpoint_verify_kind() {
                   {.name = "format", .help = "torch.save, distributed or safetensors"},
                   {.name = "filesystem", .help = "the type of file system that it lies on"},
                   {.name = "files", .help = "files in it"},
-                  {.name = "bytes", .unit = "B", .help = "their size"}},
+                  {.name = "bytes", .unit = "B", .help = "their size"},
+                  {.name = "seconds", .unit = "s", .better = Better::lower, .help = "how long it took"}},
       .tested_against = "real files from PyTorch, Transformers, Lightning, DeepSpeed and megatron-core",
       .next = follow<verify>,
       .check = check,

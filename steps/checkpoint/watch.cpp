@@ -67,16 +67,23 @@ Sighting Watch::judge(const Survey& survey, const Candidate& candidate) {
   if (layout_.picks == Picks::tracked && !survey.tracker) return incomplete("there is no " + layout_.tracker);
   if (survey.tracker && survey.tracker->names != candidate.path)
     return incomplete(fmt::format("{} still says '{}'", survey.tracker->file, survey.tracker->text));
+  const Time listed = procedure_.now();
   const Contents contents = reader_.of(candidate);
   if (!contents.problems.empty()) return incomplete(first_few(contents.problems));
   if (contents.stamp != candidate.stamp) return incomplete("it is still being written");
   if (const auto part = part_still_to_come(survey, candidate, contents))
     return incomplete(fmt::format("it has no {} yet, as the one before it has", in_words(*part)));
+  const std::chrono::nanoseconds since_first_file(candidate.oldest == 0 ? 0 : survey.now - candidate.oldest);
+  const Time begun =
+      listed - std::max(survey.age_of(candidate), std::chrono::duration_cast<Duration>(since_first_file));
   return {.complete = Complete{.path = candidate.path,
                                .step = contents.step(),
                                .stamp = candidate.stamp,
                                .files = contents.files,
-                               .age = survey.age_of(candidate)}};
+                               .age = survey.age_of(candidate),
+                               .begun = begun,
+                               .bytes = contents.bytes,
+                               .writing = listed - survey.age_of(candidate) - begun}};
 }
 
 Sighting Watch::latest_complete() {

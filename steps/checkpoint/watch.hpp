@@ -16,6 +16,9 @@ struct Complete {
   std::string stamp;  // changes whenever one of its files does
   std::uint64_t files = 0;
   Duration age{0};  // since its last change, by the host's clock
+  Time begun;       // when its saving began, by the controller's
+  std::uint64_t bytes = 0;
+  Duration writing{0};  // from its first file to its last, and so the least that the save took
 };
 
 struct Sighting {

@@ -4,6 +4,7 @@
 
 #include "base/lists.hpp"
 #include "inventory/node_set.hpp"
+#include "steps/scheduler/node_names.hpp"
 
 namespace migrate::steps {
 
@@ -20,7 +21,7 @@ std::optional<std::string> ssh_setting(const Host& host, std::string_view settin
 
 std::string address_of(const Host& host) { return ssh_setting(host, "host").value_or(host.name); }
 
-std::string slurm_name_of(const Host& host) { return text_variable(host, "slurm_name").value_or(host.name); }
+std::string slurm_name_of(const Host& host) { return text_variable(host, kSlurmName).value_or(host.name); }
 
 std::string folded(const HostList& hosts) { return fold_nodes(names_of(hosts)); }
 

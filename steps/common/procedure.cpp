@@ -99,6 +99,24 @@ void Procedure::fail(std::string message, std::string remedy) {
   throw Answer{std::move(done_)};
 }
 
+void Procedure::outlive_failure_of(const std::function<void()>& part) {
+  try {
+    part();
+  } catch (Answer& answer) {
+    auto* failure = std::get_if<Done>(&answer.next);
+    if (failure == nullptr) throw;
+    done_ = std::move(*failure);
+  }
+}
+
+Words leaves_of(const Value& tree) {
+  Words leaves;
+  if (tree.is_scalar()) leaves.push_back(tree.text());
+  for (const Value& item : tree.items()) append(leaves, leaves_of(item));
+  for (const auto& [key, entry] : tree.entries()) append(leaves, leaves_of(entry));
+  return leaves;
+}
+
 std::string quoted(const Words& words) {
   Words safe;
   for (const auto& word : words) safe.push_back(shell_quote(word));

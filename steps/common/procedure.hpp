@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <string>
 #include <string_view>
@@ -41,6 +42,9 @@ class Procedure {
   void stop_if_failed();
   [[noreturn]] void fail(std::string message, std::string remedy);
 
+  // Runs `part`. If that fails the step, the failure stands but the procedure goes on, so that it can clear up.
+  void outlive_failure_of(const std::function<void()>& part);
+
   template <typename T>
   T need(Result<T> result, const std::string& remedy) {
     if (!result) fail(result.error().message, remedy);
@@ -68,6 +72,9 @@ std::string quoted(const Words& words);  // for a script's `eval "set -- $WORDS"
 
 // The one section of a sectioned script's output.
 Result<std::string> sole_output(const CommandResult& result, std::string_view tool);
+
+// The texts in a tree of lists and maps, such as `${{ all.ID.METRIC }}` gives.
+Words leaves_of(const Value& tree);
 
 // "a, b, c and 4 more".
 std::string first_few(const std::vector<std::string>& items);

@@ -229,6 +229,7 @@ std::vector<ParamSpec> parameters() {
        .choices = {"contents", "sizes"}},
       {.name = "reread", .type = flag, .help = "rely on no earlier pass", .fallback = false},
       {.name = "exclude", .type = list, .help = "rsync's patterns for what is neither copied, compared nor deleted"},
+      {.name = "leave_out", .help = "more such patterns, as JSON: `others` of checkpoint.latest"},
       {.name = "extra",
        .help = "what to do about files that only the target has",
        .fallback = "refuse",

@@ -44,6 +44,7 @@ Result<Value> checked_scalar(const ParamSpec& spec, const Value& given) {
       if (const auto flag = parse_flag(text)) return Value(*flag);
       return Error{fmt::format("'{}' is not true or false", text)};
     case ParamType::integer:
+    case ParamType::node_count:
       if (const auto number = parse_integer(text)) return Value(*number);
       return Error{fmt::format("'{}' is not a whole number", text)};
     case ParamType::number: {

@@ -16,14 +16,15 @@ enum class ParamType {
   text,
   flag,
   integer,
-  number,    // in the declared unit, to which other units are converted
-  bytes,     // 8GiB
-  duration,  // 90s
-  list,      // of scalars; one scalar is a list of one
-  map,       // of scalars
-  hosts,     // a selector, less the excluded hosts
-  file,      // a path relative to the runbook file; the kind sees the file's decoded text
-  data,      // any tree, which the kind checks itself
+  number,      // in the declared unit, to which other units are converted
+  bytes,       // 8GiB
+  duration,    // 90s
+  list,        // of scalars; one scalar is a list of one
+  map,         // of scalars
+  hosts,       // a selector, less the excluded hosts
+  node_count,  // the fewest hosts among selectors, or waves with `nodes`; the kind sees that number
+  file,        // a path relative to the runbook file; the kind sees the file's decoded text
+  data,        // any tree, which the kind checks itself
 };
 
 struct ParamSpec {

@@ -3,6 +3,7 @@
 #include "base/pattern.hpp"
 #include "base/text.hpp"
 #include "steps/common/host_report.hpp"
+#include "steps/common/procedure.hpp"
 #include "steps/http/request.hpp"
 
 namespace migrate::steps {
@@ -11,7 +12,8 @@ namespace {
 void fetch(Procedure& procedure) {
   const Params& params = procedure.params();
   const auto& url = params.text("url");
-  const auto response = http::get(procedure, url);
+  const auto& result = procedure.run(http::get_command(params, url));
+  const auto response = procedure.need(http::read_response(result), http::remedy_for_no_response(procedure.host()));
   HostReport report(procedure.done(), procedure.host());
   report.measure("status", static_cast<double>(response.status));
   report.measure("seconds", response.seconds);

@@ -1,10 +1,24 @@
 # shellcheck shell=sh
-# GET $URL. The body is followed by a line with the status and the seconds taken.
-set -- --disable --silent --show-error --globoff --proto =http,https --max-time "$SECONDS_ALLOWED" \
-  --write-out '\n@@status %{http_code} %{time_total}\n'
-[ -z "${CA_FILE:-}" ] || set -- "$@" --cacert "$CA_FILE"
-[ -z "${QUERY:-}" ] || set -- "$@" --get --data-urlencode "query=$QUERY"
+# A GET by the curl configuration in $REQUEST. The body is followed by a line with the status and the seconds taken.
 
-# The token goes through a pipe, so that `ps` does not show it.
-get() { { [ -z "${TOKEN:-}" ] || printf 'Authorization: Bearer %s\n' "$TOKEN"; } | curl "$@" --header @- --url "$URL"; }
-section get get "$@"
+# The first line of a file, as it stands between a configuration's quotes.
+line_of() {
+  line=$(sed -e 's/\r$//' -e 's/[\\"]/\\&/g' -e q <"$1") || return
+  [ -n "$line" ] || { echo "the first line of $1 is empty" >&2 && return 1; }
+  printf %s "$line"
+}
+
+# The configuration goes through a pipe, so that `ps` shows neither credentials nor the address, which may hold some.
+get() {
+  configuration=$REQUEST
+  unset REQUEST
+  login=
+  if [ -n "${TOKEN_FILE:-}" ]; then
+    login="header = \"Authorization: Bearer $(line_of "$TOKEN_FILE")\""
+  elif [ -n "${PASSWORD_FILE:-}" ]; then
+    login="user = \"$ESCAPED_USER:$(line_of "$PASSWORD_FILE")\""
+  fi
+  printf '%s\n' "$configuration" "$login" | curl --disable --silent --show-error --globoff --proto =http,https \
+    --write-out '\n@@status %{http_code} %{time_total}\n' --config -
+}
+section get get

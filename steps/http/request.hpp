@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "steps/common/procedure.hpp"
+#include "steps/framework/kind.hpp"
 
 namespace migrate::steps::http {
 
@@ -13,10 +13,12 @@ struct Response {
   std::string body;
 };
 
-// A GET with curl from the step's host, by the parameters below. `query` becomes the URL's parameter of that name.
-Response get(Procedure& procedure, const std::string& url, const std::string& query = "");
+// A GET with curl, by the parameters below. `fields` are added to the URL's query.
+Command get_command(const Params& params, const std::string& url, const Variables& fields = {});
+Result<Response> read_response(const CommandResult& result);
+std::string remedy_for_no_response(const std::string& host);
 
-// `url`, `token`, `ca_file` and `time_limit`, then the kind's own.
+// `url`, the kind's own, and then the credentials and `time_limit`.
 std::vector<ParamSpec> request_params(std::string url_help, const std::vector<ParamSpec>& own);
 std::optional<Error> check_request(const Params& params);
 

@@ -4,6 +4,7 @@
 
 #include "base/text.hpp"
 #include "inventory/node_set.hpp"
+#include "steps/common/common_size.hpp"
 #include "steps/common/host_names.hpp"
 #include "steps/common/host_report.hpp"
 #include "steps/common/numbers.hpp"
@@ -23,19 +24,31 @@ std::uint64_t first_size(const Params& params) {
   return size;
 }
 
+HostList nodes_of(const Params& params) {
+  HostList nodes = params.hosts("nodes");
+  nodes.resize(std::min(nodes.size(), common_node_count(params)));
+  return nodes;
+}
+
+// Those that exclusions have kept the run from having.
+std::size_t nodes_lacking(const Context& context) {
+  if (!context.params.has("gpus") && !context.params.has("peer_nodes")) return context.excluded_nodes;
+  return std::min(context.excluded_nodes, common_node_count(context.params) - nodes_of(context.params).size());
+}
+
 // At one speed of the network, the bus bandwidth of k nodes with n ranks goes with (n-1)/(k-1). That hardly moves
 // when a large cluster loses a few nodes, and the run then stands for one of them all. Gives the ranks that it lacks.
 std::size_t ranks_stood_for(const nccl::Run& run, const Context& context) {
   constexpr double kNegligible = 0.02;
   const std::size_t nodes = run.hosts().size();
-  const std::size_t planned = nodes + context.excluded_nodes;
+  const std::size_t planned = nodes + nodes_lacking(context);
   if (!context.params.flag("as_planned") || context.params.has("saved_log") || 4 * nodes < 3 * planned || nodes < 2)
     return 0;
   const std::size_t per_node = run.host_of_rank.size() / nodes;
   const auto gain = [&](std::size_t count) {
     return static_cast<double>(count * per_node - 1) / static_cast<double>(count - 1);
   };
-  return std::abs(gain(nodes) / gain(planned) - 1) <= kNegligible ? context.excluded_nodes * per_node : 0;
+  return std::abs(gain(nodes) / gain(planned) - 1) <= kNegligible ? nodes_lacking(context) * per_node : 0;
 }
 
 Done report(const nccl::Verdict& verdict, const Context& context, const std::string& subject) {
@@ -55,12 +68,12 @@ Done report(const nccl::Verdict& verdict, const Context& context, const std::str
     done.measurements.back().basis =
         fmt::format("{}, {}", format_bytes(params.bytes("size")), count_of(run.host_of_rank.size() + absent, "rank"));
     HostReport(done, "").note(fmt::format("it ran without {}, which is too few to matter, so it compares as {}",
-                                          count_of(context.excluded_nodes, "excluded node"),
+                                          count_of(nodes_lacking(context), "excluded node"),
                                           done.measurements.back().basis));
-  } else if (params.flag("as_planned") && !params.has("saved_log") && context.excluded_nodes > 0) {
+  } else if (params.flag("as_planned") && !params.has("saved_log") && nodes_lacking(context) > 0) {
     HostReport(done, "").warning(
         fmt::format("it ran without {}, which is too many to compare with a baseline of all the nodes",
-                    count_of(context.excluded_nodes, "excluded node")),
+                    count_of(nodes_lacking(context), "excluded node")),
         "Reinstate nodes, or measure the baseline on as few. Else compare the two figures yourself, and waive.");
   }
   measure("ranks", run.host_of_rank.size());
@@ -119,7 +132,7 @@ Next next(const Context& context) {
     }
     return report(verdict, context, names.empty() ? "saved log" : fold_nodes(names));
   }
-  const HostList& nodes = params.hosts("nodes");
+  const HostList nodes = nodes_of(params);
   if (nodes.empty()) return failure("", "there is no node to test", "Check `nodes`, and which hosts are excluded.");
   const auto* result = context.results.find(context.hosts.front()->name, kKey);
   if (result == nullptr) return Round{{nccl::launch_command(context, kKey, nodes, first_size(params))}};
@@ -129,17 +142,40 @@ Next next(const Context& context) {
   return done;
 }
 
+// Within one node an all-reduce never touches the fabric.
+std::optional<Error> check_as_baseline(const Params& params) {
+  if (!params.has("peer_nodes")) return std::nullopt;
+  std::size_t nodes = common_node_count(params);
+  auto gpus = static_cast<std::int64_t>(nodes) * params.integer("gpus_per_node");
+  if (params.has("saved_log")) {
+    const auto run = nccl::judge_log(params.text("saved_log"), params, {}).run;
+    if (!run) return std::nullopt;
+    nodes = run->hosts().size();
+    gpus = std::ssize(run->host_of_rank);
+  }
+  if (auto error = check_against_peer(params, gpus)) return error;
+  const std::int64_t peer_per_node =
+      params.integer(params.has("peer_gpus_per_node") ? "peer_gpus_per_node" : "gpus_per_node");
+  if ((nodes == 1) == (gpus == peer_per_node)) return std::nullopt;
+  return Error{fmt::format(
+      "a baseline on {} GPUs could never compare: they are one node on one side, and cross the fabric on the "
+      "other. The smallest wave needs more nodes",
+      gpus)};
+}
+
 std::optional<Error> check(const Params& params) {
   if (!params.has("nodes") && !params.has("saved_log"))
     return Error{"give 'nodes' to run the test on, or a 'saved_log' to judge"};
   if (auto error = check_tolerance(params)) return error;
-  return nccl::check_launch_params(params);
+  if (auto error = nccl::check_launch_params(params)) return error;
+  if (auto error = check_common_size(params)) return error;
+  return check_as_baseline(params);
 }
 
 }  // namespace
 
 Kind nccl_bandwidth_kind() {
-  return {
+  Kind kind{
       .name = "nccl.bandwidth",
       .summary = "An all-reduce across the nodes is right, fast, and uses GPUDirect RDMA on every one",
       .params = nccl::launch_params(
@@ -162,6 +198,8 @@ Kind nccl_bandwidth_kind() {
       .check = check,
       .programs = nccl::launcher_programs,
       .programs_at = nccl::node_programs};
+  append(kind.params, common_size_params());
+  return kind;
 }
 
 }  // namespace migrate::steps

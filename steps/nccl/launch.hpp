@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "steps/framework/kind.hpp"
+#include "steps/scheduler/scheduler.hpp"
 
 namespace migrate::steps::nccl {
 
@@ -17,10 +17,8 @@ std::optional<Error> check_launch_params(const Params& params);
 Names launcher_programs(const Params& params);
 Names node_programs(const Params& params, std::string_view parameter);
 
-// Starts `ranks_per_node` processes on each of `nodes`. `preamble` is shell text that must set LAUNCH_PROGRAM, unless
-// the caller adds that to the command's `env`.
-Command job_command(const Context& context, std::string key, const HostList& nodes, std::int64_t ranks_per_node,
-                    std::string_view preamble = "");
+// `preamble` is shell text, which may set LAUNCH_PROGRAM in place of the ranks' own program.
+Command job_command(const Context& context, const Ranks& ranks, std::string_view preamble = "");
 
 // Runs the test on `nodes` from the step's first host, doubling the message from `first_size` to `size`.
 Command launch_command(const Context& context, std::string key, const HostList& nodes, std::uint64_t first_size);

@@ -55,7 +55,8 @@ Next next(const Context& context) {
   const HostList& nodes = context.params.hosts("nodes");
   const std::string& launcher = context.params.text("launcher");
   const auto* result = context.results.find(context.hosts.front()->name, kKey);
-  if (result == nullptr) return Round{{nccl::job_command(context, kKey, nodes, 1, embedded::steps_nccl_memlock_sh)}};
+  if (result == nullptr)
+    return Round{{nccl::job_command(context, {.key = kKey, .nodes = nodes}, embedded::steps_nccl_memlock_sh)}};
   const auto sections = Sections::read(*result, launcher);
   const auto output = sections ? sections->output("launch", launcher) : sections.error();
   if (!output) return failure("", output.error().message, kLaunchRemedy);

@@ -12,6 +12,7 @@
 #include "steps/common/host_names.hpp"
 #include "steps/common/sections.hpp"
 #include "steps/nccl/causes.hpp"
+#include "steps/nccl/launch.hpp"
 
 namespace migrate::steps::nccl {
 namespace {
@@ -129,7 +130,9 @@ std::string last_warning(std::string_view output) {
 // A log has the nodes' own short host names.
 std::string inventory_name(const std::string& logged, const HostList& nodes) {
   for (const Host* node : nodes) {
-    for (const std::string& name : {node->name, text_variable(*node, "slurm_name").value_or(""), address_of(*node)})
+    Names names{node->name, address_of(*node)};
+    for (const Scheduler* scheduler : all_schedulers()) names.push_back(scheduler->node_name_of(*node));
+    for (const std::string& name : names)
       if (short_name(name) == short_name(logged)) return node->name;
   }
   return printable(logged);
@@ -175,7 +178,7 @@ Verdict judge_log(std::string_view log, const Params& params, const HostList& no
 }
 
 Verdict judge_launch(const CommandResult& result, const Params& params, const HostList& nodes) {
-  const std::string& launcher = params.text("launcher");
+  const std::string launcher = launcher_programs(params).back();
   const auto sections = Sections::read(result, launcher);
   const CommandResult* launch = sections ? sections->find("launch") : nullptr;
   if (launch != nullptr && launch->ok()) return judge_log(launch->out, params, nodes);

@@ -2,41 +2,22 @@
 
 #include <algorithm>
 
-#include "base/json.hpp"
 #include "base/text.hpp"
 #include "inventory/node_set.hpp"
 #include "steps/common/host_names.hpp"
+#include "steps/common/procedure.hpp"
 #include "steps/http/request.hpp"
+#include "steps/prometheus/instant_query.hpp"
 
 namespace migrate::steps {
 namespace {
 
-const std::string kTryQuery = "Try the query in Prometheus, and check that its targets are up.";
-
 Value::List ask(Procedure& procedure) {
-  std::string base = procedure.params().text("url");
-  while (base.ends_with('/')) base.pop_back();
-  const auto response = http::get(procedure, base + "/api/v1/query", procedure.params().text("query"));
-  const auto parsed = parse_json(response.body);
-  const Value answer = parsed ? *parsed : Value();
-  if (response.status != 200 || answer["status"].text() != "success")
-    procedure.fail(fmt::format("Prometheus answered {}: {}", response.status,
-                               excerpt_of((answer["error"].is_null() ? response.body : answer["error"].text()))),
-                   kTryQuery);
-  // Thanos and the like warn when a store did not answer, and still say "success".
-  if (!answer["warnings"].items().empty())
-    procedure.fail("the answer may be partial: " + printable(answer["warnings"].items().front().text()), kTryQuery);
-  // VictoriaMetrics' cluster gives no warning, only this mark.
-  if (answer["isPartial"].text() == "true")
-    procedure.fail("the answer is partial: the server marks it isPartial",
-                   "Bring back the storage nodes that did not answer.");
-  const Value& data = answer["data"];
-  if (data["resultType"].text() == "scalar") return {Value().set("value", data["result"])};
-  if (data["resultType"].text() != "vector" || !data["result"].is_list())
-    procedure.fail(
-        fmt::format("the query gives a {}, not one number for each series", printable(data["resultType"].text())),
-        "Wrap a range in a function such as max_over_time().");
-  return data["result"].items();
+  const Params& params = procedure.params();
+  const auto& result = procedure.run(prometheus::query_command(params, params.text("query")));
+  const auto series = prometheus::read_series(result, procedure.host());
+  if (!series) procedure.fail(series.error().message, series.error().remedy);
+  return *series;
 }
 
 std::string subject_of(const Value& labels) {
@@ -65,16 +46,11 @@ void require_every_node(Procedure& procedure, const Value::List& series) {
 void query(Procedure& procedure) {
   const auto series = ask(procedure);
   procedure.measure("series", static_cast<double>(series.size()));
-  for (const auto& one : series) {
-    const auto& sample = one["value"].items();
-    const std::string text = sample.size() == 2 ? sample[1].text() : "";
-    const auto number = parse_number(text);
-    procedure.measure("value",
-                      number ? Reading(*number) : Missing{fmt::format("Prometheus gave '{}'", printable(text))},
-                      subject_of(one["metric"]));
-  }
+  for (const auto& one : series) procedure.measure("value", prometheus::sample_of(one), subject_of(one["metric"]));
   if (series.empty() && !procedure.params().flag("allow_empty"))
-    procedure.fail("the query matched no series", kTryQuery + " Where none is the good answer, set `allow_empty`.");
+    procedure.fail("the query matched no series",
+                   "Try the query in Prometheus, and check that its targets are up. Where none is the good answer, set "
+                   "`allow_empty`.");
   require_every_node(procedure, series);
 }
 

@@ -6,13 +6,13 @@
 
 #include "base/text.hpp"
 #include "inventory/node_set.hpp"
-#include "steps/slurm/site_mapping.hpp"
+#include "steps/scheduler/site_mapping.hpp"
 
 namespace migrate::steps::site {
 
 void Absences::require(bool present, Absence absence) {
   ++checked_;
-  const auto covers = [&](const std::string& ignored) { return slurm::is_within(absence.name, ignored); };
+  const auto covers = [&](const std::string& ignored) { return is_within(absence.name, ignored); };
   if (present || (!absence.name.empty() && std::ranges::any_of(ignored_, covers))) return;
   const auto same = std::ranges::find(all_, absence.message, &Absence::message);
   if (same == all_.end()) return all_.push_back(std::move(absence));

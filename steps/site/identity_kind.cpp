@@ -4,10 +4,11 @@
 
 #include "base/text.hpp"
 #include "inventory/node_set.hpp"
+#include "steps/common/as_owner.hpp"
 #include "steps/site/accounting.hpp"
 #include "steps/site/owner_check.hpp"
-#include "steps/slurm/as_owner.hpp"
 #include "steps/slurm/cluster.hpp"
+#include "steps/slurm/job_survey.hpp"
 #include "steps/slurm/resubmission.hpp"
 #include "steps/slurm/submission.hpp"
 
@@ -19,7 +20,7 @@ using slurm::JobRecord;
 using slurm::Relocation;
 
 // The terminal shows only so many findings, so the whole is also a file.
-void show_difference(Procedure& procedure, const slurm::MovedJob& job, const slurm::SiteMapping& mapping) {
+void show_difference(Procedure& procedure, const slurm::MovedJob& job, const SiteMapping& mapping) {
   const std::string label = fmt::format("{} of {}", job.before.label(), job.before.owner.name);
   const Names changes = slurm::differences(job);
   const std::string text =
@@ -97,7 +98,7 @@ void try_submission(Procedure& procedure, JobRecord job, const Accounting& accou
 void try_script(Procedure& procedure) {
   const Params& params = procedure.params();
   const Words words = slurm::sbatch_words(params, "migrate", {"--test-only"});
-  const auto answer = slurm::run_as_owner(procedure, {"try", Effect::read, params.text("user"), words}, "sbatch");
+  const auto answer = run_as_owner(procedure, {"try", Effect::read, params.text("user"), words}, "sbatch");
   if (!answer)
     procedure.report(Severity::warning,
                      fmt::format("Slurm would not take {} now: {}", params.text("script"), answer.error().message),
@@ -106,7 +107,25 @@ void try_script(Procedure& procedure) {
   procedure.measure("absent", answer ? Reading(0.0) : Missing{"Slurm would not take the script"});
 }
 
+// slurm.submit would refuse it too, but only once the job has been stopped.
+void refuse_namesakes(Procedure& procedure) {
+  const auto relocation = procedure.need(slurm::read_relocation(procedure.params()), "Mend the step's parameters.");
+  const slurm::Queue queue = slurm::read_queue(procedure);
+  for (const auto& job : relocation.jobs) {
+    for (const slurm::QueueEntry& entry : queue) {
+      if (job.after.dependent || slurm::has_ended(entry.state) || entry.name != job.after.name ||
+          entry.user != job.after.owner.name || entry.workdir != job.after.workdir)
+        continue;
+      procedure.fail(
+          fmt::format("{} of {} is already {} on this cluster, in {}", entry.label(), entry.user, entry.state,
+                      entry.workdir),
+          "It may be left from an earlier attempt. Two runs would write the same checkpoints, so cancel it.");
+    }
+  }
+}
+
 void prove_identity(Procedure& procedure) {
+  if (procedure.params().flag("check_queue")) refuse_namesakes(procedure);
   if (procedure.params().has("script") && !procedure.params().flag("as_owner")) return try_script(procedure);
   const auto relocation = procedure.need(slurm::read_relocation(procedure.params()), "Mend the step's parameters.");
   for (const auto& job : relocation.jobs) show_difference(procedure, job, relocation.mapping);
@@ -146,6 +165,10 @@ std::vector<ParamSpec> params() {
       {.name = "ignore",
        .type = ParamType::list,
        .help = "the paths, groups, images, accounts and QOS that need not be proven"},
+      {.name = "check_queue",
+       .type = ParamType::flag,
+       .help = "fail if a job of the same name, owner and folder is here already",
+       .fallback = false},
       {.name = "user", .help = "as for slurm.submit"},
       {.name = "as_owner",
        .type = ParamType::flag,

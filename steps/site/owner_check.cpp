@@ -7,9 +7,9 @@
 
 #include "base/files.hpp"
 #include "base/text.hpp"
+#include "steps/common/as_owner.hpp"
 #include "steps/common/sections.hpp"
 #include "steps/site/owner.sh.hpp"
-#include "steps/slurm/as_owner.hpp"
 #include "steps/slurm/log_pattern.hpp"
 
 namespace migrate::steps::site {

@@ -10,10 +10,11 @@ namespace {
 
 using State = slurm::Health::State;
 
-Names queued_ids(const Params& params) {
+Names ids_in(const Params& params, const char* name) {
   Names ids;
-  for (const auto id : split(params.text("queued_ids"), ','))
-    if (!id.empty() && id != slurm::kNoJobs) ids.emplace_back(id);
+  for (const std::string& list : leaves_of(params.value(name)))
+    for (const auto id : split(list, ','))
+      if (!id.empty() && id != kNoJobs) ids.emplace_back(id);
   return ids;
 }
 
@@ -47,21 +48,23 @@ bool judge(Procedure& procedure, const std::string& id, const slurm::Health& hea
 }
 
 void prove_alive(Procedure& procedure) {
-  const std::string& resumed = procedure.params().text("job_id");
-  Names ids = queued_ids(procedure.params());
-  if (!resumed.empty() && !has(ids, resumed)) ids.insert(ids.begin(), resumed);
+  const Names resumed = ids_in(procedure.params(), "job_id");
+  Names ids = resumed;
+  for (const auto& id : ids_in(procedure.params(), "queued_ids"))
+    if (!has(ids, id)) ids.push_back(id);
   const auto healths = slurm::health_of_each(procedure, ids);
   bool all_alive = true;
   for (std::size_t index = 0; index < ids.size(); ++index)
-    all_alive = judge(procedure, ids[index], healths[index], ids[index] != resumed) && all_alive;
+    all_alive = judge(procedure, ids[index], healths[index], !has(resumed, ids[index])) && all_alive;
   procedure.measure("alive", all_alive ? 1.0 : 0.0);
 }
 
 std::optional<Error> check(const Params& params) {
   if (!params.has("job_id") && !params.has("queued_ids")) return Error{"give 'job_id', 'queued_ids' or both"};
-  if (params.has("job_id") && !parse_integer(params.text("job_id")))
+  const auto is_no_id = [](const std::string& id) { return !parse_integer(id); };
+  if (std::ranges::any_of(leaves_of(params.value("job_id")), is_no_id))
     return Error{"'job_id' must be the id of one whole job, such as 12"};
-  if (std::ranges::any_of(queued_ids(params), [](const std::string& id) { return !parse_integer(id); }))
+  if (std::ranges::any_of(ids_in(params, "queued_ids"), is_no_id))
     return Error{"'queued_ids' must be ids of whole jobs with commas between, or none"};
   return std::nullopt;
 }
@@ -72,8 +75,11 @@ Kind slurm_alive_kind() {
   return {
       .name = "slurm.alive",
       .summary = "Proves that a job, or a later one that carries it on, is running, queued or completed",
-      .params = {{.name = "job_id", .help = "the job, such as `job_id` of a slurm.submit step"},
+      .params = {{.name = "job_id",
+                  .type = ParamType::data,
+                  .help = "the job or jobs, such as `job_id` of a slurm.submit step"},
                  {.name = "queued_ids",
+                  .type = ParamType::data,
                   .help = "jobs that moved while queued: `queued_ids` of that step. They may be held or cancelled"},
                  {.name = "may_have_ended",
                   .type = ParamType::list,

@@ -288,8 +288,4 @@ ParamSpec partitions_param() {
   return {.name = "partitions", .type = ParamType::list, .help = "Slurm partitions; all of them unless given"};
 }
 
-ParamSpec wait_param(std::string help, const char* fallback) {
-  return {.name = "wait", .type = ParamType::duration, .help = std::move(help), .fallback = fallback};
-}
-
 }  // namespace migrate::steps::slurm

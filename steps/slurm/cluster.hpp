@@ -4,14 +4,13 @@
 #include <string>
 #include <vector>
 
-#include "steps/common/procedure.hpp"
+#include "steps/scheduler/scheduler.hpp"
 #include "steps/slurm/job.hpp"
 
 // What Slurm says of a cluster, and the changes that several kinds make to it.
 namespace migrate::steps::slurm {
 
 inline const std::string kCheckSlurm = "Check that Slurm answers on this host, and that this account may manage it.";
-inline const std::string kDrainReason = "migrate";
 inline const std::string kReservationPrefix = "migrate-";
 
 using NodeNames = std::set<std::string>;
@@ -84,6 +83,5 @@ void set_reservation(Procedure& procedure, const Cluster& now, const Reservation
 void restore_partitions(Procedure& procedure, const Cluster& now, const std::string& state);
 
 ParamSpec partitions_param();
-ParamSpec wait_param(std::string help, const char* fallback);
 
 }  // namespace migrate::steps::slurm

@@ -69,12 +69,22 @@ void leave_dependents(Procedure& procedure, std::vector<JobRecord>& records) {
   std::erase_if(records, [](const JobRecord& record) { return record.dependent; });
 }
 
+// A requeued job's owner may release it. An administrator's hold is not theirs to lift.
+void hold_against_owners(Procedure& procedure, const std::vector<JobRecord>& records, const Jobs& queue) {
+  Jobs parts;
+  for (const JobRecord& record : records)
+    if (record.running) append(parts, live_parts(queue, record));
+  std::erase_if(parts, [](const Job& job) { return !job.held() || job.restarts.value_or(0) == 0; });
+  if (!parts.empty()) scontrol_if_still_possible(procedure, {"hold", addresses_of(parts)});
+}
+
 void depart(Procedure& procedure) {
   const Params& params = procedure.params();
   const Jobs queue = list_jobs(procedure);
   std::vector<JobRecord> records = still_wanted(procedure, records_in(procedure), queue);
   if (params.has("script") && !params.flag("as_owner")) leave_dependents(procedure, records);
   keep_from_running(procedure, records, queue);
+  hold_against_owners(procedure, records, queue);
   mark_departed(procedure, choose_departures(records, queue), queue);
   procedure.measure("count", static_cast<double>(records.size()));
   procedure.measure("record", to_text(records));

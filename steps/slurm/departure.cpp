@@ -39,15 +39,22 @@ void set_comments(Procedure& procedure, const Jobs& jobs, const Jobs& queue, std
 
 bool has_departed(const Job& job) { return has(split_words(job.comment), kDeparted); }
 
+bool has_departed(const QueueEntry& entry) { return has(split_words(entry.comment), kDeparted); }
+
+std::string stop_the_old_copy(const std::string& id, bool is_running) {
+  return std::string("The one on the new cluster is the one that counts. Stop this one: scontrol ") +
+         (is_running ? "requeuehold " : "hold ") + id;
+}
+
 void mark_departed(Procedure& procedure, const Jobs& jobs, const Jobs& queue) {
   Jobs unmarked = jobs;
-  std::erase_if(unmarked, has_departed);
+  std::erase_if(unmarked, [](const Job& job) { return has_departed(job); });
   set_comments(procedure, unmarked, queue, marked_comment);
 }
 
 void unmark_departed(Procedure& procedure, const Jobs& jobs, const Jobs& queue) {
   Jobs marked;
-  std::ranges::copy_if(jobs, std::back_inserter(marked), has_departed);
+  std::ranges::copy_if(jobs, std::back_inserter(marked), [](const Job& job) { return has_departed(job); });
   set_comments(procedure, marked, queue, unmarked_comment);
 }
 

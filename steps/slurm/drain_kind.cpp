@@ -9,6 +9,7 @@
 #include "steps/slurm/job_name.hpp"
 #include "steps/slurm/kept_jobs.hpp"
 #include "steps/slurm/power_saving.hpp"
+#include "steps/slurm/revival.hpp"
 #include "steps/slurm/training_proof.hpp"
 #include "steps/trainers/profile.hpp"
 
@@ -20,6 +21,8 @@ namespace {
 using namespace slurm;
 
 bool is_narrowed(const Params& params) { return params.has("nodes") || params.has("jobs"); }
+
+bool closes_partitions(const Params& params) { return !is_narrowed(params) && params.flag("close_partitions"); }
 
 bool runs_on(Procedure& procedure, const Job& job, const NodeNames& nodes) {
   return job.occupies_nodes() &&
@@ -38,6 +41,8 @@ NodeNames nodes_to_close(Procedure& procedure, const Cluster& cluster) {
   NodeNames nodes;
   if (params.has("nodes")) {
     for (const auto* host : params.hosts("nodes")) nodes.insert(slurm_name_of(*host));
+    if (params.flag("skip_unknown"))
+      std::erase_if(nodes, [known = names_of(cluster.nodes)](const auto& node) { return !has(known, node); });
   } else {
     for (const Node& node : cluster.nodes) nodes.insert(node.name);
   }
@@ -77,7 +82,7 @@ Occupancy occupancy_of(Procedure& procedure, const Cluster& cluster, const NodeN
     }
   }
   for (const Partition& partition : cluster.partitions)
-    if (partition.starts_jobs() && !is_narrowed(params)) occupancy.open.push_back(partition.name);
+    if (partition.starts_jobs() && closes_partitions(params)) occupancy.open.push_back(partition.name);
   for (const Node& node : cluster.nodes) {
     if (!closing.contains(node.name)) continue;
     if (!cluster.closed_by_drain({node.name}) && !node.out_of_service()) occupancy.open.push_back(node.name);
@@ -91,7 +96,7 @@ void refuse_unknown_names(Procedure& procedure, const Cluster& cluster, const No
   const Params& params = procedure.params();
   if (params.has("jobs")) {
     for (const KeptJob& entry : kept_entries(params))
-      if (std::ranges::all_of(jobs_named(cluster.jobs, entry.name), &Job::ended))
+      if (!params.flag("skip_unknown") && std::ranges::all_of(jobs_named(cluster.jobs, entry.name), &Job::ended))
         procedure.fail(fmt::format("no {} is running or queued", entry.name.text()), "Check `jobs` against squeue.");
     return;
   }
@@ -106,7 +111,7 @@ void close_cluster(Procedure& procedure, const Cluster& cluster, const NodeNames
   if (procedure.params().text("power_saving") == "prevent")
     keep_powered(procedure, nodes_of_kept_jobs(procedure, cluster));
   set_reservation(procedure, cluster, reservation_for(closing));
-  if (is_narrowed(procedure.params())) return;
+  if (!closes_partitions(procedure.params())) return;
   // Not INACTIVE, at which ParallelCluster terminates all the partition's nodes.
   for (const Partition& partition : cluster.partitions)
     if (partition.starts_jobs()) set_partition(procedure, partition.name, "DOWN");
@@ -117,7 +122,7 @@ void drain(Procedure& procedure) {
   const NodeNames closing = nodes_to_close(procedure, before);
   refuse_unknown_names(procedure, before, closing);
   close_cluster(procedure, before, closing);
-  record_kept_jobs(procedure, before);
+  if (procedure.params().flag("restart")) record_kept_jobs(procedure, before);
   const Time deadline = procedure.now() + procedure.params().duration("wait");
   Occupancy occupancy;
   do {
@@ -142,20 +147,6 @@ void drain(Procedure& procedure) {
         Severity::warning, fmt::format("queued jobs that cannot start here now: {}", occupancy.pending),
         "Those that slurm.jobs has recorded come along. Add the others to the jobs that move, or ask their "
         "owners to submit them on the new cluster.");
-}
-
-// A requeued job has lost its place, and those that were queued meanwhile would take its nodes.
-void put_first_in_the_queue(Procedure& procedure, const std::vector<ExpectedTraining>& expected, const Jobs& queue) {
-  Jobs returning;
-  for (const auto& one : expected)
-    if (one.job.queued()) append(returning, with_components(queue, one.job));
-  std::int64_t highest = 0;
-  for (const Job& job : queue)
-    if (job.queued() && find_job(returning, job) == nullptr) highest = std::max(highest, job.priority.value_or(0));
-  std::erase_if(returning, [&](const Job& job) { return job.priority.value_or(0) > highest; });
-  if (!returning.empty())
-    scontrol_if_still_possible(procedure,
-                               {"update", "JobId=" + addresses_of(returning), fmt::format("Priority={}", highest + 1)});
 }
 
 // The first release drained the nodes. Those that were out of service before, or have since been for another reason,
@@ -189,7 +180,7 @@ void reopen(Procedure& procedure) {
   const auto seen = first_seen(procedure);
   if (seen.empty()) return;
   const Cluster now = read_cluster(procedure);
-  Restarted kept = restart_kept_jobs(procedure, seen, now.jobs);
+  Restarted kept = procedure.params().flag("restart") ? restart_kept_jobs(procedure, seen, now.jobs) : Restarted{};
   put_first_in_the_queue(procedure, kept.expected, kept.queue);
 
   std::set<std::string> made;
@@ -217,7 +208,7 @@ std::optional<Error> check(const Params& params) {
   const char* list = params.has("jobs") ? "jobs" : "keep";
   const bool one_is_unnamed = std::ranges::any_of(
       kept_entries(params), [](const KeptJob& entry) { return entry.name.name.empty() && entry.name.id.empty(); });
-  if (params.has(list) && (!params.value(list).is_list() || one_is_unnamed))
+  if (params.has(list) && (!list_of_jobs(params, list).is_list() || one_is_unnamed))
     return Error{fmt::format("'{}' must be a list of job names, or of maps that each have a 'name' or an 'id'", list)};
   return trainers::check_trainers(params);
 }
@@ -238,6 +229,18 @@ Kind slurm_drain_kind() {
                  {.name = "jobs",
                   .type = ParamType::data,
                   .help = "in place of `keep`: close only these jobs' nodes, and leave other jobs alone"},
+                 {.name = "close_partitions",
+                  .type = ParamType::flag,
+                  .help = "false: only reserve the nodes, so that a job's undo can reopen its own",
+                  .fallback = true},
+                 {.name = "skip_unknown",
+                  .type = ParamType::flag,
+                  .help = "pass over `nodes` and `jobs` that Slurm does not have",
+                  .fallback = false},
+                 {.name = "restart",
+                  .type = ParamType::flag,
+                  .help = "false: the undo only reopens, and leaves the jobs to the steps that stopped them",
+                  .fallback = true},
                  {.name = "job_defaults",
                   .type = ParamType::data,
                   .help = "the `trainer`, `log` and `log_pattern` of the entries that have none"},

@@ -101,6 +101,8 @@ Kind slurm_hold_kind() {
                   .fallback = false},
                  wait_param("how long its processes get to end", "10m"),
                  restart_wait_param(),
+                 reopen_nodes_param(),
+                 record_param(),
                  log_param(),
                  log_pattern_param(),
                  trainers::trainer_param(),

@@ -65,14 +65,15 @@ const QueueEntry* successor_of(const QueueEntry& entry, const Queue& queue) {
 
 Health health_with_successor(const QueueEntry& entry, const Queue& queue) {
   const QueueEntry* successor = state_of(entry) == State::dead ? successor_of(entry, queue) : nullptr;
-  if (successor == nullptr) return {state_of(entry), in_words(entry), entry};
-  return {state_of(*successor), fmt::format("{}, and the later {}", in_words(entry), in_words(*successor)), *successor};
+  if (successor == nullptr) return {{state_of(entry), in_words(entry)}, entry};
+  return {{state_of(*successor), fmt::format("{}, and the later {}", in_words(entry), in_words(*successor))},
+          *successor};
 }
 
 Health health_in(const Queue& known, const std::string& job_id) {
   std::vector<Health> parts;
   for (const QueueEntry& entry : entries_of(known, job_id)) parts.push_back(health_with_successor(entry, known));
-  if (parts.empty()) return {State::dead, fmt::format("job {} is known to neither Slurm nor its accounting", job_id)};
+  if (parts.empty()) return {{State::dead, fmt::format("job {} is known to neither Slurm nor its accounting", job_id)}};
   // A task that has failed says more than one that was cancelled or is held.
   const auto failed = std::ranges::find_if(parts, [](const Health& part) {
     return part.state == State::dead && has_ended(part.entry.state) && part.entry.state != "CANCELLED";

@@ -3,17 +3,14 @@
 #include <string>
 #include <string_view>
 
-#include "steps/common/procedure.hpp"
+#include "steps/scheduler/scheduler.hpp"
 #include "steps/slurm/queue_entry.hpp"
 
 // What has become of a job that was submitted, however long ago.
 namespace migrate::steps::slurm {
 
-struct Health {
-  enum class State { running, queued, completed, dead };  // dead: also where Slurm cannot say
-  State state = State::dead;
-  std::string words;  // "job 12 (llama) of ana is FAILED"
-  QueueEntry entry;   // by which it is judged: its own, or a later job's. Empty where Slurm cannot say
+struct Health : JobHealth {
+  QueueEntry entry;  // by which it is judged: its own, or a later job's. Empty where Slurm cannot say
 };
 
 // A job that has ended badly lives on in a later one with its owner, name and folder, as in a chain of resubmissions.

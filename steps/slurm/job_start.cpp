@@ -5,8 +5,8 @@
 #include <algorithm>
 
 #include "base/text.hpp"
+#include "steps/common/as_owner.hpp"
 #include "steps/slurm/array_tasks.hpp"
-#include "steps/slurm/as_owner.hpp"
 #include "steps/slurm/cluster.hpp"
 #include "steps/slurm/holding.hpp"
 #include "steps/slurm/job_survey.hpp"
@@ -190,6 +190,9 @@ bool is_held_by_owner(const Queue& queue, const std::string& id) {
 void await_start(Procedure& procedure, const NewJob& job) {
   const Time deadline = procedure.now() + procedure.params().duration("wait");
   const Names awaited = job.record.running_tasks.empty() ? Names{""} : job.record.running_tasks;
+  // No job logs a step at once, and each look competes with those that are starting.
+  if (procedure.params().has("resumes_from"))
+    procedure.wait(std::min<Duration>(std::chrono::seconds(1), deadline - procedure.now()));
   std::vector<Started> tasks;
   while (tasks.size() < awaited.size()) {
     const bool is_last_look = procedure.now() >= deadline;

@@ -6,15 +6,15 @@
 
 #include "base/text.hpp"
 #include "steps/checkpoint/host_program.hpp"
+#include "steps/common/as_owner.hpp"
 #include "steps/common/sections.hpp"
-#include "steps/slurm/as_owner.hpp"
+#include "steps/scheduler/withheld.py.hpp"
 #include "steps/slurm/cluster.hpp"
 #include "steps/slurm/describe_job.py.hpp"
 #include "steps/slurm/describe_jobs.sh.hpp"
 #include "steps/slurm/in_login_environment.py.hpp"
 #include "steps/slurm/job_queue.sh.hpp"
 #include "steps/slurm/look_inside_job.py.hpp"
-#include "steps/slurm/withheld.py.hpp"
 
 namespace migrate::steps::slurm {
 namespace {
@@ -61,7 +61,7 @@ Result<std::vector<JobDescription>> descriptions_in(const CommandResult& result)
 
 const CommandResult& survey(Procedure& procedure, const Names& ids) {
   static const std::string program = checkpoint::bundled(
-      {{"withheld", embedded::steps_slurm_withheld_py}, {"describe_job", embedded::steps_slurm_describe_job_py}});
+      {{"withheld", embedded::steps_scheduler_withheld_py}, {"describe_job", embedded::steps_slurm_describe_job_py}});
   return procedure.run({.key = "record",
                         .script = sectioned_with_owner(embedded::steps_slurm_describe_jobs_sh),
                         .env = {{"JOB_IDS", join(ids, " ")},
@@ -69,6 +69,11 @@ const CommandResult& survey(Procedure& procedure, const Names& ids) {
                                 {"DESCRIBE", program},
                                 {"LOOK_INSIDE", std::string(embedded::steps_slurm_look_inside_job_py)}},
                         .max_output = kMostOutput});
+}
+
+std::vector<JobRecord> given_records(const Procedure& procedure) {
+  auto records = parse_records(procedure.params().text("record"));
+  return records ? std::move(*records) : std::vector<JobRecord>{};
 }
 
 }  // namespace
@@ -96,6 +101,7 @@ std::vector<JobDescription> describe_jobs(Procedure& procedure, const SelectedJo
 }
 
 std::vector<JobRecord> record_job(Procedure& procedure, const std::string& job_id) {
+  if (auto given = given_records(procedure); std::ranges::count(given, job_id, &JobRecord::id) > 0) return given;
   SelectedJobs jobs{.selected = {job_id}, .dependents = dependents_of(read_queue(procedure), {job_id})};
   std::erase(jobs.dependents, job_id);
   std::vector<JobRecord> records;
@@ -121,7 +127,13 @@ std::vector<JobRecord> recorded_jobs(const Procedure& procedure) {
       if (job && std::ranges::count(records, id, &JobRecord::id) == 0) records.push_back(std::move(job->record));
     }
   }
+  for (JobRecord& given : given_records(procedure))
+    if (std::ranges::count(records, given.id, &JobRecord::id) == 0) records.push_back(std::move(given));
   return records;
+}
+
+ParamSpec record_param() {
+  return {.name = "record", .help = "`record` of a slurm.jobs step just before, which spares reading the job again"};
 }
 
 Names surveyed_ids(const Procedure& procedure) {

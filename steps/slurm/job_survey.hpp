@@ -9,7 +9,7 @@
 #include "steps/slurm/job_description.hpp"
 #include "steps/slurm/job_selection.hpp"
 
-// Asks Slurm about jobs. Nothing here reads the step's parameters.
+// Asks Slurm about jobs. Of the step's parameters, only `record` is read here.
 namespace migrate::steps::slurm {
 
 // Every job that Slurm remembers, or only that user's.
@@ -24,6 +24,7 @@ std::vector<JobRecord> record_job(Procedure& procedure, const std::string& job_i
 std::optional<Error> try_to_record_jobs(Procedure& procedure, const Names& ids);
 // For an undo: each job that those two recorded, from the first attempt that did.
 std::vector<JobRecord> recorded_jobs(const Procedure& procedure);
+ParamSpec record_param();                        // a record that is given takes the place of those
 Names surveyed_ids(const Procedure& procedure);  // those, and the ones that could not be recorded
 const JobRecord* record_of(const std::vector<JobRecord>& records, const Job& job);  // null when there is none
 

@@ -5,9 +5,10 @@
 #include "base/json.hpp"
 #include "base/pattern.hpp"
 #include "base/text.hpp"
+#include "steps/slurm/departure.hpp"
 #include "steps/slurm/job_survey.hpp"
+#include "steps/slurm/job_trainer.hpp"
 #include "steps/slurm/log_pattern.hpp"
-#include "steps/trainers/recognition.hpp"
 #include "steps/workload/task_log.hpp"
 
 namespace migrate::steps {
@@ -68,25 +69,6 @@ void check_count(Procedure& procedure, const Queue& queue, const Names& selected
         "Check with squeue. Other users' jobs may be hidden without `sudo: true`. If there is none to move, take it "
         "off the list.");
   require_each_named_job(procedure, queue);
-}
-
-// The processes come first, because the shell has filled in their variables.
-std::optional<trainers::Recognised> trainer_of(const JobDescription& job,
-                                               const std::vector<trainers::Profile>& profiles) {
-  std::string commands;
-  for (const auto& process : job.processes) commands += quoted(process.words) + "\n";
-  const std::string written = job.record.script + "\n" + quoted(job.record.arguments);
-  std::optional<trainers::Recognised> best;
-  for (const auto& text : {commands, written, commands + job.imports, written + "\n" + job.imports}) {
-    const auto found = trainers::recognise(text, profiles);
-    if (found && (!best || (found->trainer == best->trainer && !best->folder))) best = found;
-  }
-  if (!best || !best->folder || best->folder->starts_with('/')) return best;
-  const auto user = std::find_if(job.processes.rbegin(), job.processes.rend(), [&](const JobProcess& process) {
-    return contains(join(process.words, " "), *best->folder);
-  });
-  best->folder = (user == job.processes.rend() ? job.record.workdir : user->folder) + "/" + *best->folder;
-  return best;
 }
 
 void warn_of_rest_of_script(Procedure& procedure, const JobRecord& record, const std::string& trainer,
@@ -155,7 +137,9 @@ std::string summary_of(const JobDescription& job) {
 void list_jobs(Procedure& procedure) {
   const auto profiles =
       procedure.need(trainers::all_profiles(procedure.params().value("trainers")), "Mend `trainers`.");
-  const Queue queue = read_queue(procedure);
+  Queue queue = read_queue(procedure);
+  if (procedure.params().flag("skip_moved"))
+    std::erase_if(queue, [](const QueueEntry& entry) { return has_departed(entry); });
   const SelectedJobs chosen = select_jobs(queue, selection_of(procedure.params()));
   check_count(procedure, queue, chosen.selected);
 
@@ -211,6 +195,10 @@ Kind slurm_jobs_kind() {
             .type = ParamType::flag,
             .help = "also record the queued jobs that wait for those",
             .fallback = true},
+           {.name = "skip_moved",
+            .type = ParamType::flag,
+            .help = "leave out the jobs that slurm.depart has marked",
+            .fallback = false},
            {.name = "single", .type = ParamType::flag, .help = "fail when several jobs match", .fallback = false},
            {.name = "allow_empty", .type = ParamType::flag, .help = "pass when a job is not found", .fallback = false},
            trainers::trainers_param()},

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <map>
 
+#include "base/json.hpp"
 #include "base/lists.hpp"
 #include "steps/slurm/job_fate.hpp"
 #include "steps/slurm/job_survey.hpp"
@@ -134,10 +135,15 @@ class KeptJobsRestart {
 
 }  // namespace
 
+Value list_of_jobs(const Params& params, const char* name) {
+  const auto found = parse_json(params.text(name));
+  return found && found->is_list() ? *found : params.value(name);
+}
+
 std::vector<KeptJob> kept_entries(const Params& params) {
   std::vector<KeptJob> kept;
-  for (const char* list : {"keep", "jobs"})
-    for (const Value& entry : params.value(list).items()) kept.push_back(read_entry(params, entry));
+  for (const Value& jobs : {list_of_jobs(params, "keep"), list_of_jobs(params, "jobs")})
+    for (const Value& entry : jobs.items()) kept.push_back(read_entry(params, entry));
   return kept;
 }
 

@@ -1,13 +1,9 @@
 #pragma once
 
-#include <string_view>
-
 #include "steps/slurm/cluster.hpp"
 
 // The reason that Slurm keeps with a drained node is the record of who may resume it.
 namespace migrate::steps::slurm {
-
-inline constexpr std::string_view kQuarantineMark = "quarantined by migrate: ";
 
 inline bool is_quarantined(const Node& node) { return node.drained() && node.reason.starts_with(kQuarantineMark); }
 

@@ -67,9 +67,13 @@ std::map<std::string, Words> faults_of(const Cluster& cluster, const Params& par
 void warn_of_untested_nodes(Procedure& procedure, const Cluster& cluster) {
   const auto expected = expected_nodes(procedure.params());
   NodeNames others;
-  for (const auto& node : cluster.nodes)
-    if (!expected.contains(node.name) && !node.out_of_service()) others.insert(node.name);
-  if (procedure.context().excluded_nodes == 0 || others.empty()) return;
+  std::size_t quarantined = 0;
+  for (const auto& node : cluster.nodes) {
+    quarantined += is_quarantined(node) ? 1 : 0;
+    if (!expected.contains(node.name) && !node.out_of_service() && !cluster.closed_by_drain({node.name}))
+      others.insert(node.name);
+  }
+  if (procedure.context().excluded_nodes <= quarantined || others.empty()) return;
   procedure.report(Severity::warning,
                    fmt::format("some nodes are excluded, and Slurm also gives jobs to {}", fold(others)),
                    "To keep jobs off an excluded node: migrate quarantine HOSTS --reason WHY");

@@ -33,22 +33,6 @@ void rename_options(Options& options, const SiteMapping& mapping) {
   std::erase_if(options, [](const Option& option) { return option.value == "" || has(kOfTheOldCluster, option.name); });
 }
 
-JobRecord mapped(JobRecord job, const SiteMapping& mapping) {
-  const auto rewrite = [&](std::string& text) { text = mapping.rewritten(text); };
-  for (auto* text : {&job.script, &job.script_path, &job.workdir, &job.submit_folder}) rewrite(*text);
-  for (auto* list : {&job.arguments, &job.search_path, &job.step_logs, &job.images, &job.paths})
-    std::ranges::for_each(*list, rewrite);
-  for (auto& [name, value] : job.environment) rewrite(value);
-  for (auto& options : job.components) {
-    for (auto& option : options)
-      if (option.value && option.name != "job-name" && option.name != "array") rewrite(*option.value);
-    rename_options(options, mapping);
-  }
-  job.script = edit_directives(job.script, [&](Options& options) { rename_options(options, mapping); });
-  job.owner.name = renamed(mapping.users, job.owner.name);
-  return job;
-}
-
 // `--name=` takes an option away, also from the script.
 void override_options(JobRecord& job, const Options& overrides) {
   for (const auto& option : overrides) {
@@ -133,6 +117,22 @@ std::string quoted_words(const Names& words) {
 }
 
 }  // namespace
+
+JobRecord mapped(JobRecord job, const SiteMapping& mapping) {
+  const auto rewrite = [&](std::string& text) { text = mapping.rewritten(text); };
+  for (auto* text : {&job.script, &job.script_path, &job.workdir, &job.submit_folder}) rewrite(*text);
+  for (auto* list : {&job.arguments, &job.search_path, &job.step_logs, &job.images, &job.paths})
+    std::ranges::for_each(*list, rewrite);
+  for (auto& [name, value] : job.environment) rewrite(value);
+  for (auto& options : job.components) {
+    for (auto& option : options)
+      if (option.value && option.name != "job-name" && option.name != "array") rewrite(*option.value);
+    rename_options(options, mapping);
+  }
+  job.script = edit_directives(job.script, [&](Options& options) { rename_options(options, mapping); });
+  job.owner.name = renamed(mapping.users, job.owner.name);
+  return job;
+}
 
 std::vector<ParamSpec> relocation_params() {
   return {{.name = "mapping",

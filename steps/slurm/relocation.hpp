@@ -4,8 +4,8 @@
 #include <vector>
 
 #include "steps/framework/params.hpp"
+#include "steps/scheduler/site_mapping.hpp"
 #include "steps/slurm/job_record.hpp"
-#include "steps/slurm/site_mapping.hpp"
 
 // Turns the record of a job on the old cluster into what is submitted on the new one.
 namespace migrate::steps::slurm {
@@ -24,6 +24,8 @@ struct Relocation {
 // `mapping`, `copied` and `environment`. The kind itself declares `record`, `user` and submission_params().
 std::vector<ParamSpec> relocation_params();
 Result<Relocation> read_relocation(const Params& params);
+
+JobRecord mapped(JobRecord job, const SiteMapping& mapping);
 
 // What the move changes, one change a line. Empty when it changes nothing.
 Names differences(const MovedJob& job);

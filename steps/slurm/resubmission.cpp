@@ -8,14 +8,14 @@
 #include "base/pattern.hpp"
 #include "base/text.hpp"
 #include "steps/checkpoint/host_program.hpp"
+#include "steps/common/as_owner.hpp"
+#include "steps/scheduler/withheld.py.hpp"
 #include "steps/slurm/array_tasks.hpp"
-#include "steps/slurm/as_owner.hpp"
 #include "steps/slurm/cluster.hpp"
 #include "steps/slurm/in_login_environment.py.hpp"
 #include "steps/slurm/job_survey.hpp"
 #include "steps/slurm/submit_job.py.hpp"
 #include "steps/slurm/waiting_jobs.hpp"
-#include "steps/slurm/withheld.py.hpp"
 
 namespace migrate::steps::slurm {
 namespace {
@@ -81,8 +81,11 @@ Result<Value, NotSubmitted> ask(Procedure& procedure, const JobRecord& record, c
     return NotSubmitted{fmt::format("the script and the environment of {} are too long to send", record.label()),
                         "Put its script on this cluster, and give the step that `script`."};
   static const std::string program = checkpoint::bundled(
-      {{"withheld", embedded::steps_slurm_withheld_py}, {"submit_job", embedded::steps_slurm_submit_job_py}});
-  const Words words{"python3", "-I", "-c", std::string(embedded::steps_slurm_in_login_environment_py), program};
+      {{"withheld", embedded::steps_scheduler_withheld_py}, {"submit_job", embedded::steps_slurm_submit_job_py}});
+  Words words{"python3", "-I", "-c"};
+  // Only sbatch hands its environment on, and a login can take seconds while the job is stopped.
+  if (action != "start") words.emplace_back(embedded::steps_slurm_in_login_environment_py);
+  words.push_back(program);
   const auto what = fmt::format("the command to {} {}", action, record.label());
   const auto output =
       run_as_owner(procedure, {action + "-" + record.id, effect, record.owner.name, words, input}, what);

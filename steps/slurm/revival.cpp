@@ -6,6 +6,7 @@
 
 #include "base/lists.hpp"
 #include "steps/slurm/cluster.hpp"
+#include "steps/slurm/reopen_nodes.sh.hpp"
 #include "steps/slurm/successor.hpp"
 
 namespace migrate::steps::slurm {
@@ -42,9 +43,26 @@ void set_aside_jobs_that_cannot_start(Procedure& procedure, const StoppedJobs& s
   });
 }
 
+// Jobs come back side by side, so the reservations are read and rewritten on the host, under a lock.
+void reopen_nodes_of(Procedure& procedure, const std::vector<ExpectedTraining>& expected) {
+  NodeNames nodes;
+  for (const ExpectedTraining& one : expected)
+    if (one.job.state == "PENDING") nodes.merge(nodes_of(procedure, one.earlier));
+  if (nodes.empty()) return;
+  std::vector<ExpectedTraining> released = expected;
+  const Jobs queue = list_jobs(procedure);
+  for (ExpectedTraining& one : released)
+    if (const Job* now = find_job(queue, one.job)) one.job = *now;
+  put_first_in_the_queue(procedure, released, queue);
+  const Words words{"sh",       "-ec", std::string(embedded::steps_slurm_reopen_nodes_sh), "sh", kReservationPrefix,
+                    fold(nodes)};
+  procedure.run_tool("reopen", Effect::idempotent, words, kCheckSlurm);
+}
+
 // Leaves in `failures` the jobs for which there is no proof.
 Restarted restart_and_prove(Procedure& procedure, const StoppedJobs& stopped) {
   Restarted restarted = restart_jobs(procedure, stopped);
+  if (procedure.params().flag("reopen_nodes")) reopen_nodes_of(procedure, restarted.expected);
   set_aside_jobs_that_cannot_start(procedure, stopped, restarted);
   append(restarted.failures, await_training(procedure, restarted.expected));
   return restarted;
@@ -88,6 +106,26 @@ void forbid_requeue_again(Procedure& procedure, const StoppedJobs& stopped, cons
 }
 
 }  // namespace
+
+void put_first_in_the_queue(Procedure& procedure, const std::vector<ExpectedTraining>& expected, const Jobs& queue) {
+  Jobs returning;
+  for (const auto& one : expected)
+    if (one.job.queued()) append(returning, with_components(queue, one.job));
+  std::int64_t highest = 0;
+  for (const Job& job : queue)
+    if (job.queued() && find_job(returning, job) == nullptr) highest = std::max(highest, job.priority.value_or(0));
+  std::erase_if(returning, [&](const Job& job) { return job.priority.value_or(0) > highest; });
+  if (!returning.empty())
+    scontrol_if_still_possible(procedure,
+                               {"update", "JobId=" + addresses_of(returning), fmt::format("Priority={}", highest + 1)});
+}
+
+ParamSpec reopen_nodes_param() {
+  return {.name = "reopen_nodes",
+          .type = ParamType::flag,
+          .help = "the undo takes the job's nodes out of slurm.drain's reservations, so that it trains at once",
+          .fallback = false};
+}
 
 void revive(Procedure& procedure, const StoppedJobs& stopped) {
   if (stopped.jobs.empty()) return;

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <map>
+#include <utility>
 
 #include "steps/slurm/cluster.hpp"
 #include "steps/slurm/holding.hpp"
@@ -52,8 +53,10 @@ class SaveWatch {
   void await_leaving() {
     const Time deadline = procedure_.now() + kLeaving;
     Jobs staying;
+    // A job that waits for a signal was seen a moment ago, and is where it was.
+    bool is_seen = plan_.afterwards == Afterwards::waits;
     do {
-      look_at_jobs();
+      if (!std::exchange(is_seen, false)) look_at_jobs();
       staying.clear();
       for (const Saver& saver : savers_) {
         const auto state = state_of(saver.job);

@@ -5,17 +5,12 @@
 #include <vector>
 
 #include "steps/checkpoint/watch.hpp"
+#include "steps/scheduler/lost_steps.hpp"
 #include "steps/slurm/job.hpp"
 #include "steps/trainers/profile.hpp"
 
 // Waits for a job's checkpoint, and keeps the job where an undo can find it meanwhile.
 namespace migrate::steps::slurm {
-
-enum class SaveAt {
-  signal,
-  periodic,  // its next save of its own accord
-  newest,    // the checkpoint that it already has
-};
 
 // The trainer's profile with the step's own parameters laid over it.
 struct SavePlan {

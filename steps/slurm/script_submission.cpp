@@ -4,7 +4,7 @@
 
 #include "base/pattern.hpp"
 #include "base/text.hpp"
-#include "steps/slurm/as_owner.hpp"
+#include "steps/common/as_owner.hpp"
 #include "steps/slurm/job_health.hpp"
 #include "steps/slurm/job_start.hpp"
 #include "steps/slurm/job_survey.hpp"

@@ -6,9 +6,9 @@
 
 #include "base/lists.hpp"
 #include "base/text.hpp"
-#include "steps/slurm/as_owner.hpp"
+#include "steps/common/as_owner.hpp"
+#include "steps/common/owner_tool.sh.hpp"
 #include "steps/slurm/cluster.hpp"
-#include "steps/slurm/owner_tool.sh.hpp"
 #include "steps/slurm/processes.sh.hpp"
 #include "steps/slurm/signal.sh.hpp"
 
@@ -28,7 +28,7 @@ Command in_job(std::string key, Effect effect, const Job& job, std::string_view 
   append(words, arguments);
   return {.key = std::move(key),
           .effect = effect,
-          .script = sectioned_with_owner(embedded::steps_slurm_owner_tool_sh),
+          .script = sectioned_with_owner(embedded::steps_common_owner_tool_sh),
           .env = {{"WORDS", quoted(words)}, {"OWNER", job.user}, {"INPUT", ""}},
           .timeout = std::chrono::minutes(5),
           .max_output = std::uint64_t{64} << 20};

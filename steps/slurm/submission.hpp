@@ -1,11 +1,8 @@
 #pragma once
 
-#include "steps/common/procedure.hpp"
+#include "steps/scheduler/scheduler.hpp"
 
 namespace migrate::steps::slurm {
-
-// In place of an empty list of ids, because an empty metric counts as missing.
-inline constexpr const char* kNoJobs = "none";
 
 // `script`, `arguments`, `options` and `workdir`.
 std::vector<ParamSpec> submission_params(bool required);

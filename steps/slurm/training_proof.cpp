@@ -12,7 +12,6 @@
 #include "steps/slurm/cluster.hpp"
 #include "steps/slurm/holding.hpp"
 #include "steps/slurm/job_survey.hpp"
-#include "steps/workload/log_params.hpp"
 
 namespace migrate::steps::slurm {
 namespace {
@@ -150,15 +149,7 @@ class TrainingJudge {
 
 }  // namespace
 
-LogSource log_source(Procedure& procedure) {
-  const Params& params = procedure.params();
-  LogSource source{procedure.need(training::log_reader(params), "Mend the step's `trainer` or `trainers`."),
-                   params.list("log")};
-  if (params.has("log_pattern"))
-    source.reader.custom =
-        procedure.need(training::custom_reader(params.text("log_pattern"), ""), "Mend `log_pattern`.");
-  return source;
-}
+LogSource log_source(Procedure& procedure) { return {job_log_reader(procedure), procedure.params().list("log")}; }
 
 LogSource with_step_logs(LogSource source, const std::vector<JobRecord>& records, const Job& job) {
   if (const JobRecord* record = record_of(records, job)) append(source.patterns, record->step_logs);
@@ -239,23 +230,6 @@ ParamSpec log_param() {
   return {.name = "log",
           .type = ParamType::list,
           .help = "where the job logs its steps, if not to the output of sbatch or srun; globs and %j work"};
-}
-
-ParamSpec log_pattern_param() {
-  return {.name = "log_pattern", .help = "for a log that is no known trainer's, as `pattern` of workload.progress"};
-}
-
-std::optional<Error> check_log_pattern(const Params& params) {
-  if (!params.has("log_pattern")) return std::nullopt;
-  const auto reader = training::custom_reader(params.text("log_pattern"), "");
-  return reader ? std::nullopt : std::optional(Error{"'log_pattern': " + reader.error().message});
-}
-
-ParamSpec restart_wait_param() {
-  return {.name = "restart_wait",
-          .type = ParamType::duration,
-          .help = "for the undo: how long a job gets to start again and log a step",
-          .fallback = "30m"};
 }
 
 }  // namespace migrate::steps::slurm

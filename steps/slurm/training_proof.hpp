@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "steps/scheduler/job_log.hpp"
 #include "steps/slurm/job.hpp"
 #include "steps/slurm/job_record.hpp"
 #include "steps/workload/log_on_host.hpp"
@@ -68,8 +69,5 @@ std::vector<NotTraining> await_training(Procedure& procedure, std::vector<Expect
 void report_not_training(Procedure& procedure, const std::vector<NotTraining>& failures);
 
 ParamSpec log_param();
-ParamSpec log_pattern_param();
-std::optional<Error> check_log_pattern(const Params& params);
-ParamSpec restart_wait_param();
 
 }  // namespace migrate::steps::slurm

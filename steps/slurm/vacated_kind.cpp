@@ -38,13 +38,22 @@ void refuse_a_partial_view(Procedure& procedure) {
                    "Run the step as a Slurm administrator, or with `sudo: true`.");
 }
 
+void refuse_moved_jobs_that_may_run(Procedure& procedure, const Cluster& cluster) {
+  for (const Job& job : cluster.jobs)
+    if (has_departed(job) && job.leads() && !job.ended() && !job.held() && job.state != "COMPLETING")
+      procedure.report(Severity::error,
+                       fmt::format("{} of {} has moved, but is {} here too", job.label(), job.user, job.state),
+                       stop_the_old_copy(job.address(), job.has_started()));
+}
+
 void prove_vacated(Procedure& procedure) {
   const Cluster cluster = read_cluster(procedure);
   refuse_a_partial_view(procedure);
+  refuse_moved_jobs_that_may_run(procedure, cluster);
   std::map<std::string, Job> left;  // by the id of the whole
   for (const Job& job : cluster.jobs) {
     if (job.ended() || !job.leads() || !is_in(job, cluster.partitions)) continue;
-    if (!has_departed(job) || job.occupies_nodes()) left.try_emplace(job.whole_id(), job);
+    if (!has_departed(job) && !procedure.params().flag("only_moved")) left.try_emplace(job.whole_id(), job);
   }
   const Words abandon = procedure.params().list("abandon");
   Words abandoned;
@@ -74,7 +83,11 @@ Kind slurm_vacated_kind() {
       .name = "slurm.vacated",
       .summary = "Proves that no job is left on the old cluster but those that slurm.depart has marked as moved",
       .params = {partitions_param(),
-                 {.name = "abandon", .type = ParamType::list, .help = "the ids of jobs that may be lost with it"}},
+                 {.name = "abandon", .type = ParamType::list, .help = "the ids of jobs that may be lost with it"},
+                 {.name = "only_moved",
+                  .type = ParamType::flag,
+                  .help = "prove only that the marked jobs are still held",
+                  .fallback = false}},
       .metrics = {{.name = "left", .better = Better::lower, .help = "jobs that have not moved, less those abandoned"},
                   {.name = "abandoned", .help = "jobs in `abandon` that are still there"}},
       .tested_against = "real Slurm 22.05 with slurmdbd",

@@ -6,7 +6,7 @@
 #include <set>
 
 #include "base/lists.hpp"
-#include "steps/slurm/as_owner.hpp"
+#include "steps/common/as_owner.hpp"
 #include "steps/slurm/job_survey.hpp"
 
 namespace migrate::steps::slurm {

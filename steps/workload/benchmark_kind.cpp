@@ -2,14 +2,13 @@
 
 #include <algorithm>
 
-#include "base/json.hpp"
 #include "base/lists.hpp"
 #include "base/text.hpp"
 #include "inventory/node_set.hpp"
+#include "steps/common/common_size.hpp"
 #include "steps/common/host_names.hpp"
 #include "steps/common/numbers.hpp"
-#include "steps/slurm/submission.hpp"
-#include "steps/workload/benchmark.py.hpp"
+#include "steps/scheduler/scheduler.hpp"
 #include "steps/workload/gpu_samples.hpp"
 #include "steps/workload/log_params.hpp"
 #include "steps/workload/sample.sh.hpp"
@@ -19,8 +18,12 @@ namespace {
 
 HostList nodes_of(const Params& params) {
   HostList nodes = params.hosts("nodes");
-  if (params.has("node_count"))
-    nodes.resize(std::min(nodes.size(), static_cast<std::size_t>(params.integer("node_count"))));
+  // A saved log is of the nodes that it had, whatever the other cluster has.
+  const bool is_sized = params.has("gpus") || !params.has("log");
+  const std::size_t count = params.has("node_count") ? static_cast<std::size_t>(params.integer("node_count"))
+                            : is_sized               ? common_node_count(params)
+                                                     : nodes.size();
+  nodes.resize(std::min(nodes.size(), count));
   return nodes;
 }
 
@@ -31,6 +34,8 @@ std::string basis_of(const Params& params) {
   return fmt::format("{} on {}, {}", params.text("model"), params.text("input"),
                      params.has("gpus_per_node") ? count_of(gpus, "GPU") : count_of(nodes, "node"));
 }
+
+std::int64_t gpus_of(const Params& params) { return std::ssize(nodes_of(params)) * params.integer("gpus_per_node"); }
 
 std::string subject_of(const Params& params) { return folded(nodes_of(params)); }
 
@@ -50,6 +55,7 @@ training::Timing judge_steps(Procedure& procedure, std::string_view log) {
   procedure.measure("throughput", timing.throughput, subject, basis_of(params));
   procedure.done().measurements.back().unit = timing.throughput_unit;
   procedure.measure("steps", static_cast<double>(timing.judged.size()), subject);
+  if (params.has("gpus_per_node")) procedure.measure("gpus", static_cast<double>(gpus_of(params)), subject);
   procedure.measure("model", params.text("model"), subject);
   procedure.measure("input", params.text("input"), subject);
   return timing;
@@ -85,18 +91,9 @@ void import_run(Procedure& procedure) {
 
 std::vector<Command> live_commands(const Procedure& procedure) {
   const Params& params = procedure.params();
-  const auto tag = slurm::tag_of(procedure.context());
-  // By name, so that the nodes that are sampled are those that run the job.
-  Words names;
-  for (const auto* node : nodes_of(params)) names.push_back(slurm_name_of(*node));
-  const auto sbatch = slurm::sbatch_words(params, tag,
-                                          {"--job-name=migrate-benchmark", "--no-requeue",
-                                           fmt::format("--nodes={}", names.size()), "--nodelist=" + fold_nodes(names)});
-  std::vector<Command> commands{
-      {.key = "job",
-       .script = std::string(embedded::steps_workload_benchmark_py),
-       .env = {{"SBATCH", to_json(Value::list_of(sbatch))}, {"LOG", slurm::log_path(params, tag, "%j")}},
-       .max_output = std::uint64_t{64} << 20}};
+  std::vector<Command> commands{scheduler_of(params).benchmark(procedure.context(), nodes_of(params))};
+  commands.front().key = "job";
+  commands.front().max_output = std::uint64_t{64} << 20;
   const auto interval = format_number(seconds_in(params.duration("sample_every")));
   for (const auto* node : nodes_of(params))
     commands.push_back({.key = "sample",
@@ -133,7 +130,7 @@ void run_live(Procedure& procedure) {
   const HostList nodes = nodes_of(procedure.params());
   const auto results = procedure.run_all(live_commands(procedure));
   require_completion(procedure, *results.front());
-  // The times at which benchmark.py saw the lines come off, so that a pattern can be anchored at the start of a line.
+  // The times at which the lines were seen come off, so that a pattern can be anchored at the start of a line.
   std::string log;
   std::vector<std::pair<std::size_t, double>> stamps;
   for (const auto line : split_lines(results.front()->out)) {
@@ -165,8 +162,7 @@ void run_live(Procedure& procedure) {
 void benchmark(Procedure& procedure) { procedure.params().has("log") ? import_run(procedure) : run_live(procedure); }
 
 std::optional<Error> check(const Params& params) {
-  if (!params.has("script") && !params.has("log"))
-    return Error{"give 'script' to run the job, or 'log' to import a run"};
+  if (auto error = params.has("log") ? std::nullopt : scheduler_of(params).check_benchmark(params)) return error;
   if (params.integer("warmup") < 0 || params.integer("min_steps") < 1 || params.duration("sample_every") <= Duration(0))
     return Error{"'warmup' cannot be negative, and 'min_steps' and 'sample_every' must be above zero"};
   if (params.has("node_count") && (params.integer("node_count") < 1 ||
@@ -174,12 +170,18 @@ std::optional<Error> check(const Params& params) {
     return Error{fmt::format("'node_count' must be from 1 to the {} that 'nodes' has, less those excluded",
                              params.hosts("nodes").size())};
   if (auto error = check_ranges(params, {{"gpus_per_node", 1, 128}})) return error;
-  if (auto error = slurm::check_submission(params)) return error;
+  if ((params.has("gpus") || params.has("peer_nodes")) && !params.has("gpus_per_node"))
+    return Error{"'gpus' and 'peer_nodes' need 'gpus_per_node'"};
+  if (auto error = check_common_size(params)) return error;
+  if (auto error = check_against_peer(params, gpus_of(params))) return error;
+  if (const auto theirs = params.integer("peer_node_count") * params.integer("peer_gpus_per_node");
+      theirs != 0 && theirs != gpus_of(params))
+    return Error{fmt::format("a baseline on {} GPUs could never compare with a run on {}", gpus_of(params), theirs)};
   return training::check_reader(params);
 }
 
 Names programs(const Params& params) {
-  return params.has("log") ? Names{} : Names{"python3", "sbatch", "squeue", "scancel"};
+  return params.has("log") ? Names{} : scheduler_of(params).benchmark_programs(params);
 }
 
 Names node_programs(const Params& params, std::string_view /*parameter*/) {
@@ -187,12 +189,12 @@ Names node_programs(const Params& params, std::string_view /*parameter*/) {
 }
 
 std::vector<ParamSpec> params() {
-  auto specs = slurm::submission_params(false);
+  auto specs = benchmark_job_params();
   append(
       specs,
       {{.name = "nodes",
         .type = ParamType::hosts,
-        .help = "the job runs on these (by slurm_name, else by name), and their GPUs are sampled",
+        .help = "the job runs on these (by slurm_name or kubernetes_name, else by name), and their GPUs are sampled",
         .required = true},
        {.name = "node_count",
         .type = ParamType::integer,
@@ -200,6 +202,9 @@ std::vector<ParamSpec> params() {
        {.name = "gpus_per_node",
         .type = ParamType::integer,
         .help = "with it, runs compare by their GPUs in all, not by their nodes"},
+       {.name = "peer_node_count",
+        .type = ParamType::integer,
+        .help = "for a baseline: `node_count` of the run that is compared with it"},
        {.name = "model",
         .help = "which model the job trains; a baseline of another does not compare",
         .required = true},
@@ -214,6 +219,7 @@ std::vector<ParamSpec> params() {
         .type = ParamType::file,
         .help = "with `log`: the saved output of nvidia-smi --query-gpu=index,utilization.gpu,"
                 "clocks_event_reasons.active --format=csv --loop=5"}});
+  append(specs, common_size_params());
   return specs;
 }
 
@@ -237,6 +243,7 @@ Kind workload_benchmark_kind() {
                    .better = Better::lower,
                    .help = "each node's samples with a thermal or power-brake slowdown"},
                   {.name = "steps", .help = "steps that were judged"},
+                  {.name = "gpus", .help = "that it ran on, given `gpus_per_node`"},
                   {.name = "model", .help = "as given"},
                   {.name = "input", .help = "as given"},
                   {.name = "window", .help = "the steps judged, and when they ran"}},

@@ -1,18 +1,16 @@
 """Cuts a training log of any length down to the lines that the controller needs, and prints them as JSON.
 
-The argument is a JSON request: `paths`, `want` (mark, since or end), and optionally `mark` and `pattern`.
+A request has `want` (mark, since or end), and optionally `mark` and `pattern`.
 Nothing is judged here. The expressions below only have to match every line that training_log.cpp reads.
 """
-import glob
 import hashlib
 import json
 import os
 import re
-import stat
 import sys
 import warnings
 from collections import OrderedDict
-from typing import BinaryIO, Dict, Iterator, List, Optional, Pattern, Set, Tuple
+from typing import Any, BinaryIO, Dict, Iterator, List, Optional, Pattern, Set, Tuple
 
 STEPS_AT_EACH_END = 300
 MOST_SHAPES = 5000
@@ -185,19 +183,6 @@ def parse_mark(mark: str) -> Dict[str, Tuple[int, str]]:
     return {name: (int(size), digest) for name, size, digest in places}
 
 
-def files_at(paths: List[str]) -> List[str]:
-    files = []
-    for path in paths:
-        try:
-            os.stat(path)
-            matches = [path]
-        except (FileNotFoundError, NotADirectoryError):
-            matches = sorted(glob.glob(path))
-        # Reading a pipe or a device could take the job's output, or never end.
-        files += [os.path.realpath(match) for match in matches if stat.S_ISREG(os.stat(match).st_mode)]
-    return list(OrderedDict.fromkeys(files))
-
-
 def expressions_for(pattern: Optional[str]) -> List[Pattern[bytes]]:
     if pattern is None:
         return STEP_LINES
@@ -210,17 +195,16 @@ def expressions_for(pattern: Optional[str]) -> List[Pattern[bytes]]:
         return [re.compile(rb"\d")]
 
 
-def answer() -> None:
-    request = json.loads(sys.argv[1])
+def answer(request: Dict[str, Any], files: Dict[str, str]) -> None:
+    """`files` has each log's path, by its name."""
     expressions = expressions_for(request.get("pattern"))
     marks = parse_mark(request.get("mark", ""))
-    files = files_at(request["paths"])
     new_mark = ["after"]
     lines: List[bytes] = []
     sent: Set[Tuple[object, bytes]] = set()
-    for path in files:
+    for known_as, path in files.items():
         with open(path, "rb") as file:
-            name, size = short_hash(os.fsencode(path)), os.fstat(file.fileno()).st_size
+            name, size = short_hash(os.fsencode(known_as)), os.fstat(file.fileno()).st_size
             if request["want"] == "mark":
                 new_mark.append(f"{name}:{size}:{fingerprint(file, size)}")
             elif request["want"] == "end":
@@ -230,12 +214,5 @@ def answer() -> None:
                 start = marked if marked <= size and digest == fingerprint(file, marked) else 0
                 lines += excerpt_between(file, start, size, Excerpt(expressions, from_start=True)).lines(sent)
     text = " ".join(new_mark) if request["want"] == "mark" else b"\n".join(lines + [b""]).decode(errors="replace")
-    names = [os.fsencode(path).decode(errors="replace") for path in files]
+    names = [os.fsencode(known_as).decode(errors="replace") for known_as in files]
     sys.stdout.buffer.write(json.dumps({"files": names, "text": text}, ensure_ascii=False).encode())
-
-
-def main() -> None:
-    try:
-        answer()
-    except OSError as error:
-        raise SystemExit(f"{error.filename}: {error.strerror}")

@@ -5,27 +5,35 @@
 #include "base/json.hpp"
 #include "base/text.hpp"
 #include "steps/checkpoint/host_program.hpp"
-#include "steps/slurm/as_owner.sh.hpp"
+#include "steps/common/as_owner.sh.hpp"
+#include "steps/scheduler/scheduler.hpp"
 #include "steps/workload/excerpt.py.hpp"
 #include "steps/workload/excerpt.sh.hpp"
+#include "steps/workload/log_files.py.hpp"
 
 namespace migrate::steps::training {
 namespace {
 
-Result<Value> ask_host(Procedure& procedure, const LogPlace& place, Value request) {
+Command reading_files(const LogPlace& place, Value request) {
   // The program goes in on stdin, because the job's owner cannot read our spool.
   static const std::string script =
-      fmt::format("{}\n{}\nrun_as_log_owner <<'END_OF_PROGRAM'\n{}END_OF_PROGRAM\n", embedded::steps_slurm_as_owner_sh,
+      fmt::format("{}\n{}\nrun_as_log_owner <<'END_OF_PROGRAM'\n{}END_OF_PROGRAM\n", embedded::steps_common_as_owner_sh,
                   embedded::steps_workload_excerpt_sh,
-                  checkpoint::bundled_reader({{"excerpt", embedded::steps_workload_excerpt_py}}));
+                  checkpoint::bundled_reader({{"excerpt", embedded::steps_workload_excerpt_py},
+                                              {"log_files", embedded::steps_workload_log_files_py}}));
   request.set("paths", Value::list_of(place.paths));
   Variables env{{"LOG_REQUEST", to_json(request)}, {"LOG_OWNER", place.user}};
   append(env, checkpoint::paths_to_read(place.paths, checkpoint::Reach::paths_alone));
-  const CommandResult& result = procedure.run({.key = "log",
-                                               .host = place.host,
-                                               .script = script,
-                                               .env = std::move(env),
-                                               .max_output = std::uint64_t{64} << 20});
+  return {.script = script, .env = std::move(env)};
+}
+
+Result<Value> ask_host(Procedure& procedure, const LogPlace& place, const Value& request) {
+  auto own = scheduler_of(procedure.params()).own_log(procedure.params(), place.paths, request);
+  Command command = own ? std::move(*own) : reading_files(place, request);
+  command.key = "log";
+  command.host = place.host;
+  command.max_output = std::uint64_t{64} << 20;
+  const CommandResult& result = procedure.run(std::move(command));
   if (const auto trouble = trouble_with(result, "python3"))
     return Error{fmt::format("cannot read {}: {}", printable(first_few(place.paths)), *trouble)};
   auto answer = parse_json(result.out);
@@ -37,7 +45,7 @@ Result<Value> ask_host(Procedure& procedure, const LogPlace& place, Value reques
 Result<LogExcerpt> ask_for_excerpt(Procedure& procedure, const LogPlace& place, const LogReader& reader,
                                    Value request) {
   if (reader.custom) request.set("pattern", reader.custom->pattern.expression());
-  const auto answer = ask_host(procedure, place, std::move(request));
+  const auto answer = ask_host(procedure, place, request);
   if (!answer) return answer.error();
   return LogExcerpt{(*answer)["files"].texts(), (*answer)["text"].text()};
 }

@@ -2,6 +2,9 @@
 
 #include <fmt/core.h>
 
+#include "base/lists.hpp"
+#include "steps/scheduler/scheduler.hpp"
+
 namespace migrate::steps::training {
 namespace {
 
@@ -46,22 +49,26 @@ std::optional<Error> check_reader(const Params& params) {
 }
 
 std::vector<ParamSpec> job_log_params() {
-  return {{.name = "log",
-           .type = ParamType::list,
-           .help = "the job's output and error files on the step's host; each may be a glob",
-           .required = true},
-          {.name = "task_logs",
-           .help = "that metric of a slurm.jobs or slurm.submit step, so that each task of an array is read by itself; "
-                   "%a in `log` is then its index"},
-          {.name = "required",
-           .type = ParamType::flag,
-           .help = "false: only warn when the log shows too little to be judged",
-           .fallback = true},
-          {.name = "user", .help = "read them as this account, through sudo"},
-          trainers::trainer_param(),
-          trainers::trainers_param(),
-          pattern_param(),
-          unit_param()};
+  std::vector<ParamSpec> specs{
+      {.name = "log",
+       .type = ParamType::list,
+       .help = "the job's output and error files on the step's host; each may be a glob. Or its pods, as "
+               "pods:NAMESPACE/SELECTOR",
+       .required = true},
+      {.name = "task_logs",
+       .help = "that metric of a slurm.jobs or slurm.submit step, so that each task of an array is read by itself; "
+               "%a in `log` is then its index"},
+      {.name = "required",
+       .type = ParamType::flag,
+       .help = "false: only warn when the log shows too little to be judged",
+       .fallback = true},
+      {.name = "user", .help = "read them as this account, through sudo"},
+      trainers::trainer_param(),
+      trainers::trainers_param(),
+      pattern_param(),
+      unit_param()};
+  append(specs, scheduler_params());
+  return specs;
 }
 
 Names log_programs(const Params& params) { return params.has("user") ? Names{"python3", "sudo"} : Names{"python3"}; }

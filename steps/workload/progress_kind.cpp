@@ -57,6 +57,9 @@ std::optional<Error> check(const Params& params) {
 std::vector<ParamSpec> params() {
   auto specs = job_log_params();
   specs.push_back({.name = "wait", .type = ParamType::duration, .help = "for a first logged step", .fallback = "5m"});
+  specs.push_back({.name = "own_log",
+                   .type = ParamType::list,
+                   .help = "in place of `log`, for a job that logs its steps elsewhere"});
   return specs;
 }
 

@@ -7,7 +7,7 @@
 #include "inventory/node_set.hpp"
 #include "steps/common/numbers.hpp"
 #include "steps/nccl/debug_format.hpp"
-#include "steps/slurm/job_health.hpp"
+#include "steps/scheduler/scheduler.hpp"
 #include "steps/workload/log_params.hpp"
 #include "steps/workload/progress.hpp"
 #include "steps/workload/saved_steps.hpp"
@@ -65,13 +65,13 @@ std::size_t timed_steps(const Params& params, const TrainingLog& log) {
 // A log that has stopped looks the same whether its job is slow or dead. True once no more lines can come.
 bool has_completed(const TaskLog& task) {
   if (!task.params().has("job_id")) return false;
-  const slurm::Health health = slurm::health_of(task.procedure(), task.params().text("job_id"));
-  if (health.state == slurm::Health::State::dead)
+  const JobHealth health = scheduler_of(task.params()).health_of(task.procedure(), task.params().text("job_id"));
+  if (health.state == JobHealth::State::dead)
     task.procedure().fail(health.words,
                           fmt::format("Read {}, and mend the cause. Then `migrate redo` the step that submitted "
                                       "it, which leaves the jobs that run alone.",
-                                      printable(task.place().paths.back())));
-  return health.state == slurm::Health::State::completed;
+                                      scheduler_of(task.params()).log_in_words(task.place().paths.back())));
+  return health.state == JobHealth::State::completed;
 }
 
 struct Observed {
@@ -269,8 +269,8 @@ std::optional<Error> check(const Params& params) {
     return error;
   if (params.number("loss_within") < 0 || params.number("step_time_within") < 0)
     return Error{"'loss_within' and 'step_time_within' cannot be negative"};
-  if (params.has("job_id") && !parse_integer(params.text("job_id")))
-    return Error{"'job_id' must be the id of one whole job, such as 12"};
+  if (auto error = params.has("job_id") ? scheduler_of(params).check_job_id(params.text("job_id")) : std::nullopt)
+    return error;
   if (auto error = check_resumes_from(params)) return error;
   if (auto error = check_task_logs(params)) return error;
   return check_reader(params);
@@ -280,7 +280,8 @@ std::vector<ParamSpec> params() {
   auto specs = job_log_params();
   append(specs,
          {resumes_from_param("the log must begin there"),
-          {.name = "job_id", .help = "the job in Slurm, which must then be alive or have completed"},
+          {.name = "job_id",
+           .help = "the job's id, as the step that submitted it gives it; it must then be alive or have completed"},
           {.name = "batches_per_step",
            .type = ParamType::integer,
            .help = "for Lightning, whose bar counts batches: its accumulate_grad_batches",

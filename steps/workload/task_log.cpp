@@ -56,7 +56,7 @@ std::string TaskLog::named(const std::string& message) const {
 std::vector<TaskLog> task_logs_of(Procedure& procedure) {
   const Params& params = procedure.params();
   const FilesByTask files = procedure.need(files_by_task(params), "Correct the step's parameters.");
-  Words others = params.list("log");
+  Words others = params.list(params.has("own_log") ? "own_log" : "log");
   if (files.empty()) return {TaskLog(procedure, "", {.paths = others, .user = params.text("user")})};
   // `log` usually repeats the first task's files. Any others are searched for every task.
   for (const auto& [task, paths] : files)

@@ -4,6 +4,7 @@
 
 #include "base/json.hpp"
 #include "base/text.hpp"
+#include "steps/scheduler/site_mapping.hpp"
 #include "steps/slurm/array_tasks.hpp"
 #include "steps/slurm/batch_script.hpp"
 #include "steps/slurm/job_description.hpp"
@@ -11,7 +12,6 @@
 #include "steps/slurm/job_health.hpp"
 #include "steps/slurm/job_selection.hpp"
 #include "steps/slurm/log_pattern.hpp"
-#include "steps/slurm/site_mapping.hpp"
 #include "tests/fuzz/target.hpp"
 
 namespace migrate::fuzz {
@@ -73,11 +73,12 @@ const Target record("slurm-record", [](std::string_view input) {
           "a record reads back");
 });
 
-const Target script("batch-script", [](std::string_view input) {
+const Target script("batch-directives", [](std::string_view input) {
   require(edit_directives(input, [](Options&) {}) == input, "an edit that changes nothing keeps the text");
   const auto edited = edit_directives(input, [](Options& options) { drop_option(options, "partition"); });
   require(std::ranges::count(edited, '\n') == std::ranges::count(input, '\n'), "an edit keeps the lines");
-  require(SiteMapping{.paths = {{"/a", "/b"}}}.rewritten(input).size() == input.size(), "only paths are replaced");
+  require(steps::SiteMapping{.paths = {{"/a", "/b"}}}.rewritten(input).size() == input.size(),
+          "only paths are replaced");
   require(with_array_size("#!/bin/sh\n", input).has_value() == (task_count(input) > 0), "tasks are read or refused");
   read_submit_line(input, "/my job.sh");
   log_file(input, "/", {"7", "7"});

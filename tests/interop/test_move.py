@@ -1,27 +1,18 @@
 """The shipped runbook moves three users' unedited jobs, and each trains as if it had never stopped."""
 
 import csv
-import json
 import os
 import re
 import unittest
 from pathlib import Path
 
 from support.lab import Lab, wait_until
+from support.losses import trainer_states
 from support.move import Move, owners_jobs
 
 SOURCES = Path(__file__).parent / "jobs"
 ENVIRONMENT = f"PATH={os.environ['MIGRATE_INTEROP']}/bin:$PATH GLOO_SOCKET_IFNAME=lo OMP_NUM_THREADS=1"
 STEPS_COMPARED_AFTER_THE_MOVE = 10
-
-
-def trainer_states(folder):
-    for state in folder.glob("checkpoints/checkpoint-*/trainer_state.json"):
-        try:
-            history = json.loads(state.read_text())["log_history"]
-        except json.JSONDecodeError:  # it is being written
-            continue
-        yield from ((entry["step"], entry["loss"]) for entry in history if "loss" in entry)
 
 
 def whole_lines(path):
@@ -112,8 +103,7 @@ class ThreeUsersJobs(unittest.TestCase):
             moved[name] = sorted(before | set(read(folder)))
         self.lab.on("login01", "scancel --partition=train")
 
-        self.lab.on("cloudlogin", """scontrol delete $(scontrol -o show reservation | cut -d ' ' -f 1)
-                                     scontrol update PartitionName=train State=UP""")
+        self.lab.on("cloudlogin", "scontrol delete $(scontrol -o show reservation | cut -d ' ' -f 1)")
         for user, name, _, _ in JOBS:
             self.start_in_the_cloud(user, name, "whole", "--latency 0.02")
         for user, name, _, read in JOBS:

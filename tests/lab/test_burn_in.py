@@ -93,6 +93,10 @@ class BurnInAndQuarantine(unittest.TestCase):
         (folder / "cutover.yaml").write_text(CUTOVER.replace("{lab}", str(self.lab.path)))
         (folder / "cloud.log").write_text(self.lab.on("cloudlogin", f"""
             NCCL_DEBUG=INFO mpirun --tag-output --host {':1,'.join(NODES)}:1 all_reduce_perf -b 8G -e 8G""").stdout)
+        # Of `commission`, only the burn-in is taken, as the last step of phase 2.
+        commission, fabric = (folder / "phases" / name for name in ("2a-commission.yaml", "2-fabric.yaml"))
+        burn_in = re.search(r"(?ms)^  - id: burn-in$.*?\n\n", commission.read_text())[0]
+        fabric.write_text(fabric.read_text().replace("gate:", burn_in.replace("${{ wave.nodes }}", "gpu") + "gate:"))
         top = (folder / "migration.yaml").read_text().partition("downtime:")[0]
         (folder / "migration.yaml").write_text(top.replace("  - site.yaml\n", "  - site.yaml\n  - lab.yaml\n") +
                                                "phases: [phases/2-fabric.yaml, cutover.yaml]\n")
@@ -163,7 +167,7 @@ class BurnInAndQuarantine(unittest.TestCase):
         self.migrate("redo", "pause", "--reason", "to stop behind the opening")
         self.migrate("run", "--all", expect=FAILED)
         self.migrate("quarantine", "gpu05", "--reason", "suspect")
-        self.assertIn("slurm.ready step then resumes it", self.migrate("reinstate", "gpu05", "--reason", "cleared"))
+        self.assertIn("`ready` step then resumes it", self.migrate("reinstate", "gpu05", "--reason", "cleared"))
         self.assertRegex(self.in_slurm("gpu05"), "^drained")
         (self.lab.path / "pause").unlink()
         self.migrate("run", "--all")

@@ -1,4 +1,4 @@
-"""`migrate demo` moves a live job through all seven phases, and leaves nothing running."""
+"""`migrate demo` moves live jobs through every phase, in two waves, and leaves nothing running."""
 
 import json
 import os
@@ -22,14 +22,19 @@ class DemoTest(unittest.TestCase):
     def assert_down(self):
         self.assertIn("is down", run([self.folder / "lab.sh", "status"]).stdout)
 
-    def test_it_shows_refusals_a_resumed_failure_and_seven_passed_gates(self):
+    def test_it_tells_a_short_story_and_keeps_the_transcript(self):
         output = binary.migrate("demo", "--dir", self.folder, merge=True, expect=0).stdout
         self.assert_down()
         self.assertIn("SIMULATED", output)
 
-        shown = iter(re.split(r"^\$ ", output, flags=re.MULTILINE))
+        self.assertLess(len(output.splitlines()), 100)
+        for phrase in ("started from its checkpoint", "will be stopped for", "excluded: gpu04", "downtime: rest"):
+            self.assertIn(phrase, output)
+        self.assertEqual(re.findall(r"\| (\S+) \| \S+ \| (\S+) \| moved", output),
+                         [("tiny-model", "pilot"), ("speech", "rest"), ("vision", "rest")])
+
+        shown = iter(re.split(r"^\$ ", (self.folder / "transcript.txt").read_text(), flags=re.MULTILINE))
         for command, phrases in [
-            ("migrate run phase2", ["phase1", "not passed", "[exit 3]"]),
             ("migrate run phase1", ["an owner for 'facility'", "[exit 3]"]),
             ("migrate run phase1", ["[exit 6]"]),
             ("migrate run phase1", ["passed"]),
@@ -43,7 +48,7 @@ class DemoTest(unittest.TestCase):
 
         self.assertIn("simulated", (self.folder / "migration" / "report.html").read_text())
         status = json.loads(binary.migrate("status", "--json", folder=self.folder / "migration", expect=0).stdout)
-        self.assertEqual([phase["state"] for phase in status["phases"]], ["passed"] * 7)
+        self.assertEqual([phase["state"] for phase in status["phases"]], ["passed"] * 15)
 
     def test_by_hand_leaves_a_lab_that_plain_commands_reach(self):
         command = binary.command("demo", "--by-hand", "--json", "--dir", self.folder)

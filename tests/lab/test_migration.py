@@ -30,7 +30,7 @@ jobs:
 
 
 class ShippedRunbook(unittest.TestCase):
-    """The tests share one live job. Each of the first four leaves it training in the cloud; the last moves it."""
+    """The tests share one live job. All leave it training in the cloud but the last, which moves it."""
 
     @classmethod
     def setUpClass(cls):
@@ -56,10 +56,15 @@ class ShippedRunbook(unittest.TestCase):
     def saved_steps(self, storage):
         return sorted(int(path.stem[5:]) for path in storage.glob("checkpoints/step-*.pt"))
 
-    def assert_checkpoint_blocks(self, fault, cause, wait="2m"):
+    def edit_site(self, old, new):
         site = self.folder / "site.yaml"
-        usual = site.read_text()
-        site.write_text(usual.replace("wait: 2m", f"wait: {wait}"))
+        self.assertIn(old, site.read_text())
+        site.write_text(site.read_text().replace(old, new))
+        if old != new:
+            self.migrate("amend", "--reason", new)
+
+    def assert_checkpoint_blocks(self, fault, cause, wait="2m"):
+        self.edit_site("wait: 2m", f"wait: {wait}")
         self.lab.control("fault", fault, *CLOUD)
         try:
             self.assert_training_in_the_cloud()
@@ -69,8 +74,32 @@ class ShippedRunbook(unittest.TestCase):
         finally:
             self.lab.control("heal", fault)
             self.migrate("rollback", "phase3", "--reason", fault)
-            site.write_text(usual)
+            # Or preflight would find them, and the next fault would not be reached.
+            for checkpoint in self.cloud.glob("checkpoints/*") if "no-checkpoint" != fault else []:
+                checkpoint.unlink()
+            self.edit_site(f"wait: {wait}", "wait: 2m")
         self.assert_training_in_the_cloud()
+
+    def test_0_a_slow_cluster_is_refused_while_the_job_trains_on(self):
+        self.lab.control("fault", "nccl-slow-12", "gpu02")
+        self.lab.control("fault", "slow-steps", "gpu02")
+        miss = self.migrate("run", "phase3", expect=BLOCKED)
+        for words in ("step-time", "12", "Fabric settings", "NUMA", "Thermal", "gpus_without_nic", "throttled"):
+            self.assertIn(words, miss)
+        self.assertEqual(self.verdicts("commission"), {"nccl-matches-cloud": "fail", "nccl-floor": "pass",
+                                                       "step-time": "fail", "utilisation": "pass"})
+        self.assert_training_in_the_cloud()
+
+        # It is as fast as the cloud now, but the site has paid for more.
+        self.lab.control("heal")
+        self.lab.control("fault", "nccl-slow-7", "gpu02")
+        self.edit_site("handover:", "speedup: {workload: 1.25}\nhandover:")
+        self.assertIn("+25.0% against 0.08 s", self.migrate("run", "commission", expect=BLOCKED))
+        (self.lab.path / "run/slow-steps-percent").write_text("-20")
+        self.lab.control("fault", "slow-steps", "gpu01", "gpu02")
+        self.migrate("run", "commission")
+        self.assertEqual(self.verdicts("commission")["nccl-matches-cloud"], "warn")
+        self.lab.control("heal")
 
     def test_1_a_job_that_ignores_the_signal_is_left_running(self):
         self.assert_checkpoint_blocks("ignore-signal", "ignores SIGUSR1, and is left running")
@@ -94,8 +123,9 @@ class ShippedRunbook(unittest.TestCase):
         self.finish("phase3")
         moved = self.saved_steps(self.colo)[-1]
         self.assertGreater(moved, first)
-        self.cut_over()
-        self.accept()
+        self.finish("phase4")
+        self.finish("phase5", "training-continues")
+        self.assertEqual(self.queue("login01"), ["tiny-model RUNNING"])
         (job,) = self.queue("login01", "%i")
         self.compare_losses(moved)
         self.hand_over(cancelled=job)
@@ -108,9 +138,9 @@ class ShippedRunbook(unittest.TestCase):
         newer.write_text("saved in the colocation")
         site = self.folder / "site.yaml"
         site.write_text(site.read_text().replace("early: true}", "early: true, extra: delete}"))
-        self.migrate("amend", "--reason", "the job prunes its checkpoints")
         self.migrate("redo", "seed-checkpoints", "--reason", "with the new setting")
-        self.assertIn("is in use there", self.migrate("run", "phase2", expect=FAILED))
+        self.migrate("amend", "--reason", "the job prunes its checkpoints")
+        self.assertIn("is in use there", self.migrate("run", "seed", expect=FAILED))
         self.assertTrue(newer.exists())
 
     def queue_another_job(self):
@@ -129,37 +159,10 @@ class ShippedRunbook(unittest.TestCase):
         damaged[4000] ^= 1
         copy.write_bytes(damaged)
         self.assertIn(f"{copy.name} is corrupt: Bad CRC-32", self.migrate("run", "phase4", expect=FAILED))
+        self.assert_training_in_the_cloud()
         self.migrate("rollback", "phase3", "--reason", "the copy is damaged")
         self.assert_training_in_the_cloud()
         return step
-
-    def cut_over(self):
-        self.lab.control("fault", "nccl-slow-12", "gpu02")
-        self.assertIn("nccl-matches-cloud", self.migrate("run", "phase4", expect=BLOCKED))
-        self.assertEqual(self.verdicts("phase4"), {"nccl-matches-cloud": "fail", "nccl-floor": "pass"})
-        self.migrate("run", "phase5", expect=BLOCKED)
-        self.lab.control("heal", "nccl-slow-12")
-        self.lab.control("fault", "nccl-slow-7", "gpu02")
-        self.finish("phase4")
-        self.assertEqual(self.verdicts("phase4")["nccl-matches-cloud"], "warn")
-        self.lab.control("heal", "nccl-slow-7")
-
-    def accept(self):
-        percent = self.lab.path / "run/slow-steps-percent"
-        self.lab.control("fault", "slow-steps", "gpu02")
-        miss = self.migrate("run", "phase5", expect=BLOCKED)
-        for words in ("step-time", "12", "Fabric settings", "NUMA", "Thermal", "gpus_without_nic", "throttled"):
-            self.assertIn(words, miss)
-        self.assertEqual(self.queue("login01"), [])
-        percent.write_text("7")
-        self.migrate("run", "phase5", expect=WAITING)
-        self.assertEqual(self.verdicts("phase5")["step-time"], "warn")
-        self.migrate("run", "phase6", expect=BLOCKED)
-        percent.write_text("-20")
-        self.migrate("redo", "workload", "--reason", "tuned")
-        self.finish("phase5", "training-continues")
-        self.assertEqual(set(self.verdicts("phase5").values()), {"pass"})
-        self.assertEqual(self.queue("login01"), ["tiny-model RUNNING"])
 
     def compare_losses(self, moved):
         (log,) = [path for path in self.colo.glob("migrate-*.log") if "/ 100000" in path.read_text()]

@@ -13,7 +13,7 @@ JOBS = [("ana", "llm", "signal: TERM, after: quits"), ("ben", "speech", "signal:
 SETTINGS = """\
 require_logs: true
 job_defaults: {pattern: "*.safetensors", require: [model], start_wait: 4m}
-queued: {move: true, name: [sweep, unwanted]}
+queued: {move: true, owner: cho}
 acceptance: {max_age: 1h}
 """
 
@@ -56,7 +56,6 @@ class Owners(unittest.TestCase):
         self.a_rollback_brings_back_a_job_whose_held_copy_was_tidied_away()
         self.what_the_jobs_saved_in_the_colocation_is_refused_until_it_is_removed()
         self.move.finish("phase3")
-        self.move.finish("phase4")
         self.one_jobs_entry_is_mended_while_the_other_trains()
         self.a_crash_is_named()
         self.queued_jobs_that_were_cancelled_stay_behind()
@@ -78,7 +77,7 @@ class Owners(unittest.TestCase):
         self.assertEqual(len(self.seals()), 2)
         said = self.move.migrate("rollback", "phase3", "--reason", "the fabric is slow")
         self.assertIn("(llm) of ana was cancelled here after it had moved", said)
-        self.assertIn("(go-on) of ana was submitted here after the cluster opened, and is still held", said)
+        self.assertRegex(said, r"\(go-on\) of ana[^.]* held")
         self.assertEqual((self.move.queue(COLO), self.seals()), (["go-on PENDING"], []))
         self.lab.on(COLO, "scancel --name=go-on", user="ana")
         self.assertEqual(set(self.move.queue(CLOUD)),
@@ -101,9 +100,11 @@ class Owners(unittest.TestCase):
     def one_jobs_entry_is_mended_while_the_other_trains(self):
         self.lab.on(CLOUD, "scancel --name=evaluate", user="ana")
         self.lab.on(COLO, "touch speech/broken", user="ben")
-        said = self.move.migrate("run", "phase5", expect=FAILED)
+        said = self.move.finish("phase4")
         self.assertIn("(evaluate) of ana was cancelled by its owner, and does not move", said)
+        self.assertIn("resume has left behind speech", said)
         self.assertEqual(self.move.queue(COLO), ["llm RUNNING"])
+        self.assertIn("speech RUNNING", self.move.queue(CLOUD))
         save = self.folder("colo", "ana", "llm") / "save"
         self.lab.on(COLO, f"touch {save}", user="ana")
         wait_until("llm has saved a newer checkpoint", lambda: not save.exists())
@@ -111,11 +112,12 @@ class Owners(unittest.TestCase):
         self.lab.on(COLO, "rm speech/broken", user="ben")
         self.move.edit("site.yaml", "name: speech,", "name: speech, options: [--time=90], start_wait: 5m,")
         self.move.edit("site.yaml", "start_wait: 4m", "start_wait: 6m")
-        self.move.migrate("amend", "--reason", "speech needs a time limit")
         llm = self.move.queue(COLO, "%j %i %S")
-        said = self.move.migrate("run", "phase2") + self.move.finish("phase3") + self.move.finish("phase4")
-        self.assertEqual(re.findall(r"(\S+) starting", said), ["identity", "queued-identity"])
-        self.move.migrate("run", "phase5", "--retry-failed", expect=WAITING)
+        self.move.migrate("redo", "resume", "--item", "speech", "--reason", "it is mended")
+        self.move.migrate("amend", "--reason", "speech needs a time limit")
+        self.move.finish("phase3")
+        self.move.finish("phase4")
+        self.move.migrate("run", "phase5", expect=WAITING)
         self.assertEqual(self.move.queue(COLO, "%j %i %S")[:1], llm)
         self.assertEqual(self.move.queue(COLO, "%j %T %l")[1], "speech RUNNING 1:30:00")
 
@@ -128,7 +130,8 @@ class Owners(unittest.TestCase):
         self.move.migrate("amend", "--reason", "as it was")
         self.move.migrate("redo", "resumed", "--reason", "look again")
         self.assertRegex(self.move.migrate("run", "phase5", expect=FAILED), r"\(speech\) of ben is FAILED.*redo")
-        self.move.migrate("redo", "resume-jobs", "--reason", "it had run out of memory")
+        self.move.migrate("redo", "resume-jobs", "--item", "speech", "--reason", "it had run out of memory")
+        self.move.finish("phase4")
         self.move.finish("phase5", "training-continues")
         self.assertEqual(self.move.queue(COLO), ["llm RUNNING", "speech RUNNING"])
 
@@ -156,7 +159,7 @@ class Owners(unittest.TestCase):
 
     def the_cloud_is_kept_while_a_job_is_dead_or_left(self):
         self.crash("speech")
-        self.submit(CLOUD, "cho", "latecomer", "--wrap true")
+        self.submit(CLOUD, "cho", "latecomer", "--begin=now+1day --wrap true")
         self.assertRegex(self.after_the_soak(), r"\(speech\) of ben is FAILED")
         self.submit(COLO, "ben", "speech", "--chdir=speech speech/job.sh")
         said = self.move.migrate("run", "phase6", expect=FAILED)
@@ -165,7 +168,7 @@ class Owners(unittest.TestCase):
         self.move.edit("site.yaml", "soak: 1s", f"soak: 1s, abandon: [{self.ids['latecomer']}]")
         self.move.migrate("run", "phase6", expect=WAITING)
         self.move.migrate("approve", "phase6", "--step", "release-cloud-by-hand", "--reason", "nothing is left")
-        self.submit(CLOUD, "cho", "straggler", "--wrap true")
+        self.submit(CLOUD, "cho", "straggler", "--begin=now+1day --wrap true")
         self.assertIn("(straggler) of cho is PENDING", self.move.migrate("run", "phase6", expect=FAILED))
         self.lab.on(CLOUD, "scancel --name=straggler", user="cho")
         said = self.move.migrate("run", "phase6", expect=WAITING)

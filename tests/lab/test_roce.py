@@ -20,19 +20,20 @@ class RoceSite(unittest.TestCase):
         for phrase in phrases:
             self.assertIn(phrase, said)
 
-    def test_all_seven_phases(self):
+    def test_every_phase(self):
         run([self.lab.path / "lab/slurm/site.sh", "train"], check=True)
         self.move.pass_phases_0_and_1()
         self.move.finish("phase2", "lossless-switches", approve=False)
+        self.commission()
         self.move.finish("phase3")
-        self.cut_over()
+        self.move.finish("phase4")
         self.move.finish("phase5", "training-continues")
         self.hand_over()
         self.recheck_after_a_reboot()
 
-    def cut_over(self):
+    def commission(self):
         self.lab.control("fault", "roce-gid", "gpu02")
-        self.assert_fails(["run", "phase4"], "Failed status 12", "traffic class", "MTU",
+        self.assert_fails(["run", "commission"], "Failed status 12", "traffic class", "MTU",
                           "In site.yaml, `gid_index` is `roce.gid_index`")
         self.move.edit("site.yaml", "{mtu: 9000}", "{mtu: 9000, gid_index: 3}")
         self.move.migrate("amend", "--reason", "the switches route only that GID")
@@ -40,15 +41,15 @@ class RoceSite(unittest.TestCase):
 
         self.lab.control("fault", "low-job-memlock", "gpu01")
         self.lab.control("fault", "roce-drops", "gpu02")
-        self.assert_fails(["run", "phase4"], "gpu01: memlock is 64 KiB inside a job")
+        self.assert_fails(["run", "commission"], "gpu01: memlock is 64 KiB inside a job")
         self.lab.control("heal", "low-job-memlock")
-        self.assert_fails(["run", "phase4"], "gpu02: mlx5_0: packet_seq_err rose by")
+        self.assert_fails(["run", "commission"], "gpu02: mlx5_0: packet_seq_err rose by")
 
         # The simulated switches drop whatever is outside the lossless class, so this passes only if both tools use it.
         self.lab.control("heal", "roce-drops")
-        for step in ("loss-at-rest", "rails", "allreduce", "loss-under-load"):
+        for step in ("loss-at-rest", "rails", "full-allreduce", "allreduce", "loss-under-load"):
             self.move.migrate("redo", step, "--reason", "the switch is repaired")
-        self.move.finish("phase4")
+        self.move.migrate("run", "commission")
 
     def hand_over(self):
         for step in ("on-call", "patching", "restore-test", "route-traffic-by-hand"):

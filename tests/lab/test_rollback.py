@@ -19,14 +19,13 @@ JOBS = [
 SETTINGS = """\
 require_logs: true
 job_defaults: {pattern: "*.safetensors", require: [model], start_wait: 4m}
-queued: {move: true, name: later}
 """
 # Much of a round is spent waiting for Slurm, so several labs share the steps.
 LABS = 3
 
 
 class BusyCloud:
-    """A lab whose cloud runs the jobs, and a migration of phase 3 alone."""
+    """A lab whose cloud runs the jobs, and a migration of preflight and phase 3 alone."""
 
     def __init__(self, lab):
         self.lab = lab
@@ -35,7 +34,12 @@ class BusyCloud:
         self.lab.on("cloudlogin", "sbatch --job-name=later --begin=now+1day --wrap true", user="ben")
         jobs = owners_jobs(self.lab, [(user, name, settings) for user, name, _, settings in JOBS])
         self.move = Move(self.lab, jobs + SETTINGS)
-        self.move.edit("migration.yaml", r"(?ms)^downtime:.*", "phases: [phases/3-checkpoint.yaml]\n")
+        self.move.edit("migration.yaml", r"(?ms)^downtime:.*",
+                       "phases: [phases/2c-preflight.yaml, phases/3-checkpoint.yaml]\n")
+        self.move.edit("migration.yaml", "unknown: error", "unknown: warning")
+        for line in ("after", "after_wave", " *measured_rate"):
+            self.move.edit("phases/2c-preflight.yaml", f"(?m)^{line}: .*\n", "")
+        self.move.edit("phases/3-checkpoint.yaml", " *measured_rate: .*\n", "")
 
     def submit(self, user, name, options):
         for side, host in [("colo", "login01"), ("cloud", "cloudlogin")]:
@@ -46,13 +50,17 @@ class BusyCloud:
         self.lab.on("cloudlogin", f"cd {name} && sbatch --job-name={name} job.sh", user=user)
 
     def add_stops(self):
-        """Puts a step after each of the phase's own, which fails while the file `stop` names that one."""
-        phase = self.move.folder / "phases/3-checkpoint.yaml"
-        steps = re.findall(r"(?m)^  - id: (\S+)$", phase.read_text())
-        for step, following in zip(steps, [f"  - id: {name}$" for name in steps[1:]] + ["gate:$"]):
+        """Puts a step after the drain and each step of the move, which fails while the file `stop` names that one."""
+        text = (self.move.folder / "phases/3-checkpoint.yaml").read_text()
+        steps = ["drain", *re.findall(r"(?m)^      - id: (\S+)$", text.partition("- id: move")[2])[2:]]
+        places = ["  - id: keep-nodes", *(f"      - id: {name}" for name in steps[2:]), "gate:"]
+        for step, following in zip(steps, places):
+            indent = "  " if step == "drain" else "      "
             test = f"grep -vx {step} {self.lab.path}/stop"
-            stop = f"  - {{id: after-{step}, hosts: local, effect: read, run: {test}}}\n"
-            self.move.edit("phases/3-checkpoint.yaml", f"(?m)^(?={following})", stop)
+            stop = f"{indent}- {{id: after-{step}, hosts: local, effect: read, run: {test}}}\n"
+            self.move.edit("phases/3-checkpoint.yaml", f"(?m)^(?={following}$)", stop)
+        # Each job stays where it is stopped, for the rollback.
+        self.move.edit("phases/3-checkpoint.yaml", r"    on_failure: undo\n.*\n(?=    steps:\n      - id: record)", "")
         return steps
 
     def await_a_step_of_each_job(self):
@@ -81,7 +89,7 @@ class Rollback(unittest.TestCase):
             cloud.await_a_step_of_each_job()
             for step in steps:
                 (lab.path / "stop").write_text(step)
-                self.assertIn(f"step after-{step} failed", cloud.move.migrate("run", "phase3", expect=FAILED))
+                self.assertIn(f"after-{step} failed", cloud.move.migrate("run", "phase3", expect=FAILED))
                 cloud.move.migrate("rollback", "phase3", "--reason", f"stopped after {step}")
                 self.assert_as_before(cloud)
             return steps
@@ -89,7 +97,7 @@ class Rollback(unittest.TestCase):
     def test_every_job_trains_again_wherever_phase_3_stops(self):
         with ThreadPoolExecutor(LABS) as pool:
             tried = {step for steps in pool.map(self.stop_and_roll_back, range(LABS)) for step in steps}
-        self.assertLess({"drain", "hold-queued", "checkpoint", "verify", "hold", "verify-copy"}, tried)
+        self.assertLess({"drain", "checkpoint", "verify", "hold", "verify-copy"}, tried)
 
 
 if __name__ == "__main__":

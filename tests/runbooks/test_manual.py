@@ -39,7 +39,7 @@ def completed(example):
     phase = "version: 1\nname: example\nphases:\n- id: example\n"
     if first == "version":
         return example
-    if first == "- " and re.search(r"\b(steps|gate|owner):", example):
+    if first == "- " and re.search(r"(?m)^(  |- \{.*\b)(steps|gate|owner):", example):
         return "version: 1\nname: example\nphases:\n" + example
     if first == "- ":
         steps = re.search(r"\b(run|script|uses|manual):", example)

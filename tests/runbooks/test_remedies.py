@@ -16,6 +16,7 @@ from support import binary
 ROOT = Path(__file__).resolve().parents[2]
 STEPS = ROOT / "steps"
 SHIPPED = ROOT / "runbooks" / "gpu-colo"
+DEFAULTS = yaml.safe_load((SHIPPED / "defaults.yaml").read_text())
 LITERALS = re.compile(r'(?:"(?:[^"\\\n]|\\.)*"\s*)+')
 SETTINGS_OF_ANY_STEP = {"env", "batch", "sudo", "timeout"}
 STRUCTURE = {"nodes", "server", "target", "matches", "allow_empty", "allow_gone", "clock"}
@@ -34,12 +35,20 @@ NOT_ITS_USE = {
     "*workload": {"log", "gpu_samples", "sudo"},
     "gpu-metrics": {"allow_empty"},
     "checkpoint": {"job", "user"},
+    "can-save": {"job", "user"},
+    "find-checkpoints": {"only"},
+    "not-twice": {"abandon"},
+    "trains": {"user"},
     "cloud-progress": {"user"},
     "resumed": {"user"},
-    "drain": {"jobs", "nodes"},
-    "cloud-empty": {"jobs", "nodes", "trainers"},
+    "drain": {"jobs", "nodes", "trainers"},
+    "keep-nodes": {"nodes", "trainers"},
+    "close-new-nodes": {"jobs", "power_saving", "trainers"},
     "*identity": {"script", "environment"},
-    "hold-queued": {"log_pattern"},
+    "hold": {"repeat_completed"},  # the step before it has judged that
+    "resume-jobs": {"job_id"},
+    "submit-queued": {"job_id"},
+    "hold-queued": {"log_pattern", "record"},  # for jobs that have run
     "queued-depart": {"as_owner", "script"},  # queued jobs always move with their own scripts
     "*-queued": {"allow_gone", "trainer", "trainers", "log", "pattern", "job", "script", "user", "environment"},
 }
@@ -50,7 +59,8 @@ def sources_of(kind: str) -> set[Path]:
     pending, seen = [STEPS / f"{kind.replace('.', '/')}_kind.cpp"], set()
     while pending:
         path = pending.pop()
-        if path in seen or not path.exists() or path.parent.name == "framework":
+        # The table of schedulers reaches all of both.
+        if path in seen or not path.exists() or path.parent.name == "framework" or path.name == "scheduler.cpp":
             continue
         seen.add(path)
         for header in re.findall(r'^#include "steps/(.*)"', path.read_text(), re.MULTILINE):
@@ -73,24 +83,33 @@ def is_settled(step: dict[str, Any], name: str) -> bool:
     """Whether a variable feeds the setting, or the runbook's own structure fixes it, as with `nodes: gpu`."""
     if name in SETTINGS_OF_ANY_STEP:
         return "${{" in str(step.get(name))
+    if "cluster" in step and name in DEFAULTS["clusters"]["cloud"]:
+        return True
     given = step.get("with", {})
     if isinstance(given, str):
         return True
     return "${{" in str(given.get(name)) or (name in given and name in STRUCTURE)
 
 
+def steps_of(phase: Path) -> list[dict[str, Any]]:
+    return [inner for step in yaml.safe_load(phase.read_text())["steps"] for inner in step.get("steps", [step])]
+
+
 class Remedies(unittest.TestCase):
     def test_each_setting_that_a_remedy_mentions_has_a_key(self) -> None:
-        kinds = {kind["name"]: kind for kind in json.loads(binary.migrate("steps", "--json").stdout)["kinds"]}
+        catalog = json.loads(binary.migrate("steps", "--json").stdout)
+        kinds = {kind["name"]: kind for kind in catalog["kinds"]}
+        roles = {role["name"]: role["kinds"] for role in catalog["roles"]}
         manual = json.dumps(kinds, ensure_ascii=False)
         lacking: dict[str, list[str]] = {}
         checked = 0
         for phase in sorted((SHIPPED / "phases").iterdir()):
-            for step in yaml.safe_load(phase.read_text())["steps"]:
+            for step in steps_of(phase):
                 if "uses" not in step:
                     continue
                 unused = [names for pattern, names in NOT_ITS_USE.items() if fnmatch(step["id"], pattern)]
-                for name in sorted(settings_mentioned(kinds[step["uses"]], manual).difference(*unused)):
+                mentioned = (settings_mentioned(kinds[one], manual) for one in roles.get(step["uses"], [step["uses"]]))
+                for name in sorted(set().union(*mentioned).difference(*unused)):
                     checked += 1
                     if not is_settled(step, name):
                         lacking.setdefault(step["id"], []).append(name)

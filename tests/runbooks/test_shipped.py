@@ -109,6 +109,22 @@ class Shipped(unittest.TestCase):
         self.edit("site.yaml", "\nstorage:", "\nbaseline: {gpus_per_node: 8}\nstorage:")
         self.migrate("validate")
 
+    def test_a_misspelt_key_is_an_error_but_in_a_folder_that_does_not_ask_for_that(self):
+        self.edit("site.yaml", "\nstorage:", "\nwindows: {start: 2027-03-06}\nstorage:")
+        self.assertRegex(self.migrate("validate", expect=2), r"(?s)site.yaml:\d+:1: .* key 'windows'.*'window'")
+        top = self.folder / "migration.yaml"
+        top.write_text(re.sub(r"check_vars:\n(  .*\n)+", "", top.read_text()))
+        self.assertRegex(self.migrate("validate"), r"warning: .*site.yaml:\d+: unknown key 'windows'")
+
+    def test_the_baseline_must_fit_the_smallest_wave(self):
+        waves = 'waves: [{name: pilot, nodes: "gpu[01-02]"}, {name: rest, nodes: "gpu[03-04]"}, {name: late}]'
+        self.edit("site.yaml", "\nstorage:", f"\n{waves}\nbaseline: {{gpus: 24}}\nstorage:")
+        self.assertIn("24 GPUs could never compare", self.migrate("validate", expect=2))
+        self.edit("site.yaml", "gpus: 24", "gpus: 16")
+        phases = [phase["id"] for phase in json.loads(self.migrate("status", "--json"))["phases"]]
+        self.assertEqual([phase for phase in phases if phase.endswith("/late")],
+                         ["preflight/late", "phase3/late", "phase4/late", "phase5/late"])
+
     def test_a_cable_plan_may_be_netboxs_export(self):
         (self.folder / "cables.csv").write_text(
             "ID,Label,Termination A,Termination B,Device A,Device B,Status,Type\n"

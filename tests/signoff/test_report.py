@@ -143,7 +143,7 @@ class Report(SignedMigrationTest):
         for page in (browser, markdown):
             self.assertEqual([row[2] for row in page.rows("Exception")],
                              ["excluded in after", "amended", "waived in after", "rejected in after"])
-            self.assertRegex(page.rows("Exception")[1][3], 'was: .*"within":"5%"}\\s+now: .*"within":"10%"}')
+            self.assertRegex(page.rows("Exception")[1][3], "criterion as-fast: within: 5% -> 10%$")
             self.assertEqual([(row[2], " ".join(row[3].split()[:3])) for row in page.rows("Sign-off")],
                              [("counts", "cy (unsigned) attested"), ("does not count", "ben (signed) approved"),
                               ("counts", "ben (signed) approved")])

@@ -23,7 +23,7 @@ void bring_back(const engine::Authority& authority, const engine::PhasePlan& pha
 
 enum class Standing {
   proven,          // its checks have passed, and so has every gate that rests on them
-  opened_in_turn,  // a slurm.ready step that stands behind its checks has yet to run
+  opened_in_turn,  // a `ready` step that stands behind its checks has yet to run
   still_to_prove,
   cannot_be_proven  // the runbook has no check of it that has run, or is due
 };

@@ -9,15 +9,16 @@
 #include "orchestrator/app/load.hpp"
 #include "orchestrator/engine/gate/samples.hpp"
 #include "orchestrator/engine/readiness/explain.hpp"
-#include "steps/common/host_names.hpp"
+#include "steps/framework/catalog.hpp"
+#include "steps/scheduler/scheduler.hpp"
 
 namespace migrate::app {
 namespace {
 
 using namespace engine;
 
-const char* word_for(SlurmAction action) {
-  return action == SlurmAction::drain ? "drain" : action == SlurmAction::resume ? "resume" : "hand_over";
+const char* word_for(NodeAction action) {
+  return action == NodeAction::drain ? "drain" : action == NodeAction::resume ? "resume" : "hand_over";
 }
 
 // Outside its step, a value cannot look up an item or an earlier result.
@@ -27,30 +28,37 @@ bool stands_alone(const Template& source) {
   });
 }
 
-// Slurm is reached as the runbook reaches it.
-Errand errand_like(const Situation& situation, const StepPlan& opening) {
+// Null when that kind has the role under none.
+const steps::Scheduler* scheduler_with(const std::string& role, const std::string& kind) {
+  const auto& all = steps::all_schedulers();
+  const auto found = std::ranges::find(all, kind, [&](const steps::Scheduler* one) { return one->kinds.at(role); });
+  return found == all.end() ? nullptr : *found;
+}
+
+// The scheduler is reached as the runbook reaches it.
+Errand errand_like(const Situation& situation, const StepPlan& opening, const std::string& kind) {
   const StepView view(situation, opening);
   Errand errand{.hosts = {(view.hosts().empty() ? opening.selection->hosts : view.hosts()).at(0)},
                 .sudo = opening.step.sudo};
   for (const auto& variable : opening.step.env)
     if (stands_alone(variable.second)) errand.env.push_back(variable);
   for (const auto& [name, source] : std::get<UsesAction>(opening.step.action).with) {
-    if (name == "resume_reason" && references_in(source).empty())
+    if (name != "nodes" && has(names_of(steps::find_kind(kind)->params), name) && references_in(source).empty())
       errand.with.emplace_back(name, *expand(source, nullptr));
   }
   return errand;
 }
 
-void check_choice(const SlurmChoice& choice, const StepPlan* opening, const std::string& hosts) {
+void check_choice(const SchedulerChoice& choice, const StepPlan* opening, const std::string& hosts) {
   const auto refuse = [](const std::string& message) {
     throw Failure(Exit::usage, message, advice::command("migrate quarantine --help"));
   };
   if (choice.none && choice.host) refuse("give --slurm or --no-slurm, not both");
   if (choice.none && opening != nullptr) {
-    refuse(
-        fmt::format("step {} opens {} to jobs, so --no-slurm would leave it in service. While Slurm is not up yet, "
-                    "exclude the host, and quarantine it later",
-                    opening->id(), hosts));
+    refuse(fmt::format(
+        "step {} opens {} to jobs, so --no-slurm would leave it in service. While its scheduler is not up yet, "
+        "exclude the host, and quarantine it later",
+        opening->id(), hosts));
   }
   if (opening == nullptr && !choice.none && !choice.host) {
     refuse(fmt::format(
@@ -63,27 +71,31 @@ void check_choice(const SlurmChoice& choice, const StepPlan* opening, const std:
 const StepPlan* opening_step(const Plan& plan, const std::string& host) {
   for (const PhasePlan& phase : plan.phases()) {
     for (const StepPlan& step : phase.steps) {
-      if (step.kind != nullptr && step.kind->name == "slurm.ready" && has(plan.parameter_hosts(step), host))
+      if (step.kind != nullptr && scheduler_with("ready", step.kind->name) != nullptr &&
+          has(plan.parameter_hosts(step), host))
         return &step;
     }
   }
   return nullptr;
 }
 
-std::vector<Errand> slurm_errands(const Situation& situation, const SlurmChoice& choice, SlurmAction action,
-                                  const Texts& causes) {
+std::vector<Errand> scheduler_errands(const Situation& situation, const SchedulerChoice& choice, NodeAction action,
+                                      const Texts& causes) {
   std::map<const StepPlan*, Names> clusters;
   for (const auto& [host, cause] : causes) clusters[opening_step(situation.plan, host)].push_back(host);
   std::vector<Errand> errands;
   for (const auto& [opening, hosts] : clusters) {
     check_choice(choice, opening, fold_nodes(hosts));
     if (choice.none) continue;
-    Errand errand = opening == nullptr ? Errand{} : errand_like(situation, *opening);
+    const steps::Scheduler& scheduler =
+        *(opening == nullptr ? steps::find_scheduler("", false) : scheduler_with("ready", opening->kind->name));
+    const std::string& kind = scheduler.kinds.at("quarantine");
+    Errand errand = opening == nullptr ? Errand{} : errand_like(situation, *opening, kind);
     if (choice.host) errand.hosts = {select_hosts(situation.plan.inventory(), *choice.host).at(0)};
     Value nodes;
     for (const auto& host : hosts)
-      nodes.set(steps::slurm_name_of(*situation.plan.inventory().find(host)), causes.at(host));
-    errand.kind = "slurm.quarantine";
+      nodes.set(scheduler.node_name_of(*situation.plan.inventory().find(host)), causes.at(host));
+    errand.kind = kind;
     errand.sudo = errand.sudo || choice.sudo;
     errand.with.emplace_back("nodes", std::move(nodes));
     errand.with.emplace_back("action", word_for(action));
@@ -93,9 +105,9 @@ std::vector<Errand> slurm_errands(const Situation& situation, const SlurmChoice&
   return errands;
 }
 
-Texts run_in_slurm(const MigrationFolder& folder, const Workspace::Warn& warn, const std::vector<Errand>& errands,
-                   const Obstacle& otherwise) {
-  Texts states;
+NodeStates run_in_scheduler(const MigrationFolder& folder, const Workspace::Warn& warn,
+                            const std::vector<Errand>& errands, const Obstacle& otherwise) {
+  NodeStates states;
   for (const Errand& errand : errands) {
     ErrandResult result = run_errand(folder, warn, errand);
     if (!result.obstacles.empty()) {
@@ -104,7 +116,8 @@ Texts run_in_slurm(const MigrationFolder& folder, const Workspace::Warn& warn, c
       throw Failure(std::move(result.obstacles));
     }
     const AttemptEnded& ended = result.hosts.at(errand.hosts.front()).ended;
-    for (const steps::Measurement& state : ended.measurements) states[state.subject] = text_of(state.value);
+    for (const steps::Measurement& state : ended.measurements)
+      states[state.subject] = {scheduler_with("quarantine", errand.kind)->title, text_of(state.value)};
     for (const steps::Finding& finding : ended.findings) warn(describe(finding));
   }
   return states;

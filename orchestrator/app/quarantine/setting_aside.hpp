@@ -13,7 +13,7 @@ void confirm_owner(const engine::Authority& authority, const engine::PhasePlan& 
 // Excludes the hosts. Unlike `exclude`, it is a decision on record even when they all are excluded already.
 void set_aside(const engine::Authority& authority, const engine::PhasePlan& phase, const Names& hosts);
 
-// By host, for Slurm: the owner's reason, and then the gravest finding.
+// By host, for the scheduler: the owner's reason, and then the gravest finding.
 engine::Texts causes_of(const Complaints& complaints, const std::string& reason);
 
 // What the runbook can no longer do with the hosts that are left.

@@ -40,11 +40,11 @@ Exit run_demo(const Invocation& invocation) {
   const bool named = invocation.has("--dir");
   const auto folder =
       named ? make_named_folder(fs::path(invocation.folder) / invocation.text("--dir")) : make_temporary_folder();
-  if (const auto lab = app::unpack_shipped("lab/", folder / "lab"); !lab) refuse_folder(folder, lab.error().message);
+  if (const auto lab = app::unpack_shipped({"lab/"}, folder / "lab"); !lab) refuse_folder(folder, lab.error().message);
   std::vector<std::string> words{"bash", folder / "lab/demo.sh", fs::read_symlink("/proc/self/exe")};
   if (!named) words.emplace_back("--temporary");
   if (invocation.json) words.emplace_back("--json");
-  for (const auto* flag : {"--keep", "--by-hand"})
+  for (const auto* flag : {"--keep", "--by-hand", "--transcript"})
     if (invocation.has(flag)) words.emplace_back(flag);
   std::vector<char*> arguments;
   arguments.reserve(words.size() + 1);
@@ -62,8 +62,9 @@ Command demo_command() {
       .name = "demo",
       .summary = "Run a whole migration in a one-machine lab: real SSH, OpenSM, Slurm and PyTorch; simulated GPUs",
       .arguments = {{"--dir", "DIR", "A new or empty folder for the lab, whose files stay; by default a temporary one"},
+                    {"--transcript", "", "Show every command and all its output, in place of the story"},
                     {"--keep", "", "Leave the lab running afterwards"},
-                    {"--by-hand", "", "Only start the lab and the training job, and leave the migration to you"}},
+                    {"--by-hand", "", "Only start the lab and the training jobs, and leave the migration to you"}},
       .examples = {"migrate demo", "migrate demo --by-hand --dir /tmp/lab"},
       .run = run_demo};
 }

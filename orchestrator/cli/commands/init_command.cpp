@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <filesystem>
 
 #include "base/text.hpp"
@@ -12,13 +13,48 @@ namespace {
 
 namespace fs = std::filesystem;
 
+struct Shipped {
+  std::string name;
+  std::string title;
+  Names parts;
+  std::string to_fill_in;
+};
+
+const std::vector<Shipped> kRunbooks{
+    {"gpu-colo",
+     "cloud-to-colocation",
+     {"gpu-colo/"},
+     "  inventory.ini   the hosts of both clusters\n"
+     "  people.yaml     who takes part\n"
+     "  owners.yaml     who owns each of the eight layers\n"
+     "  site.yaml       the jobs, waves, paths and fabric; defaults.yaml lists all that it may set\n"
+     "  cables.csv      the InfiniBand cable plan"},
+    {"gpu-patch",
+     "rolling upgrade",
+     {"gpu-patch/", "gpu-colo/profiles/"},
+     "  inventory.ini   the login host and the GPU nodes\n"
+     "  people.yaml     who takes part\n"
+     "  owners.yaml     who owns each layer\n"
+     "  site.yaml       the patch and the versions wanted; defaults.yaml lists all that it may set"}};
+
+const Shipped& chosen_runbook(const Invocation& invocation) {
+  if (!invocation.has("--runbook")) return kRunbooks.front();
+  const auto found = std::ranges::find(kRunbooks, invocation.text("--runbook"), &Shipped::name);
+  if (found != kRunbooks.end()) return *found;
+  throw Failure(Exit::usage,
+                fmt::format("there is no shipped runbook '{}'; they are {}", invocation.text("--runbook"),
+                            join(names_of(kRunbooks), " and ")),
+                advice::command("migrate init --help"));
+}
+
 Exit init(const Invocation& invocation) {
+  const Shipped& runbook = chosen_runbook(invocation);
   const fs::path folder = (fs::path(invocation.folder) / invocation.text("folder") / "").lexically_normal();
   if (invocation.has("--group")) {
     const auto error = app::make_team_folder(folder, invocation.text("--group"));
     if (error) throw Failure(Exit::usage, error->message, advice::command("id"));
   }
-  const auto written = app::unpack_shipped("gpu-colo/", folder);
+  const auto written = app::unpack_shipped(runbook.parts, folder);
   if (!written) throw Failure(Exit::usage, written.error().message, advice::command("migrate init NEW-FOLDER"));
   const std::string next = folder == "./" || folder == "."
                                ? "migrate validate"
@@ -30,13 +66,8 @@ Exit init(const Invocation& invocation) {
                    .set("next", Value::list_of({next})));
     return Exit::ok;
   }
-  print_line(fmt::format("Wrote the cloud-to-colocation runbook into {}. Fill in:", folder.string()));
-  print_line(
-      "  inventory.ini   the hosts of both clusters\n"
-      "  people.yaml     who takes part\n"
-      "  owners.yaml     who owns each of the eight layers\n"
-      "  site.yaml       the jobs, paths and fabric; defaults.yaml lists all that it may set\n"
-      "  cables.csv      the InfiniBand cable plan");
+  print_line(fmt::format("Wrote the {} runbook into {}. Fill in:", runbook.title, folder.string()));
+  print_line(runbook.to_fill_in);
   print_line("Next: " + next);
   return Exit::ok;
 }
@@ -46,10 +77,14 @@ Exit init(const Invocation& invocation) {
 Command init_command() {
   return {
       .name = "init",
-      .summary = "Write the shipped cloud-to-colocation runbook into a folder",
+      .summary = "Write a shipped runbook into a folder: by default the move from cloud to colocation",
       .arguments = {{.name = "folder", .value = "DIR", .help = "Where to write it; nothing is ever overwritten"},
+                    {.name = "--runbook",
+                     .value = "NAME",
+                     .help = "gpu-colo, or gpu-patch for rolling driver and firmware upgrades"},
                     {.name = "--group", .value = "GROUP", .help = "Share it with the operators in this Unix group"}},
-      .examples = {"migrate init toronto-move", "migrate init /srv/toronto-move --group ops"},
+      .examples = {"migrate init toronto-move", "migrate init /srv/toronto-move --group ops",
+                   "migrate init patching --runbook gpu-patch"},
       .run = init};
 }
 

@@ -25,7 +25,7 @@ struct Prepared {
   std::vector<Errand> drains;
 };
 
-// All that can refuse does so here, before Slurm is touched.
+// All that can refuse does so here, before the scheduler is touched.
 Prepared prepare(const Invocation& invocation) {
   Workspace workspace = open_workspace(invocation, Access::run);
   const PhasePlan& phase = excluding_phase(invocation, workspace);
@@ -34,8 +34,8 @@ Prepared prepare(const Invocation& invocation) {
          [&](const Authority& authority) { confirm_owner(authority, phase, "quarantine hosts during " + phase.id()); });
   prepared.reason = scrub(invocation.text("--reason"), read_secrets(workspace.plan().runbook()));
   prepared.complaints = complaints_against(workspace, prepared.hosts);
-  prepared.drains = slurm_errands(workspace.situation(), slurm_choice(invocation), SlurmAction::drain,
-                                  causes_of(prepared.complaints, prepared.reason));
+  prepared.drains = scheduler_errands(workspace.situation(), scheduler_choice(invocation), NodeAction::drain,
+                                      causes_of(prepared.complaints, prepared.reason));
   return prepared;
 }
 
@@ -59,7 +59,8 @@ Exit quarantine(const Invocation& invocation) {
                              fmt::format("{} is not quarantined, and may still get jobs", fold_nodes(prepared.hosts)),
                              {same_again(invocation, "quarantine", prepared.hosts)}};
   Value json;
-  json.set("slurm", show_slurm_states(invocation, run_in_slurm(folder, print_warning, prepared.drains, not_drained)));
+  json.set("slurm",
+           show_node_states(invocation, run_in_scheduler(folder, print_warning, prepared.drains, not_drained)));
   const Obstacle next = record_decision(invocation, prepared, json);
   Value::Map tickets;
   for (const auto& [host, path] :
@@ -74,7 +75,7 @@ Exit quarantine(const Invocation& invocation) {
 
 Command quarantine_command() {
   return {"quarantine",
-          "Drain bad nodes in Slurm with their cause, exclude them, and write a vendor's ticket for each",
+          "Close bad nodes to jobs with their cause, exclude them, and write a vendor's ticket for each",
           quarantine_arguments(),
           {"migrate quarantine 'gpu[007,019]' --reason 'failed the burn-in'"},
           quarantine};

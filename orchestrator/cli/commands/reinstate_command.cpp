@@ -34,16 +34,16 @@ Obstacle outlook(const Invocation& invocation, const Workspace& workspace, Stand
     case Standing::proven:
       return {Exit::ok, fmt::format("{} has caught up", nodes), next};
     case Standing::opened_in_turn:
-      return {
-          Exit::ok,
-          fmt::format("{} stays drained until its checks have passed; the runbook's slurm.ready step then resumes it",
-                      nodes),
-          next};
+      return {Exit::ok,
+              fmt::format("{} stays drained until its checks have passed; the runbook's `ready` step then resumes it",
+                          nodes),
+              next};
     case Standing::cannot_be_proven:
-      return {
-          Exit::blocked,
-          fmt::format("no step tests {} by itself, so it stays drained; resume it with scontrol once you have", nodes),
-          next};
+      return {Exit::blocked,
+              fmt::format(
+                  "no step tests {} by itself, so it stays drained; resume it with scontrol or kubectl once you have",
+                  nodes),
+              next};
     case Standing::still_to_prove:
       break;
   }
@@ -57,21 +57,22 @@ Decided decide_return(const Invocation& invocation) {
   Decided decided{quarantine_hosts(invocation, workspace)};
   const PhasePlan& phase = including_phase(invocation, workspace);
   const auto exclusions = last_exclusions(workspace.log(), decided.hosts);
-  const SlurmChoice slurm = slurm_choice(invocation);
-  const auto errands_to = [&](SlurmAction action, const Names& hosts) {
-    return slurm_errands(workspace.situation(), slurm, action, without_causes(hosts));
+  const SchedulerChoice choice = scheduler_choice(invocation);
+  const auto errands_to = [&](NodeAction action, const Names& hosts) {
+    return scheduler_errands(workspace.situation(), choice, action, without_causes(hosts));
   };
-  errands_to(SlurmAction::resume, decided.hosts);  // refuses, while nothing is on record, if Slurm cannot be found
+  errands_to(NodeAction::resume,
+             decided.hosts);  // refuses, while nothing is on record, if the scheduler cannot be found
   decided.events = decide(workspace, decision_request(invocation), "reinstate", phase.id(),
                           [&](const Authority& authority) { bring_back(authority, phase, exclusions); });
   std::map<Standing, Names> standings;
   for (const auto& host : decided.hosts) standings[standing_of(workspace.situation(), host)].push_back(host);
   for (const auto& [standing, hosts] : standings) {
-    if (standing == Standing::proven) append(decided.errands, errands_to(SlurmAction::resume, hosts));
-    if (standing == Standing::opened_in_turn) append(decided.errands, errands_to(SlurmAction::hand_over, hosts));
-    if (!slurm.none) decided.outcome.push_back(outlook(invocation, workspace, standing, hosts));
+    if (standing == Standing::proven) append(decided.errands, errands_to(NodeAction::resume, hosts));
+    if (standing == Standing::opened_in_turn) append(decided.errands, errands_to(NodeAction::hand_over, hosts));
+    if (!choice.none) decided.outcome.push_back(outlook(invocation, workspace, standing, hosts));
   }
-  if (slurm.none) decided.outcome = {what_follows(workspace)};
+  if (choice.none) decided.outcome = {what_follows(workspace)};
   return decided;
 }
 
@@ -80,11 +81,11 @@ Exit reinstate(const Invocation& invocation) {
   if (!invocation.json) print_decisions(decided.events);
   const Obstacle unchanged{
       Exit::failed,
-      fmt::format("{} is included, but may still be quarantined in Slurm", fold_nodes(decided.hosts)),
+      fmt::format("{} is included, but may still be quarantined in its scheduler", fold_nodes(decided.hosts)),
       {same_again(invocation, "reinstate", decided.hosts)}};
-  const Texts states = run_in_slurm(migration_folder(invocation), print_warning, decided.errands, unchanged);
+  const NodeStates states = run_in_scheduler(migration_folder(invocation), print_warning, decided.errands, unchanged);
   return answer(invocation,
-                Value::Map{{"events", events_json(decided.events)}, {"slurm", show_slurm_states(invocation, states)}},
+                Value::Map{{"events", events_json(decided.events)}, {"slurm", show_node_states(invocation, states)}},
                 decided.outcome);
 }
 

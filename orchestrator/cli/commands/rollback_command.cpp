@@ -87,8 +87,20 @@ Exit show_rollback(const Invocation& invocation) {
   return answer(invocation, Value::Map{{"phases", Value::list_of(phases)}, {"steps", steps}}, obstacles);
 }
 
+// A run of the phase may have failed in an `auto` one before it. Whoever then rolls it back has what they want.
+bool stopped_short_of(const State& state, const PhasePlan& phase) {
+  return begun_phases_from(state, phase).empty() && std::ranges::any_of(phase.before, [&](const PhasePlan* earlier) {
+           return earlier->phase.automatic && state.phase(earlier->id()).begun();
+         });
+}
+
 std::vector<Obstacle> roll_back(const Invocation& invocation, Workspace& workspace, const PhasePlan& phase,
                                 const std::vector<const PhasePlan*>& all) {
+  if (!invocation.has("--item") && stopped_short_of(workspace.state(), phase)) {
+    return {{Exit::ok,
+             fmt::format("{} has not begun, so there is nothing to undo", phase.id()),
+             {advice::run(phase.id())}}};
+  }
   Order order{RunMode::rollback, phase.id(), invocation.has("--retry-failed")};
   order.item = item_in(invocation);
   take_locks(workspace, order);

@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include "base/text.hpp"
 #include "orchestrator/app/json_views.hpp"
 #include "orchestrator/cli/requests.hpp"
 #include "orchestrator/cli/terminal/answer.hpp"
@@ -74,6 +75,12 @@ void print_status(const Situation& situation, const Overview& overview, const st
   print_line();
   if (!situation.state.excluded.empty())
     print_wrapped("excluded: " + excluded_hosts(situation.state), 0, Style::warning);
+  if (!overview.frozen.empty()) {
+    print_wrapped(
+        fmt::format("edited since production stopped, and kept as passed: {}. `redo` a step there to apply the edits",
+                    join(overview.frozen, ", ")),
+        0, Style::faint);
+  }
   print_kept_changes(kept_changes(situation));
   for (const PhasePlan& phase : situation.plan.phases())
     std::ranges::for_each(item_notices(situation, phase), print_notice);

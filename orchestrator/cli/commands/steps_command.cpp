@@ -5,6 +5,7 @@
 #include "orchestrator/cli/command.hpp"
 #include "orchestrator/cli/terminal/console.hpp"
 #include "orchestrator/engine/log/enum_names.hpp"
+#include "steps/binding/roles.hpp"
 #include "steps/framework/catalog.hpp"
 #include "steps/framework/format.hpp"
 #include "steps/framework/kind.hpp"
@@ -36,6 +37,8 @@ const char* type_name(ParamType type) {
       return "list";
     case ParamType::map:
       return "map";
+    case ParamType::node_count:
+      return "node count";
     case ParamType::hosts:
       return "hosts";
     case ParamType::file:
@@ -73,6 +76,10 @@ Value kind_json(const Kind& kind) {
                     {"parameters", json_list(kind.params, param_json)},
                     {"metrics", json_list(kind.metrics, metric_json)},
                     {"tested_against", kind.tested_against}};
+}
+
+Value role_json(const std::string& role) {
+  return Value::Map{{"name", role}, {"kinds", Value::list_of(steps::kinds_in_role(role))}};
 }
 
 Value format_json(const Format& format) {
@@ -127,6 +134,9 @@ void print_catalog() {
   Table kinds{.header = {"Kind (uses:)", "Effect", "Summary"}};
   for (const auto& kind : steps::all_kinds()) kinds.rows.push_back({kind.name, name_of(kind.effect), kind.summary});
   print_table(kinds);
+  Table roles{.header = {"Role (uses:)", "Stands for, by `scheduler`"}};
+  for (const auto& role : steps::role_names()) roles.rows.push_back({role, join(steps::kinds_in_role(role), ", ")});
+  print_titled(roles);
   Table formats{.header = {"Format (parse:)", "Reads"}};
   for (const auto& format : steps::all_formats()) formats.rows.push_back({format.name, format.summary});
   print_titled(formats);
@@ -147,10 +157,14 @@ Exit describe(const Invocation& invocation) {
     invocation.json ? print_json(kind_json(*kind)) : print_kind(*kind);
   } else if (const auto* format = steps::find_format(name)) {
     invocation.json ? print_json(format_json(*format)) : print_format(*format);
+  } else if (const Names kinds = steps::kinds_in_role(name); !kinds.empty()) {
+    if (invocation.json) print_json(role_json(name));
+    for (const auto& one : invocation.json ? Names{} : kinds) print_kind(*steps::find_kind(one));
   } else if (invocation.has("kind")) {
     refuse_name(name);
   } else if (invocation.json) {
     print_json(Value::Map{{"kinds", json_list(steps::all_kinds(), kind_json)},
+                          {"roles", json_list(steps::role_names(), role_json)},
                           {"formats", json_list(steps::all_formats(), format_json)}});
   } else {
     print_catalog();

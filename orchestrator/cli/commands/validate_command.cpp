@@ -30,6 +30,10 @@ Exit validate(const Invocation& invocation) {
                Style::good);
     for (const auto& warning : warnings) print_wrapped("will block: " + warning, 0, Style::warning);
   }
+  for (const Diagnostic& unknown : plan.runbook().warnings) {
+    warnings.push_back(in_one_line(unknown));
+    if (!invocation.json) print_wrapped("warning: " + warnings.back(), 0, Style::warning);
+  }
   return answer(invocation,
                 Value::Map{{"valid", true},
                            {"name", plan.runbook().name},

@@ -36,6 +36,7 @@ void require_item(const Situation& situation, const std::vector<const StepPlan*>
     for (const Item& listed : *items) {
       if (!listed.is_placeholder()) known.insert(listed.key);
     }
+    for (const auto& [key, setback] : situation.state.step(step->id()).setbacks) known.insert(key);
     for (const auto& [key, row] : situation.state.step(step->id()).by_item) {
       if (std::ranges::any_of(row, &HostStateMachine::changed)) known.insert(key);
     }
@@ -48,6 +49,17 @@ void require_item(const Situation& situation, const std::vector<const StepPlan*>
       fmt::format("there is no item '{}' here.{}", item,
                   !nearest.empty() || names.empty() ? nearest : " The items are " + join(abridged(names, 10), ", ")),
       advice::status());
+}
+
+void require_nothing_rests_on(const Situation& situation, const StepPlan& step, const std::string& item) {
+  for (const StepPlan* later : steps_after(step)) {
+    if (!has(later->undone_together, &step)) continue;
+    for (const auto& [key, row] : situation.state.step(later->id()).by_item) {
+      if ((!item.empty() && key != item) || !has_undo_due(situation.state, {later}, key)) continue;
+      refuse(fmt::format("step {} has gone on from there for {}. Only a rollback takes it back", later->id(), key),
+             {advice::for_item(advice::rollback(step.phase.id()), key)});
+    }
+  }
 }
 
 bool is_set_back(const State& state, const StepPlan& step, const std::string& item) {
@@ -69,17 +81,19 @@ void leave(const Authority& authority, const StepPlan& step, const std::string& 
         fmt::format("{} is through {}. Rolling the item back undoes that, and leaves it behind", item, step.group_id()),
         {advice::for_item(advice::rollback(phase.id()), item)});
   }
-  require_at_rest(situation.state, step.peers, item);
-  require_undone(situation.state, step.peers, phase, item);
+  require_at_rest(situation.state, step.undone_together, item);
+  require_undone(situation.state, step.undone_together, step.undone_together.front()->phase, item);
   // Without a definition on record, the decision would not follow the group to another id.
   if (!situation.state.phase(phase.id()).begun()) {
     refuse(fmt::format("{} has not begun; until it has, take {} off the list", phase.id(), item),
            {advice::run(phase.id())});
   }
-  authority.record({phase.id(), step.group_id(), LeftBehind{ids_of(step.peers), item, by}});
+  authority.record({phase.id(), step.group_id(), LeftBehind{ids_of(step.undone_together), item, by}});
 }
 
 void restart(const Authority& authority, const StepPlan& step, const std::string& item) {
+  if (step.undoes_earlier() && has_failed(authority.state(), step, item))
+    return restart(authority, *step.undone_together.front(), item);
   authority.record_free_edits();
   const State& state = authority.state();
   require_item(authority.situation(), step.peers, item);
@@ -98,7 +112,11 @@ void restart(const Authority& authority, const StepPlan& step, const std::string
     refuse(fmt::format("step {} has gone on from there for {}. Roll that back first", later->id(), item),
            {advice::for_item(advice::rollback(later->phase.id()), item)});
   }
-  authority.record({phase.id(), rolled_back != nullptr ? "" : step.group_id(), Restarted{ids_of(steps), item, by}});
+  Names ids = ids_of(steps);
+  for (const StepPlan* later : steps_after(step)) {
+    if (has(later->undone_together, &step) && !has(ids, later->id())) ids.push_back(later->id());
+  }
+  authority.record({phase.id(), rolled_back != nullptr ? "" : step.group_id(), Restarted{ids, item, by}});
   const std::string reason = fmt::format("item {} is to be redone", item);
   reopen(authority.recorder(), phase, reason);
   for (const PhasePlan* later : phase.after) reopen(authority.recorder(), *later, reason);

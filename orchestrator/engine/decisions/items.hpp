@@ -17,4 +17,7 @@ void restart(const Authority& authority, const StepPlan& step, const std::string
 // Whether the item has failed, been left behind or been rolled back, so that it can only start afresh.
 bool is_set_back(const State& state, const StepPlan& step, const std::string& item);
 
+// Refuses to repeat a change for an item that a group with `undo_earlier` has taken on from there. Empty is any item.
+void require_nothing_rests_on(const Situation& situation, const StepPlan& step, const std::string& item);
+
 }  // namespace migrate::engine

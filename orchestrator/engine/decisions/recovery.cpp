@@ -135,6 +135,7 @@ void redo(const Authority& authority, const StepPlan& step, const std::optional<
           const std::string& item) {
   authority.record_free_edits();
   const Decision by = authority.owner_of({step.phase.phase.owner}, "redo " + step.id());
+  if (!step.reads()) require_nothing_rests_on(authority.situation(), step, item);
   // A `once` step may have been on several hosts, and an older result must not stand in for the new one.
   const Names named =
       hosts.value_or(step.step.once ? authority.state().hosts : StepView(authority.situation(), step).hosts());

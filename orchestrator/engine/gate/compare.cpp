@@ -148,14 +148,21 @@ Result<double> allowance(const Tolerance& tolerance, double base, const Sample& 
 void check_baseline(Judgement& judgement, const Baseline& rule, BaselineValues& reference) {
   const auto measured = quantity_of(judgement.sample, rule.within.amount.unit);
   if (!measured) return worsen(judgement, Verdict::missing, measured.error().message);
-  const auto base = reference.value_for(judgement.sample, *measured);
+  auto base = reference.value_for(judgement.sample, *measured);
   if (!base) return worsen(judgement, Verdict::missing, base.error().message);
-  const double rise = measured->number - *base;
   const Better better = rule.better == Better::unknown ? judgement.sample.better : rule.better;
+  std::string expected = "the baseline's " + with_unit(*base, measured->unit);
+  if (rule.speedup != 1) {
+    if (better == Better::unknown) return worsen(judgement, Verdict::missing, "`speedup` needs `better`");
+    *base = better == Better::higher ? *base * rule.speedup : *base / rule.speedup;
+    expected = fmt::format("{}, which is {} sped up {} times", with_unit(*base, measured->unit), expected,
+                           format_number(rule.speedup));
+  }
+  const double rise = measured->number - *base;
   const double worse_by = better == Better::higher ? -rise : better == Better::lower ? rise : std::abs(rise);
   const std::string change =
       *base == 0 ? (rise < 0 ? "" : "+") + in_digits(rise, 6) : fmt::format("{:+.1f}%", 100 * rise / std::abs(*base));
-  const std::string note = fmt::format("{} against the baseline's {}", change, with_unit(*base, measured->unit));
+  const std::string note = fmt::format("{} against {}", change, expected);
   if (judgement.note.empty()) judgement.note = note;
   const auto check = [&](const Tolerance& tolerance, Verdict beyond) {
     const auto allowed = allowance(tolerance, *base, judgement.sample, *measured);
@@ -299,6 +306,7 @@ std::string describe_requirement(const Comparison& comparison) {
   if (comparison.same) parts.emplace_back("the same everywhere");
   if (const auto& baseline = comparison.baseline) {
     parts.push_back(fmt::format("within {} of {}", baseline->within.text, baseline->source.text()));
+    if (baseline->speedup != 1) parts.back() += fmt::format(" sped up {} times", format_number(baseline->speedup));
     if (baseline->warn_within) parts.push_back("warns beyond " + baseline->warn_within->text);
   }
   if (comparison.max_age) parts.push_back(fmt::format("at most {} old", format_duration(*comparison.max_age)));

@@ -6,6 +6,7 @@
 
 #include "base/assert.hpp"
 #include "base/text.hpp"
+#include "orchestrator/engine/plan/downtime.hpp"
 #include "runbooks/load/variables.hpp"
 
 namespace migrate::engine {
@@ -19,6 +20,19 @@ std::string first_step_in(const Template& source) {
   const auto references = references_in(source);
   const auto found = std::ranges::find(references, Reference::Root::steps, &Reference::root);
   return found == references.end() ? "" : found->path.at(0);
+}
+
+Value value_of(const Sample& sample) {
+  const auto* number = std::get_if<double>(&sample.value);
+  return number != nullptr ? Value(*number) : Value(text_of(sample.value));
+}
+
+// A list; for a step with items, a map with such a list for each.
+Value values_of(const Samples& samples) {
+  std::map<std::string, Value::List> by_item;
+  for (const Sample& sample : samples) by_item[sample.item].push_back(value_of(sample));
+  if (by_item.empty() || by_item.contains("")) return by_item[""];
+  return Value::Map(by_item.begin(), by_item.end());
 }
 
 }  // namespace
@@ -52,6 +66,7 @@ Samples References::samples_for(const MetricName& name, const std::string& host,
 Result<Value> References::look_up_variable(const Reference& reference, const std::string& host,
                                            const Item& item) const {
   if (reference.root == Reference::Root::item) return descend(item.value, reference, 0);
+  if (reference.root == Reference::Root::downtime) return downtime_so_far(situation_);
   if (reference.root == Reference::Root::secrets) {
     const auto found = secrets_.find(reference.path.at(0));
     if (found == secrets_.end()) return Error{fmt::format("the secret {} is not set", reference.path.at(0))};
@@ -66,11 +81,16 @@ Result<Value> References::look_up_variable(const Reference& reference, const std
 
 OrMissing<Value> References::look_up_metric(const Reference& reference, const std::string& host, const Item& item) {
   const std::string& step = reference.path.at(0);
-  const Samples samples = samples_for({step, reference.path.at(1)}, host, item);
+  const MetricName name{step, reference.path.at(1)};
+  const Samples samples = reference.all ? samples_of(situation_, name, purpose_) : samples_for(name, host, item);
   for (const Sample& sample : samples) {
     if (const auto* missing = std::get_if<steps::Missing>(&sample.value)) {
       return MissingInput{fmt::format("{} is missing: {}", reference.text(), missing->reason), step};
     }
+  }
+  if (reference.all) {
+    if (purpose_ == Purpose::undoing || std::ranges::none_of(samples, &Sample::stale)) return values_of(samples);
+    return MissingInput{reference.text() + " is stale", step};
   }
   if (samples.size() != 1) {
     return MissingInput{fmt::format("{} has {} to choose from, and needs exactly one", reference.text(),
@@ -79,8 +99,7 @@ OrMissing<Value> References::look_up_metric(const Reference& reference, const st
   const Sample& sample = samples.front();
   if (sample.stale && purpose_ != Purpose::undoing) return MissingInput{reference.text() + " is stale", step};
   if (text_of(sample.value).empty()) return MissingInput{reference.text() + " is empty", step};
-  if (const auto* number = std::get_if<double>(&sample.value)) return Value(*number);
-  return Value(text_of(sample.value));
+  return value_of(sample);
 }
 
 OrMissing<Value> References::expand(const Template& source, const std::string& host, const Item& item) {

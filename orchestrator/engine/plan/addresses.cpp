@@ -4,6 +4,7 @@
 
 #include "base/pattern.hpp"
 #include "base/text.hpp"
+#include "steps/scheduler/node_names.hpp"
 
 namespace migrate::engine {
 namespace {
@@ -28,7 +29,9 @@ std::string route_in(const std::string& address) {
   static const Pattern leads_elsewhere(R"((?i:hostname|proxy|port[ =])|[ =]-[JFp])");
   const std::size_t from = std::min(address.find("ansible_ssh_common_args="), address.find("ansible_ssh_extra_args="));
   if (from == std::string::npos) return "";
-  const std::size_t end = std::min(address.find(" migrate_spool=", from), address.find(" slurm_name=", from));
+  std::size_t end = address.find(" migrate_spool=", from);
+  for (const auto variable : steps::kNodeNameVariables)
+    end = std::min(end, address.find(" " + std::string(variable) + "=", from));
   const std::string arguments = address.substr(from, end - from);
   return leads_elsewhere.found_in(arguments) ? " with " + arguments : "";
 }
@@ -36,10 +39,16 @@ std::string route_in(const std::string& address) {
 }  // namespace
 
 std::string address_of(const Host& host) {
+  static const std::vector<std::string_view> variables = [] {
+    std::vector<std::string_view> all{
+        "ansible_connection",     "ansible_host", "ansible_ssh_host", "ansible_port",
+        "ansible_ssh_port",       "ansible_user", "ansible_ssh_user", "ansible_ssh_common_args",
+        "ansible_ssh_extra_args", "migrate_spool"};
+    all.insert(all.end(), steps::kNodeNameVariables.begin(), steps::kNodeNameVariables.end());
+    return all;
+  }();
   std::string address;
-  for (const char* name :
-       {"ansible_connection", "ansible_host", "ansible_ssh_host", "ansible_port", "ansible_ssh_port", "ansible_user",
-        "ansible_ssh_user", "ansible_ssh_common_args", "ansible_ssh_extra_args", "migrate_spool", "slurm_name"}) {
+  for (const auto name : variables) {
     if (const Value* value = host.vars.find(name)) {
       address.append(address.empty() ? "" : " ").append(name).append("=").append(value->text());
     }

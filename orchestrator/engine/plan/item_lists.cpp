@@ -13,7 +13,8 @@ const FoundList* list_on_record(const State& state, const MetricName& source) {
 
 bool has_been_acted_on(const Plan& plan, const State& state, const MetricName& source) {
   return std::ranges::any_of(takers_of_list(plan, source), [&](const StepPlan* taker) {
-    return state.step(taker->id()).last_change > state.phase(taker->phase.id()).last_rollback;
+    return !only_catches_up(*taker) &&
+           state.step(taker->id()).last_change > state.phase(taker->phase.id()).last_rollback;
   });
 }
 
@@ -26,6 +27,10 @@ void add_left(std::set<std::string>& items, const State& state, const std::vecto
 }
 
 }  // namespace
+
+bool only_catches_up(const StepPlan& step) { return step.phase.phase.automatic && leaves_nothing_to_undo(step); }
+
+bool leaves_nothing_to_undo(const StepPlan& step) { return step.step.effect != Effect::change && !step.can_undo(); }
 
 std::vector<const StepPlan*> takers_of_list(const Plan& plan, const MetricName& source) {
   std::vector<const StepPlan*> takers;
@@ -62,6 +67,13 @@ ItemList listed_items(const Plan& plan, const State& state, const StepPlan& step
   // That an empty list was skipped says nothing of the next one.
   const Seq since = step.list_source() && !items ? state.step(step.list_source()->step).last_result : 0;
   return std::make_shared<const std::vector<Item>>(1, Item{kPlaceholder, {}, since});
+}
+
+Value value_of_item(const State& state, const StepPlan& step, const std::string& key) {
+  const FoundList* found = step.list_source() ? list_on_record(state, *step.list_source()) : nullptr;
+  const std::vector<Item>& items = found != nullptr ? *found->items : step.written_items;
+  const auto item = std::ranges::find(items, key, &Item::key);
+  return item == items.end() ? Value() : item->value;
 }
 
 std::set<std::string> left_items(const State& state, const StepPlan& step) {

@@ -38,4 +38,11 @@ bool any_result(const State& state, const std::vector<const StepPlan*>& steps, c
 
 std::vector<const StepPlan*> takers_of_list(const Plan& plan, const MetricName& source);
 
+// Such as a copy. In an `auto` phase it does not fix the list, which is to be that of the day.
+bool leaves_nothing_to_undo(const StepPlan& step);
+bool only_catches_up(const StepPlan& step);
+
+// As it was last listed, even if it has been left behind since. Null when it never was.
+Value value_of_item(const State& state, const StepPlan& step, const std::string& key);
+
 }  // namespace migrate::engine

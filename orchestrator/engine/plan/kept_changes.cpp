@@ -8,6 +8,7 @@
 #include "base/text.hpp"
 #include "inventory/node_set.hpp"
 #include "orchestrator/engine/plan/definition.hpp"
+#include "orchestrator/engine/plan/downtime.hpp"
 #include "orchestrator/engine/plan/items.hpp"
 
 namespace migrate::engine {
@@ -101,6 +102,7 @@ KeptChange kept_change_of(const Situation& situation, const StepPlan& step) {
 std::vector<KeptChange> kept_changes(const Situation& situation) {
   std::vector<KeptChange> all;
   for (const PhasePlan& phase : situation.plan.phases()) {
+    if (is_frozen(situation, phase)) continue;
     for (const StepPlan& step : phase.steps) {
       const std::vector<Texts>& definitions = situation.state.step(step.id()).definitions;
       const bool never_edited =

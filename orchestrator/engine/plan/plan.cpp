@@ -158,6 +158,8 @@ void Plan::link_groups(PhasePlan& phase) {
     }
     if (step.step.group) groups_.emplace(step.group_id(), &step);
     for (const auto& id : step.step.item_source.done_by) append(step.sieves, groups_.at(id)->peers);
+    if (step.undoes_earlier()) step.undone_together = groups_.at(step.step.item_source.done_by.back())->peers;
+    append(step.undone_together, step.peers);
     if (const auto& source = step.list_source()) {
       Names& used = steps_.at(source->step)->lists_used;
       if (!has(used, source->metric)) used.push_back(source->metric);

@@ -24,12 +24,13 @@ struct Selection {
 struct StepPlan {
   const Step& step;
   const PhasePlan& phase;
-  const steps::Kind* kind = nullptr;      // of `uses`
-  const Selection* selection = nullptr;   // where its hosts depend on its items, all that they could name
-  const Selection* host_items = nullptr;  // of `for_each: {hosts: ...}`
-  std::vector<Item> written_items;        // empty for a list that is found. StepView gives those that count
-  std::vector<const StepPlan*> peers;     // its group's steps in order, or only itself
-  std::vector<const StepPlan*> sieves;    // the steps of the groups whose `done` it takes
+  const steps::Kind* kind = nullptr;             // of `uses`
+  const Selection* selection = nullptr;          // where its hosts depend on its items, all that they could name
+  const Selection* host_items = nullptr;         // of `for_each: {hosts: ...}`
+  std::vector<Item> written_items;               // empty for a list that is found. StepView gives those that count
+  std::vector<const StepPlan*> peers;            // its group's steps in order, or only itself
+  std::vector<const StepPlan*> sieves;           // the steps of the groups whose `done` it takes
+  std::vector<const StepPlan*> undone_together;  // when an item fails: its peers, and under `undo_earlier` those before
   StepDefinition definition;
   std::string digest;  // of the definition, shortened
   Names sources;       // the earlier steps whose metrics it uses
@@ -45,7 +46,9 @@ struct StepPlan {
   // Items that do not wait for each other, and whose values no other item may borrow.
   bool has_separate_items() const { return step.group || step.parallel > 1 || list_source() || host_items != nullptr; }
   bool undoes_failures() const { return step.group && step.group->undoes_failures; }
+  bool undoes_earlier() const { return step.group && step.group->undoes_earlier; }
   bool reads() const { return step.effect == Effect::read; }
+  bool only_looks() const { return kind != nullptr && kind->effect == Effect::read; }  // though measured once
   bool together() const { return kind != nullptr && kind->scope == steps::Scope::all_hosts; }
   bool soaks() const { return kind != nullptr && kind->soak_time != nullptr; }
   bool can_undo() const { return step.undo || (kind != nullptr && kind->undo != nullptr); }

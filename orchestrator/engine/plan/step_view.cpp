@@ -123,7 +123,11 @@ void StepView::mark_what_is_stale() {
   for (const PhasePlan* phase : step_.phase.before) {
     for (const StepPlan& earlier : phase->steps) {
       const StepRecord& record = state_.step(earlier.id());
-      reads_stale_before_ = std::max({reads_stale_before_, record.last_repeat, record.last_redo});
+      if (!takes_items_of(step_, earlier)) {
+        reads_stale_before_ = std::max({reads_stale_before_, record.last_repeat, record.last_redo});
+      } else if (!earlier.reads()) {
+        reads_follow_.push_back(&record);
+      }
     }
   }
   for (const StepPlan& earlier : step_.phase.steps) {
@@ -312,6 +316,14 @@ bool is_decision_stale(const Situation& situation, const PhasePlan& phase, Seq s
     });
   };
   return repeated_since(&phase) || std::ranges::any_of(phase.before, repeated_since);
+}
+
+bool predates_a_rollback(const Situation& situation, const PhasePlan& phase, const Criterion& criterion) {
+  const auto* comparison = std::get_if<Comparison>(&criterion.test);
+  if (!phase.phase.automatic || comparison == nullptr || !comparison->max_age) return false;
+  const Seq measured = situation.state.step(metrics_in(*comparison).front().step).last_result;
+  return std::ranges::any_of(
+      phase.after, [&](const PhasePlan* later) { return situation.state.phase(later->id()).last_rollback > measured; });
 }
 
 bool is_excluded_for(const Situation& situation, const PhasePlan& phase, const std::string& host) {

@@ -97,6 +97,9 @@ inline bool needs_asking(const StepPlan& step, const HostProgress& progress) {
 // been repeated since.
 bool is_decision_stale(const Situation& situation, const PhasePlan& phase, Seq seq);
 
+// A proof that an `auto` phase keeps fresh by `max_age` is also too old for a second attempt at what follows it.
+bool predates_a_rollback(const Situation& situation, const PhasePlan& phase, const Criterion& criterion);
+
 // Whether the host's exclusion was decided for this phase: during it, during one that it follows, or by its own
 // layer. The owner of a phase on another branch, or of a later one, has no say over its hosts.
 bool is_excluded_for(const Situation& situation, const PhasePlan& phase, const std::string& host);

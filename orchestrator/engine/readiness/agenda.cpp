@@ -13,7 +13,8 @@ bool is_too_old(const Situation& situation, const PhasePlan& phase) {
   return std::ranges::any_of(phase.criteria(), [&](const Criterion& criterion) {
     const auto* comparison = std::get_if<Comparison>(&criterion.test);
     return comparison != nullptr && comparison->max_age &&
-           judge_criterion(situation, phase, criterion).verdict == Verdict::stale;
+           (predates_a_rollback(situation, phase, criterion) ||
+            judge_criterion(situation, phase, criterion).verdict == Verdict::stale);
   });
 }
 
@@ -62,7 +63,8 @@ std::vector<AgendaEntry> agenda_for(const Situation& situation, const std::vecto
 
 bool depends_on(const State& state, const PhasePlan& later, const PhasePlan& earlier) {
   const PhaseRecord& record = state.phase(later.id());
-  return has(later.before, &earlier) || (has(later.waits_for, &earlier) && (!record.begun() || record.rolled_back()));
+  return has(later.before, &earlier) ||
+         (has(later.waits_for, &earlier) && !state.migration.rehearsal && (!record.begun() || record.rolled_back()));
 }
 
 bool only_waits(const std::vector<Obstacle>& obstacles) {

@@ -8,6 +8,7 @@
 #include "base/text.hpp"
 #include "orchestrator/engine/gate/gate.hpp"
 #include "orchestrator/engine/log/codec.hpp"
+#include "orchestrator/engine/plan/downtime.hpp"
 #include "orchestrator/engine/readiness/rejudge.hpp"
 
 namespace migrate::engine {
@@ -130,7 +131,12 @@ Review review_edits(const Situation& situation, const Identities& identities) {
   note_lapsing_rejections(situation.state, review);
   for (const PhasePlan& phase : situation.plan.phases()) {
     PhaseEdits edits = review_phase(review.after_moves(situation), phase, review.moves);
-    if (!edits.changes.empty()) review.phases.push_back(std::move(edits));
+    if (edits.changes.empty()) continue;
+    if (is_frozen(situation, phase)) {
+      review.frozen.push_back(phase.id());
+    } else {
+      review.phases.push_back(std::move(edits));
+    }
   }
   return review;
 }

@@ -14,6 +14,7 @@ struct Review {
   Names disputed_layers;               // whose owners those changes touch
   std::vector<PhaseEdits> phases;      // begun, and edited since
   Moves moves;
+  Names frozen;  // edited too, but the edits do not reach them
 
   bool needs_amend() const;
   std::vector<Change> changes() const;

@@ -6,6 +6,7 @@
 
 #include "base/text.hpp"
 #include "inventory/node_set.hpp"
+#include "orchestrator/engine/readiness/item_standing.hpp"
 
 namespace migrate::engine {
 namespace {
@@ -194,10 +195,14 @@ Obstacle missing_input(const StepPlan& step, const MissingInput& missing) {
 std::vector<Obstacle> bad_results(const State& state, const StepView& view) {
   const StepPlan& step = view.step();
   std::map<std::pair<HostState, bool>, Explanations> bad;
+  std::string may_be_left;  // the first failed item that has nothing to undo
   for (const Item& item : view.items()) {
     if (has_failed(state, step, item.key)) continue;
     for (const auto& host : view.hosts_of(item)) {
       const HostProgress& progress = view.progress(host, item.key);
+      if (step.step.group && may_be_left.empty() && progress.state() == HostState::failed && step.sieves.empty() &&
+          !has_undo_due(state, step.peers, item.key))
+        may_be_left = item.key;
       const bool only_has_yet_to_run =
           progress.is_left_over() && !progress.is_open() && step.step.effect != Effect::change;
       if (is_bad(progress.state()) && !only_has_yet_to_run)
@@ -212,6 +217,8 @@ std::vector<Obstacle> bad_results(const State& state, const StepView& view) {
     if (key.first == HostState::failed && can_do_without(step, view, why.hosts()))
       obstacle.next.push_back(advice::quarantine(why.hosts()));
   }
+  if (!may_be_left.empty() && !obstacles.empty())
+    obstacles.back().next.push_back(advice::leave(step.group_id(), may_be_left));
   return obstacles;
 }
 
@@ -224,7 +231,14 @@ std::string describe_trouble(const StepView& of_one_item) {
     if (is_bad(progress.state())) why.add(of_one_item.record(), progress, host, "");
     any_failed = any_failed || progress.state() == HostState::failed;
   }
-  return fmt::format("{} {} on {}", of_one_item.step().id(), any_failed ? "failed" : "did not start", trim(why.text()));
+  // A finding that concerns all the step's hosts names none.
+  const std::string text(trim(why.text()));
+  const std::string hosts = fold_nodes(why.hosts());
+  const bool names_a_host = text.starts_with(hosts) || std::ranges::any_of(why.hosts(), [&](const std::string& host) {
+                              return text.starts_with(host + ":");
+                            });
+  return fmt::format("{} {} on {}{}", of_one_item.step().id(), any_failed ? "failed" : "did not start",
+                     names_a_host ? "" : hosts + ": ", text);
 }
 
 Obstacle missed_criterion(const Situation& situation, const PhasePlan& phase, const CriterionResult& result) {

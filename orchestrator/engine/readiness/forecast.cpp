@@ -62,24 +62,6 @@ std::vector<DueItem> outstanding(const Situation& situation) {
   return items;
 }
 
-std::vector<DowntimeClock> downtimes(const Situation& situation) {
-  std::vector<DowntimeClock> clocks;
-  // A group's id stands for its first step, or its last.
-  const auto ends_of = [&](const std::string& id) {
-    const StepPlan* group = situation.plan.find_group(id);
-    return group != nullptr ? group->peers : std::vector{&situation.plan.step(id)};
-  };
-  for (const Downtime& between : situation.plan.runbook().downtimes) {
-    const Time since = situation.state.step(ends_of(between.from).front()->id()).began;
-    if (since == Time{}) continue;
-    const StepPlan& last = *ends_of(between.to).back();
-    const bool over = StepView(situation, last).complete();
-    const Time until = over ? std::max(since, situation.state.step(last.id()).ended) : situation.now;
-    clocks.push_back({since, until - since, !over, between.budget, between.wave});
-  }
-  return clocks;
-}
-
 std::size_t rounds_of(const StepView& view) {
   const Step& step = view.step().step;
   const std::size_t items = view.items().size();

@@ -7,7 +7,7 @@
 #include "base/enum_names.hpp"
 #include "orchestrator/engine/plan/step_view.hpp"
 
-// Plans in time: what is due, how long production has been down, and whether the work fits its window.
+// Plans in time: what is due, and whether the work fits its window.
 namespace migrate::engine {
 
 // An attestation or a manual step that has a date and is not done.
@@ -22,16 +22,6 @@ struct DueItem {
 // A lead time counts back from the start of the phase's window, or of the first window after it. Without any, it
 // counts forward from the day that the log was opened.
 std::vector<DueItem> outstanding(const Situation& situation);
-
-struct DowntimeClock {
-  Time since;
-  Duration elapsed{0};
-  bool running = true;
-  std::optional<Duration> budget;
-  std::string wave;
-};
-
-std::vector<DowntimeClock> downtimes(const Situation& situation);  // those that have started
 
 enum class ForecastSource { none, done, measured, rehearsed, estimate };
 

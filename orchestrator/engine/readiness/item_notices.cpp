@@ -3,7 +3,9 @@
 #include <fmt/core.h>
 
 #include "base/text.hpp"
+#include "orchestrator/engine/plan/downtime.hpp"
 #include "orchestrator/engine/readiness/listing.hpp"
+#include "runbooks/model/wave_names.hpp"
 
 namespace migrate::engine {
 namespace {
@@ -13,12 +15,29 @@ constexpr std::size_t kItemsShown = 10;
 Names left_behind(const Situation& situation, const StepPlan& step) {
   const std::set<std::string> left = left_items(situation.state, step);
   if (left.empty()) return {};
+  // Those that it has sent back have left its list.
+  if (step.undoes_earlier()) {
+    Names failed(left.begin(), left.end());
+    std::erase_if(failed, [&](const std::string& item) { return !has_failed(situation.state, step, item); });
+    return failed;
+  }
   const ItemList items = listed_items(situation.plan, situation.state, step);
   Names keys;
   for (const Item& item : *items) {
     if (left.contains(item.key)) keys.push_back(item.key);
   }
   return keys;
+}
+
+// What was left behind was then that wave's to take, and a redo here would only reopen gates.
+bool later_wave_has_passed(const Situation& situation, const PhasePlan& phase) {
+  bool is_later = false;
+  for (const PhasePlan& other : situation.plan.phases()) {
+    if (is_later && without_wave(other.id()) == without_wave(phase.id()) && situation.state.phase(other.id()).passed())
+      return is_frozen(situation, phase);
+    is_later = is_later || &other == &phase;
+  }
+  return false;
 }
 
 Names found_too_late(const Situation& situation, const StepPlan& step) {
@@ -44,7 +63,7 @@ std::vector<Obstacle> item_notices(const Situation& situation, const PhasePlan& 
   std::vector<Obstacle> notices;
   for (const StepPlan& step : phase.steps) {
     if (!step.step.for_each || &step != step.peers.front()) continue;
-    if (const Names left = left_behind(situation, step); !left.empty()) {
+    if (const Names left = left_behind(situation, step); !left.empty() && !later_wave_has_passed(situation, phase)) {
       notices.push_back({Exit::ok,
                          fmt::format("{} has left behind {}", step.group_id(), join(abridged(left, kItemsShown), ", ")),
                          {advice::for_item(advice::redo(step.group_id()), left.front())}});

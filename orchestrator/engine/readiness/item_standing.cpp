@@ -87,7 +87,7 @@ ItemStanding standing_of_left(const Situation& situation, const StepPlan& step, 
 }
 
 ItemStanding standing_of_failed(const State& state, const StepPlan& step, const std::string& item) {
-  const auto due = next_undo(state, step.peers, item);
+  const auto due = next_undo(state, step.undone_together, item);
   if (!due) return {item, ItemState::undone, nullptr, first_line_of(setback_of(state, step, item)->reason)};
   if (!is_bad(due->state)) return {item, ItemState::undoing, due->step};
   return {item, due->state == HostState::unknown ? ItemState::unknown : ItemState::failed, due->step,
@@ -135,7 +135,7 @@ std::vector<Obstacle> failed_items(const Situation& situation, const StepPlan& s
   for (const Item& item : view.items()) {
     if (!has_failed(state, step, item.key)) continue;
     const Setback& setback = *setback_of(state, step, item.key);
-    if (const auto due = next_undo(state, step.peers, item.key)) {
+    if (const auto due = next_undo(state, step.undone_together, item.key)) {
       if (obstacles.size() == kItemsShown) continue;
       obstacles.push_back(undo_obstacle(
           fmt::format("item {} of {} failed, and {}\n{}", item.key, step.group_id(), describe(*due), setback.reason),
@@ -155,7 +155,9 @@ std::vector<Obstacle> failed_items(const Situation& situation, const StepPlan& s
       {Exit::failed,
        fmt::format("{} of {} failed, and {} undone{}", count_of(undone.size(), "item"), step.group_id(),
                    undone.size() == 1 ? "was" : "were", lines_below(abridged(std::move(lines), kItemsShown))),
-       {advice::for_item(advice::logs(step.group_id()), only), advice::retry_failed(phase),
+       {advice::for_item(advice::logs(step.group_id()), only),
+        step.undoes_earlier() ? advice::for_item(advice::redo(step.undone_together.front()->group_id()), undone.front())
+                              : advice::retry_failed(phase),
         advice::leave(step.group_id(), undone.front())},
        Cause::step_failed});
   return obstacles;

@@ -67,8 +67,12 @@ std::vector<Item> items_acted_on(const Situation& situation, const MetricName& s
   const std::vector<const StepPlan*> takers = takers_of_list(situation.plan, source);
   std::vector<Item> items = *lists.at(source.metric).items;
   std::erase_if(items, [&](const Item& item) {
-    return !any_result(situation.state, takers, item.key,
-                       [](const HostProgress& one) { return one.changed() || one.is_open(); });
+    return std::ranges::none_of(takers, [&](const StepPlan* taker) {
+      return any_result(situation.state, {taker}, item.key, [&](const HostProgress& one) {
+        const bool is_past = only_catches_up(*taker) || (leaves_nothing_to_undo(*taker) && one.is_left_over());
+        return one.is_open() || (one.changed() && !is_past);
+      });
+    });
   });
   return items;
 }

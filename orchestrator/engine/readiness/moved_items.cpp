@@ -60,7 +60,8 @@ class ItemMatcher {
     pair_namesakes();
     pair_equal([](const std::string& key, const Value& /*value*/) { return key; });
     for (const auto& [key, value] : old_) {
-      if (value.is_map() && !new_.empty() && first_where(key, &HostStateMachine::changed) != nullptr)
+      if (value.is_map() && !new_.empty() && !step_.only_looks() &&
+          first_where(key, &HostStateMachine::changed) != nullptr)
         edits_.lost.push_back(key);
     }
     for (const auto& [key, value] : new_) receive_newcomer(key, value);

@@ -93,6 +93,13 @@ std::optional<Obstacle> undo_beneath(const State& state, const StepPlan& step, c
   return std::nullopt;
 }
 
+// Two people's jobs may well share a name.
+bool is_a_namesake(const Situation& situation, const StepPlan& step, const StepPlan& sibling, const std::string& item) {
+  const std::string ours = value_of_item(situation.state, step, item)["owner"].text();
+  const std::string theirs = value_of_item(situation.state, sibling, item)["owner"].text();
+  return !ours.empty() && !theirs.empty() && ours != theirs;
+}
+
 }  // namespace
 
 std::optional<Obstacle> item_changed_in_other_wave(const Situation& situation, const StepPlan& step,
@@ -105,7 +112,7 @@ std::optional<Obstacle> item_changed_in_other_wave(const Situation& situation, c
     // A list that is written once for all waves is meant for each of them.
     const Texts& theirs = sibling->definition.fields;
     const bool is_one_list = !step.list_source() && value_in(ours, "for_each") == value_in(theirs, "for_each");
-    if (is_one_list || !is_same_work(ours, theirs)) continue;
+    if (is_one_list || !is_same_work(ours, theirs) || is_a_namesake(situation, step, *sibling, item)) continue;
     return Obstacle{
         Exit::blocked,
         fmt::format("step {} would repeat on {}, for {}, the change that {} made. Leave the item out here or "
@@ -159,6 +166,7 @@ std::vector<Obstacle> locks_in_use(const Situation& situation, const std::vector
 std::vector<Obstacle> earlier_wave_open(const State& state, const PhasePlan& phase) {
   const PhaseRecord& record = state.phase(phase.id());
   std::vector<Obstacle> obstacles;
+  if (state.migration.rehearsal) return obstacles;  // the earlier wave may have moved already, and left nothing to try
   for (const PhasePlan* earlier : phase.waits_for) {
     if ((record.begun() && !record.rolled_back()) || state.phase(earlier->id()).passed()) continue;
     const auto next =

@@ -9,10 +9,13 @@
 #include "orchestrator/engine/readiness/explain.hpp"
 #include "orchestrator/engine/readiness/listing.hpp"
 #include "orchestrator/engine/readiness/side_by_side.hpp"
+#include "runbooks/load/criteria.hpp"
 #include "runbooks/model/wave_names.hpp"
 
 namespace migrate::engine {
 namespace {
+
+constexpr const char* kNotRehearsed = "not part of a rehearsal";
 
 Obstacle held_by(const std::string& person, const Rejection& rejection, const PhasePlan& phase,
                  const std::string& step) {
@@ -54,7 +57,8 @@ StartCheck::StartCheck(const Situation& situation, const StepPlan& step, Referen
       left_out_(left_out_of_rehearsal(situation, step)) {}
 
 Clearance StartCheck::clear(const std::string& host, const Item& item, Time now) {
-  if (left_out_) return Skip{"not part of a rehearsal"};
+  if (left_out_) return Skip{kNotRehearsed};
+  if (step_.step.rehearsal_only && !rehearsal_) return Skip{"only for a rehearsal"};
   if (item.is_placeholder()) return clear_placeholder();
   if (step_.step.when) {
     const auto wanted = references_.evaluate(*step_.step.when, host, item);
@@ -134,12 +138,25 @@ std::optional<Obstacle> outside_window(const PhasePlan& phase, Time now) {
 
 bool left_out_of_rehearsal(const Situation& situation, const StepPlan& step) {
   const auto was_left_out = [&](const std::string& id) {
-    return StepView(situation, situation.plan.step(id)).hosts_by_state().contains(HostState::skipped);
+    // In a group, other items may have yet to come to that step.
+    const StepPlan& source = situation.plan.step(id);
+    return StepView(situation, source).hosts_by_state().contains(HostState::skipped) ||
+           (has(step.peers, &source) && left_out_of_rehearsal(situation, source));
   };
   return situation.state.migration.rehearsal &&
-         (step.manual() != nullptr || step.step.irreversible || (!step.reads() && !step.step.rehearse) ||
-          std::ranges::any_of(step.sources, was_left_out) ||
+         (!step.phase.phase.rehearsed || step.manual() != nullptr || step.step.irreversible ||
+          (!step.reads() && !step.step.rehearse) || std::ranges::any_of(step.sources, was_left_out) ||
           (step.list_source() && was_left_out(step.list_source()->step)));
+}
+
+Names not_rehearsed(const State& state, const PhasePlan& phase) {
+  Names ids;
+  for (const StepPlan& step : phase.steps) {
+    const bool is_switched_off = step.step.when && load::is_false_already(*step.step.when);
+    if (!is_switched_off && has(state.step(step.id()).reasons, std::string(kNotRehearsed)))
+      ids.push_back(without_wave(step.id()));
+  }
+  return ids;
 }
 
 std::map<std::string, const Rejection*> standing_rejections(const State& state, const PhasePlan& phase) {

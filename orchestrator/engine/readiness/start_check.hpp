@@ -43,6 +43,7 @@ bool may_change(const Situation& situation, const StepPlan& step);
 
 std::optional<Obstacle> outside_window(const PhasePlan& phase, Time now);
 bool left_out_of_rehearsal(const Situation& situation, const StepPlan& step);
+Names not_rehearsed(const State& state, const PhasePlan& phase);  // the steps left out that a live run would take
 
 // By the present name of each person who has rejected the phase, and is still an owner.
 std::map<std::string, const Rejection*> standing_rejections(const State& state, const PhasePlan& phase);

@@ -5,6 +5,7 @@
 
 #include "base/assert.hpp"
 #include "base/json.hpp"
+#include "orchestrator/engine/replay/item_spans.hpp"
 
 namespace migrate::engine {
 namespace {
@@ -143,6 +144,7 @@ class StepApplier {
     if (attempt.start.repeat) step.last_repeat = event_.seq;
     if (std::exchange(attempt.changing, true)) return;
     for (const auto& host : attempt.start.hosts) progress_of(step, host, attempt.start.item).note_change();
+    open_span(step, attempt.start.item, event_.time);
   }
 
   void operator()(const CommandEnded& command) {
@@ -178,6 +180,9 @@ class StepApplier {
     StepRecord& step = altered_step(attempt.step);
     close(step, attempt);
     attempt.start.undo ? end_undo(step, attempt, ended) : end_step(step, attempt, ended);
+    note_when_stopped(step, attempt.start.item, ended.measurements);
+    note_if_done(step, attempt.start.item);
+    close_span_if_undone(step, attempt.start.item, event_.time);
   }
 
   void operator()(const Skipped& skipped) {
@@ -218,6 +223,7 @@ class StepApplier {
     }
     std::erase_if(step.not_undone, [](const PastAttempt& past) { return past.hosts.empty(); });
     if (resolved.effect != Effect::read) mark_change(step);
+    for (const auto& [item, row] : step.by_item) close_span_if_undone(step, item, event_.time);
   }
 
   void operator()(const Redone& redone) {
@@ -264,9 +270,7 @@ class StepApplier {
       step.setbacks.clear();
       step.began = {};
       step.run_by = {};
-      for (auto& [item, by_host] : step.by_item) {
-        for (HostProgress& progress : by_host) void_result(step, progress);
-      }
+      for (const auto& [item, by_host] : step.by_item) void_item(step, item);
     }
   }
 
@@ -309,6 +313,7 @@ class StepApplier {
     const auto row = step.by_item.find(item);
     if (row == step.by_item.end()) return;
     for (HostProgress& progress : row->second) void_result(step, progress);
+    void_span(step, item, event_.time);
   }
 
   void mark_change(StepRecord& step) const {

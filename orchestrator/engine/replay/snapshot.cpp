@@ -54,11 +54,15 @@ void each_field(PastAttempt& it, auto& visit) {
 void each_field(Runners& it, auto& visit) {
   visit_all(it, visit, Field{"logins", it.logins}, Field{"people", it.people}, Field{"keys", it.keys});
 }
+void each_field(ItemSpan& it, auto& visit) {
+  visit_all(it, visit, Field{"began", it.began}, Field{"stopped", it.stopped}, Field{"done", it.done},
+            Field{"voided", it.voided}, Field{"undone", it.undone});
+}
 void each_field(StepRecord& it, auto& visit) {
   visit_all(it, visit, Field{"phase", it.phase}, Field{"definitions", it.definitions}, Field{"run_by", it.run_by},
             Field{"by_item", it.by_item}, Field{"setbacks", it.setbacks}, Field{"lists", it.lists},
-            Field{"outcomes", it.outcomes}, Field{"reasons", it.reasons}, Field{"not_undone", it.not_undone},
-            Field{"last_result", it.last_result}, Field{"last_time", it.last_time},
+            Field{"spans", it.spans}, Field{"outcomes", it.outcomes}, Field{"reasons", it.reasons},
+            Field{"not_undone", it.not_undone}, Field{"last_result", it.last_result}, Field{"last_time", it.last_time},
             Field{"first_change", it.first_change}, Field{"last_change", it.last_change},
             Field{"last_repeat", it.last_repeat}, Field{"last_redo", it.last_redo}, Field{"last_edit", it.last_edit},
             Field{"began", it.began}, Field{"ended", it.ended}, Field{"longest_run", it.longest_run},

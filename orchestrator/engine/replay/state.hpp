@@ -87,6 +87,15 @@ struct Setback {
   std::string left_by;  // a person; empty for `leave_behind`
 };
 
+// A time for which an item's change was in place. These outlive a rollback, so that downtime adds up.
+struct ItemSpan {
+  Time began;    // its first change was sent
+  Time stopped;  // as the step measured it, in `stopped_at`
+  Time done;     // when it first succeeded, if it has one host
+  Time voided;   // by a rollback, or by the item's failure
+  Time undone;
+};
+
 struct PastAttempt {
   Names hosts;
   std::string item;
@@ -105,8 +114,9 @@ struct StepRecord {
   std::vector<Texts> definitions;  // each that has been on record, the latest last
   Runners run_by;                  // since the last rollback
   std::map<std::string, HostRow> by_item;
-  std::map<std::string, Setback> setbacks;  // by item
-  std::map<std::string, FoundList> lists;   // that it has given, by metric
+  std::map<std::string, Setback> setbacks;             // by item
+  std::map<std::string, FoundList> lists;              // that it has given, by metric
+  std::map<std::string, std::vector<ItemSpan>> spans;  // by item
   std::vector<Outcome> outcomes;
   Names reasons;
   std::vector<PastAttempt> not_undone;  // the attempts that a kind's undo will be shown

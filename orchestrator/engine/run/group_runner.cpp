@@ -20,7 +20,7 @@ GroupRunner::GroupRunner(const RunContext& run, std::vector<const StepPlan*> ste
 bool GroupRunner::is_under_way(const Item& item) const {
   const State& state = run_.recorder.state();
   const auto has_begun = [](const HostProgress& progress) { return progress.is_open() || progress.changed(); };
-  if (has_failed(state, member(), item.key)) return has_undo_due(state, group_.steps, item.key);
+  if (has_failed(state, member(), item.key)) return has_undo_due(state, member().undone_together, item.key);
   return any_result(state, group_.steps, item.key, has_begun) &&
          first_incomplete(run_.situation(), group_.steps, item) != nullptr;
 }
@@ -47,7 +47,7 @@ void GroupRunner::open_batch() {
   const std::span<const Item> items = view_.items();
   const std::size_t size =
       std::min(items.size() - items_opened_, batch_size(group().batch, batches_opened_++, items.size()));
-  const Names own = ids_of(group_.steps);
+  const Names own = ids_of(member().undone_together);
   const auto is_own = [&](const AttemptPlace& place) { return has(own, place.step); };
   for (const Item& item : items.subspan(items_opened_, size)) {
     if (std::ranges::none_of(run_.attempts.places_for(item.key), is_own)) {
@@ -71,7 +71,7 @@ void GroupRunner::open_lane(const Item& item) {
 
 void GroupRunner::note_ended(const AttemptPlace& ended) {
   if (elsewhere_.erase(ended.id) > 0) {
-    if (has(ids_of(group_.steps), ended.step) && run_.recorder.state().attempts.contains(ended.id))
+    if (has(ids_of(member().undone_together), ended.step) && run_.recorder.state().attempts.contains(ended.id))
       in_doubt_.insert(ended.item);
     return;
   }
@@ -141,12 +141,14 @@ void GroupRunner::leave_failures_behind() {
       if (first_incomplete(run_.situation(), group_.steps, item) != nullptr) return;
       continue;
     }
-    if (has_undo_due(state, group_.steps, item.key) || !setback_of(state, member(), item.key)->lasting.empty()) return;
+    if (has_undo_due(state, member().undone_together, item.key) ||
+        !setback_of(state, member(), item.key)->lasting.empty())
+      return;
     failed.push_back(item.key);
   }
   if (failed.size() + left_by_rule() > share_of(*group().leave_behind, listed_)) return;
   for (const auto& item : failed) {
-    run_.recorder.record({member().phase.id(), member().group_id(), ItemLeft{ids_of(group_.steps), item}});
+    run_.recorder.record({member().phase.id(), member().group_id(), ItemLeft{ids_of(member().undone_together), item}});
   }
 }
 

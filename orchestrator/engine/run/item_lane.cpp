@@ -49,7 +49,7 @@ std::optional<ItemLane::Ending> ItemLane::advance() {
 }
 
 bool ItemLane::is_open() const {
-  return std::ranges::any_of(group_.steps, [&](const StepPlan* step) {
+  return std::ranges::any_of(group_.only_looks ? group_.steps : member().undone_together, [&](const StepPlan* step) {
     const HostRow& row = row_of(state().step(step->id()), item_.key);
     return std::ranges::any_of(row.indexes(), [&](std::size_t index) {
       return row[index].is_open() && !state().excluded.contains(state().hosts[index]);
@@ -144,8 +144,8 @@ bool ItemLane::is_built_on() const {
 }
 
 void ItemLane::record_failure(const std::string& reason) {
-  ItemFailed failed{ids_of(group_.steps), item_.key, printable(reason)};
-  for (const StepPlan* step : group_.steps) {
+  ItemFailed failed{ids_of(member().undone_together), item_.key, printable(reason)};
+  for (const StepPlan* step : member().undone_together) {
     const auto has_ended_well = [](const HostProgress& progress) {
       return progress.changed() && progress.state() == HostState::ok;
     };
@@ -163,7 +163,9 @@ ItemLane::Progress ItemLane::go_back() {
   if (group_.only_looks) return Ending::done;
   if (!undoer_) {
     if (is_busy()) return std::nullopt;
-    undoer_.emplace(run_, group_.steps, item_.key, nothing_stuck);
+    // The earlier group has taken it through again, and those changes are not the ones to undo.
+    if (!has_failed(state(), *member().undone_together.front(), item_.key)) return start_afresh();
+    undoer_.emplace(run_, member().undone_together, item_.key, nothing_stuck);
   }
   if (undoer_->advance() == Outlook::more_to_start) return std::nullopt;
   undoer_.reset();
@@ -174,12 +176,16 @@ ItemLane::Progress ItemLane::go_back() {
     return progress.changed() || progress.state() == HostState::undone;
   };
   const bool may_retry = run_.retry_failed || !any_result(state(), group_.steps, item_.key, has_changed);
-  if (!may_retry || run_.files_edited || lacks_hosts() ||
+  if (!may_retry || member().undoes_earlier() || run_.files_edited || lacks_hosts() ||
       setback_of(state(), member(), item_.key)->failed > run_.started ||
       has_undo_due(state(), group_.steps, item_.key) ||
       any_result(state(), group_.steps, item_.key, &HostStateMachine::is_open)) {
     return Ending::failed;
   }
+  return start_afresh();
+}
+
+ItemLane::Progress ItemLane::start_afresh() {
   run_.recorder.record({member().phase.id(), member().group_id(), ItemRetried{ids_of(group_.steps), item_.key}});
   next_ = 0;
   return Turned{};

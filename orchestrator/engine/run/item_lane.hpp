@@ -46,6 +46,7 @@ class ItemLane {
   Progress go_forward();
   Progress stop_at(const StepPlan& step);
   Progress go_back();
+  Progress start_afresh();
   std::optional<std::string> failure_in(const StepPlan& step) const;
   bool had_passed(const StepPlan& read) const;
   bool is_built_on() const;

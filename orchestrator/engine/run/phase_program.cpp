@@ -34,10 +34,13 @@ Remeasured reads_to_repeat(const Situation& situation, const PhasePlan& phase) {
   Names criteria;
   for (const CriterionResult& result : judge_gate(situation, phase).criteria) {
     const auto metrics = metrics_in(*result.criterion);
-    if (is_met(result.verdict) || result.waiting || !std::ranges::all_of(metrics, is_complete, &MetricName::step))
+    const bool is_spent = predates_a_rollback(situation, phase, *result.criterion);
+    // What is spent is so even while its step waits for something else, or people would approve it first.
+    if (result.waiting ||
+        (!is_spent && (is_met(result.verdict) || !std::ranges::all_of(metrics, is_complete, &MetricName::step))))
       continue;
     criteria.push_back(result.criterion->id);
-    if (result.verdict == Verdict::stale && !metrics.empty()) too_old.push_back(metrics.front().step);
+    if ((result.verdict == Verdict::stale || is_spent) && !metrics.empty()) too_old.push_back(metrics.front().step);
     // A baseline is measured again only if it is missing. A new one could drift along with the fault.
     for (const MetricName& name : metrics) {
       if (&name == &metrics.front() || lacks_value(situation, name)) unmet_sources.push_back(name.step);
@@ -133,10 +136,16 @@ class PhaseProgram : public StepSequence {
     std::vector<std::pair<Seq, MayStart>> open;
     for (const auto& [id, attempt] : state.attempts) {
       const StepPlan* step = run_.plan.find_step(attempt.step);
-      if (step == nullptr || &step->phase != &phase_) continue;
+      if (step == nullptr || (&step->phase != &phase_ && !undoes_for_a_failed_item(attempt, *step))) continue;
       if (const auto may_start = permission_for(id, attempt, *step, due)) open.emplace_back(id, *may_start);
     }
     for (const auto& [id, may_start] : open) run_.attempts.resume(id, may_start);
+  }
+
+  bool undoes_for_a_failed_item(const OpenAttempt& attempt, const StepPlan& earlier) const {
+    return attempt.start.undo && std::ranges::any_of(phase_.steps, [&](const StepPlan& own) {
+             return has(own.undone_together, &earlier) && has_failed(run_.recorder.state(), own, attempt.start.item);
+           });
   }
 
   // `due` is the phase's first step that is incomplete.

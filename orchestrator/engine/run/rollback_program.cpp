@@ -85,6 +85,7 @@ class RollbackProgram : public Program {
     if (only_.empty() && (last == nullptr || (!last->step.group && last->step.parallel == 1))) {
       stuck_for_step_ = stuck_;
       stuck_for_step_.insert(stuck_for_an_item_.begin(), stuck_for_an_item_.end());
+      if (last != nullptr) wait_for_its_users(*last);
       if (part_.front().can_be_undone()) step_undoer_.emplace(run_, *last, "", stuck_for_step_);
       return;
     }
@@ -99,6 +100,19 @@ class RollbackProgram : public Program {
     if (only_.empty() && last->step.group && !last->step.group->batch.empty()) {
       const std::vector<Share>& batch = last->step.group->batch;
       at_a_time_ = std::min(at_a_time_, batch_size(batch, batch.size(), waiting_.size()));
+    }
+  }
+
+  // One kind may hand a job to another on another host. It must not have the job back while that one still has it.
+  void wait_for_its_users(const StepPlan& step) {
+    if (step.kind == nullptr) return;
+    for (const StepPlan* later : not_undone_) {
+      const auto* uses = std::get_if<UsesAction>(&later->step.action);
+      const auto names_it = [&](const Reference& reference) {
+        return reference.root == Reference::Root::steps && reference.path.front() == step.id();
+      };
+      if (uses == nullptr || std::ranges::none_of(references_in({uses->with}), names_it)) continue;
+      for (const auto& host : changed_hosts(state(), step.id())) stuck_for_step_.emplace(host, later->id());
     }
   }
 
@@ -159,6 +173,7 @@ class RollbackProgram : public Program {
   // Earlier steps stay on those hosts too, so that undos keep their order.
   void note_left(const StepPlan& step, const std::string& item, const std::map<StepUndoer::WhyLeft, Names>& left,
                  Texts& stuck) {
+    if (!left.empty() && !has(not_undone_, &step)) not_undone_.push_back(&step);
     for (const auto& [why, hosts] : left) {
       left_.push_back({why.exit,
                        fmt::format("step {} was not undone on {}{}: {}", step.id(), fold_nodes(hosts),
@@ -170,7 +185,7 @@ class RollbackProgram : public Program {
 
   void close_part() {
     for (const ChangeToUndo& change : std::exchange(part_, {})) {
-      if (change.can_be_undone()) continue;
+      if (change.can_be_undone() || (change.plan != nullptr && change.plan->only_looks())) continue;
       left_.push_back({Exit::ok, fmt::format("step {} has no undo, so its change stays on {}", change.step,
                                              fold_nodes(change.hosts))});
       const bool would_block = change.plan != nullptr && change.plan->step.effect == Effect::change && only_.empty();
@@ -199,6 +214,7 @@ class RollbackProgram : public Program {
   Texts stuck_for_an_item_;
   Texts stuck_for_step_;  // both together
   std::set<std::string> stuck_items_;
+  std::vector<const StepPlan*> not_undone_;
   std::vector<Obstacle> left_;
 };
 

@@ -109,8 +109,7 @@ void StepUndoer::undo_next_item(Names hosts) {
 
 // One for each item whose undo did not succeed on the host.
 std::vector<StepUndoer::WhyLeft> StepUndoer::why_left(const std::string& host) const {
-  if (stuck_.contains(host))
-    return {{Exit::failed, fmt::format("step {} must be undone there first", stuck_.at(host))}};
+  if (stuck_.contains(host)) return {{Exit::failed, fmt::format("step {} must be undone first", stuck_.at(host))}};
   std::vector<WhyLeft> reasons;
   if (troubles_.contains(host)) reasons.push_back({Exit::failed, troubles_.at(host), Cure::by_hand});
   for (const Item& item : items_) {

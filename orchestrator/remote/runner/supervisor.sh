@@ -142,11 +142,11 @@ _execute() {
     set -- "$_setsid" "$_timeout" -k 5 "$_limit_seconds" "$@"
   else
     # `timeout` runs inside sudo, so that it has the right to end what it started.
-    # The SLURM_ variables tell Slurm's programs which cluster to talk to.
+    # These variables tell a scheduler's programs which cluster to talk to.
     set -- "$_setsid" sudo -n "$_timeout" -k 5 "$_limit_seconds" \
       "$_sh" -c "$_as_root_script" sh "$_journal" "$_key" "$_text_length" "$_relayed" "$PATH" \
       ${SLURM_CONF+"SLURM_CONF=$SLURM_CONF"} ${SLURM_CONF_SERVER+"SLURM_CONF_SERVER=$SLURM_CONF_SERVER"} \
-      ${SLURM_CLUSTERS+"SLURM_CLUSTERS=$SLURM_CLUSTERS"} -- "$@"
+      ${SLURM_CLUSTERS+"SLURM_CLUSTERS=$SLURM_CLUSTERS"} ${KUBECONFIG+"KUBECONFIG=$KUBECONFIG"} -- "$@"
     _exports="unset _exports $_inherited"
   fi
   umask "$_umask"

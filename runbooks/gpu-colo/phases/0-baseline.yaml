@@ -22,15 +22,20 @@ steps:
     parse: nvidia-smi-topo
 
   - id: cloud-allreduce
-    title: All-reduce across all nodes
+    title: All-reduce, on as many GPUs as both clusters have
     hosts: ${{ vars.baseline.host }}
     uses: nccl.bandwidth
+    cluster: ${{ vars.clusters.cloud }}
     with:
       nodes: cloud
       as_planned: ${{ vars.nccl.as_planned }}
+      gpus: ${{ vars.baseline.gpus }}
+      peer_nodes: ["${{ vars.waves }}", gpu]
+      peer_gpus_per_node: ${{ vars.nccl.ranks_per_node }}
       size: ${{ vars.nccl.size }}
       gpus_per_node: ${{ vars.baseline.gpus_per_node }}
       program: ${{ vars.nccl.program }}
+      manifest: ${{ vars.nccl.cloud_manifest }}
       launcher_args: ${{ vars.nccl.cloud_options }}
       transport: ${{ vars.baseline.nccl_transport }}
       queue_wait: ${{ vars.nccl.queue_wait }}
@@ -41,14 +46,20 @@ steps:
     estimate: 10m
 
   - id: cloud-workload
-    title: The representative workload on all nodes
+    title: The representative workload, on as many
     hosts: ${{ vars.baseline.host }}
     uses: workload.benchmark
+    cluster: ${{ vars.clusters.cloud }}
     with:
       nodes: cloud
       gpus_per_node: ${{ vars.baseline.gpus_per_node }}
       node_count: ${{ vars.baseline.workload_nodes }}
+      gpus: ${{ vars.baseline.gpus }}
+      peer_nodes: ["${{ vars.waves }}", gpu]
+      peer_gpus_per_node: ${{ vars.nccl.ranks_per_node }}
+      peer_node_count: ${{ vars.workload.nodes }}
       script: ${{ vars.workload.cloud_script }}
+      manifest: ${{ vars.workload.cloud_manifest }}
       options: ${{ vars.workload.cloud_options }}
       arguments: ${{ vars.workload.arguments }}
       model: ${{ vars.workload.model }}

@@ -58,7 +58,7 @@ steps:
 
   - id: roce-hosts
     title: PFC, ECN, trust mode, GID and MTU agree on every node
-    hosts: gpu
+    hosts: ${{ vars.roce.hosts }}
     when: &roce {value: vars.fabric.type, equals: roce}
     uses: roce.lossless
     with:
@@ -80,76 +80,19 @@ steps:
       TYPE: ${{ vars.fabric.type }}
     run: printf '%s\n' "$TYPE"
 
-  # Here, because it takes hours, and production still runs.
-  - id: burn-in
-    title: All nodes bear full load at once
-    hosts: gpu
-    min_hosts: ${{ vars.quarantine.min_nodes }}
-    when: {value: vars.burn_in.duration, matches: "."}
-    uses: gpu.burn_in
+  # Or a job of an early wave could land on a node that has not been proven. `commission` opens each wave's nodes.
+  - id: close-new-nodes
+    title: No job starts on a node before its wave
+    hosts: login
+    when: {value: vars.waves, matches: "."}
+    uses: scheduler.close
+    cluster: ${{ vars.clusters.colo }}
     with:
-      gpus: ${{ vars.gpu.gpus }}
-      rack_variable: ${{ vars.rack_variable }}
-      duration: ${{ vars.burn_in.duration }}
-      tool: ${{ vars.burn_in.tool }}
-      program: ${{ vars.burn_in.program }}
-      arguments: ${{ vars.burn_in.arguments }}
-      sample_every: ${{ vars.burn_in.sample_every }}
-      max_throttled: ${{ vars.burn_in.max_throttled }}
-      max_temperature: ${{ vars.burn_in.max_temperature }}
-      hot_by: ${{ vars.burn_in.hot_by }}
-      tolerance: ${{ vars.burn_in.tolerance }}
-      max_link_errors: ${{ vars.burn_in.max_link_errors }}
-      warn_xids: ${{ vars.burn_in.warn_xids }}
-      skip: ${{ vars.burn_in.skip }}
-    env: ${{ vars.burn_in.env }}
+      nodes: gpu
+      skip_unknown: true
+      partitions: ${{ vars.slurm.partitions }}
+      wait: ${{ vars.slurm.drain_wait }}
     sudo: ${{ vars.sudo }}
-    timeout: 30d # it ends itself
-    estimate: ${{ vars.burn_in.duration }}
-
-  # The bulk of the data crosses now, days before the window. Phase 3 copies only what has changed since.
-  - id: seed-datasets
-    title: Copy the datasets, and compare them byte for byte
-    hosts: cloud_login
-    when: {value: vars.copy.datasets, equals: true}
-    for_each: ${{ vars.datasets }}
-    item_defaults: ${{ vars.job_defaults }}
-    uses: data.copy
-    with: &copy
-      from: ${{ item.from }}
-      movers: ${{ vars.copy.movers }}
-      movers_by: ${{ vars.copy.movers_by }}
-      slurm_options: ${{ vars.copy.slurm_options }}
-      streams: ${{ vars.copy.streams }}
-      bandwidth: ${{ vars.copy.bandwidth }}
-      target: ${{ vars.copy.target }}
-      to: ${{ item.to }}
-      tool: ${{ vars.copy.tool }}
-      remote: ${{ vars.copy.remote }}
-      address: ${{ vars.copy.address }}
-      options: ${{ item.copy_options }}
-      exclude: ${{ item.copy_exclude }}
-      extra: ${{ item.extra }}
-      records: ${{ vars.copy.records }}
-      reread: ${{ vars.copy.reread }}
-      keep_owners: ${{ item.keep_owners }}
-      groups: ${{ vars.copy.groups }}
-      as_owner: ${{ vars.copy.as_owners }}
-      user: ${{ item.user }}
-      users: ${{ item.mapping.users }}
-    sudo: ${{ vars.copy.as_owners }}
-    timeout: ${{ vars.copy.timeout }}
-
-  - id: seed-checkpoints
-    title: Copy the checkpoints so far
-    hosts: cloud_login
-    when: {value: vars.copy.early, equals: true}
-    for_each: ${{ vars.jobs }}
-    item_defaults: ${{ vars.job_defaults }}
-    uses: data.copy
-    with: {<<: *copy, pass: bulk}
-    sudo: ${{ vars.copy.as_owners }}
-    timeout: ${{ vars.copy.timeout }}
 
 gate:
   criteria:

@@ -6,24 +6,77 @@ title: Hand over, and release the cloud
 owner: platform
 requires: [monitoring, recovery, hardware, network, acceptance]
 steps:
+  # Not before now, because they would have taken nodes from the measurements and from the running jobs.
+  - id: find-queued
+    title: Record the queued jobs that move
+    hosts: cloud_login
+    when: &queued {value: vars.queued.move, equals: true}
+    effect: idempotent # so that `check` does not look for them again
+    uses: scheduler.describe
+    cluster: ${{ vars.clusters.cloud }}
+    with:
+      state: queued
+      skip_moved: true
+      job: ${{ vars.queued.name }}
+      job_id: ${{ vars.queued.id }}
+      user: ${{ vars.queued.owner }}
+      account: ${{ vars.queued.account }}
+      partition: ${{ vars.queued.partition }}
+      namespace: ${{ vars.queued.namespace }}
+      kind: ${{ vars.queued.kind }}
+    sudo: ${{ vars.sudo }}
+
+  - id: queued-identity
+    title: The colocation has all that they need
+    hosts: login
+    when: *queued
+    effect: idempotent
+    uses: scheduler.admit
+    cluster: ${{ vars.clusters.colo }}
+    with:
+      record: ${{ steps.find-queued.record }}
+      nodes: gpu
+      ignore: ${{ vars.queued.ignore }}
+      entries: ${{ vars.jobs }}
+      options: ${{ vars.queued.options }}
+      environment: ${{ vars.queued.environment }}
+      patch: ${{ vars.queued.patch }}
+      mapping: ${{ vars.mapping }}
+      copied: ["${{ vars.jobs }}", "${{ vars.datasets }}"]
+    sudo: ${{ vars.sudo }}
+
+  - id: hold-queued
+    title: Keep them from starting in the cloud
+    hosts: cloud_login
+    when: *queued
+    uses: scheduler.hold
+    cluster: ${{ vars.clusters.cloud }}
+    with:
+      job_id: ${{ steps.find-queued.job_ids }}
+      repeat_completed: ${{ vars.queued.repeat_completed }}
+    sudo: ${{ vars.sudo }}
+
   - id: queued-depart
     title: The queued jobs are still held in the cloud, and are marked there as moved
     hosts: cloud_login
-    when: &queued {value: vars.queued.move, equals: true}
-    uses: slurm.depart
+    when: *queued
+    uses: scheduler.depart
+    cluster: ${{ vars.clusters.cloud }}
     with:
       record: ${{ steps.find-queued.record }}
     sudo: ${{ vars.sudo }}
 
-  # Not before now, because they would have taken the nodes from the measurements and from the running jobs.
   - id: submit-queued
     title: Submit the jobs that were queued in the cloud
     hosts: login
     when: *queued
-    uses: slurm.submit
+    uses: scheduler.submit
+    cluster: ${{ vars.clusters.colo }}
     with:
       record: ${{ steps.queued-depart.record }}
       options: ${{ vars.queued.options }}
+      environment: ${{ vars.queued.environment }}
+      patch: ${{ vars.queued.patch }}
       mapping: ${{ vars.mapping }}
       copied: ["${{ vars.jobs }}", "${{ vars.datasets }}"]
     sudo: ${{ vars.sudo }}
@@ -33,6 +86,14 @@ steps:
     hosts: login
     uses: http.check
     with:
+      <<: &prometheus
+        token_file: ${{ vars.monitoring.token_file }}
+        user: ${{ vars.monitoring.user }}
+        password_file: ${{ vars.monitoring.password_file }}
+        headers: ${{ vars.monitoring.headers }}
+        ca_file: ${{ vars.monitoring.ca_file }}
+        cert_file: ${{ vars.monitoring.cert_file }}
+        key_file: ${{ vars.monitoring.key_file }}
       url: ${{ vars.monitoring.url }}/api/v1/rules
       matches: [GpuUncorrectableEcc, GpuXid, GpuHot, GpuThermalThrottling, NvlinkErrors, InfinibandLinkErrors]
 
@@ -42,6 +103,7 @@ steps:
     hosts: login
     uses: prometheus.query
     with:
+      <<: *prometheus
       url: ${{ vars.monitoring.url }}
       query: count by (${{ vars.monitoring.label }}) (DCGM_FI_DEV_ECC_DBE_VOL_TOTAL)
       nodes: gpu
@@ -57,6 +119,7 @@ steps:
     hosts: login
     uses: prometheus.query
     with:
+      <<: *prometheus
       url: ${{ vars.monitoring.url }}
       query: ALERTS{alertstate="firing",severity="critical"}
       allow_empty: true
@@ -169,6 +232,81 @@ steps:
     manual: Restore a checkpoint and a dataset from the colocation's own backups
     by: recovery
 
+  - id: deploy-services
+    title: Bring each service's Deployment up in the colocation
+    hosts: login
+    when: {value: item.deployment, matches: .}
+    for_each: ${{ vars.services }}
+    allow_empty: true
+    item_defaults: ${{ vars.service_defaults }}
+    uses: kubernetes.deploy
+    with:
+      context: ${{ vars.clusters.colo.context }}
+      kubeconfig: ${{ vars.clusters.colo.kubeconfig }}
+      kubectl: ${{ vars.clusters.colo.kubectl }}
+      from:
+        context: ${{ vars.clusters.cloud.context }}
+        kubeconfig: ${{ vars.clusters.cloud.kubeconfig }}
+        kubectl: ${{ vars.clusters.cloud.kubectl }}
+      from_host: cloud_login
+      deployment: ${{ item.deployment }}
+      mapping: ${{ item.mapping }}
+      environment: ${{ item.environment }}
+      replicas: ${{ item.replicas }}
+      wait: ${{ item.start_wait }}
+
+  - id: shift-services
+    title: Move each service's requests in stages
+    hosts: login
+    when: &services {value: vars.services, matches: .}
+    for_each: ${{ vars.services }}
+    item_defaults: ${{ vars.service_defaults }}
+    uses: traffic.shift
+    with:
+      <<:
+        - *prometheus
+        - &router
+          backend: ${{ item.backend }}
+          balancers: ${{ item.balancers }}
+          sockets: ${{ item.sockets }}
+          route: ${{ item.route }}
+          context: ${{ item.context }}
+          kubeconfig: ${{ item.kubeconfig }}
+          kubectl: ${{ vars.clusters.colo.kubectl }}
+          get_command: ${{ item.get_command }}
+          old: ${{ item.old }}
+          new: ${{ item.new }}
+      url: ${{ vars.monitoring.url }}
+      set_command: ${{ item.set_command }}
+      apply_wait: ${{ item.apply_wait }}
+      stages: ${{ item.stages }}
+      soak: ${{ item.soak }}
+      check_every: ${{ item.check_every }}
+      min_requests: ${{ item.min_requests }}
+      errors_within: ${{ item.errors_within }}
+      max_errors: ${{ item.max_errors }}
+      latency_within: ${{ item.latency_within }}
+      latency_slack: ${{ item.latency_slack }}
+      requests: ${{ item.requests }}
+      errors: ${{ item.errors }}
+      latency: ${{ item.latency }}
+      old_label: ${{ item.old_label }}
+      new_label: ${{ item.new_label }}
+    sudo: ${{ vars.services_sudo }}
+
+  - &services-routed
+    id: services-routed
+    title: Each service's requests go to the colocation, and will after a reload
+    hosts: login
+    when: *services
+    for_each: ${{ vars.services }}
+    item_defaults: ${{ vars.service_defaults }}
+    uses: traffic.check
+    with:
+      <<: *router
+      lasting: ${{ item.lasting }}
+    sudo: ${{ vars.services_sudo }}
+
   - id: route-traffic
     title: Route production traffic to the colocation
     hosts: login
@@ -198,23 +336,28 @@ steps:
       min_age: ${{ vars.handover.soak }}
     uses: prometheus.query
     with:
+      <<: *prometheus
       url: ${{ vars.monitoring.url }}
       query: ALERTS{alertstate="firing",severity="critical"}
       allow_empty: true
     expect:
       - {id: still-quiet, value: soak.series, equals: 0}
 
-  # These three guard the release: once that is approved, each run measures them again until it has begun.
+  # These steps guard the release: once that is approved, each run measures them again until it has begun.
   # As reads they could be measured after it too, when the cloud is gone.
+  - <<: *services-routed
+    id: services-still-routed
+    effect: idempotent
+
   - id: jobs-alive
     title: Each moved job still runs, or has finished its work
     hosts: login
     effect: idempotent
-    for_each: ${{ vars.jobs }}
-    uses: slurm.alive
+    uses: scheduler.alive
+    cluster: ${{ vars.clusters.colo }}
     with:
-      job_id: ${{ steps.resume-jobs.job_id }}
-      queued_ids: ${{ steps.resume-jobs.queued_ids }}
+      job_id: ${{ all.resume-jobs.job_id }}
+      queued_ids: ${{ all.resume-jobs.queued_ids }}
       may_have_ended: ${{ vars.handover.may_have_ended }}
     sudo: ${{ vars.sudo }}
 
@@ -223,7 +366,8 @@ steps:
     hosts: login
     when: *queued
     effect: idempotent
-    uses: slurm.alive
+    uses: scheduler.alive
+    cluster: ${{ vars.clusters.colo }}
     with:
       queued_ids: ${{ steps.submit-queued.queued_ids }}
       may_have_ended: ${{ vars.handover.may_have_ended }}
@@ -233,10 +377,12 @@ steps:
     title: No job is left in the cloud
     hosts: cloud_login
     effect: idempotent
-    uses: slurm.vacated
+    uses: scheduler.vacated
+    cluster: ${{ vars.clusters.cloud }}
     with:
       partitions: ${{ vars.slurm.cloud_partitions }}
       abandon: ${{ vars.handover.abandon }}
+      moved: ["${{ all.depart.record }}", "${{ all.queued-depart.record }}"]
     sudo: ${{ vars.sudo }}
 
   - id: release-cloud

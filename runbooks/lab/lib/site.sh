@@ -69,14 +69,13 @@ TEXT
 # move_slurm SIDE LAYERS: to where AWS ParallelCluster keeps it. A 0/0 device hides the file of its name below it.
 move_slurm() {
   local program
-  mkdir -p "$2/opt/slurm/bin" "$2/etc/profile.d"
+  mkdir -p "$2/opt/slurm/bin"
   for program in "${SLURM_CLIENTS[@]}"; do
     cp "$(command -v "$program")" "$2/opt/slurm/bin"
     mknod "$2/usr/bin/$program" c 0 0
   done
   mknod "$2/etc/slurm" c 0 0
   echo "export PATH=\$PATH:/opt/slurm/bin SLURM_CONF=$LAB/run/slurm/$1/slurm.conf" >"$2/etc/profile.d/slurm.sh"
-  echo ". $LAB/settings; export LAB_NODE=\$(uname -n) PATH=$LAB/bin:\$PATH" >"$2/etc/profile.d/lab.sh"
 }
 
 # build_side SIDE: runs in that side's new mount namespace.
@@ -84,10 +83,11 @@ build_side() {
   local layers=$LAB/run/layers folder other=cloud
   [[ $1 == colo ]] || other=colo
   mount -t tmpfs -o mode=755 lab "$layers"
-  mkdir -p "$layers"/{,work/}{etc,opt,usr/bin}
+  mkdir -p "$layers"/{,work/}{etc,opt,usr/bin} "$layers/etc/profile.d"
   write_accounts "$1" "$layers/etc"
   write_sudo_rules "$layers/etc"
-  move_slurm "$1" "$layers"
+  if [[ $LAB_PARTS == *slurm* ]]; then move_slurm "$1" "$layers"; fi
+  echo ". $LAB/settings; export LAB_NODE=\$(uname -n) PATH=$LAB/bin:\$PATH" >"$layers/etc/profile.d/lab.sh"
   : >"$layers/etc/hosts"
   for folder in etc opt usr/bin; do
     mount -t overlay lab -o "lowerdir=/$folder,upperdir=$layers/$folder,workdir=$layers/work/$folder" "/$folder"

@@ -5,6 +5,8 @@
 #                              site values, and start Prometheus with its alert rules
 #   site.sh own FOLDER         make this account, as `operator`, the owner of every layer
 #   site.sh train              start the training job on the cloud cluster; its log is storage/cloud/home/ana/train.log
+#   site.sh train USER NAME    start another, on one node, in storage/cloud/home/USER/NAME
+#   site.sh waves FOLDER       have the site move tiny-model as a pilot, and then those others, unattended
 set -euo pipefail
 LAB=$(realpath "$(dirname "$(realpath "${BASH_SOURCE[0]}")")/../..")
 # shellcheck source=/dev/null
@@ -41,7 +43,6 @@ configure() {
   local as_owners=false
   if is_site; then as_owners=true; fi
   [[ -f $1/migration.yaml ]] || die "there is no migration in $1; make one with: migrate init $1"
-  ((LAB_CLOUD == LAB_GPUS)) || die "a baseline needs as many cloud hosts as GPU hosts; use --cloud $LAB_GPUS"
   cp "$LAB"/{inventory.ini,cables.csv} "$1"
   sed -e "s|@LAB@|$LAB|g" -e "s|@PROMETHEUS@|$PROMETHEUS|" -e "s|@IPERF_PORT@|$((LAB_PORT + 3))|" \
     -e "s|@DEVICES@|$(seq -s , -f 'mlx5_%g' 0 $((LAB_RAILS - 1)))|" \
@@ -56,17 +57,35 @@ own() {
   sed -i 's/^  people: .*/  people: [operator]/' "$1/owners.yaml"
 }
 
+waves() {
+  sed -i "/^as_owners:/i\\  - {name: [speech, vision], from: \"$LAB/storage/cloud/projects/%x/checkpoints\"}\n" "$1/site.yaml"
+  cat >>"$1/site.yaml" <<TEXT
+
+waves:
+  - {name: pilot, nodes: "gpu[01-02]", jobs: [tiny-model]}
+  - {name: rest, nodes: "gpu:!gpu[01-02]"}
+cutover: {unattended: true, save_time: 2s}
+downtime_budget: 10m
+TEXT
+}
+
 train() {
-  local folder=$LAB/storage/cloud/home/ana owner=''
-  if is_site; then owner=ana; fi
-  as_user "$owner" login01 mkdir -p "$LAB/storage/colo/home/ana"
+  local user=${1:-ana} name=${2:-tiny-model} owner='' home=home/ana nodes=2 gpus=()
+  if (($#)); then home=projects/$name nodes=1; fi
+  local folder=$LAB/storage/cloud/$home
+  # The baseline needs all the GPUs of the first two nodes.
+  if ((LAB_CLOUD >= 4)); then gpus=(--gpus-per-node=2 '--exclude=cloud[01-02]'); fi
+  if is_site; then owner=$user; fi
+  mkdir -p "$LAB"/storage/{cloud,colo}/projects
+  chmod 1777 "$LAB"/storage/{cloud,colo}/projects
+  as_user "$owner" login01 mkdir -p "$LAB/storage/colo/$home"
   as_user "$owner" cloudlogin mkdir -p "$folder/checkpoints"
-  as_user "$owner" cloudlogin sbatch --quiet --job-name=tiny-model --chdir="$folder" --output=train.log \
-    "$LAB/storage/cloud/train.sh" --checkpoints "$folder/checkpoints" --gpu-seconds 0.25
+  as_user "$owner" cloudlogin sbatch --quiet --job-name="$name" --nodes="$nodes" "${gpus[@]}" --chdir="$folder" \
+    --output=train.log "$LAB/storage/cloud/train.sh" --checkpoints "$folder/checkpoints" --gpu-seconds 0.25 --save-at 20
   wait_until "the job to train" grep -qs iteration "$folder/train.log"
 }
 
 case ${1:-}:$# in
-  configure:2 | own:2 | train:1) "$@" ;;
-  *) die "usage: site.sh configure FOLDER | own FOLDER | train" ;;
+  configure:2 | own:2 | waves:2 | train:1 | train:3) "$@" ;;
+  *) die "usage: site.sh configure FOLDER | own FOLDER | waves FOLDER | train [USER NAME]" ;;
 esac

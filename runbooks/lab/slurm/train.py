@@ -119,6 +119,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--checkpoints", type=Path, help="resume from this folder, and save into it")
     parser.add_argument("--steps", type=int, default=100_000)
+    parser.add_argument("--save-at", type=int, default=0, help="a step at which it saves unasked, and trains on")
     parser.add_argument("--gpu-seconds", type=float, default=0.1, help="the simulated GPU's time for a step")
     options = parser.parse_args()
     run = "-".join(os.environ.get(f"SLURM_{name}", "0") for name in ("CLUSTER_NAME", "JOB_ID", "RESTART_COUNT"))
@@ -134,6 +135,8 @@ def main() -> None:
             print(f" iteration {trainer.step:7}/{options.steps:7} | elapsed time per iteration (ms): "
                   f"{seconds * 1000:.1f} | global batch size: {BATCH * RANKS} | lm loss: {loss!r} | GPU: simulated",
                   flush=True)
+        if trainer.step == options.save_at:
+            trainer.save()
         trainer.answer_signals()
     # The ranks leave together and at once, so that neither's shutdown can disturb the other.
     torch.distributed.barrier()

@@ -7,6 +7,7 @@ has_fault() { [ -f "$LAB/faults/$1" ] && grep -qsx "$LAB_NODE" "$LAB/faults/$1";
 
 model='NVIDIA H100 80GB HBM3 (simulated)'
 driver=580.105.08
+if [ -f "$LAB/hosts/$LAB_NODE/driver" ]; then read -r driver <"$LAB/hosts/$LAB_NODE/driver"; fi
 if has_fault driver-drift; then driver=580.82.07; fi
 
 gpus='0 1 2 3 4 5 6 7'

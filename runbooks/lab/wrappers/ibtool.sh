@@ -26,4 +26,13 @@ fi
 # So clients queue, and run in a session of their own.
 simulator=(/usr/lib/*/umad2sim/libumad2sim.so)
 cd "$LAB/run/shared" || exit
-exec setsid -w flock "$LAB/run/fabric/slot$((RANDOM % 6))" env LD_PRELOAD="${simulator[0]}" "/usr/sbin/$tool" "${arguments[@]}"
+# Now and then the simulator's library crashes the tool that it is loaded into, which is no fault of the fabric.
+SEGMENTATION_FAULT=139
+for _ in 1 2; do
+  output=$(setsid -w flock "$LAB/run/fabric/slot$((RANDOM % 6))" env LD_PRELOAD="${simulator[0]}" \
+    "/usr/sbin/$tool" "${arguments[@]}")
+  code=$?
+  ((code == SEGMENTATION_FAULT)) || break
+done
+[[ -z $output ]] || printf '%s\n' "$output"
+exit "$code"

@@ -138,6 +138,12 @@ Value::Map as_texts(const Value& map) {
   return texts;
 }
 
+Words excludes_of(const Params& params) {
+  Words patterns = params.list("exclude");
+  if (const auto more = parse_json(params.text("leave_out"))) append(patterns, more->texts());
+  return patterns;
+}
+
 }  // namespace
 
 bool is_bucket(std::string_view place) { return place.starts_with("s3://"); }
@@ -188,7 +194,7 @@ Command pass_command(const Context& context, const Accounts& accounts, const std
                                {"remote", params.text("remote")},
                                {"store", store},
                                {"options", Value::list_of(params.list("options"))},
-                               {"excludes", Value::list_of(params.list("exclude"))},
+                               {"excludes", Value::list_of(excludes_of(params))},
                                {"is_final", is_final(params)},
                                {"hashes", params.text("compare") == "contents"},
                                {"reuses_hashes", !params.flag("reread")},

@@ -18,6 +18,7 @@ parser.add_argument("--save-at", type=int, default=0, help="a step at which it s
 parser.add_argument("--save-if", type=Path, help="it saves unasked whenever this file appears")
 parser.add_argument("--spawn", type=int, default=0, help="ranks that it spawns and then only waits for")
 parser.add_argument("--loader", help="the start method of a PyTorch DataLoader's worker")
+parser.add_argument("--bytes", type=int, default=1, help="the size of its weights")
 parser.add_argument("--folder", type=Path, default=Path("."))
 options = parser.parse_args()
 
@@ -29,9 +30,10 @@ if options.signal != "none":
 
 def save(step, rank):
     header = json.dumps({"__metadata__": {"step": str(step)},
-                         "weight": {"dtype": "U8", "shape": [1], "data_offsets": [0, 1]}}).encode()
+                         "weight": {"dtype": "U8", "shape": [options.bytes], "data_offsets": [0, options.bytes]}})
     if rank == 0:
-        (options.folder / f"step-{step:06}.safetensors").write_bytes(struct.pack("<Q", len(header)) + header + b"w")
+        contents = struct.pack("<Q", len(header)) + header.encode() + os.urandom(options.bytes)
+        (options.folder / f"step-{step:06}.safetensors").write_bytes(contents)
     (options.folder / f"saved-by-{rank}").touch()
 
 
@@ -65,7 +67,7 @@ def train(rank):
         (options.folder / f"step-of-{rank}").touch()
         if rank == 0:
             print(f" iteration {step:8}/ 1000000 | elapsed time per iteration (ms): 200.0 | lm loss: 1.0E+00 |",
-                  flush=True)
+                  f"at {time.time():.3f}", flush=True)
         if (options.folder / "cannot-go-on").exists():
             time.sleep(2)
             sys.exit("out of memory")

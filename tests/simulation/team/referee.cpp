@@ -14,6 +14,11 @@ bool has_failed(const Execution* execution) {
          execution->how != remote::Finished::How::lost;
 }
 
+// What an `auto` phase need not undo does not, so that its list is that of the day.
+bool fixes_list(const Place& place) {
+  return place.step->effect != Effect::read && (!place.phase->automatic || place.step->needs_undoing());
+}
+
 }  // namespace
 
 template <typename Matches, typename Visit>
@@ -122,7 +127,7 @@ void Referee::check_order(const Execution& execution) {
     }
     if (&earlier == part) break;
   }
-  if (step->effect != Effect::read && part->items == Part::Items::found) pinned_.insert(part->finder);
+  if (fixes_list(execution.place) && part->items == Part::Items::found) pinned_.insert(part->finder);
   if (step->takes.empty()) return;
   const Cell& giver =
       cells_[{step->takes, execution.item, hosts_of(script_.place_of(step->takes), execution.item).front()}];
@@ -184,9 +189,11 @@ void Referee::on_list(const std::string& finder, const Names& items) {
     for_cells(
         [&](const Place& place, const std::string& item, const auto&) {
           return item == job && place.part->items == Part::Items::found && place.part->finder == finder &&
-                 place.step->effect != Effect::read;
+                 fixes_list(place);
         },
-        [&](const Cell& cell) { in_place = in_place || cell.is_in_place(); });
+        [&](const Cell& cell) {
+          in_place = in_place || (cell.is_in_place() && (!cell.rolled_back || cell.last->place.step->needs_undoing()));
+        });
     require(has(items, job) || !(found || (in_place && has(before, job))), "lists", job + " is missing from " + finder);
     require(!has(items, job) || found || has(before, job), "lists", job + " was never found by " + finder);
   }

@@ -152,7 +152,8 @@ Phase wave_of(const Script& script, const Written& written, const std::string& w
               .wave = wave,
               .locks = written.locks,
               .nodes = std::move(nodes),
-              .parts = written.parts};
+              .parts = written.parts,
+              .automatic = written.automatic};
   for (const Phase& earlier : script.phases) {
     if (!has(written.after, without_wave(earlier.id)) ||
         (!wave.empty() && !earlier.wave.empty() && earlier.wave != wave))

@@ -23,6 +23,8 @@ struct Step {
   bool has_undo = false;
   bool retries = false;
   std::string takes;  // the step whose output for the same item it is given
+
+  bool needs_undoing() const { return effect == Effect::change || has_undo; }
 };
 
 // One step, or a group.
@@ -52,6 +54,7 @@ struct Phase {
   Names locks;
   Names nodes;
   std::vector<Part> parts;
+  bool automatic = false;
 };
 
 struct Place {

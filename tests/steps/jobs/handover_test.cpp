@@ -115,7 +115,8 @@ TEST(Vacated, NamesEveryJobThatHasNotMoved) {
   const auto moved = held("7", "migrate-moved") + job({.state = "COMPLETED", .id = "6"});
   EXPECT_EQ(vacated(moved).errors(), "");
   EXPECT_THAT(vacated(moved + held("8")).errors(), HasSubstr("1 job has not moved: job 8 (llm) of ana is PENDING"));
-  EXPECT_THAT(vacated(job({.comment = "migrate-moved"})).errors(), HasSubstr("job 7 (llm) of ana is RUNNING"));
+  EXPECT_THAT(vacated(job({.comment = "migrate-moved"})).errors(),
+              HasSubstr("job 7 (llm) of ana has moved, but is RUNNING here too"));
   const auto given_up = vacated(moved + held("8"), R"({"abandon": [8]})");
   EXPECT_EQ(given_up.errors(), "");
   EXPECT_THAT(given_up.findings(Severity::warning), HasSubstr("job 8 (llm)"));

@@ -1,0 +1,9 @@
+#pragma once
+
+#include "steps/scheduler/scheduler.hpp"
+
+namespace migrate::steps::kubernetes {
+
+const Scheduler& scheduler();
+
+}  // namespace migrate::steps::kubernetes

@@ -1,0 +1,2 @@
+# shellcheck shell=sh
+section sleep sleep "$PAUSE_SECONDS"
