@@ -18,6 +18,7 @@ sys.path.insert(0, str(HERE.parent))
 sys.dont_write_bytecode = True
 
 import copies  # noqa: E402
+from cutover import cutover  # noqa: E402
 from figures import judge, median_of  # noqa: E402
 from growth import groups, items, year  # noqa: E402
 from offline import engine, seconds_of, topology  # noqa: E402
@@ -179,7 +180,7 @@ def parallel(options):
 
 CASES = {"fanout": fanout, "delay": delay, "scale": scale, "engine": engine, "topology": topology, "year": year,
          "items": items, "groups": groups, "parallel": parallel,
-         "movers": copies.movers, "bulk": copies.bulk, "files": copies.files}
+         "movers": copies.movers, "bulk": copies.bulk, "files": copies.files, "cutover": cutover}
 
 
 def main():
