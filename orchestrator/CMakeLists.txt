@@ -25,8 +25,12 @@ migrate_embed(orchestrator/report/report.css stylesheet)
 target_sources(migrate_report PRIVATE ${stylesheet})
 migrate_library(migrate_app app PROFILE above_engine
   PUBLIC migrate_engine migrate_remote migrate_report
-  PRIVATE spdlog::spdlog)
-migrate_library(migrate_cli cli PROFILE above_engine PUBLIC migrate_app PRIVATE CLI11::CLI11)
+  PRIVATE OpenSSL::Crypto spdlog::spdlog)
+migrate_library(migrate_board board PROFILE above_engine
+  PUBLIC migrate_app
+  PRIVATE Boost::headers OpenSSL::SSL Threads::Threads ZLIB::ZLIB)
+migrate_embed_table(migrate_board board/assets.cpp board/assets/*)
+migrate_library(migrate_cli cli PROFILE above_engine PUBLIC migrate_board PRIVATE CLI11::CLI11)
 
 # A command joins the catalog by its file's name; see cli/command.hpp.
 set(DECLARATIONS "")

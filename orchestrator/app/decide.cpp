@@ -16,36 +16,6 @@ namespace {
 
 using namespace engine;
 
-constexpr std::size_t kLargestAttachment = std::size_t{64} << 20;
-
-struct Signed {
-  std::string head;  // of the log that the person saw
-  std::string statement;
-  std::string signature;
-};
-
-std::string read_attachment(const std::string& path, const Secrets& secrets) {
-  std::string bytes = read_file(path, kLargestAttachment);
-  const auto refuse_it = [&](const std::string& why) {
-    throw Failure(Exit::usage, fmt::format("{} {}", path, why), advice::command("ls -l " + shell_quote(path)));
-  };
-  if (bytes.empty()) refuse_it("is empty, so it records nothing");
-  if (const auto name = secret_in(bytes, secrets)) {
-    refuse_it(fmt::format("holds the secret {}, which would be stored with it; attach a copy without it", *name));
-  }
-  return bytes;
-}
-
-// Makes the decision on a copy of the state. False when it would record nothing.
-bool try_out(const Workspace& workspace, const Caller& caller, const Decide& decision) {
-  State trial_state = workspace.state();
-  Recorder trial(trial_state, caller.login, [&](const std::string& hash) { return workspace.log().evidence(hash); });
-  trial.set_time(now());
-  decision(Authority(workspace.plan(), trial, caller));
-  refuse_to_disturb(workspace.situation(), caller.busy, trial.take().events);
-  return trial_state.seq > workspace.state().seq;
-}
-
 // Rule 1.
 template <typename Try>
 auto with_refusal_on_record(Workspace& workspace, const std::string& action, const std::string& phase, Try attempt) {
@@ -61,8 +31,8 @@ auto with_refusal_on_record(Workspace& workspace, const std::string& action, con
 }
 
 // Finds what must be signed. Signing may wait for a passphrase, and doing that inside the write lock would stall a run.
-Signed try_and_sign(const Workspace& workspace, const SigningKey& key, Caller caller, const Decide& decision) {
-  Signed result{workspace.log().head().hash};
+SignedStatement try_and_sign(const Workspace& workspace, const SigningKey& key, Caller caller, const Decide& decision) {
+  SignedStatement result{workspace.log().head().hash};
   caller.sign = [&](EventDraft& draft) {
     Decision& by = *decision_in(draft.payload);
     by.head = result.head;
@@ -78,6 +48,30 @@ Signed try_and_sign(const Workspace& workspace, const SigningKey& key, Caller ca
 
 }  // namespace
 
+void check_attachment(const std::string& name, std::string_view bytes, const Secrets& secrets) {
+  const auto refuse_it = [&](const std::string& why) {
+    throw Failure(Exit::usage, fmt::format("{} {}", name, why), advice::command("ls -l " + shell_quote(name)));
+  };
+  if (bytes.empty()) refuse_it("is empty, so it records nothing");
+  if (const auto secret = secret_in(bytes, secrets)) {
+    refuse_it(fmt::format("holds the secret {}, which would be stored with it; attach a copy without it", *secret));
+  }
+}
+
+void note_runs(const Workspace& workspace, Caller& caller) {
+  caller.beside_a_run = workspace.locks().migration_is_taken_whole();
+  caller.busy = workspace.locks().busy_phases();
+}
+
+bool try_out(const Workspace& workspace, const Caller& caller, const Decide& decision) {
+  State trial_state = workspace.state();
+  Recorder trial(trial_state, caller.login, [&](const std::string& hash) { return workspace.log().evidence(hash); });
+  trial.set_time(now());
+  decision(Authority(workspace.plan(), trial, caller));
+  refuse_to_disturb(workspace.situation(), caller.busy, trial.take().events);
+  return trial_state.seq > workspace.state().seq;
+}
+
 std::vector<Event> decide(Workspace& workspace, const DecisionRequest& request, const std::string& action,
                           const std::string& phase, const Decide& decision) {
   const std::string reason = request.reason.value_or("");
@@ -88,19 +82,19 @@ std::vector<Event> decide(Workspace& workspace, const DecisionRequest& request, 
   Caller caller{os_login(), request.person, scrub(reason, secrets)};
   std::vector<std::string> attachments;
   for (const auto& path : request.attachments) {
-    caller.files.push_back(
-        {printable(file_name(path)), sha256(attachments.emplace_back(read_attachment(path, secrets)))});
+    const std::string& bytes = attachments.emplace_back(read_file(path, kLargestAttachment));
+    check_attachment(path, bytes, secrets);
+    caller.files.push_back({printable(file_name(path)), sha256(bytes)});
   }
-
-  const auto look_for_runs = [&] {
-    caller.beside_a_run = workspace.locks().migration_is_taken_whole();
-    caller.busy = workspace.locks().busy_phases();
-  };
-  look_for_runs();
-  const Signed prepared = with_refusal_on_record(
+  note_runs(workspace, caller);
+  const SignedStatement prepared = with_refusal_on_record(
       workspace, action, phase, [&] { return try_and_sign(workspace, request.key, caller, decision); });
+  return record_decision(workspace, std::move(caller), prepared, std::move(attachments), action, phase, decision);
+}
 
-  // Again, on the true state and inside the write lock.
+std::vector<Event> record_decision(Workspace& workspace, Caller caller, const SignedStatement& prepared,
+                                   std::vector<std::string> attachments, const std::string& action,
+                                   const std::string& phase, const Decide& decision) {
   caller.sign = [&](EventDraft& draft) {
     Decision& by = *decision_in(draft.payload);
     by.head = prepared.head;
@@ -110,7 +104,7 @@ std::vector<Event> decide(Workspace& workspace, const DecisionRequest& request, 
     }
   };
   Recorder& recorder = workspace.log().begin();
-  look_for_runs();
+  note_runs(workspace, caller);
   // What has happened meanwhile may refuse it, and then no part of it must be on record.
   with_refusal_on_record(workspace, action, phase, [&] { return try_out(workspace, caller, decision); });
   decision(Authority(workspace.plan(), recorder, caller));

@@ -2,9 +2,12 @@
 
 #include <fcntl.h>
 #include <spdlog/pattern_formatter.h>
+#include <spdlog/sinks/dist_sink.h>
 #include <spdlog/sinks/rotating_file_sink.h>
 #include <spdlog/sinks/stdout_sinks.h>
 #include <spdlog/spdlog.h>
+
+#include <set>
 
 #include "base/text.hpp"
 #include "state/sharing.hpp"
@@ -15,16 +18,22 @@ namespace {
 constexpr std::size_t kFileBytes = std::size_t{16} << 20;
 constexpr std::size_t kOlderFiles = 2;
 
+// A sink may be added while other threads log.
+const std::shared_ptr<spdlog::sinks::dist_sink_mt>& all_sinks() {
+  static const auto sinks = std::make_shared<spdlog::sinks::dist_sink_mt>();
+  return sinks;
+}
+
 void add_sink(spdlog::sink_ptr sink) {
   sink->set_formatter(
       std::make_unique<spdlog::pattern_formatter>("%Y-%m-%dT%H:%M:%S.%eZ %P %l %v", spdlog::pattern_time_type::utc));
-  spdlog::default_logger()->sinks().push_back(std::move(sink));
+  all_sinks()->add_sink(std::move(sink));
 }
 
 }  // namespace
 
 void start_diagnostic_log(std::FILE* echo) {
-  auto logger = std::make_shared<spdlog::logger>("migrate");
+  auto logger = std::make_shared<spdlog::logger>("migrate", all_sinks());
   logger->set_level(spdlog::level::debug);
   logger->flush_on(spdlog::level::info);
   logger->set_error_handler([](const std::string&) {});
@@ -34,6 +43,8 @@ void start_diagnostic_log(std::FILE* echo) {
 }
 
 void keep_diagnostic_log(const std::string& path) {
+  static std::set<std::string> kept;
+  if (!kept.insert(path).second) return;
   spdlog::file_event_handlers handlers;
   handlers.after_open = [](const spdlog::filename_t& name, std::FILE* file) {
     fcntl(fileno(file), F_SETFD, FD_CLOEXEC);

@@ -14,13 +14,16 @@ using namespace engine;
 bool names(const std::string& given, const std::string& id) { return id == given || without_wave(id) == given; }
 
 bool bears_on(const Event& event, const std::string& phase) {
-  Names phases{event.phase};
-  if (const auto* rollback = std::get_if<RollbackStarted>(&event.payload)) phases = rollback->phases;
-  if (const auto* rollback = std::get_if<RollbackEnded>(&event.payload)) phases = rollback->phases;
-  return std::ranges::any_of(phases, [&](const std::string& id) { return names(phase, id); });
+  return std::ranges::any_of(phases_of(event), [&](const std::string& id) { return names(phase, id); });
 }
 
 }  // namespace
+
+Names phases_of(const Event& event) {
+  if (const auto* rollback = std::get_if<RollbackStarted>(&event.payload)) return rollback->phases;
+  if (const auto* rollback = std::get_if<RollbackEnded>(&event.payload)) return rollback->phases;
+  return {event.phase};
+}
 
 bool EventFilter::accepts(const Event& event) const {
   const Decision* by = decision_in(event.payload);

@@ -7,6 +7,8 @@
 
 namespace migrate::app {
 
+Names phases_of(const engine::Event& event);  // that it bears on
+
 // Chooses events of the audit log. A field that is left empty lets all pass.
 struct EventFilter {
   std::string phase;

@@ -64,9 +64,10 @@ engine::Event decode_event(const state::StoredEvent& stored) {
                           engine::is_from_newer_version(stored.body) ? "migrate --version" : state::kInspectDamage);
 }
 
-EventLog::EventLog(std::string folder, bool may_write, Inspector inspector, engine::Lane lane)
+EventLog::EventLog(std::string folder, bool may_write, Inspector inspector, engine::Lane lane, Replay replay)
     : folder_(std::move(folder)),
       inspector_(std::move(inspector)),
+      replay_(replay),
       recorder_(state_, os_login(), [this](const std::string& hash) { return evidence(hash); }, lane) {
   if (may_write) store_ = state::Store::create_or_open(folder_ + "/state.db");
   refresh();
@@ -93,7 +94,7 @@ bool EventLog::refresh() {
   if (!store_) return false;
   const engine::Seq before = head_.seq;
   const Stopwatch reading;
-  if (before == 0) load_snapshot();
+  if (before == 0 && replay_ == Replay::from_snapshot) load_snapshot();
   if (before > 0 && store_->head() == head_) return false;
   store_->follow(head_, [&](const state::StoredEvent& stored) {
     const engine::Event event = decode_event(stored);

@@ -18,8 +18,11 @@ class EventLog {
   // Called with each event that another process wrote, before it is applied.
   using Inspector = std::function<void(const engine::State& before, const engine::Event& event)>;
 
+  enum class Replay { from_snapshot, whole };
+
   // `folder` holds state.db. A log that may not write creates nothing, and is empty where there is no store.
-  EventLog(std::string folder, bool may_write, Inspector inspector = {}, engine::Lane lane = engine::Lane::live);
+  EventLog(std::string folder, bool may_write, Inspector inspector = {}, engine::Lane lane = engine::Lane::live,
+           Replay replay = Replay::from_snapshot);
   ~EventLog();
   EventLog(const EventLog&) = delete;
   EventLog& operator=(const EventLog&) = delete;
@@ -65,6 +68,7 @@ class EventLog {
 
   std::string folder_;
   Inspector inspector_;
+  Replay replay_;
   std::optional<state::Store> store_;
   state::Head head_;
   engine::State state_;

@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include "base/text.hpp"
-#include "orchestrator/app/signatures.hpp"
 #include "orchestrator/engine/decisions/repeat.hpp"
 
 namespace migrate::app {
@@ -26,19 +25,24 @@ RoundBounds find_round(const State& state, const std::string& name) {
                 advice::status());
 }
 
+void HistoryReader::note(const State& before, const Event& event) {
+  if (const auto fault = signatures_.fault_in(before, event)) {
+    history_.forgeries.push_back({Exit::state,
+                                  fmt::format("event {} of the audit log is not genuine: {}", event.seq, *fault),
+                                  {advice::verify_log()}});
+  }
+  history_.note(event);
+}
+
 report::History replay_history(const EventLog& log, State& state, const RoundBounds& round) {
-  report::History history{round.last == 0 ? log.head().hash : round.head};
-  SignatureCheck signatures;
+  HistoryReader reader;
   log.each_event([&](const Event& event) {
     if (round.last != 0 && event.seq > round.last) return;
-    if (const auto fault = signatures.fault_in(state, event)) {
-      history.forgeries.push_back({Exit::state,
-                                   fmt::format("event {} of the audit log is not genuine: {}", event.seq, *fault),
-                                   {advice::verify_log()}});
-    }
-    history.note(event);
+    reader.note(state, event);
     state.apply(event);
   });
+  report::History history = reader.history();
+  history.head = round.last == 0 ? log.head().hash : round.head;
   return history;
 }
 

@@ -7,6 +7,7 @@
 #include <cstring>
 
 #include "base/text.hpp"
+#include "orchestrator/app/passkey.hpp"
 #include "orchestrator/app/system.hpp"
 #include "orchestrator/engine/log/codec.hpp"
 #include "orchestrator/remote/process.hpp"
@@ -47,19 +48,6 @@ class TemporaryFolder {
   std::vector<std::string> paths_;
 };
 
-bool verifies(const std::string& statement, const std::string& key, const std::string& signature) {
-  TemporaryFolder folder;
-  const auto result =
-      remote::run_program({"ssh-keygen", "-Y", "verify", "-I", "signer", "-n", kSignatureNamespace, "-f",
-                           folder.put("signers", "signer " + key + "\n"), "-s", folder.put("signature", signature)},
-                          kPatience, {.input = statement});
-  if (!result) {
-    throw Failure(Exit::state, "signatures cannot be checked: ssh-keygen does not run",
-                  advice::command("apt-get install openssh-client"));
-  }
-  return result->exit_code == 0;
-}
-
 // Gives the trouble, or nothing on success.
 std::string run_signer(const std::vector<std::string>& arguments, bool may_prompt) {
   if (may_prompt) {
@@ -73,7 +61,25 @@ std::string run_signer(const std::vector<std::string>& arguments, bool may_promp
 
 }  // namespace
 
+bool verifies(const std::string& statement, const std::string& key, const std::string& signature) {
+  TemporaryFolder folder;
+  const auto result =
+      remote::run_program({"ssh-keygen", "-Y", "verify", "-I", "signer", "-n", kSignatureNamespace, "-f",
+                           folder.put("signers", "signer " + key + "\n"), "-s", folder.put("signature", signature)},
+                          kPatience, {.input = statement});
+  if (!result) {
+    throw Failure(Exit::state, "signatures cannot be checked: ssh-keygen does not run",
+                  advice::command("apt-get install openssh-client"));
+  }
+  return result->exit_code == 0;
+}
+
 std::string sign(const std::string& statement, const engine::Decision& by, const SigningKey& signing_key) {
+  if (const auto board = relying_party_of(by.key)) {
+    throw Failure(Exit::blocked,
+                  fmt::format("the key of {} is a passkey, which signs only on the board at {}", by.person, *board),
+                  advice::command("migrate serve"));
+  }
   TemporaryFolder folder;
   const std::string key = signing_key.file.empty() ? folder.put("key.pub", by.key + "\n") : signing_key.file;
   const std::string signed_file = folder.path("statement.sig");

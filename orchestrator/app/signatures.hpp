@@ -19,6 +19,8 @@ struct SigningKey {
 // Throws a Failure unless the result is a good signature by the decision's own key.
 std::string sign(const std::string& statement, const engine::Decision& by, const SigningKey& signing_key);
 
+bool verifies(const std::string& statement, const std::string& key, const std::string& signature);
+
 // Checks decisions as a log is replayed.
 class SignatureCheck {
  public:

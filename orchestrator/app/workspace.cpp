@@ -69,6 +69,15 @@ Workspace::Workspace(MigrationFolder folder, Access access, Warn warn, Migration
   check_opening();
 }
 
+Workspace::Workspace(MigrationFolder folder, Warn warn, Migration migration, EventLog::Inspector witness)
+    : folder_(std::move(folder)),
+      warn_(std::move(warn)),
+      plan_(std::make_unique<engine::Plan>(std::move(migration))),
+      locks_(folder_.state_folder()),
+      log_(folder_.state_folder(), false, std::move(witness), engine::Lane::live, EventLog::Replay::whole) {
+  check_opening();
+}
+
 Workspace::~Workspace() = default;
 
 std::string Workspace::locked_folder(Access access) {

@@ -31,6 +31,8 @@ class Workspace {
 
   Workspace(const MigrationFolder& folder, Access access, Warn warn);
   Workspace(MigrationFolder folder, Access access, Warn warn, Migration migration);  // whose files are loaded already
+  // With Access::read. `witness` is told of every event from the first, so no snapshot is used.
+  Workspace(MigrationFolder folder, Warn warn, Migration migration, EventLog::Inspector witness);
   ~Workspace();
 
   const MigrationFolder& folder() const { return folder_; }

@@ -31,6 +31,20 @@ void add_blockers(std::vector<Obstacle>& blockers, const std::vector<Obstacle>& 
 
 }  // namespace
 
+Cell cell_of(Call call) {
+  switch (call) {
+    case Call::go:
+      return {"GO", Style::good};
+    case Call::running:
+      return {"RUNNING", Style::warning};
+    case Call::rehearsal:
+      return {"REHEARSAL", Style::warning};
+    case Call::no_go:
+      break;
+  }
+  return {"NO-GO", Style::bad};
+}
+
 void History::note(const Event& event) {
   if (std::holds_alternative<Repeated>(event.payload)) {
     decisions.clear();
@@ -43,10 +57,12 @@ void History::note(const Event& event) {
     decisions.push_back(event);
 }
 
-Assessment assess(const Situation& situation, const History& history, const Names& in_use) {
+Assessment assess(const Situation& situation, const History& history, const Names& in_use,
+                  const std::vector<Obstacle>& known) {
   const State& state = situation.state;
   const Overview overview = overview_of(situation, in_use);
   Assessment result{.blockers = history.forgeries, .statuses = overview.statuses};
+  add_blockers(result.blockers, known);
   add_blockers(result.blockers, amendment_needed(review_edits(situation)));
   add_blockers(result.blockers, overview.obstacles);
   Names next;

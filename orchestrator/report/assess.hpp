@@ -5,6 +5,7 @@
 
 #include "orchestrator/engine/gate/gate.hpp"
 #include "orchestrator/engine/readiness/status.hpp"
+#include "orchestrator/report/table.hpp"
 
 namespace migrate::report {
 
@@ -23,6 +24,8 @@ struct History {
 
 enum class Call { go, no_go, running, rehearsal };
 
+Cell cell_of(Call call);
+
 struct Assessment {
   Call call = Call::no_go;
   std::string summary;
@@ -32,7 +35,9 @@ struct Assessment {
 };
 
 // It is a go only when every phase has passed, or nothing at all stands in the way of those that are up next.
-Assessment assess(const engine::Situation& situation, const History& history, const Names& in_use);
+// `known` are blockers that neither the log nor the plan shows.
+Assessment assess(const engine::Situation& situation, const History& history, const Names& in_use,
+                  const std::vector<Obstacle>& known = {});
 
 }  // namespace migrate::report
 

@@ -1,19 +1,15 @@
 #include "orchestrator/report/compose.hpp"
-#include "orchestrator/engine/readiness/item_notices.hpp"
 
 #include <fmt/core.h>
 
 #include "base/text.hpp"
-#include "orchestrator/engine/log/enum_names.hpp"
 #include "orchestrator/engine/plan/kept_changes.hpp"
-#include "orchestrator/engine/readiness/explain.hpp"
+#include "orchestrator/engine/readiness/item_notices.hpp"
 #include "orchestrator/engine/readiness/start_check.hpp"
 #include "orchestrator/report/figures.hpp"
-#include "orchestrator/report/item_table.hpp"
+#include "orchestrator/report/gate_section.hpp"
 #include "orchestrator/report/job_table.hpp"
-#include "orchestrator/report/narrate.hpp"
 #include "orchestrator/report/overview.hpp"
-#include "orchestrator/report/short_changes.hpp"
 #include "orchestrator/report/worksheet.hpp"
 
 namespace migrate::report {
@@ -25,28 +21,6 @@ template <typename Act>
 std::size_t count_acts(const History& history) {
   return static_cast<std::size_t>(std::ranges::count_if(
       history.decisions, [](const Event& event) { return std::holds_alternative<Act>(event.payload); }));
-}
-
-// The terminal's account gives only the start of an amendment's values, where the difference may not be.
-std::string narrate_in_full(Event event) {
-  auto* amended = std::get_if<Amended>(&event.payload);
-  if (amended == nullptr) return narrate(event);
-  const Names changes = short_changes(std::exchange(amended->changes, {}));
-  return narrate(event) + lines_below(changes);
-}
-
-Cell banner_of(Call call) {
-  switch (call) {
-    case Call::go:
-      return {"GO", Style::good};
-    case Call::running:
-      return {"RUNNING", Style::warning};
-    case Call::rehearsal:
-      return {"REHEARSAL", Style::warning};
-    case Call::no_go:
-      break;
-  }
-  return {"NO-GO", Style::bad};
 }
 
 class Composer {
@@ -89,7 +63,7 @@ class Composer {
   }
 
   void add_banner() {
-    Banner banner{banner_of(assessment_.call), assessment_.summary};
+    Banner banner{cell_of(assessment_.call), assessment_.summary};
     for (const Obstacle& blocker : assessment_.blockers) banner.points.push_back(blocker.message);
     add(std::move(banner));
   }
@@ -115,24 +89,15 @@ class Composer {
   }
 
   // Sign-offs are shown with their gate. So that no decision goes unshown, all the rest are exceptions.
-  bool is_sign_off(const Event& event) const {
-    return (std::holds_alternative<Attested>(event.payload) || std::holds_alternative<Approved>(event.payload)) &&
-           situation_.plan.find_phase(event.phase) != nullptr;
-  }
-
-  static Row row_of(const Event& event, Cell label) {
-    return {std::to_string(event.seq), format_time(event.time), std::move(label), narrate_in_full(event)};
-  }
-
   void add_exceptions() {
     Table table{{"Event", "Time", "Exception", "Who, what and why"}};
     std::vector<Event> events = history_.decisions;
     append(events, history_.items_left);
     std::ranges::sort(events, {}, &Event::seq);
     for (const Event& event : events) {
-      if (is_sign_off(event)) continue;
+      if (is_sign_off(situation_.plan, event)) continue;
       const std::string where = event.phase.empty() ? "" : " in " + event.phase;
-      table.rows.push_back(row_of(event, {std::string(type_of(event.payload)) + where, Style::warning}));
+      table.rows.push_back(event_row(event, {std::string(type_of(event.payload)) + where, Style::warning}));
     }
     if (table.rows.empty()) {
       std::get<Facts>(document_.blocks.back()).rows.push_back({"Exceptions", "no waiver, exclusion or amendment"});
@@ -191,74 +156,13 @@ class Composer {
   }
 
   void add_phase(const PhasePlan& phase, std::size_t index) {
-    const PhaseRecord& record = state_.phase(phase.id());
     const GateDecision& gate = assessment_.gates.at(index);
     add(Heading{phase.id() + (phase.phase.title.empty() ? "" : ": " + phase.phase.title), 3,
                 cell_of(assessment_.statuses.at(index).state)});
-    Names notes{phase.phase.owner.empty() ? "No owner" : "Owned by " + phase.phase.owner};
-    for (const ApprovalRule& rule : phase.approval_rules()) {
-      notes.push_back(fmt::format("needs {} from {}", describe(rule), rule.by));
-    }
-    if (record.passed()) notes.push_back("passed at " + format_time(record.sign_off.pass.time));
-    if (record.begun()) notes.push_back("digest " + gate.digest.substr(0, 12));
-    add(Paragraph{{join(notes, "; ") + ".", Style::faint}});
-    add_table(criteria_of(gate, record.begun()));
-    add_table(sign_offs_of(phase, gate));
-    if (!record.begun() || phase.steps.empty()) return;
-    add(grid_of(situation_, phase));
-    add_table(troubles_of(situation_, phase));
-    for (const StepPlan& step : phase.steps) {
-      if (heads_items(step))
-        add_table({{"Item of " + step.group_id(), "State", "Step", "Note"}, item_rows(standings_of(situation_, step))});
-      for (BurnInPlot& plot : burn_in_plots(state_, step)) {
-        add(Paragraph{{fmt::format("{} over time: {}", step.id(), plot.traces.front().name), Style::strong}});
-        add(std::move(plot));
-      }
-    }
-  }
-
-  static Table criteria_of(const GateDecision& gate, bool begun) {
-    constexpr std::size_t kShown = 10;
-    Table table{{"Criterion", "Verdict", "Measured", "Required"}};
-    for (const JudgedCriterion& criterion : gate.criteria) {
-      Names odd;
-      for (const JudgedValue& value : begun ? criterion.values : std::vector<JudgedValue>{}) {
-        if (value.verdict != Verdict::pass) odd.push_back(name_of(value.verdict) + " " + describe(value));
-        if (value.verdict == Verdict::pass && criterion.values.size() == 1) odd.push_back(value.note);
-      }
-      const std::string measured = criterion.measured + lines_below(abridged(std::move(odd), kShown));
-      const bool early = !begun && criterion.verdict == Verdict::missing;
-      table.rows.push_back({criterion.id,
-                            Cell(name_of(criterion.verdict), early ? Style::faint : style_of(criterion.verdict)),
-                            std::string(trim(measured)), std::string(trim(criterion.required))});
-    }
-    return table;
-  }
-
-  bool counts(const Event& event, const GateDecision& gate) const {
-    const PhaseRecord& record = state_.phase(event.phase);
-    const StepPlan* step = situation_.plan.find_step(event.step);
-    if (const auto* attested = std::get_if<Attested>(&event.payload)) {
-      const auto latest = record.sign_off.attestations.find(attested->id);
-      if (latest == record.sign_off.attestations.end() || latest->second.seq != event.seq) return false;
-      if (step != nullptr) return StepView(situation_, *step).complete();
-      const auto criterion = std::ranges::find(gate.criteria, attested->id, &JudgedCriterion::id);
-      return criterion != gate.criteria.end() && criterion->verdict == Verdict::pass;
-    }
-    if (step == nullptr) return has(gate.approvals, event.seq);
-    return event.seq > record.last_rollback &&
-           (state_.step(event.step).last_change > event.seq ||
-            std::get<Approved>(event.payload).digest == step_digest(situation_, *step));
-  }
-
-  Table sign_offs_of(const PhasePlan& phase, const GateDecision& gate) const {
-    Table table{{"Event", "Time", "Sign-off", "Who, what and why"}};
-    for (const Event& event : history_.decisions) {
-      if (event.phase != phase.id() || !is_sign_off(event)) continue;
-      table.rows.push_back(
-          row_of(event, counts(event, gate) ? Cell("counts", Style::good) : Cell("does not count", Style::faint)));
-    }
-    return table;
+    add(Paragraph{{terms_of(state_, phase, gate), Style::faint}});
+    add_table(criteria_table(gate, state_.phase(phase.id()).begun()));
+    add_table(sign_off_table(situation_, history_, phase, gate));
+    append(document_.blocks, step_results(situation_, phase));
   }
 
   const Situation& situation_;

@@ -171,11 +171,13 @@ Table troubles_of(const Situation& situation, const PhasePlan& phase) {
   return table;
 }
 
+bool measures_bandwidth(const StepPlan& step) { return step.kind != nullptr && step.kind->name == "nccl.bandwidth"; }
+
 std::optional<Plot> bandwidth_plot(const Situation& situation) {
   Plot plot;
   for (const PhasePlan& phase : situation.plan.phases()) {
     for (const StepPlan& step : phase.steps) {
-      if (step.kind == nullptr || step.kind->name != "nccl.bandwidth") continue;
+      if (!measures_bandwidth(step)) continue;
       const bool baseline = is_baseline(situation.plan, step);
       const std::string name = fmt::format("{} ({}{})", step.id(), phase.id(), baseline ? ", the baseline" : "");
       const std::size_t before = plot.series.size();

@@ -18,6 +18,8 @@ Grid grid_of(const engine::Situation& situation, const engine::PhasePlan& phase)
 // Why hosts did not end well, and what the steps warned of, folded by node set.
 Table troubles_of(const engine::Situation& situation, const engine::PhasePlan& phase);
 
+bool measures_bandwidth(const engine::StepPlan& step);
+
 // Each all-reduce's bandwidth by message size; nothing when none has been measured.
 std::optional<Plot> bandwidth_plot(const engine::Situation& situation);
 

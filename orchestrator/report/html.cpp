@@ -14,19 +14,6 @@
 namespace migrate::report {
 namespace {
 
-std::string escaped(std::string_view text) {
-  std::string html;
-  for (const char byte : printable(text)) {
-    html += contains("&<>\"'", {&byte, 1}) ? fmt::format("&#{};", static_cast<int>(byte)) : std::string(1, byte);
-  }
-  return html;
-}
-
-std::string_view class_of(Style style) {
-  constexpr std::array<std::string_view, 6> kNames{"plain", "strong", "faint", "good", "warning", "bad"};
-  return kNames.at(static_cast<std::size_t>(style));
-}
-
 std::string element(std::string_view tag, const Cell& cell) {
   // A short value, such as a time or a verdict, reads badly once it is broken.
   const bool whole = cell.text.size() <= 22 && tag == "td";
@@ -46,22 +33,11 @@ std::string head_of(const std::vector<std::string>& header, std::string_view mor
   return html.append(more) + "</tr></thead>\n";
 }
 
-// The states differ in shape as well as colour, for paper and for the colour-blind.
 std::string mark_of(const Cell& state) {
-  constexpr std::array<std::pair<std::string_view, std::string_view>, 9> kMarks{{{"ok", "✓"},
-                                                                                 {"failed", "✗"},
-                                                                                 {"unknown", "?"},
-                                                                                 {"unreachable", "!"},
-                                                                                 {"running", "»"},
-                                                                                 {"pending", "·"},
-                                                                                 {"skipped", "–"},
-                                                                                 {"excluded", "ø"},
-                                                                                 {"undone", "«"}}};
-  for (const auto& [word, mark] : kMarks) {
-    if (word == state.text)
-      return fmt::format(R"(<span class="mark {}" title="{}">{}</span>)", class_of(state.style), word, mark);
-  }
-  return escaped(state.text);
+  const std::string_view sign = sign_of(state.text);
+  if (sign.empty()) return escaped(state.text);
+  return fmt::format(R"(<span class="mark {0}" role="img" aria-label="{1}" title="{1}">{2}</span>)",
+                     class_of(state.style), state.text, sign);
 }
 
 std::string html_of(const Heading& heading) {
@@ -131,16 +107,19 @@ std::map<Time, double> percent_at(const Timeline& timeline) {
 std::string html_of(const Timeline& timeline) {
   const std::map<Time, double> percent = percent_at(timeline);
   if (percent.empty()) return html_of(timeline.table);
-  const auto bar = [&](const std::optional<Span>& span, std::string_view kind) {
+  const auto bar = [&](const std::optional<Span>& span, std::string_view kind, int top) {
+    constexpr double kNarrowest = 0.6;
     if (!span) return std::string();
-    return fmt::format(R"(<i class="{}" style="left:{:.2f}%;width:{:.2f}%"></i>)", kind, percent.at(span->start),
-                       percent.at(span->end) - percent.at(span->start));
+    return fmt::format(R"(<rect class="{}" x="{:.2f}%" y="{}" width="{:.2f}%" height="7"/>)", kind,
+                       percent.at(span->start), top,
+                       std::max(kNarrowest, percent.at(span->end) - percent.at(span->start)));
   };
   std::string html = R"(<div class="wide"><table class="timeline">)" + head_of(timeline.table.header, "<th></th>");
   for (std::size_t index = 0; index < timeline.bars.size(); ++index) {
     const Timeline::Bars& bars = timeline.bars[index];
-    html += fmt::format("<tr>{}<td class=\"bars\"><div>{}{}</div></td></tr>\n", cells_of(timeline.table.rows.at(index)),
-                        bar(bars.planned, "planned"), bar(bars.actual, fmt::format("actual {}", class_of(bars.style))));
+    html += fmt::format("<tr>{}<td class=\"bars\"><svg aria-hidden=\"true\">{}{}</svg></td></tr>\n",
+                        cells_of(timeline.table.rows.at(index)), bar(bars.planned, "planned", 1),
+                        bar(bars.actual, fmt::format("actual {}", class_of(bars.style)), 12));
   }
   return html + fmt::format(
                     "</table></div><p class=\"legend\">Outlined bars are planned and solid ones actual, from {} to "
@@ -219,6 +198,39 @@ std::string html_of(const BurnInPlot& plot) { return "<figure>" + steps::burn_in
 
 }  // namespace
 
+std::string escaped(std::string_view text) {
+  std::string html;
+  for (const char byte : printable(text)) {
+    html += contains("&<>\"'", {&byte, 1}) ? fmt::format("&#{};", static_cast<int>(byte)) : std::string(1, byte);
+  }
+  return html;
+}
+
+std::string_view class_of(Style style) {
+  constexpr std::array<std::string_view, 6> kNames{"plain", "strong", "faint", "good", "warning", "bad"};
+  return kNames.at(static_cast<std::size_t>(style));
+}
+
+std::string_view sign_of(std::string_view host_state) {
+  constexpr std::array<std::pair<std::string_view, std::string_view>, 9> kMarks{{{"ok", "✓"},
+                                                                                 {"failed", "✗"},
+                                                                                 {"unknown", "?"},
+                                                                                 {"unreachable", "!"},
+                                                                                 {"running", "»"},
+                                                                                 {"pending", "·"},
+                                                                                 {"skipped", "–"},
+                                                                                 {"excluded", "ø"},
+                                                                                 {"undone", "«"}}};
+  for (const auto& [word, sign] : kMarks) {
+    if (word == host_state) return sign;
+  }
+  return {};
+}
+
+std::string to_html(const Block& block) {
+  return std::visit([](const auto& held) { return html_of(held); }, block);
+}
+
 std::string to_html(const Document& document) {
   std::string html = fmt::format(R"(<!DOCTYPE html>
 <html lang="en"><head><meta charset="utf-8">
@@ -231,7 +243,7 @@ std::string to_html(const Document& document) {
 <h1>{0}</h1>
 )",
                                  escaped(document.title), embedded::orchestrator_report_report_css);
-  for (const Block& block : document.blocks) html += std::visit([](const auto& held) { return html_of(held); }, block);
+  for (const Block& block : document.blocks) html += to_html(block);
   return html + "</body></html>\n";
 }
 

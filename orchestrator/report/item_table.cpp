@@ -41,6 +41,15 @@ std::string folded(const Names& items) {
 
 }  // namespace
 
+bool was_skipped_whole(const Situation& situation, const StepPlan& step) {
+  const auto was_skipped = [&](const StepPlan* peer) {
+    auto states = StepView(situation, *peer).hosts_by_state();
+    states.erase(HostState::excluded);
+    return states.size() == 1 && states.contains(HostState::skipped);
+  };
+  return std::ranges::all_of(step.peers, was_skipped);
+}
+
 std::vector<Row> item_rows(const std::vector<ItemStanding>& standings, std::size_t most_rows) {
   std::vector<Row> rows;
   if (standings.size() <= most_rows) {

@@ -245,6 +245,12 @@ std::string narrate(const JudgedCriterion& criterion) {
   return text;
 }
 
+Cell ending_of(const CommandEnded& command) {
+  if (command.how != remote::Finished::How::exited)
+    return {name_of(command.how) + (command.reason.empty() ? "" : ": " + command.reason), Style::bad};
+  return {fmt::format("exit {}", command.exit_code), command.exit_code == 0 ? Style::good : Style::bad};
+}
+
 Names hosts_in(const Event& event) {
   return std::visit(
       [](const auto& record) {

@@ -67,4 +67,10 @@ Cell cell_of(PhaseState state) {
   return {name_of(state), state == PhaseState::failed ? Style::bad : Style::warning};
 }
 
+Cell shown_state(const PhaseStatus& status) {
+  const auto is_turn = [](const Obstacle& obstacle) { return obstacle.cause == Cause::earlier_gate_open; };
+  const bool is_to_come = status.state == PhaseState::blocked && std::ranges::all_of(status.obstacles, is_turn);
+  return is_to_come ? Cell("to come", Style::faint) : cell_of(status.state);
+}
+
 }  // namespace migrate::report

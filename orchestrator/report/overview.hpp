@@ -24,5 +24,7 @@ bool is_reached(const engine::State& state, const engine::PhasePlan& phase);  //
 std::string excluded_hosts(const engine::State& state);  // as a node set
 Cell cell_of(const engine::DowntimeClock& clock);
 Cell cell_of(engine::PhaseState state);
+// The same, but a phase that is blocked only because its turn has not come is "to come", and draws no eye.
+Cell shown_state(const engine::PhaseStatus& status);
 
 }  // namespace migrate::report

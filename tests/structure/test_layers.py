@@ -17,6 +17,8 @@ MAY_USE = {
     "orchestrator/cost/": ("runbooks/",),
     "orchestrator/report/": BELOW_REPORT,
     "orchestrator/app/": ("orchestrator/report/", "orchestrator/remote/", *BELOW_REPORT),
+    "orchestrator/board/": ("orchestrator/app/", "orchestrator/report/", "orchestrator/remote/asio_config.hpp",
+                            "orchestrator/remote/owned_fd.hpp", *BELOW_REPORT),
 }
 ENGINE = [f"orchestrator/engine/{part}/" for part in "log replay plan gate readiness run decisions".split()]
 MAY_USE.update({part: (*ENGINE[:index], *BELOW_ENGINE) for index, part in enumerate(ENGINE)})
@@ -49,6 +51,9 @@ class Layers(unittest.TestCase):
     def test_the_application_layer_prints_nothing(self):
         printing = r'(?<!")\b(?:std(?:out|err)|std::c(?:out|err)|fmt::print|f?printf|f?puts)\b(?!")'
         self.assertEqual(matches("orchestrator/app/", printing), [])
+
+    def test_the_board_has_no_way_to_a_host(self):
+        self.assertEqual(matches("orchestrator/board/", r"\b(?:Fleet|Driver|fleet_options|run_agenda|sweep_hosts)\b"), [])
 
     def test_the_engine_spells_commands_in_one_file(self):
         spelled = matches("orchestrator/engine/", r'"migrate (?!decision 1|snapshot )')

@@ -5,24 +5,20 @@
 #include "base/text.hpp"
 #include "inventory/node_set.hpp"
 #include "orchestrator/cli/terminal/console.hpp"
-#include "orchestrator/engine/log/enum_names.hpp"
 #include "orchestrator/report/line_diff.hpp"
+#include "orchestrator/report/narrate.hpp"
 
 namespace migrate::cli {
 namespace {
 
 using namespace engine;
-using How = remote::Finished::How;
 
 void print_heading(const app::OutputBlock& block) {
-  const CommandEnded& command = block.command;
-  const bool fine = command.how == How::exited && command.exit_code == 0;
   print(fmt::format("--- {} ({}){}: ", fold_nodes(block.hosts), block.hosts.size(),
                     block.label.empty() ? "" : ", " + block.label),
         Style::strong);
-  print_line(command.how == How::exited ? fmt::format("exit {}", command.exit_code)
-                                        : name_of(command.how) + (command.reason.empty() ? "" : ": " + command.reason),
-             fine ? Style::good : Style::bad);
+  const report::Cell ending = report::ending_of(block.command);
+  print_line(ending.text, ending.style);
 }
 
 void print_block(const app::EventLog& log, const app::OutputBlock& block) {

@@ -30,12 +30,7 @@ std::vector<report::Row> step_rows(const Situation& situation, const StepPlan& s
 }
 
 void print_items(const Situation& situation, const StepPlan& step, std::size_t id_width) {
-  const auto was_skipped = [&](const StepPlan* peer) {
-    auto states = StepView(situation, *peer).hosts_by_state();
-    states.erase(HostState::excluded);
-    return states.size() == 1 && states.contains(HostState::skipped);
-  };
-  const bool did_nothing = step.step.group && std::ranges::all_of(step.peers, was_skipped);
+  const bool did_nothing = step.step.group && report::was_skipped_whole(situation, step);
   const auto standings = did_nothing ? std::vector<ItemStanding>{} : standings_of(situation, step);
   print(fmt::format("  {:{}}  ", step.group_id(), id_width));
   if (standings.empty()) print(StepView(situation, step).complete() ? "skipped" : "no items yet", Style::faint);

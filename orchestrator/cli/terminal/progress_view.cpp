@@ -15,6 +15,7 @@
 #include "orchestrator/engine/readiness/forecast.hpp"
 #include "orchestrator/report/item_table.hpp"
 #include "orchestrator/report/narrate.hpp"
+#include "orchestrator/report/step_progress.hpp"
 
 namespace migrate::cli {
 namespace {
@@ -187,33 +188,20 @@ void ProgressView::redraw() const {
   show_live(rows);
 }
 
-report::Row bar_row(const std::string& id, std::size_t over, std::size_t total, Duration elapsed,
+report::Row bar_row(const std::string& id, const report::StepProgress& progress, Duration elapsed,
                     std::optional<Duration> expected) {
+  const auto& [over, total, counts] = progress;
   const std::size_t filled = kBarWidth * over / std::max<std::size_t>(1, total);
   return {{"  " + id, Style::strong},
           fmt::format(" [{}{}] {}/{}  {}{}", std::string(filled, '#'), std::string(kBarWidth - filled, '.'), over,
                       total, whole_seconds(elapsed), expected ? " of about " + format_duration(*expected) : "")};
 }
 
-std::optional<Duration> expected_time(const Situation& situation, const StepPlan& step) {
-  Duration total{0};
-  for (const StepPlan* peer : step.peers) {
-    const auto own =
-        peer->step.estimate ? estimate_for_all_items(situation, *peer) : forecast(situation, *peer, nullptr).duration;
-    if (!own) return std::nullopt;
-    total += *own;
-  }
-  return total;
-}
-
 std::vector<report::Row> live_item_rows(const Situation& situation, const StepPlan& step, Time began) {
   constexpr std::size_t kMostRows = 16;
   const std::vector<ItemStanding> standings = standings_of(situation, step);
-  const auto over = std::ranges::count_if(standings, [](const ItemStanding& one) {
-    return one.state != ItemState::pending && one.state != ItemState::running && one.state != ItemState::undoing;
-  });
-  std::vector<report::Row> rows{bar_row(step.group_id(), static_cast<std::size_t>(over), standings.size(),
-                                        situation.now - began, expected_time(situation, step))};
+  std::vector<report::Row> rows{bar_row(step.group_id(), report::progress_of_items(standings), situation.now - began,
+                                        report::expected_time(situation, step))};
   std::vector<report::Row> items = report::item_rows(standings, kMostRows);
   std::size_t width = 0;
   for (const report::Row& row : items) width = std::max(width, row[0].text.size());
@@ -258,29 +246,11 @@ std::vector<report::Row> progress_rows(const Situation& situation, const std::st
 
 std::vector<report::Row> live_rows(const Situation& situation, const StepPlan& step, Time began, bool undoing) {
   if (step.has_separate_items() && !undoing) return live_item_rows(situation, *step.peers.front(), began);
-  const StepView view(situation, step);
-  std::map<HostState, std::size_t> counts;
-  std::size_t total = 0;
-  for (const Item& item : view.items()) {
-    for (const auto& host : view.hosts_of(item)) {
-      const HostProgress& progress = view.progress(host, item.key);
-      ++counts[!undoing             ? view.state_of(progress, item)
-               : progress.changed() ? progress.undo_state()
-                                    : HostState::undone];
-      ++total;
-    }
-  }
-  std::size_t over = 0;
-  report::Row states{"   "};
-  for (const auto& [state, count] : counts) {
-    const bool waiting =
-        state == HostState::pending || state == HostState::running || (state == HostState::undone && !undoing);
-    over += waiting ? 0 : count;
-    states.emplace_back(fmt::format(" {} {}", count, name_of(state)), report::style_of(state));
-  }
-  std::vector<report::Row> rows{bar_row(step.group_id(), over, total, situation.now - began,
-                                        undoing ? std::nullopt : expected_time(situation, step)),
-                                states};
+  const report::StepProgress progress = report::progress_on_hosts(situation, step, undoing);
+  std::vector<report::Row> rows{bar_row(step.group_id(), progress, situation.now - began,
+                                        undoing ? std::nullopt : report::expected_time(situation, step)),
+                                {"    "}};
+  append(rows.back(), progress.counts);
   if (const std::string hosts = slowest(situation, step); !hosts.empty())
     rows.push_back({{"    slowest: " + hosts, Style::faint}});
   return rows;

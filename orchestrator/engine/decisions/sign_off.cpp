@@ -217,12 +217,15 @@ void approve(const Authority& authority, const PhasePlan& phase, const StepPlan*
   authority.record({phase.id(), "", Approved{gate.digest, by}});
 }
 
-void reject(const Authority& authority, const PhasePlan& phase) {
+void reject(const Authority& authority, const PhasePlan& phase, const std::string& seen) {
   authority.record_free_edits();
   require_open_gate(authority, phase);
   const Decision by = authority.owner_of(interested_layers(authority, phase), "reject " + phase.id());
-  authority.record({phase.id(), "",
-                    Rejected{judge_gate(authority.situation(), phase).digest, by, steps_to_know_by(authority, phase)}});
+  // A run alters the digest faster than anyone can sign, and that is when a rejection matters most.
+  const bool is_running = authority.caller().beside_a_run || has(authority.caller().busy, phase.id());
+  const std::string digest = is_running && !seen.empty() ? seen : judge_gate(authority.situation(), phase).digest;
+  require_digest(phase, seen, digest);
+  authority.record({phase.id(), "", Rejected{digest, by, steps_to_know_by(authority, phase)}});
 }
 
 void waive(const Authority& authority, const PhasePlan& phase, const std::string& id,

@@ -11,7 +11,8 @@ namespace migrate::engine {
 void attest(const Authority& authority, const PhasePlan& phase, const std::string& id);
 // `step` is null for the gate. `digest` is empty, or the start of the digest that the person reviewed.
 void approve(const Authority& authority, const PhasePlan& phase, const StepPlan* step, const std::string& digest);
-void reject(const Authority& authority, const PhasePlan& phase);
+// `seen` is empty, or the whole digest that the person reviewed.
+void reject(const Authority& authority, const PhasePlan& phase, const std::string& seen = {});
 void waive(const Authority& authority, const PhasePlan& phase, const std::string& id,
            const std::optional<Names>& hosts);
 
