@@ -24,9 +24,12 @@ Detail detail_of(const Payload& payload) {
   if (is_one_of<AttemptStarted, AttemptResumed, CommandStarted, CommandEnded, CheckOutput, HostsRecorded>(payload))
     return Detail::everything;
   if (const auto* ended = std::get_if<AttemptEnded>(&payload))
-    return std::ranges::any_of(ended->outcomes, is_bad, &HostsEnded::state) ? Detail::milestones : Detail::results;
+    return std::ranges::any_of(ended->outcomes, is_bad, &HostsEnded::state) ? Detail::news : Detail::results;
   if (is_one_of<Skipped>(payload)) return Detail::results;
-  return decision_in(payload) == nullptr || is_one_of<RunStarted>(payload) ? Detail::milestones : Detail::decisions;
+  if (is_one_of<RunStarted, GatePassed, GateHeld, GateReopened, ContactLost, ItemFailed, ItemLeft, RollbackEnded>(
+          payload))
+    return Detail::news;
+  return decision_in(payload) == nullptr ? Detail::milestones : Detail::decisions;
 }
 
 std::vector<Quantity> bounds_of(const JudgedCriterion& criterion) {
@@ -79,8 +82,8 @@ void EventIndex::note_gate(const Event& event, const GateDecision& gate) {
     Judged judged{event.time, criterion.verdict, criterion.measured, bounds_of(criterion), by_check};
     if (!judged.bounds.empty()) judged.measured = describe_range(judged.bounds.front(), judged.bounds.back());
     // A gate that waits for people is judged again on the same evidence.
-    const bool is_repeated =
-        !by_check && !trend.empty() && trend.back().measured == judged.measured && trend.back().verdict == judged.verdict;
+    const bool is_repeated = !by_check && !trend.empty() && trend.back().measured == judged.measured &&
+                             trend.back().verdict == judged.verdict;
     if (!is_repeated) trend.push_back(std::move(judged));
   }
 }

@@ -11,7 +11,7 @@
 namespace migrate::board {
 
 // How much of the log to show. Each takes in those before it.
-enum class Detail { decisions, milestones, results, everything };
+enum class Detail { decisions, news, milestones, results, everything };
 
 struct EventSearch {
   Detail detail = Detail::milestones;

@@ -100,7 +100,7 @@ bool LiveMigration::look() {
   auto awaited = report::awaited_decisions(situation, assessment.statuses);
   view_.emplace(View{workspace, situation, history, following_->index, following_->rehearsal.state(),
                      std::move(assessment), engine::downtimes(situation), std::move(awaited),
-                     app::read_progress(workspace.log().folder(), workspace.state())});
+                     engine::outstanding(situation), app::read_progress(workspace.log().folder(), workspace.state())});
   return true;
 }
 

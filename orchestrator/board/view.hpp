@@ -7,6 +7,7 @@
 #include "orchestrator/app/workspace.hpp"
 #include "orchestrator/board/event_index.hpp"
 #include "orchestrator/engine/plan/downtime.hpp"
+#include "orchestrator/engine/readiness/forecast.hpp"
 #include "orchestrator/report/assess.hpp"
 #include "orchestrator/report/awaited.hpp"
 
@@ -22,6 +23,7 @@ struct View {
   report::Assessment assessment;
   std::vector<engine::DowntimeClock> clocks;
   std::vector<report::Awaited> awaited;
+  std::vector<engine::DueItem> due;
   std::vector<app::CommandProgress> progress;
 
   const engine::Plan& plan() const { return situation.plan; }

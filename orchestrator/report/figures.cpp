@@ -8,6 +8,7 @@
 #include "orchestrator/engine/log/enum_names.hpp"
 #include "orchestrator/report/narrate.hpp"
 #include "orchestrator/report/overview.hpp"
+#include "runbooks/model/wave_names.hpp"
 
 namespace migrate::report {
 namespace {
@@ -123,7 +124,7 @@ Grid grid_of(const Situation& situation, const PhasePlan& phase) {
             .first->second[grid.table.header.size() - 2] = state;
       }
     }
-    grid.table.header.push_back(step.id());
+    grid.table.header.push_back(without_wave(step.id()));
   }
   std::map<Fate, Names> alike;
   for (const auto& [host, fate] : fates) alike[fate].push_back(host);

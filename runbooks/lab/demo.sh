@@ -83,8 +83,10 @@ finish() {
     if given --temporary; then rm -rf "$FOLDER"; fi
   elif [[ -d $FOLDER/migration ]] && { given --keep || given --by-hand; }; then
     running=true
-    say "The lab is still running. Go on with the first two commands, and stop it with the last."
-    printf '  %s\n' "cd $FOLDER/migration && PATH=$(dirname "$MIGRATE"):\$PATH" 'migrate status' "$FOLDER/lab.sh down"
+    say "The lab is still running. The first command takes you there, and the last stops it. \`migrate serve\` prints the" \
+      "link of the board, a live page on which to follow your runs in a browser."
+    printf '  %s\n' "cd $FOLDER/migration && PATH=$(dirname "$MIGRATE"):\$PATH" 'migrate serve --listen 127.0.0.1:0 &' \
+      'migrate status' "$FOLDER/lab.sh down"
   else
     "$FOLDER/lab.sh" down
     if given --temporary && ((code == 0 || code == 130)); then

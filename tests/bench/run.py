@@ -22,6 +22,7 @@ from cutover import cutover  # noqa: E402
 from figures import judge, median_of  # noqa: E402
 from growth import groups, items, year  # noqa: E402
 from offline import engine, seconds_of, topology  # noqa: E402
+from open_pages import board  # noqa: E402
 from support.sshd import Site, enter_namespace, wait_until  # noqa: E402
 from tools import TOOLS  # noqa: E402
 
@@ -179,7 +180,7 @@ def parallel(options):
 
 
 CASES = {"fanout": fanout, "delay": delay, "scale": scale, "engine": engine, "topology": topology, "year": year,
-         "items": items, "groups": groups, "parallel": parallel,
+         "items": items, "groups": groups, "parallel": parallel, "board": board,
          "movers": copies.movers, "bulk": copies.bulk, "files": copies.files, "cutover": cutover}
 
 
@@ -191,7 +192,7 @@ def main():
     parser.add_argument("--repetitions", type=int, default=3, help="runs of each; the median is printed")
     parser.add_argument("--hosts", type=int, default=64, help="the size of the fleet")
     parser.add_argument("--steps", type=int, default=20, help="for the fanout and delay cases")
-    parser.add_argument("--many", type=int, default=1024, help="hosts in the scale case")
+    parser.add_argument("--many", type=int, default=1024, help="hosts in the scale and board cases")
     parser.add_argument("--delay", type=int, default=40, help="milliseconds in the delay case")
     parser.add_argument("--files", type=int, default=2_000_000, help="in the larger tree of the files case")
     options = parser.parse_args()

@@ -22,7 +22,7 @@ foreach(file IN LISTS formats)
 endforeach()
 configure_file(${root}/steps/framework/catalog.cpp.in catalog.cpp @ONLY)
 
-# Of steps/, only the formats and what they include: the kinds would double the build.
+# Of steps/ and orchestrator/, only the formats and what they and the targets include: the kinds would double the build.
 file(GLOB queue CONFIGURE_DEPENDS *.cpp ${root}/steps/*/*_format.cpp)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${root}/base/*.cpp ${root}/runbooks/*.cpp
                                             ${root}/inventory/*.cpp)
@@ -32,7 +32,7 @@ while(queue)
     continue()
   endif()
   list(APPEND sources ${file})
-  file(STRINGS ${file} includes REGEX "^#include \"steps/")
+  file(STRINGS ${file} includes REGEX "^#include \"(steps|orchestrator)/")
   foreach(line IN LISTS includes)
     string(REGEX REPLACE "^#include \"(.*)\\.hpp\".*" "\\1" stem "${line}")
     if(stem MATCHES "\\.(sh|py|yaml)$")

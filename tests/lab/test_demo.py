@@ -10,6 +10,7 @@ import unittest
 from pathlib import Path
 
 from support import binary
+from support.board import Board
 from support.lab import SCRIPT, run
 
 
@@ -52,7 +53,10 @@ class DemoTest(unittest.TestCase):
 
     def test_by_hand_leaves_a_lab_that_plain_commands_reach(self):
         command = binary.command("demo", "--by-hand", "--json", "--dir", self.folder)
-        answer = json.loads(subprocess.run(command, capture_output=True, text=True, timeout=600).stdout)
+        demo = subprocess.run(command, capture_output=True, text=True, timeout=600)
+        answer = json.loads(demo.stdout)
+        self.assertIn("migrate serve", demo.stderr)
+        self.assertIn("gpu06", Board(self.addCleanup, self.folder / "migration").screen("nodes"))
         self.assertEqual((answer["exit"], answer["running"], answer["folder"]), (0, True, str(self.folder)))
         binary.migrate("check", "phase2", merge=True, cwd=self.folder / "migration", expect=0)
 

@@ -20,14 +20,29 @@ using namespace engine;
 Markup obstacle_list(const std::vector<Obstacle>& obstacles) {
   Markup all;
   for (const Obstacle& obstacle : obstacles) {
-    // Those have a card with a button.
-    const bool awaits_a_word = obstacle.cause == Cause::awaits_attestation || obstacle.cause == Cause::rejected;
-    if (obstacle.message.empty() || awaits_a_word) continue;
-    const Markup next =
-        obstacle.next.empty() ? Markup() : element("p.small", element("code", command_line(obstacle.next.front())));
+    if (obstacle.message.empty()) continue;
+    // Where people are waited for there is a button.
+    const auto command =
+        std::ranges::find_if(obstacle.next, [](const Advice& advice) { return advice.action != Advice::Action::gate; });
+    const bool has_command =
+        command != obstacle.next.end() && obstacle.exit != Exit::waiting && obstacle.cause != Cause::rejected;
+    const Markup next = has_command ? element("p.small", element("code", command_line(*command))) : "";
     all += element("li", obstacle.message + next);
   }
   return all.empty() ? all : element("ul.obstacles", all);
+}
+
+// With their titles, for those who have not read the runbook.
+Markup criteria(const View& view, const PhasePlan& phase) {
+  const report::Table plain = report::criteria_table(view.gate_of(phase), view.state().phase(phase.id()).begun());
+  std::vector<MarkupRow> rows;
+  for (const report::Row& row : plain.rows) {
+    MarkupRow& drawn = rows.emplace_back(row.begin(), row.end());
+    const auto criterion = std::ranges::find(phase.criteria(), row.front().text, &Criterion::id);
+    if (criterion != phase.criteria().end() && !criterion->title.empty())
+      drawn.front() += element("p.faint.small", criterion->title);
+  }
+  return table(plain.header, rows);
 }
 
 Markup decisions(const View& view, const PhasePlan& phase, const GateDecision& gate) {
@@ -57,7 +72,11 @@ Markup exceptions(const View& view, const PhasePlan& phase) {
 
 Markup plots(const View& view, const PhasePlan& phase) {
   Markup all = trends(view, phase);
-  if (!std::ranges::any_of(phase.steps, report::measures_bandwidth)) return all;
+  // The plot has every phase's all-reduce, and must not pass for evidence of one that has measured none.
+  const auto has_measured = [&](const StepPlan& step) {
+    return report::measures_bandwidth(step) && any_host(view.state().step(step.id()), has_result);
+  };
+  if (std::ranges::none_of(phase.steps, has_measured)) return all;
   if (const auto plot = report::bandwidth_plot(view.situation))
     all += element("h3", "All-reduce bus bandwidth by message size") + block(*plot);
   return all;
@@ -81,9 +100,7 @@ Markup gate_screen(const View& view, const Fields& query) {
   return element("h1", title + " " + badge(report::shown_state(status))) +
          element("p.faint", report::terms_of(view.state(), phase, gate)) +
          section("In the way", obstacle_list(status.obstacles)) +
-         section("Measured beside required",
-                 table(report::criteria_table(gate, view.state().phase(phase.id()).begun())),
-                 "This gate has no criteria.") +
+         section("Measured beside required", criteria(view, phase), "This gate has no criteria.") +
          section("Exceptions", exceptions(view, phase)) +
          section("Sign-off", table(report::sign_off_table(view.situation, view.history, phase, gate)) +
                                  decisions(view, phase, gate)) +

@@ -5,7 +5,6 @@
 #include "base/assert.hpp"
 #include "base/text.hpp"
 #include "orchestrator/report/gate_section.hpp"
-#include "orchestrator/report/narrate.hpp"
 
 namespace migrate::board {
 namespace {
@@ -40,10 +39,15 @@ Markup downloads(const Event& event) {
   return links;
 }
 
+std::string told(const Event& event) {
+  const std::string text = report::narrate_in_full(event);
+  return contains(text.substr(0, text.find('\n')), event.phase) ? text : event.phase + ": " + text;
+}
+
 // A long account, such as a gate's with all its criteria, is folded under its first line.
 Markup account_of(const Event& event) {
   constexpr std::size_t kMostLines = 3;
-  const std::string text = excerpt_of(report::narrate_in_full(event), 16 << 10);
+  const std::string text = shortened(told(event), 16 << 10);
   const auto lines = split_lines(text);
   if (lines.size() <= kMostLines) return text + downloads(event);
   return element("details", {{"data-key", std::to_string(event.seq)}},
@@ -99,12 +103,10 @@ Markup history(const View& view, std::string_view screen, const Fields& query) {
 
 Markup latest_events(const View& view, std::size_t count) {
   Markup lines;
-  for (const Seq seq : view.index.find({}, count)) {
+  for (const Seq seq : view.index.find({Detail::news}, count)) {
     const Event event = event_at(view, seq);
-    const std::string text = report::narrate(event);
-    const bool names_its_phase = event.phase.empty() || contains(text, event.phase);
-    lines += element("li", time_of(event) + " " + (names_its_phase ? "" : event.phase + ": ") +
-                               excerpt_of(text.substr(0, text.find('\n')), 200));
+    const std::string text = told(event);
+    lines += element("li", time_of(event) + " " + shortened(text.substr(0, text.find('\n')), 200));
   }
   return lines.empty() ? lines : element("ul.latest", lines);
 }

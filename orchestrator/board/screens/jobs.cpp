@@ -63,7 +63,7 @@ MarkupRow copy_row(const StepPlan& step, const Item& item, HostState state, cons
   const auto files = number_in(outcome, "sent_files");
   const auto seconds = number_in(outcome, "seconds");
   return {step.id(),
-          excerpt_of(item.key, 80),
+          shortened(item.key, 80),
           report::Cell(name_of(state), report::style_of(state)),
           files ? format_number(*files) : "",
           bytes("sent_bytes"),
@@ -101,9 +101,8 @@ Markup running_copies(const View& view) {
   Markup all;
   for (const app::CommandProgress& command :
        std::span(view.progress).first(std::min(view.progress.size(), kMostRows))) {
-    const std::string name =
-        fmt::format("{}{} on {}", command.step, command.item.empty() ? "" : " (" + excerpt_of(command.item, 80) + ")",
-                    command.host);
+    const std::string name = fmt::format(
+        "{}{} on {}", command.step, command.item.empty() ? "" : " (" + shortened(command.item, 80) + ")", command.host);
     all += element("p", element("b", name));
     if (command.progress.total) all += progress_bar(command.progress.bytes, *command.progress.total, name);
     all += element("p.small", app::describe_progress(command, view.situation.now));

@@ -65,6 +65,10 @@ Markup gate_link(const std::string& phase) { return link_to("gate", {{"phase", p
 
 Markup node_link(const std::string& host) { return link_to("node", {{"host", host}}, host); }
 
+std::string shortened(std::string_view text, std::size_t most_bytes) {
+  return excerpt_of(text, most_bytes) + (trim(text).size() > most_bytes ? "…" : "");
+}
+
 Markup joined(const report::Row& cells) {
   Markup all;
   for (const report::Cell& cell : cells) all += cell;

@@ -45,6 +45,8 @@ Markup link_to(std::string_view screen, const Fields& query, const Markup& conte
 Markup gate_link(const std::string& phase);
 Markup node_link(const std::string& host);
 
+std::string shortened(std::string_view text, std::size_t most_bytes);  // with an ellipsis where it was cut
+
 Markup joined(const report::Row& cells);
 Markup badge(const report::Cell& cell);
 Markup section(const std::string& heading, const Markup& content, const char* when_empty = "");  // nothing if both are

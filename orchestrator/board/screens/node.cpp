@@ -26,7 +26,7 @@ struct StepOnNode {
   std::optional<HostState> state;
   Seq last_news = 0;
   std::vector<Cell> findings;
-  std::vector<MarkupRow> values;
+  std::vector<std::pair<std::string, Markup>> values;
 };
 
 bool is_about(const steps::Measurement& measurement, const std::string& host) {
@@ -35,7 +35,7 @@ bool is_about(const steps::Measurement& measurement, const std::string& host) {
 
 void add_outcome(StepOnNode& found, const Outcome& outcome, const std::string& host, bool ran_there,
                  const std::string& item) {
-  const std::string prefix = item.empty() || item == host ? "" : "(" + excerpt_of(item, 60) + ") ";
+  const std::string prefix = item.empty() || item == host ? "" : "(" + shortened(item, 60) + ") ";
   for (const steps::Finding& finding : outcome.findings) {
     if (finding.host != host && !(finding.host.empty() && ran_there)) continue;
     const Style style = finding.severity == steps::Severity::error     ? Style::bad
@@ -46,8 +46,9 @@ void add_outcome(StepOnNode& found, const Outcome& outcome, const std::string& h
   for (const steps::Measurement& measurement : outcome.measurements) {
     if (found.values.size() == kMostValues) return;
     if (!is_about(measurement, host) && (outcome.together || !ran_there)) continue;
-    found.values.push_back(
-        {prefix + measurement.metric, measurement.subject, excerpt_of(describe_value({measurement}), 200)});
+    const std::string subject = measurement.subject.substr(measurement.subject.starts_with('/') ? 1 : 0);
+    found.values.emplace_back(std::string(trim(prefix + subject + " " + measurement.metric)),
+                              shortened(describe_value({measurement}), 200));
   }
 }
 
@@ -90,9 +91,11 @@ Markup folded_step(const StepPlan& step, const std::string& host, const StepOnNo
   Attributes attributes{{"data-key", step.id() + (is_trouble ? " in trouble" : "")}};
   if (is_trouble) attributes.emplace_back("open", "");
   const Cell state = found.state ? Cell(name_of(*found.state), report::style_of(*found.state)) : Cell("ran elsewhere");
+  const Markup values =
+      found.values.empty() ? "" : element("details", element("summary", "What it measured") + facts(found.values));
   return element("details.group", attributes,
-                 element("summary", element("b", step.id()) + " " + badge(state) + " " + step.step.title) +
-                     table({"Metric", "Of", "Value"}, found.values) + element("div", {{"data-load", address}}, {}));
+                 element("summary", element("b", step.id()) + " " + badge(state) + " " + step.step.title) + values +
+                     element("div", {{"data-load", address}}, {}));
 }
 
 void add_missed_criteria(std::vector<Cell>& findings, const View& view, const PhasePlan& phase,
@@ -132,6 +135,7 @@ Markup node_screen(const View& view, const Fields& query) {
     Markup steps;
     for (const StepPlan& step : phase.steps) {
       const StepOnNode found = step.manual() == nullptr ? step_on_node(view, step, name) : StepOnNode{};
+      if (found.state == HostState::skipped) continue;
       if (found.state || !found.findings.empty() || !found.values.empty()) steps += folded_step(step, name, found);
       for (const Cell& finding : found.findings) findings.emplace_back(step.id() + ": " + finding.text, finding.style);
     }

@@ -79,15 +79,17 @@ void count(NodeColours& colours) {
   std::erase_if(colours.legend, [](const auto& entry) { return entry.second == 0; });
 }
 
-// Nothing unless every value is a number, in units that convert.
+// Nothing unless most values are numbers, in units that convert. A failed node often prints something else.
 std::optional<NodeColours> in_bands(const Samples& samples, const Names& hosts) {
   ByHost<std::pair<double, const Sample*>> worst;
   std::string unit;
+  std::size_t others = 0;
   for (const Sample& sample : samples) {
     const auto quantity = quantity_of(sample);
     if (quantity && worst.empty()) unit = quantity->unit;
     const auto number = quantity ? convert(*quantity, unit) : quantity.error();
-    if (!number) return std::nullopt;
+    if (!number && ++others > samples.size() / 2) return std::nullopt;
+    if (!number) continue;
     auto& held = worst.try_emplace(sample.host, *number, &sample).first->second;
     if (sample.better == Better::higher ? *number < held.first : *number > held.first) held = {*number, &sample};
   }
@@ -120,7 +122,7 @@ std::optional<NodeColours> in_bands(const Samples& samples, const Names& hosts) 
 NodeColours by_commonness(const Samples& samples, const Names& hosts) {
   ByHost<Names> values;
   for (const Sample& sample : samples) {
-    std::string text = excerpt_of(describe_value(sample), 60);
+    std::string text = shortened(describe_value(sample), 60);
     if (!has(values[sample.host], text)) values[sample.host].push_back(std::move(text));
   }
   std::map<std::string, std::size_t> counts;
@@ -177,7 +179,7 @@ NodeColours colours_by_metric(const View& view, const Names& hosts, const Metric
     if (known.contains(named)) sample.host = named;
   }
   std::erase_if(samples, [&](const Sample& sample) {
-    return !known.contains(sample.host) || std::holds_alternative<steps::Missing>(sample.value);
+    return !known.contains(sample.host) || trim(text_of(sample.value)).empty();
   });
   auto banded = in_bands(samples, hosts);
   NodeColours colours = banded ? std::move(*banded) : by_commonness(samples, hosts);

@@ -7,10 +7,10 @@
 #include "base/text.hpp"
 #include "orchestrator/board/screens/history.hpp"
 #include "orchestrator/board/screens/jobs.hpp"
-#include "orchestrator/board/screens/waiting.hpp"
 #include "orchestrator/report/html.hpp"
 #include "orchestrator/report/overview.hpp"
 #include "orchestrator/report/step_progress.hpp"
+#include "runbooks/model/wave_names.hpp"
 
 namespace migrate::board {
 namespace {
@@ -22,10 +22,14 @@ Markup banner(const View& view) {
   constexpr std::size_t kMostPoints = 4;
   constexpr std::size_t kMostLines = 3;
   Names points;
+  const bool awaits_people = std::ranges::any_of(view.awaited, &report::Awaited::holds_up);
   for (const Obstacle& blocker : view.assessment.blockers) {
+    if (awaits_people && (blocker.cause == Cause::awaits_attestation || blocker.cause == Cause::awaits_approval))
+      continue;
     const auto lines = split_lines(blocker.message);
-    points.push_back(excerpt_of(join(abridged({lines.begin(), lines.end()}, kMostLines), "\n"), 500));
+    points.push_back(shortened(join(abridged({lines.begin(), lines.end()}, kMostLines), "\n"), 500));
   }
+  if (awaits_people) points.emplace_back("It waits for the people named below.");
   return block(
       report::Banner{cell_of(view.assessment.call), view.assessment.summary, abridged(std::move(points), kMostPoints)});
 }
@@ -54,10 +58,22 @@ Markup downtimes_so_far(const View& view) {
   return element("p.clock", face) + element("p.faint", "Nothing has been stopped yet.");
 }
 
+// "2 at copy, 1 at verify"
+std::string places_of(const std::vector<ItemStanding>& standings) {
+  std::map<std::string, std::size_t> counts;
+  for (const ItemStanding& one : standings) {
+    if (one.state == ItemState::running && one.step != nullptr) ++counts[without_wave(one.step->id())];
+  }
+  Names places;
+  for (const auto& [step, count] : counts) places.push_back(fmt::format("{} at {}", count, step));
+  return places.empty() ? "" : " (" + join(places, ", ") + ")";
+}
+
 Markup running_step(const Situation& situation, const StepPlan& step, bool undoing) {
-  const report::StepProgress progress = step.has_separate_items() && !undoing
-                                            ? report::progress_of_items(standings_of(situation, step))
-                                            : report::progress_on_hosts(situation, step, undoing);
+  const bool by_item = step.has_separate_items() && !undoing;
+  const auto standings = by_item ? standings_of(situation, step) : std::vector<ItemStanding>{};
+  const report::StepProgress progress =
+      by_item ? report::progress_of_items(standings) : report::progress_on_hosts(situation, step, undoing);
   const std::string name = undoing ? "Undoing " + step.id() : step.group_id();
   const std::string& title = step.step.group ? step.step.group->title : step.step.title;
   const auto elapsed =
@@ -67,7 +83,7 @@ Markup running_step(const Situation& situation, const StepPlan& step, bool undoi
   if (expected) time += " of about " + format_duration(*expected);
   return element("p", element("b", name) + (title.empty() ? "" : " " + title)) +
          progress_bar(static_cast<double>(progress.over), static_cast<double>(progress.total), name) +
-         element("p.small", joined(progress.counts) + time);
+         element("p.small", joined(progress.counts) + (step.peers.size() > 1 ? places_of(standings) : "") + time);
 }
 
 Markup running_phase(const View& view, const PhasePlan& phase) {
@@ -95,14 +111,26 @@ Markup running(const View& view) {
   return all + running_copies(view);
 }
 
+// A line for each, since a whole room reads this. Whoever is meant goes on to their own screen.
 Markup waited_for(const View& view) {
-  constexpr std::size_t kShown = 4;
-  Markup all;
-  std::size_t count = 0;
+  std::map<std::pair<Names, std::string>, Names> asked;  // by people and layer
   for (const report::Awaited& awaited : view.awaited) {
-    if (awaited.holds_up && ++count <= kShown) all += awaited_card(view, awaited, false);
+    if (!awaited.holds_up) continue;
+    const std::string& phase = awaited.phase->id();
+    asked[{awaited.people, awaited.layer}].push_back(
+        awaited.act == report::Awaited::Act::attest ? fmt::format("attest {} in {}", without_wave(awaited.id), phase)
+        : awaited.id.empty()                        ? "approve " + phase
+                             : fmt::format("approve step {} of {}", without_wave(awaited.id), phase));
   }
-  if (count > kShown) all += element("p", link_to("waiting", {}, fmt::format("and {} more", count - kShown)));
+  Markup all;
+  for (const auto& [who, acts] : asked) {
+    const auto& [people, layer] = who;
+    const Markup names =
+        people.empty() ? Markup("Nobody who could")
+                       : link_to("waiting", {{"as", people.size() == 1 ? people.front() : ""}}, join(people, " or "));
+    all += element("p.awaited",
+                   element("b", names) + (layer.empty() ? "" : " for " + layer) + ": " + join(abridged(acts, 3), "; "));
+  }
   return all;
 }
 
@@ -119,7 +147,7 @@ Markup phase_strip(const View& view) {
 }  // namespace
 
 Markup clock_face(Duration elapsed) {
-  const auto seconds = std::chrono::floor<std::chrono::seconds>(elapsed).count();
+  const auto seconds = std::chrono::round<std::chrono::seconds>(elapsed).count();
   return seconds < 3600 ? fmt::format("{}:{:02}", seconds / 60, seconds % 60)
                         : fmt::format("{}:{:02}:{:02}", seconds / 3600, seconds / 60 % 60, seconds % 60);
 }

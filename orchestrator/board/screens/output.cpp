@@ -24,7 +24,7 @@ Markup stream(const char* name, const std::string& bytes) {
 Markup drawn(const app::EventLog& log, const std::vector<app::OutputBlock>& blocks, const std::string& step) {
   Markup all;
   for (const app::OutputBlock& block : std::span(blocks).first(std::min(blocks.size(), kMostBlocks))) {
-    const std::string heading = fmt::format("{} ({}){}: ", excerpt_of(fold_nodes(block.hosts)), block.hosts.size(),
+    const std::string heading = fmt::format("{} ({}){}: ", shortened(fold_nodes(block.hosts), 300), block.hosts.size(),
                                             block.label.empty() ? "" : ", " + block.label);
     all += element("p.strong", Markup(heading) + report::ending_of(block.command));
     all += stream("standard output", log.evidence(block.command.out));

@@ -123,12 +123,13 @@ class Drawing {
   }
 
   Markup box(const PhasePlan& phase, const std::string& time) const {
-    constexpr std::size_t kMostLetters = 15;
+    constexpr std::size_t kMostLetters = 13;
     const auto [x, y] = point(start_of(slots_.at(&phase)), side_of(slots_.at(&phase)));
     const report::Cell state = report::shown_state(view_.status_of(phase));
     const bool is_on_path = has(critical_, phase.id());
-    const std::string name = phase.phase.wave.empty() ? phase.phase.name : phase.phase.wave;
-    const Names lines{excerpt_of(without_wave(phase.id()), kMostLetters), excerpt_of(name, kMostLetters),
+    const bool has_name = !phase.phase.name.empty();
+    const Names lines{shortened(without_wave(has_name ? phase.phase.name : phase.id()), kMostLetters),
+                      shortened(has_name ? phase.id() : phase.phase.wave, kMostLetters + 2),
                       (is_on_path ? "◆ " : "") + state.text, time};
     Markup content = element(
         "rect", {{"width", std::to_string(kBoxWidth)}, {"height", std::to_string(kBoxHeight)}, {"rx", "6"}}, {});
@@ -137,7 +138,7 @@ class Drawing {
                          lines[index]);
     Names earlier;
     for (const PhasePlan* one : directly_before(phase)) earlier.push_back(one->id());
-    const std::string label = fmt::format("{} {}: {}{}; took {} planned{}", phase.id(), phase.phase.title, state.text,
+    const std::string label = fmt::format("{} {}: {}{}; {}{}", phase.id(), phase.phase.title, state.text,
                                           is_on_path ? ", on the critical path" : "", time,
                                           earlier.empty() ? "" : "; after " + join(earlier, ", "));
     return element(fmt::format("a.{}{}", report::class_of(state.style), is_on_path ? ".critical" : ""),

@@ -14,12 +14,17 @@ namespace {
 using namespace engine;
 
 // To the largest two units, since a box is narrow.
-std::string length_of(const std::optional<report::Span>& span) {
+std::string length_of(const report::Span& span) {
   using namespace std::chrono;
-  if (!span) return "–";
-  const Duration length = span->end - span->start;
+  const Duration length = span.end - span.start;
   if (length >= days(1)) return format_duration(floor<hours>(length));
-  return format_duration(length >= minutes(10) ? Duration(floor<minutes>(length)) : ceil<seconds>(length));
+  return format_duration(length >= minutes(10) ? Duration(floor<minutes>(length)) : round<seconds>(length));
+}
+
+std::string actual_beside_planned(const report::Timeline::Bars& bars) {
+  if (bars.actual && bars.planned) return length_of(*bars.actual) + " of " + length_of(*bars.planned);
+  if (bars.actual) return length_of(*bars.actual) + ", no plan";
+  return bars.planned ? length_of(*bars.planned) + " planned" : "no estimate";
 }
 
 }  // namespace
@@ -34,8 +39,7 @@ Markup phases_screen(const View& view) {
   std::size_t unknown = 0;
   for (const PhasePlan& phase : view.plan().phases()) {
     const std::size_t index = times.size();
-    times.push_back(
-        fmt::format("{} of {}", length_of(timeline.bars[index].actual), length_of(timeline.bars[index].planned)));
+    times.push_back(actual_beside_planned(timeline.bars[index]));
     timeline.table.rows[index][1] = report::shown_state(view.status_of(phase));
     if (view.state().phase(phase.id()).passed()) continue;
     if (forecasts[index].critical) critical.push_back(phase.id());

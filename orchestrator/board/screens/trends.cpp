@@ -126,7 +126,7 @@ Markup in_words(std::span<const Judged> trend) {
   for (const Judged& judged : trend.last(std::min(trend.size(), kShown))) {
     lines += element("li", element("time", format_time(std::chrono::floor<std::chrono::seconds>(judged.time))) + " " +
                                report::Cell(name_of(judged.verdict), report::style_of(judged.verdict)) + " " +
-                               excerpt_of(judged.measured, 80) + (judged.by_check ? " (a check)" : ""));
+                               shortened(judged.measured, 80) + (judged.by_check ? " (a check)" : ""));
   }
   return element("ul.latest.small", lines);
 }

@@ -4,7 +4,6 @@
 
 #include "base/json.hpp"
 #include "base/text.hpp"
-#include "orchestrator/engine/readiness/forecast.hpp"
 
 namespace migrate::board {
 namespace {
@@ -36,10 +35,11 @@ Markup answer_to(const View& view, const Awaited& awaited, bool at_gate) {
                          decision, awaited.people);
 }
 
-Markup due_date(const std::vector<DueItem>& due, const Awaited& awaited) {
-  for (const DueItem& item : due) {
+Markup due_date(const View& view, const Awaited& awaited) {
+  for (const DueItem& item : view.due) {
     if (item.phase != awaited.phase->id() || item.id != awaited.id) continue;
-    return element(item.late ? "p.bad" : "p.faint", (item.late ? "Late: due " : "Due ") + format_time(item.due));
+    return element(item.late ? "p.small.bad" : "p.small.faint",
+                   (item.late ? "Late: due " : "Due ") + format_time(item.due));
   }
   return {};
 }
@@ -52,7 +52,7 @@ Markup awaited_card(const View& view, const Awaited& awaited, bool at_gate) {
   Markup who = element("b", awaited.people.empty() ? "Nobody who could" : join(awaited.people, " or "));
   if (!awaited.layer.empty()) who += " for " + awaited.layer;
   if (!at_gate) who += ", in " + gate_link(awaited.phase->id());
-  Markup card = element("p", who) + element("p", awaited.what);
+  Markup card = element("p", who) + element("p", awaited.what) + due_date(view, awaited);
   if (layer != layers.end() && !layer->escalation.empty() && awaited.holds_up)
     card += element("p.faint.small", "Escalation: " + layer->escalation);
   return element("div.card", {{"data-key", awaited.phase->id() + " " + awaited.id + " " + awaited.layer}},
@@ -79,12 +79,11 @@ Markup waiting_screen(const View& view, const Fields& query) {
   for (const auto& [name, identity] : view.plan().roster().people) people.emplace_back(name, name);
   const bool is_anyone =
       std::ranges::find(people, person, &Choices::value_type::first) == people.end() || person.empty();
-  const std::vector<DueItem> due = outstanding(view.situation);
   Markup now;
   Markup ahead;
   for (const Awaited& awaited : view.awaited) {
     if (is_anyone || has(awaited.people, person))
-      (awaited.holds_up ? now : ahead) += awaited_card(view, awaited, false) + due_date(due, awaited);
+      (awaited.holds_up ? now : ahead) += awaited_card(view, awaited, false);
   }
   return element("h1", is_anyone ? "Waiting for owners" : "Waiting for " + person) +
          filters("waiting", {}, choice("I am", "as", people, query)) +
