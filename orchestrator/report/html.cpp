@@ -201,7 +201,11 @@ std::string html_of(const BurnInPlot& plot) { return "<figure>" + steps::burn_in
 std::string escaped(std::string_view text) {
   std::string html;
   for (const char byte : printable(text)) {
-    html += contains("&<>\"'", {&byte, 1}) ? fmt::format("&#{};", static_cast<int>(byte)) : std::string(1, byte);
+    if (byte == '&' || byte == '<' || byte == '>' || byte == '"' || byte == '\'') {
+      html += fmt::format("&#{};", static_cast<int>(byte));
+    } else {
+      html += byte;
+    }
   }
   return html;
 }

@@ -2,12 +2,10 @@
 
 import contextlib
 import itertools
-import json
 import os
 import re
 import socket
 import statistics
-import subprocess
 import threading
 import time
 import zlib
@@ -70,11 +68,13 @@ def cpu_seconds_of(process):
 
 
 def lags(site, pages):
-    """For each update of a page of the log, the age of the oldest event that was new to it."""
-    lines = subprocess.run(site.command("audit", "--json"), capture_output=True, text=True, check=True).stdout
-    times = [datetime.fromisoformat(json.loads(line)["time"]).timestamp() for line in lines.splitlines()]
-    return [when - times[before] for page in pages for (_, before), (when, count) in itertools.pairwise(page.heard)
-            if count > before]
+    """For each update of a page of the log, how long ago the run had committed the oldest event that was new to it."""
+    committed = {}
+    log = (site.folder / ".migrate" / "migrate.log").read_text()
+    for when, first, last in re.findall(r"(?m)^(\S+) .* log: committed events (\d+) to (\d+)", log):
+        committed.update(dict.fromkeys(range(int(first), int(last) + 1), datetime.fromisoformat(when).timestamp()))
+    return [when - committed[before + 1] for page in pages
+            for (_, before), (when, count) in itertools.pairwise(page.heard) if count > before]
 
 
 def trial(hosts, pages_open):
