@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/lists.hpp"
+#include "base/pattern.hpp"
 #include "base/text.hpp"
 
 namespace migrate {
@@ -81,6 +82,15 @@ Result<CsvTable> read_rows(RowReader reader, CsvTable table) {
 
 }  // namespace
 
+std::optional<std::string> without_thousands_marks(std::string_view cell) {
+  static const Pattern grouped(
+      R"(\A(-?[1-9]\d{0,2}(?:(?:\.\d{3})+,|(?:,\d{3})+\.|(?:[ '\x{a0}\x{202f}\x{2019}]\d{3})+[.,]))(\d+)\z)");
+  static const Pattern mark(R"([^-\d])");
+  const auto parts = grouped.search(cell);
+  if (!parts) return std::nullopt;
+  return fmt::format("{}.{}", mark.erased_from((*parts)[1]), (*parts)[2]);
+}
+
 std::string column_name(std::string_view heading) {
   std::string name = to_lower(heading);
   std::replace_if(name.begin(), name.end(), [](char c) { return c == '-' || c == '_'; }, ' ');
@@ -97,10 +107,11 @@ std::optional<std::size_t> CsvTable::column(const Names& names) const {
 }
 
 Result<double> CsvTable::number(std::string_view cell) const {
-  std::string text(cell);
+  const std::optional<std::string> ungrouped = without_thousands_marks(cell);
+  std::string text = ungrouped.value_or(std::string(cell));
   const std::size_t mark = text.find_first_of(",.");
   // Three digits after the mark that this table does not use for decimals could be thousands.
-  if (mark != std::string::npos && text.size() - mark == 4 && !text.starts_with('0') &&
+  if (!ungrouped && mark != std::string::npos && text.size() - mark == 4 && !text.starts_with('0') &&
       text[mark] == (delimiter == ';' ? '.' : ',')) {
     return Error{fmt::format("'{}' could be a decimal or thousands; write it without a thousands separator", cell)};
   }
@@ -112,7 +123,7 @@ Result<double> CsvTable::number(std::string_view cell) const {
 Result<CsvTable> read_csv(std::string_view text, const std::vector<CsvTable::Names>& required) {
   if (text.starts_with("\uFEFF")) text.remove_prefix(3);
   std::optional<std::pair<RowReader, CsvTable>> widest;
-  for (const char delimiter : {',', ';', '\t'}) {
+  for (const char delimiter : {',', ';', '\t', '|'}) {
     RowReader reader(text, delimiter);
     while (!reader.done()) {
       const Result<CsvTable::Row> row = reader.next();

@@ -9,7 +9,7 @@
 
 namespace migrate {
 
-// A table as a spreadsheet saves it: with commas, semicolons or tabs, a title above the header, and empty rows.
+// A table as a spreadsheet saves it: with commas, semicolons, tabs or pipes, a title row, and empty rows.
 struct CsvTable {
   using Names = std::vector<std::string>;  // the names that one column may go by
 
@@ -26,6 +26,9 @@ struct CsvTable {
   // Takes a decimal comma too. "1,500" is an error unless the table's semicolons show it to be one.
   Result<double> number(std::string_view cell) const;
 };
+
+// "1.250,5", "1,250.5" and "1 250,5" are all "1250.5". Nothing unless the cell has both kinds of mark.
+std::optional<std::string> without_thousands_marks(std::string_view cell);
 
 // "Switch Port" and "switch-port" are both "switch_port".
 std::string column_name(std::string_view heading);

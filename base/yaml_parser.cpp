@@ -114,6 +114,11 @@ class TreeBuilder : public YAML::EventHandler {
       check_quotes(written, node.place);
     }
     if (value.find('\0') != std::string::npos) diagnostics_.error(node.place, "text cannot hold a NUL character");
+    // In the form that Ansible gives it in JSON, so that it is not taken for a template.
+    if (ansible_ && tag == "!unsafe" && contains(value, "{{") && !expects_key()) {
+      node.key = "__ansible_unsafe";
+      node = {.type = Value::Type::map, .children = {node}, .place = node.place};
+    }
     merge_next_ = tag == "?" && value == "<<" && expects_key();
     add(std::move(node), anchor);
   }

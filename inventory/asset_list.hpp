@@ -5,6 +5,6 @@
 namespace migrate {
 
 // A sheet of hosts, as CSV.
-void read_csv_inventory(const Source& source, InventoryBuilder& builder);
+void read_asset_list(const Source& source, InventoryBuilder& builder);
 
 }  // namespace migrate

@@ -10,6 +10,7 @@
 #include "base/text.hpp"
 #include "base/yaml.hpp"
 #include "inventory/node_set.hpp"
+#include "inventory/references.hpp"
 
 namespace migrate {
 namespace {
@@ -25,13 +26,12 @@ std::pair<std::string_view, std::string_view> split_port(std::string_view patter
   return {(*parts)[(*parts)[1].empty() ? 2 : 1], (*parts)[3]};
 }
 
-// A name must survive in a selector, a subject and a file name, and never look like an option.
+}  // namespace
+
 bool is_host_name(const std::string& name) {
   static const Pattern form(R"(\A(?:[\pL\pN_][\pL\pN\pM_.@+-]*|[0-9A-Fa-f]*:[0-9A-Fa-f]*:[\w:.%]*)\z)");
   return form.found_in(name);
 }
-
-}  // namespace
 
 InventoryBuilder::InventoryBuilder(Diagnostics& diagnostics)
     : diagnostics_(diagnostics), earlier_errors_(diagnostics.errors().size()) {
@@ -166,7 +166,7 @@ std::vector<Host> InventoryBuilder::hosts_with_variables(const std::vector<std::
     Value::Map variables;
     variables.reserve(merged.size());
     for (const auto& [name, value] : merged) variables.emplace_back(name, *value);
-    hosts.push_back({member.name, std::move(variables)});
+    hosts.push_back({member.name, with_references_resolved(member.name, std::move(variables))});
     if (!charge(weight_of(hosts.back().vars).bytes, {})) break;
   }
   return hosts;

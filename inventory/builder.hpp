@@ -11,6 +11,9 @@
 
 namespace migrate {
 
+// A name must survive in a selector, a subject and a file name, and never look like an option.
+bool is_host_name(const std::string& name);
+
 // Collects hosts and groups in any order, and gives each host its variables by Ansible's precedence.
 class InventoryBuilder {
  public:
@@ -28,6 +31,9 @@ class InventoryBuilder {
                                      const Place& place);
 
   Diagnostics& diagnostics() { return diagnostics_; }
+  // Of something in a file that was passed over, and that its owner should hear of.
+  void note(Diagnostic note) { notes_.push_back(std::move(note)); }
+  const std::vector<Diagnostic>& notes() const { return notes_; }
   std::optional<Inventory> build(const VariableFiles& files);
 
  private:
@@ -56,6 +62,7 @@ class InventoryBuilder {
 
   Diagnostics& diagnostics_;
   std::size_t earlier_errors_;
+  std::vector<Diagnostic> notes_;
   std::map<std::string, Group> groups_;
   std::vector<Member> hosts_;
   std::map<std::string, std::size_t> positions_;

@@ -5,9 +5,12 @@
 #include <set>
 
 #include "base/files.hpp"
+#include "base/lists.hpp"
 #include "base/pattern.hpp"
+#include "base/records.hpp"
 #include "base/text.hpp"
 #include "base/yaml_parser.hpp"
+#include "inventory/ansible_config.hpp"
 #include "inventory/asset_list.hpp"
 #include "inventory/builder.hpp"
 #include "inventory/ini.hpp"
@@ -29,7 +32,7 @@ bool is_vault(const Source& source) { return source->text.starts_with("$ANSIBLE_
 
 // The extension tells the format, or else the text does.
 void read_file(const Source& source, InventoryBuilder& builder) {
-  static const Pattern slurm_line(R"((?i)^[ \t]*(NodeName|PartitionName|SlurmctldHost)=)");
+  static const Pattern slurm_line(R"((?i)^[ \t]*(NodeName|PartitionName|SlurmctldHost|ControlMachine)[ \t]*=)");
   static const Pattern section_line(R"(^\[.*\])");
   static const Pattern tree_start(R"(\A(\s*#.*\n)*\s*(---|\{|[\w.-]+:[ \t]*(#.*)?$))");
   const std::string extension = extension_of(source->path);
@@ -37,8 +40,8 @@ void read_file(const Source& source, InventoryBuilder& builder) {
   if (is_vault(source) || (text.starts_with("#!") && extension != ".ini" && !is_tree_extension(extension))) {
     builder.diagnostics().error({source, 1}, "only Ansible can read an inventory that is a program or is encrypted",
                                 "Save the output of 'ansible-inventory --list' as a .json file, and name that.");
-  } else if (extension == ".csv" || extension == ".tsv") {
-    read_csv_inventory(source, builder);
+  } else if (extension == ".csv" || extension == ".tsv" || is_list_of_records(text)) {
+    read_asset_list(source, builder);
   } else if (is_tree_extension(extension) || tree_start.found_in(text)) {
     read_tree_inventory(source, builder);
   } else if (source->path.ends_with("slurm.conf") || (slurm_line.found_in(text) && !section_line.found_in(text))) {
@@ -64,7 +67,8 @@ void read_path(const std::string& path, const Place& named_at, InventoryBuilder&
 // Reads group_vars/NAME and host_vars/NAME: a file, with or without an extension, or a folder of files.
 class VariableFolders {
  public:
-  VariableFolders(std::string base, Diagnostics& diagnostics) : base_(std::move(base)), diagnostics_(diagnostics) {}
+  VariableFolders(std::string base, InventoryBuilder& builder)
+      : base_(std::move(base)), builder_(builder), diagnostics_(builder.diagnostics()) {}
 
   Value::Map operator()(std::string_view folder, const std::string& name) {
     const std::string path = base_ + std::string(folder);
@@ -89,7 +93,12 @@ class VariableFolders {
       return;
     }
     const Source source = read_source(path, {}, diagnostics_);
-    if (!source || is_vault(source)) return;
+    if (!source) return;
+    if (is_vault(source)) {
+      return builder_.note({{source, 1},
+                            "this file is encrypted with Ansible Vault, so its variables are not read",
+                            "Put any that a step or a connection needs in a plain file."});
+    }
     const std::optional<YamlNode> root = parse_yaml(source, diagnostics_, YamlDialect::ansible);
     if (!root || root->is_null()) return;
     if (!root->is_map()) return diagnostics_.error(root->place, "variables must be a map, with lines like 'rack: a1'");
@@ -97,16 +106,32 @@ class VariableFolders {
   }
 
   std::string base_;
+  InventoryBuilder& builder_;
   Diagnostics& diagnostics_;
   std::map<std::string, std::vector<std::string>> listings_;
 };
 
+// A project keeps its ansible.cfg beside the inventory, or in the folder above.
+std::vector<Diagnostic> notes_on_ansible_config(const std::string& folder, const Inventory& inventory) {
+  for (const char* name : {"ansible.cfg", "../ansible.cfg"}) {
+    if (const Result<Source> config = read_source(folder + name)) return settings_only_in(*config, inventory);
+  }
+  return {};
+}
+
 }  // namespace
 
-std::optional<Inventory> load_inventory(const std::string& path, const Place& named_at, Diagnostics& diagnostics) {
+std::optional<Inventory> load_inventory(const std::string& path, const Place& named_at, Diagnostics& diagnostics,
+                                        std::vector<Diagnostic>* notes) {
   InventoryBuilder builder(diagnostics);
   read_path(path, named_at, builder, 0);
-  return builder.build(VariableFolders(is_folder(path) ? path + "/" : path_beside(path, ""), diagnostics));
+  const std::string folder = is_folder(path) ? path + "/" : path_beside(path, "");
+  std::optional<Inventory> inventory = builder.build(VariableFolders(folder, builder));
+  if (inventory && notes != nullptr) {
+    append(*notes, builder.notes());
+    append(*notes, notes_on_ansible_config(folder, *inventory));
+  }
+  return inventory;
 }
 
 std::optional<Inventory> parse_inventory(const Source& source, Diagnostics& diagnostics) {

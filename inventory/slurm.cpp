@@ -7,7 +7,8 @@
 #include <set>
 
 #include "base/files.hpp"
-#include "base/shell_words.hpp"
+#include "base/lists.hpp"
+#include "base/pattern.hpp"
 #include "base/text.hpp"
 #include "base/yaml.hpp"
 #include "inventory/node_set.hpp"
@@ -17,8 +18,27 @@ namespace {
 
 constexpr int kMaxIncludes = 200;
 constexpr const char* kNodes = "slurm_nodes";
+constexpr const char* kControllers = "slurm_controllers";
 
 using Settings = std::map<std::string, std::string>;  // by lower-case key
+
+// A line's KEY=VALUE words. Slurm allows spaces around the '=', and knows only double quotes.
+Names words_of(std::string_view line) {
+  static const Pattern word(R"((?:"[^"]*"|\S)+)");
+  Names keys;  // each with its '='
+  for (const Pattern::Groups& found : word.search_all(line)) {
+    if (keys.empty() || !found[0].starts_with('=')) keys.emplace_back();
+    keys.back() += found[0];
+  }
+  Names words;
+  for (const std::string& text : keys) {
+    const bool lacks_value = !words.empty() && words.back().find('=') == words.back().size() - 1;
+    if (!lacks_value || (contains(text, "=") && !text.starts_with('"'))) words.emplace_back();
+    words.back() += text;
+  }
+  for (std::string& text : words) std::erase(text, '"');
+  return words;
+}
 
 class SlurmReader {
  public:
@@ -59,7 +79,18 @@ class SlurmReader {
     }
   }
 
+  // The older spelling of SlurmctldHost, which Slurm ignores beside the newer.
+  void add_control_machines() {
+    if (general_.contains("slurmctldhost")) return;
+    add_control_machine(general_["controlmachine"], general_["controladdr"].value);
+    add_control_machine(general_["backupcontroller"], general_["backupaddr"].value);
+  }
+
  private:
+  struct Setting {
+    std::string value;
+    Place place;
+  };
   struct Grouping {
     std::string name;
     std::string nodes;
@@ -68,12 +99,12 @@ class SlurmReader {
   };
 
   void read_line(std::string_view line, const Place& place) {
-    const auto words = shell_words(line, Hash::starts_comment);
-    if (!words || words->empty()) return;
-    const std::string kind = to_lower(split(words->front(), '=')[0]);
-    if (kind == "include" && words->size() == 2) return include((*words)[1], place);
+    const Names words = words_of(with_plain_spaces(line));
+    if (words.empty()) return;
+    const std::string kind = to_lower(words.front().substr(0, words.front().find('=')));
+    if (kind == "include" && words.size() == 2) return include(words[1], place);
     Settings settings;
-    for (const std::string& word : *words) {
+    for (const std::string& word : words) {
       const std::size_t equals = word.find('=');
       const std::string key = to_lower(word.substr(0, equals));
       settings[key == "features" ? "feature" : key] = equals == std::string::npos ? "" : word.substr(equals + 1);
@@ -91,12 +122,15 @@ class SlurmReader {
     } else if (kind == "nodeset") {
       node_sets_.insert(name);
       groups_.push_back({name, settings["nodes"], settings["feature"], place});
-    } else if (kind == "slurmctldhost") {
-      add_controller(name, place);
+    } else {
+      if (settings.contains("slurmctldhost")) add_controller(settings["slurmctldhost"], place);
+      for (const auto& [key, value] : settings) general_[key] = {value, place};
     }
   }
 
-  void include(const std::string& path, const Place& place) {
+  void include(std::string path, const Place& place) {
+    if (const std::size_t mark = path.find("%c"); mark != std::string::npos && general_.contains("clustername"))
+      path.replace(mark, 2, to_lower(general_["clustername"].value));
     if (++includes_ > kMaxIncludes) {
       return builder_.diagnostics().error(place, fmt::format("more than {} Include lines were followed", kMaxIncludes));
     }
@@ -112,7 +146,15 @@ class SlurmReader {
     if (open != std::string::npos && written.ends_with(')')) {
       variables.emplace_back("ansible_host", written.substr(open + 1, written.size() - open - 2));
     }
-    builder_.add_hosts("slurm_controllers", written.substr(0, open), variables, place);
+    builder_.add_hosts(kControllers, written.substr(0, open), variables, place);
+  }
+
+  // Several names share an address that moves between them, so it is none's own.
+  void add_control_machine(const Setting& names, const std::string& address) {
+    if (names.value.empty()) return;
+    Value::Map variables;
+    if (!address.empty() && !contains(names.value, ",")) variables.emplace_back("ansible_host", address);
+    builder_.add_hosts(kControllers, names.value, variables, names.place);
   }
 
   void add_nodes(Settings settings, const Place& place) {
@@ -139,6 +181,7 @@ class SlurmReader {
   }
 
   InventoryBuilder& builder_;
+  std::map<std::string, Setting> general_;  // the last of each key, outside nodes and partitions
   Settings node_defaults_;
   std::string default_nodes_;
   std::vector<Grouping> groups_;
@@ -153,6 +196,7 @@ void read_slurm_inventory(const Source& source, InventoryBuilder& builder) {
   builder.declare_group(kNodes);
   SlurmReader reader(builder);
   reader.read(source);
+  reader.add_control_machines();
   reader.add_groups();
 }
 

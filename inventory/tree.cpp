@@ -8,31 +8,18 @@
 #include "base/json.hpp"
 #include "base/text.hpp"
 #include "base/yaml_parser.hpp"
+#include "inventory/references.hpp"
 
 namespace migrate {
 namespace {
 
 constexpr std::ptrdiff_t kMaxValues = 600'000;
 
-// `ansible-inventory --list` wraps each text that an inventory plugin fetched, such as a cloud instance's address.
-Value unwrapped(const Value& value) {
-  if (const Value* text = value.find("__ansible_unsafe"); text != nullptr && value.entries().size() == 1) return *text;
-  if (value.is_list()) {
-    Value::List items;
-    for (const Value& item : value.items()) items.push_back(unwrapped(item));
-    return items;
-  }
-  if (!value.is_map()) return value;
-  Value::Map entries;
-  for (const auto& [key, entry] : value.entries()) entries.emplace_back(key, unwrapped(entry));
-  return entries;
-}
-
 Value::Map variables_of(const YamlNode& node, Diagnostics& diagnostics) {
   if (!node.is_map() && !node.is_null()) {
     diagnostics.error(node.place, fmt::format("'{}' must be a map of variables", node.key));
   }
-  return unwrapped(value_of(node)).entries();
+  return value_of(node).entries();
 }
 
 // Calls `visit` with the name and the body of each member, whether they are a map, a list of names or one name.
@@ -44,6 +31,8 @@ void for_each_member(const YamlNode& members, Diagnostics& diagnostics,
       visit(member.key, member.key_place, member);
     } else if (member.is_scalar()) {
       visit(member.text, member.place, {});
+    } else if (const Value wrapped = value_of(member); unsafe_text(wrapped) != nullptr) {
+      visit(unsafe_text(wrapped)->text(), member.place, {});
     } else {
       diagnostics.error(member.place, "expected a name", "To give it variables, write it as a key, without the '-'.");
     }

@@ -6,8 +6,8 @@
 #include <array>
 #include <set>
 
-#include "base/csv.hpp"
 #include "base/pattern.hpp"
+#include "base/records.hpp"
 #include "base/text.hpp"
 
 namespace migrate::steps::ib {
@@ -19,22 +19,27 @@ struct EndColumns {
   CsvTable::Names node;
   CsvTable::Names device;
   CsvTable::Names port;
+  CsvTable::Names kind;  // of the port, such as dcim.interface
 };
 
 const std::array<EndColumns, 2>& end_columns() {
   static const std::array<EndColumns, 2> columns{
       EndColumns{
           {"node", "from", "source", "host", "from_node", "source_node", "source_device", "a_node", "device_a",
-           "side_a_device"},
+           "side_a_device", "side_a"},
           {"device", "hca", "adapter", "nic"},
-          {"port", "from_port", "source_port", "host_port", "node_port", "a_port", "termination_a", "side_a_name"}},
-      EndColumns{
-          {"peer", "to", "destination", "switch", "to_node", "peer_node", "destination_node", "destination_device",
-           "b_node", "device_b", "side_b_device"},
-          {"peer_device", "peer_hca"},
-          {"peer_port", "to_port", "destination_port", "switch_port", "b_port", "termination_b", "side_b_name"}}};
+          {"port", "from_port", "source_port", "host_port", "node_port", "a_port", "termination_a", "side_a_name"},
+          {"side_a_type"}},
+      EndColumns{{"peer", "to", "destination", "switch", "to_node", "peer_node", "destination_node",
+                  "destination_device", "b_node", "device_b", "side_b_device", "side_b"},
+                 {"peer_device", "peer_hca"},
+                 {"peer_port", "to_port", "destination_port", "switch_port", "b_port", "termination_b", "side_b_name"},
+                 {"side_b_type"}}};
   return columns;
 }
+
+// NetBox names a cable's ends after the objects that it joins, and lists every cable of a site.
+bool is_from_netbox(const CsvTable& table) { return table.column({"termination_b", "side_b_name"}).has_value(); }
 
 class RowReader {
  public:
@@ -54,8 +59,9 @@ class RowReader {
 
   // An export of a whole site also lists its power cords and copper patch cables, and those being removed.
   bool is_of_the_fabric() const {
-    static const Pattern other_type(R"((?i)\A(power|usb|coaxial|cat ?\d\w*)\z)");
-    return !other_type.found_in(cell({"type"})) && to_lower(cell({"status"})) != "decommissioning";
+    static const Pattern other_type(R"((?i)\A(power|usb|coaxial|cat ?\d\w*|(rg|lmr)-\d+|mrj21.trunk)\z)");
+    if (other_type.found_in(cell({"type"})) || to_lower(cell({"status"})) == "decommissioning") return false;
+    return !is_from_netbox(table_) || !(leaves_the_fabric(end_columns()[0]) || leaves_the_fabric(end_columns()[1]));
   }
 
  private:
@@ -64,10 +70,30 @@ class RowReader {
     return column ? with_plain_spaces(row_.cells[*column]) : "";
   }
 
+  // NetBox writes a device's asset tag, and an interface's label, in brackets after its name.
+  std::string name_in(const CsvTable::Names& names) const {
+    static const Pattern remark(R"( \([^()]*\)\z)");
+    return is_from_netbox(table_) ? remark.erased_from(cell(names)) : cell(names);
+  }
+
+  // A power feed and a circuit are on no device.
+  bool leaves_the_fabric(const EndColumns& columns) const {
+    static const Pattern other_object(R"((?i)power|console|circuit)");
+    static const Pattern other_port(
+        R"((?i)\A(psu|ps ?\d|pwr|power|outlet|console|bmc|ipmi|idrac|ilo|mgmt|en[ops]\d|eth\d|\w*ethernet))");
+    const std::string port = cell(columns.port);
+    return other_object.found_in(cell(columns.kind)) || other_port.found_in(port) ||
+           (cell(columns.node).empty() && !port.empty() && table_.column({"termination_b"}));
+  }
+
   Result<PlannedEnd> end(const EndColumns& columns) const {
     if (cell(columns.node).empty()) return Error{fmt::format("its `{}` is empty", columns.node.front())};
-    const auto node = printable(trim(cell(columns.node) + " " + cell(columns.device)));
-    auto written = cell(columns.port);
+    const auto node = printable(trim(name_in(columns.node) + " " + cell(columns.device)));
+    if (cell(columns.kind).ends_with("frontport") || cell(columns.kind).ends_with("rearport"))
+      return Error{fmt::format("{} is a patch panel; list the whole link, from one interface to the other", node)};
+    if (is_from_netbox(table_) && contains(name_in(columns.port), ","))
+      return Error{fmt::format("the cable has several ends at {}; give each link a row of its own", node)};
+    auto written = name_in(columns.port);
     // NetBox has one column for a host's adapter and a switch's port.
     if (const auto named = node + " " + printable(written); !adapter_name(node) && adapter_name(named))
       return PlannedEnd{named, 1};
@@ -137,7 +163,10 @@ std::string node_key(std::string_view name) {
 }
 
 Result<CablePlan> read_cable_plan(std::string_view csv, const std::optional<LinkRate>& usual_rate) {
-  const auto table = read_csv(csv, {end_columns()[0].node, end_columns()[1].node, end_columns()[1].port});
+  const auto table = read_table(csv, {end_columns()[0].node, end_columns()[1].node, end_columns()[1].port});
+  if (!table && read_table(csv, {{"termination_a"}, {"termination_b"}}) &&
+      !read_table(csv, {{"device_a"}, {"device_b"}}))
+    return Error{"this export from NetBox names no devices; export All Data, or add the columns Device A and Device B"};
   if (!table) return table.error();
   PlanBuilder plan;
   for (const auto& row : table->rows) {

@@ -190,7 +190,10 @@ TEST(Csv, RefusesWhatIsAmbiguous) {
   EXPECT_EQ(*semicolons.number("1,500"), 1.5);
   EXPECT_FALSE(commas.number("1,500"));
   EXPECT_FALSE(semicolons.number("1.500"));
-  EXPECT_FALSE(semicolons.number("1.500,25"));
+  for (const char* cell : {"1.500,25", "1,500.25", "1 500,25", "1\u202f500,250", "1'500.25"})
+    EXPECT_EQ(*semicolons.number(cell), 1500.25) << cell;
+  for (const char* cell : {"1.50,25", "10.100.200.250", "1,500,25", "0.500,25"})
+    EXPECT_FALSE(semicolons.number(cell)) << cell;
 }
 
 }  // namespace

@@ -7,6 +7,7 @@
 #include "base/text.hpp"
 #include "base/units.hpp"
 #include "base/yaml_parser.hpp"
+#include "inventory/connection_settings.hpp"
 #include "inventory/load.hpp"
 #include "inventory/node_set.hpp"
 #include "runbooks/load/variables.hpp"
@@ -141,6 +142,8 @@ const Target inventory("inventory", [](std::string_view input) {
     if (!hosts || hosts->size() > 100) continue;
     for (const Host* host : *hosts) {
       const auto own = loaded->select(host->name);
+      for (const UnhonouredSetting& setting : unhonoured_settings(*host))
+        require(!setting.message.empty(), "a setting that is not honoured is named");
       require(own && *own == std::vector{host}, "a host's name selects it");
     }
   }

@@ -5,6 +5,7 @@
 
 #include "base/json.hpp"
 #include "base/text.hpp"
+#include "inventory/connection_settings.hpp"
 #include "inventory/load.hpp"
 #include "inventory/node_set.hpp"
 #include "tests/support/errors.hpp"
@@ -24,6 +25,17 @@ Inventory loaded(const Files& files, const std::string& name) {
 }
 
 Inventory loaded(const std::string& name, const std::string& text) { return loaded({{name, text}}, name); }
+
+// What loading passed over, as "LINE: MESSAGE" lines.
+std::string notes_on(const Files& files, const std::string& name) {
+  const Folder folder(files);
+  Diagnostics diagnostics;
+  std::vector<Diagnostic> notes;
+  EXPECT_TRUE(load_inventory(folder.path() + "/" + name, {}, diagnostics, &notes)) << listed(diagnostics);
+  std::string text;
+  for (const Diagnostic& note : notes) text += std::to_string(note.place.line) + ": " + note.message + "\n";
+  return text;
+}
 
 // The hosts in order, or the error.
 std::string selected(const Inventory& inventory, const std::string& selector) {
@@ -174,6 +186,112 @@ TEST(Variables, LoseTheWrapperThatAnsiblePutsAroundAPluginsText) {
   EXPECT_EQ(variables(inventory, "n1"), R"({"ansible_host":"i-0abc","tags":{"racks":["a1"],"none":{}},"zone":"b"})");
 }
 
+TEST(Variables, AHostsNameMayBeWrappedToo) {
+  EXPECT_EQ(selected(loaded("list.json", R"({"gpu": {"hosts": [{"__ansible_unsafe": "n1"}]}})"), "gpu"), "n1");
+}
+
+TEST(Variables, OnlyPlainReferencesAreResolved) {
+  const Inventory inventory = loaded({{"hosts", "n1.example admin=own\n"}, {"group_vars/all.yml", R"(
+admin: ops
+port: 2222
+secret: !vault |
+  $ANSIBLE_VAULT;1.1;AES256
+raw: !unsafe "{{ admin }}"
+user: "{{admin}}"
+number: "{{ port }}"
+chained: ["{{ user }}@{{ inventory_hostname_short }}-ib:{{ number }}"]
+filtered: "{{ admin | upper }}"
+partly: "{{ admin }} {{ nobody }}"
+behind: "{{ filtered }}"
+circle: "{{ circle }}"
+hidden: "x{{ secret }}"
+)"}},
+                                     "hosts");
+  const Value& all = inventory.find("n1.example")->vars;
+  for (const auto& [name, json] : Pairs{{"user", R"("own")"},
+                                        {"number", "2222"},
+                                        {"chained", R"(["own@n1-ib:2222"])"},
+                                        {"raw", R"("{{ admin }}")"},
+                                        {"filtered", R"("{{ admin | upper }}")"},
+                                        {"partly", R"("{{ admin }} {{ nobody }}")"},
+                                        {"behind", R"("{{ filtered }}")"},
+                                        {"circle", R"("{{ circle }}")"},
+                                        {"hidden", R"("x{{ secret }}")"}}) {
+    EXPECT_EQ(to_json(all[name]), json) << name;
+  }
+}
+
+TEST(Variables, ReferencesThatDoubleWithoutEndStayTemplates) {
+  std::string text = "n1\n[all:vars]\nv0=x\n";
+  for (int level = 1; level <= 60; ++level) {
+    const std::string below = "{{ v" + std::to_string(level - 1) + " }}";
+    text.append("v" + std::to_string(level) + "=").append(below).append(below).append("\n");
+  }
+  const Inventory inventory = loaded("hosts", text);
+  EXPECT_EQ(host_variable(*inventory.find("n1"), "v3")->text(), "xxxxxxxx");
+  EXPECT_TRUE(mentions(error_of(host_variable(*inventory.find("n1"), "v60")), "Jinja template"));
+}
+
+TEST(ConnectionSettings, ThoseNotHonouredAreNamed) {
+  const auto said_of = [](const std::string& settings) {
+    const Inventory inventory = loaded("hosts", "n1 " + settings);
+    std::string text;
+    for (const UnhonouredSetting& setting : unhonoured_settings(*inventory.find("n1")))
+      text += (setting.prevents_connecting ? "fault: " : "warning: ") + setting.message;
+    return text;
+  };
+  for (const auto& [settings, said] :
+       Pairs{{"ansible_user='{{ a | b }}'", "fault: ansible_user is the template '{{ a | b }}'"},
+             {"ansible_connection=winrm", "fault: ansible_connection=winrm is not supported"},
+             {"ansible_port=70000", "fault: ansible_port must be from 1 to 65535"},
+             {"ansible_ssh_args=\"-o 'a\"", "fault: ansible_ssh_args has a quote"},
+             {"ansible_ssh_args='-C -o ControlMaster=auto'",
+              "warning: ansible_ssh_args is honoured except for ControlMaster,"},
+             {"ansible_ssh_pass=x", "warning: ansible_ssh_pass is not honoured; log in with a key"},
+             {"ansible_become=true", "warning: ansible_become is not honoured; give a step"},
+             {"ansible_host_key_checking=False", "warning: ansible_host_key_checking is not honoured"},
+             {"ansible_ssh_of_a_later_release=1", "warning: ansible_ssh_of_a_later_release is not honoured"}}) {
+    EXPECT_TRUE(mentions(said_of(settings), said));
+  }
+  EXPECT_FALSE(contains(said_of("ansible_password=hunter2"), "hunter2"));
+  for (const char* settings : {"ansible_become=false ansible_python_interpreter=python3", "a=b ansible_user='{{ a }}'",
+                               "ansible_ssh_args='-J bastion'", "ansible_connection=local ansible_host='{{ a }}'",
+                               "ansible_ssh_user=a ansible_user='{{ b }}'"}) {
+    EXPECT_EQ(said_of(settings), "") << settings;
+  }
+}
+
+TEST(ConnectionSettings, ThoseInFilesThatAreNotReadAreNoted) {
+  EXPECT_EQ(notes_on({{"d/hosts", "n1 ansible_port=22"},
+                      {"d/host_vars/n1", "$ANSIBLE_VAULT;1.1;AES256\n3030"},
+                      {"ansible.cfg", "[defaults]\nremote_port = 22\n#ssh_args = -C\nremote_user = ops\n"}},
+                     "d/hosts"),
+            "1: this file is encrypted with Ansible Vault, so its variables are not read\n"
+            "4: remote_user in ansible.cfg is not honoured\n");
+}
+
+TEST(Slurm, FindsControllersInEitherSpelling) {
+  for (const auto& [text, expected] : Pairs{
+           {"ControlAddr=10.0.0.1\nControlMachine=a\nBackupController=b\nBackupAddr=10.0.0.2", "a=10.0.0.1 b=10.0.0.2"},
+           {"controlmachine = a  ControlAddr =a-ib # it's old", "a=a-ib"},
+           {"ControlMachine=a,b\nControlAddr=shared", "a= b="},
+           {"ControlMachine=old\nClusterName=c SlurmctldHost= a(10.0.0.1)\nSlurmctldHost=b", "a=10.0.0.1 b="}}) {
+    const Inventory inventory = loaded("site.conf", text);
+    const auto hosts = inventory.select("slurm_controllers");
+    ASSERT_TRUE(hosts) << text;
+    std::vector<std::string> found;
+    for (const Host* host : *hosts) found.push_back(host->name + "=" + host->vars["ansible_host"].text());
+    EXPECT_EQ(join(found, " "), expected);
+  }
+}
+
+TEST(Slurm, ReadsWordsAsSlurmDoes) {
+  const Inventory inventory = loaded(
+      {{"slurm.conf", "ClusterName=Colo\nInclude %c.conf"}, {"colo.conf", "NodeName = n1 Reason=ana's Gres= CPUs = 4"}},
+      "slurm.conf");
+  EXPECT_EQ(variables(inventory, "n1"), R"({"slurm_cpus":4,"slurm_gres":"","slurm_reason":"ana's"})");
+}
+
 TEST(Slurm, GivesNodesPartitionsAndAddresses) {
   const Inventory inventory = loaded({{"slurm.conf", R"(SlurmctldHost=head(10.0.0.9)
 PartitionName=train Nodes=h100,cpu1 Default=YES
@@ -200,6 +318,45 @@ TEST(AssetList, GivesGroupsAndVariables) {
   EXPECT_EQ(selected(inventory, "ib"), "gpu01");
   EXPECT_EQ(selected(inventory, "ungrouped"), "nfs1");
   EXPECT_EQ(variables(inventory, "gpu01"), R"({"ansible_host":"10.0.0.1","kw":10.2,"rack_u":"07","role":"gpu, ib"})");
+}
+
+TEST(AssetList, TakesNetboxsDevicesInEveryForm) {
+  for (const auto& [name, text] : Pairs{
+           {"export.csv",
+            "Name,Status,Site,Role,IP Address\ng1,Active,H,GPU Server,10.0.0.1/24\ns1,Active,H,GPU Switch,\n"},
+           {"pipes.csv", "Name|Role|IPv4 Address\ng1|GPU Server|10.0.0.1/24\ns1|GPU Switch|\n"},
+           {"import.csv",
+            "name,device_role,site,status,primary_ip4\ng1,gpu server,h,active,10.0.0.1/24\ns1,gpu switch,h,active,\n"},
+           {"import.yml",
+            "- name: g1\n  role: GPU Server\n  primary_ip4: 10.0.0.1/24\n- name: s1\n  role: GPU Switch\n"},
+           {"import.json",
+            R"([{"name": "g1", "role": "GPU Server", "ip": "10.0.0.1/24"}, {"name": "s1", "role": "GPU Switch"}])"}}) {
+    const Inventory inventory = loaded(name, text);
+    EXPECT_EQ(selected(inventory, "gpu_server"), "g1") << name;
+    EXPECT_EQ(selected(inventory, "gpu_switch"), "s1") << name;
+    EXPECT_FALSE(inventory.select("GPU")) << name;
+    ASSERT_NE(inventory.find("g1"), nullptr) << name;
+    EXPECT_EQ(inventory.find("g1")->vars["ansible_host"].text(), "10.0.0.1") << name;
+  }
+  EXPECT_EQ(selected(loaded("own.csv", "name,site,status,role\n\"n1,n2\",a,up,gpu ib\n"), "ib"), "n1 n2");
+}
+
+TEST(AssetList, LeavesOutDevicesThatAreNoHostsAndSaysSo) {
+  const Files files{{"d.csv",
+                     "Name,Status,Tenant,Role\n,Active,H,PDU\ng1,Active,H,Server\nPanel 1,Active,H,Panel\n"
+                     "stack:2,Active,H,Switch\n"}};
+  EXPECT_EQ(selected(loaded(files, "d.csv"), "all"), "g1");
+  EXPECT_EQ(
+      notes_on(files, "d.csv"),
+      "2: 3 rows have no host name, and are left out: line 2 (unnamed PDU), line 4 ('Panel 1'), line 5 ('stack:2')\n");
+}
+
+TEST(AssetList, ReadsThousandsOnlyWhereTheyAreCertain) {
+  const Files files{{"a.csv", "host;ip;watts;firmware\nn1;10.100.200.250;1.250,5;2.100\n"}};
+  EXPECT_EQ(variables(loaded(files, "a.csv"), "n1"),
+            R"({"ansible_host":"10.100.200.250","firmware":2.100,"watts":1250.5})");
+  EXPECT_EQ(notes_on(files, "a.csv"),
+            "2: '2.100' under 'firmware' could be a decimal or thousands, and is read as a decimal\n");
 }
 
 TEST(Inventories, AFolderIsReadFileByFile) {
@@ -238,6 +395,8 @@ TEST(Inventories, ErrorsNameThePlace) {
            {"i.json", std::string(700'000, ','), "more than 600000 values"},
            {"i.csv", "host\nn1\nn[1-2]", "i.csv:3:0 n1 is also on line 2"},
            {"i.csv", "host,rack\n,a1", "i.csv:2:0 this row has no host name"},
+           {"i.csv", "host;w\nn1;980,5\nn2;1.250", "i.csv:3:0 '1.250' under 'w' could be a decimal or thousands"},
+           {"i.yml", "- name: n1\n- n2", "line 2: expected a map of columns"},
            {"slurm.conf", "NodeName=n[1-3] NodeAddr=a[1-2]", "3 nodes but 2 addresses"},
            {"slurm.conf", "Include slurm.conf", "Include lines"},
        }) {

@@ -124,6 +124,22 @@ class Oracles(unittest.TestCase):
                 with self.subTest(seed=seed, name=name):
                     self.compare_with_ansible(Site(seed).write(self.folder(), name))
 
+    def test_plain_references_match_ansible(self):
+        folder = self.folder()
+        (folder / "hosts.yml").write_text(
+            "all:\n  hosts: {n1.example: {admin: own}, 10.0.0.1: }\n"
+            "  vars:\n    admin: ops\n    number: 22\n    flag: yes\n    raw: !unsafe '{{ admin }}'\n"
+            "    user: '{{admin}}'\n"
+            "    probe: ['{{ user }}@{{ inventory_hostname_short }}', '{{ number }}', 'x{{ flag }}', '{{ flag }}',\n"
+            "            {name: '{{ inventory_hostname }}'}, 'x{{ raw }}']\n"
+        )
+        # The debug action runs on the controller, and connects to nothing.
+        output_of("ansible", "all", "-i", folder / "hosts.yml", "-c", "local", "-m", "debug", "-a", "var=probe",
+                  "--tree", folder / "answers")
+        theirs = {path.name: json.loads(path.read_text())["probe"] for path in (folder / "answers").iterdir()}
+        ours = {host: values["probe"] for host, values in nodes(folder / "hosts.yml")["hosts"].items()}
+        self.assertEqual(json.dumps(ours, sort_keys=True), json.dumps(theirs, sort_keys=True))
+
     def test_selectors_match_ansible(self):
         site = Site(0)
         folder = self.folder()

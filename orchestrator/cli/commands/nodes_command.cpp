@@ -17,7 +17,9 @@ Inventory inventory_of(const Invocation& invocation) {
   if (!invocation.has("--inventory")) return load_files(invocation.folder).inventory;
   const std::string path = invocation.text("--inventory");
   Diagnostics diagnostics;
-  std::optional<Inventory> inventory = load_inventory(path, {}, diagnostics);
+  std::vector<Diagnostic> notes;
+  std::optional<Inventory> inventory = load_inventory(path, {}, diagnostics, &notes);
+  for (const Diagnostic& note : notes) print_warning(in_one_line(note));
   if (!inventory)
     throw InvalidFiles(diagnostics, advice::command("migrate nodes all --inventory " + shell_quote(path)));
   return std::move(*inventory);

@@ -3,6 +3,7 @@
 #include <set>
 
 #include "base/text.hpp"
+#include "orchestrator/app/inventory_review.hpp"
 #include "orchestrator/app/load.hpp"
 #include "orchestrator/cli/terminal/answer.hpp"
 #include "orchestrator/cli/terminal/console.hpp"
@@ -24,24 +25,31 @@ Exit validate(const Invocation& invocation) {
     for (const StepPlan& step : phase.steps) hosts.insert(step.selection->hosts.begin(), step.selection->hosts.end());
     for (const Obstacle& gap : gaps_in(plan, phase)) warnings.push_back(gap.message);
   }
-  if (!invocation.json) {
+  const InventoryReview inventory = review_inventory(plan);
+  const bool is_valid = inventory.faults.empty();
+  if (!invocation.json && is_valid) {
     print_line(fmt::format("{} is valid: {}, {}, {}", plan.runbook().name, count_of(plan.phases().size(), "phase"),
                            count_of(steps, "step"), count_of(hosts.size(), "host")),
                Style::good);
+  }
+  if (!invocation.json) {
     for (const auto& warning : warnings) print_wrapped("will block: " + warning, 0, Style::warning);
   }
-  for (const Diagnostic& unknown : plan.runbook().warnings) {
-    warnings.push_back(in_one_line(unknown));
-    if (!invocation.json) print_wrapped("warning: " + warnings.back(), 0, Style::warning);
+  Names remarks;
+  for (const Diagnostic& unknown : plan.runbook().warnings) remarks.push_back(in_one_line(unknown));
+  append(remarks, inventory.warnings);
+  if (!invocation.json) {
+    for (const auto& remark : remarks) print_wrapped("warning: " + remark, 0, Style::warning);
   }
+  append(warnings, remarks);
   return answer(invocation,
-                Value::Map{{"valid", true},
+                Value::Map{{"valid", is_valid},
                            {"name", plan.runbook().name},
                            {"phases", plan.phases().size()},
                            {"steps", steps},
                            {"hosts", hosts.size()},
                            {"warnings", Value::list_of(warnings)}},
-                {{Exit::ok, "", {advice::plan()}}});
+                is_valid ? std::vector<Obstacle>{{Exit::ok, "", {advice::plan()}}} : inventory.faults);
 }
 
 }  // namespace

@@ -25,15 +25,20 @@ std::string destination_in(const std::string& address) {
   return setting_in(address, {"ansible_ssh_host", "ansible_host"});
 }
 
+bool leads_elsewhere(std::string_view arguments) {
+  static const Pattern option(R"((?i:hostname|proxy|port[ =])|(?:\A|[ =])-[JFp])");
+  return option.found_in(arguments);
+}
+
 std::string route_in(const std::string& address) {
-  static const Pattern leads_elsewhere(R"((?i:hostname|proxy|port[ =])|[ =]-[JFp])");
-  const std::size_t from = std::min(address.find("ansible_ssh_common_args="), address.find("ansible_ssh_extra_args="));
+  const std::size_t from = std::min({address.find("ansible_ssh_common_args="), address.find("ansible_ssh_extra_args="),
+                                     address.find("ansible_ssh_args=")});
   if (from == std::string::npos) return "";
   std::size_t end = address.find(" migrate_spool=", from);
   for (const auto variable : steps::kNodeNameVariables)
     end = std::min(end, address.find(" " + std::string(variable) + "=", from));
   const std::string arguments = address.substr(from, end - from);
-  return leads_elsewhere.found_in(arguments) ? " with " + arguments : "";
+  return leads_elsewhere(arguments) ? " with " + arguments : "";
 }
 
 }  // namespace
@@ -41,14 +46,16 @@ std::string route_in(const std::string& address) {
 std::string address_of(const Host& host) {
   static const std::vector<std::string_view> variables = [] {
     std::vector<std::string_view> all{
-        "ansible_connection",     "ansible_host", "ansible_ssh_host", "ansible_port",
-        "ansible_ssh_port",       "ansible_user", "ansible_ssh_user", "ansible_ssh_common_args",
-        "ansible_ssh_extra_args", "migrate_spool"};
+        "ansible_connection",     "ansible_host",     "ansible_ssh_host", "ansible_port",
+        "ansible_ssh_port",       "ansible_user",     "ansible_ssh_user", "ansible_ssh_common_args",
+        "ansible_ssh_extra_args", "ansible_ssh_args", "migrate_spool"};
     all.insert(all.end(), steps::kNodeNameVariables.begin(), steps::kNodeNameVariables.end());
     return all;
   }();
   std::string address;
   for (const auto name : variables) {
+    // Older logs lack ansible_ssh_args, and their hosts have not moved unless it gives another route.
+    if (name == "ansible_ssh_args" && !leads_elsewhere(host.vars[name].text())) continue;
     if (const Value* value = host.vars.find(name)) {
       address.append(address.empty() ? "" : " ").append(name).append("=").append(value->text());
     }

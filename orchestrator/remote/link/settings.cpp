@@ -7,8 +7,10 @@
 #include <cstdlib>
 
 #include "base/lists.hpp"
+#include "base/pattern.hpp"
 #include "base/shell_words.hpp"
 #include "base/text.hpp"
+#include "inventory/connection_settings.hpp"
 #include "orchestrator/remote/link/link.hpp"
 #include "orchestrator/remote/process.hpp"
 
@@ -60,6 +62,20 @@ bool depends_on_host(const std::string& argument) {
   return argument.starts_with("-F") || contains(text, "%") || contains(text, "hostname");
 }
 
+bool sets_port_or_user(const std::string& argument) {
+  static const Pattern option(R"(\A(?:-[A-Za-z]*[lp]|(?:-[A-Za-z]*o)?\s*(?i:port|user)[ =]))");
+  return option.found_in(argument);
+}
+
+// Ansible is run in its project's folder, and migrate may be run anywhere.
+std::vector<std::string> with_config_in(const std::string& folder, std::vector<std::string> arguments) {
+  for (std::size_t index = 1; index < arguments.size(); ++index) {
+    const std::string beside = folder + "/" + arguments[index];
+    if (arguments[index - 1] == "-F" && !arguments[index].starts_with('/') && exists(beside)) arguments[index] = beside;
+  }
+  return arguments;
+}
+
 }  // namespace
 
 SettingsResolver::SettingsResolver(SshOptions options, std::string folder)
@@ -75,7 +91,7 @@ Result<Settings> SettingsResolver::resolve(const Host& host) {
   const std::string_view plugin = std::string_view(connection).substr(connection.rfind('.') + 1);
   settings.local = host.name == kLocalHost || plugin == "local";
   if (settings.local) return variables.error ? Result<Settings>(*variables.error) : settings;
-  if (!plugin.empty() && !contains(plugin, "ssh") && plugin != "smart" && plugin != "paramiko") {
+  if (!is_ssh_connection(connection)) {
     variables.refuse(fmt::format("ansible_connection={} is not supported; use ssh or local", connection));
   }
 
@@ -90,25 +106,32 @@ Result<Settings> SettingsResolver::resolve(const Host& host) {
     variables.refuse(fmt::format("ansible_port must be from 1 to 65535, not '{}'", port));
   }
   const std::string beside = folder_ + "/" + key;
-  std::vector<std::string> common;
-  if (!options_.config.empty()) append(common, {"-F", options_.config});
-  if (!key.empty()) append(common, {"-i", !key.starts_with('/') && exists(beside) ? beside : without_tilde(key)});
+  const std::vector<std::string> first = with_config_in(folder_, variables.arguments("ansible_ssh_args"));
   std::vector<std::string> extra = variables.arguments("ansible_ssh_common_args");
   append(extra, variables.arguments("ansible_ssh_extra_args"));
-  append(common, extra);
   if (variables.error) return *variables.error;
 
+  // In Ansible's order. The first value of an option wins, and the last -F.
+  std::vector<std::string> common;
+  if (!options_.config.empty()) append(common, {"-F", options_.config});
+  append(common, first);
+  std::vector<std::string> last;
+  if (!key.empty()) append(last, {"-i", !key.starts_with('/') && exists(beside) ? beside : without_tilde(key)});
+  append(last, with_config_in(folder_, extra));
+  settings.ssh_arguments = common;
   if (!port.empty()) append(settings.ssh_arguments, {"-p", std::to_string(port_number)});
   if (!user.empty()) append(settings.ssh_arguments, {"-l", user});
-  append(settings.ssh_arguments, common);
+  append(settings.ssh_arguments, last);
+  append(common, last);
 
   // Without Match, neither the port nor the user bears on any other setting.
   if (!index_) index_.emplace(options_.config);
-  const bool may_share = index_->signature(settings.destination) && std::ranges::none_of(extra, depends_on_host);
+  const bool may_share = index_->signature(settings.destination) && std::ranges::none_of(extra, depends_on_host) &&
+                         std::ranges::none_of(first, depends_on_host) && std::ranges::none_of(first, sets_port_or_user);
   auto dump = dump_for(settings.destination, may_share ? common : settings.ssh_arguments, may_share);
   if (!dump) return dump.error();
-  if (!port.empty()) dump->find("port")->second = std::to_string(port_number);
-  if (!user.empty()) dump->find("user")->second = user;
+  if (may_share && !port.empty()) dump->find("port")->second = std::to_string(port_number);
+  if (may_share && !user.empty()) dump->find("user")->second = user;
   apply_dump(*dump, settings);
   return settings;
 }

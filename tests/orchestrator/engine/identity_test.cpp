@@ -291,6 +291,15 @@ TEST_F(AfterAPhase, ArgumentsForSshThatLeadElsewhereAreANewAddress) {
   EXPECT_THAT(causes_of(run("p1")), ElementsAre(Cause::outcome_unknown));
 }
 
+TEST_F(AfterAPhase, AnsiblesSshArgsCountOnlyWhereTheyLeadElsewhere) {
+  edit("10.0.0.1", "10.0.0.1 ansible_ssh_args='-o ControlPersist=60s'");
+  save_and_amend();
+  EXPECT_THAT(run("p1"), IsEmpty());
+  edit("-o ControlPersist=60s", "-J elsewhere");
+  save_and_amend();
+  EXPECT_THAT(causes_of(run("p1")), ElementsAre(Cause::outcome_unknown));
+}
+
 TEST_F(AfterAPhase, AStepThatIsSplitByHostsIsRefused) {
   edit("{id: mount, hosts: gpu, run: mount, undo: umount}",
        "{id: mount, hosts: h1, run: mount, undo: umount}\n  - {id: rest, hosts: h2, run: mount}");

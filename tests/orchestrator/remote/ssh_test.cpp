@@ -163,6 +163,16 @@ TEST_P(EitherClient, TakesUserAndKeyFromTheInventory) {
   EXPECT_EQ(run("echo in").out, "in\n");
 }
 
+TEST_P(EitherClient, PutsAnsiblesSshArgsBeforeItsOtherSettings) {
+  configure("User nobody-here", "other");
+  add_host("a", {{"ansible_host", "127.0.0.1"},
+                 {"ansible_port", free_port()},
+                 {"ansible_ssh_args", fmt::format("-o Port={} -o User={} -o ControlMaster=auto -i {}", serve(),
+                                                  trim(shell("id -un")), path("id"))},
+                 {"ansible_ssh_common_args", "-o User=nor-here"}});
+  EXPECT_EQ(run("echo in").out, "in\n");
+}
+
 TEST_P(EitherClient, LogsInWithTheAgent) {
   const Daemon agent({"ssh-agent", "-D", "-a", path("agent")});
   await_file("agent");

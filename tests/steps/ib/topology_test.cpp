@@ -1,9 +1,11 @@
+#include <fmt/core.h>
 #include <gtest/gtest.h>
 
 #include <algorithm>
 #include <random>
 
 #include "base/json.hpp"
+#include "steps/ib/cable_plan.hpp"
 #include "tests/steps/ib/samples.hpp"
 #include "tests/steps/support/corpus.hpp"
 #include "tests/steps/support/fail_closed.hpp"
@@ -218,6 +220,35 @@ TEST(IbTopology, ReadsNetboxsExport) {
       drive(plan, discovering(discovery_text({{"gpu01 mlx5_0", 1, "leaf01", 7}, {"gpu02 mlx5_0", 1, "leaf01", 8}})))
           .errors(),
       "");
+}
+
+// Each cable as "NEAR:PORT FAR:PORT;", or the error.
+std::string cables_in(const std::string& text) {
+  const auto plan = ib::read_cable_plan(text, ib::parse_link_rate("4xNDR"));
+  if (!plan) return plan.error().message;
+  std::string cables;
+  for (const ib::Cable& cable : *plan)
+    cables += fmt::format("{}:{} {}:{};", cable.near.node, cable.near.port, cable.far.node, cable.far.port);
+  return cables;
+}
+
+TEST(IbTopology, ReadsNetboxsCablesInEveryForm) {
+  const std::string exported = "Termination A,Termination B,Device A,Device B,Type\n";
+  const std::string imported = "side_a_device,side_a_type,side_a_name,side_b_device,side_b_type,side_b_name\n";
+  for (const std::string& text : std::vector<std::string>{
+           exported + "mlx5_0 (rail 0),7 (to R1),gpu01 (A-17),leaf01 (A-2),\nPSU1,Outlet 4,gpu01,pdu1,\n"
+                      "eno1,Ethernet1/1,gpu01,tor1,Multimode Fiber\nInput,Feed A,pdu1,,\n1,2,gps,clock,RG-6\n",
+           imported +
+               "leaf01,dcim.interface,7,gpu01,dcim.interface,mlx5_0\ngpu01,dcim.powerport,1,pdu1,dcim.poweroutlet,4\n",
+           "Side A|Termination A|Side B|Termination B\ngpu01|mlx5_0|leaf01|7\n",
+           "- side_a_device: gpu01\n  side_a_name: mlx5_0\n  side_b_device: leaf01\n  side_b_name: 7\n",
+           R"([{"side_a_device": "gpu01", "side_a_name": "mlx5_0", "side_b_device": "leaf01", "side_b_name": "7"}])"}) {
+    EXPECT_EQ(cables_in(text), "gpu01 mlx5_0:1 leaf01:7;") << text;
+  }
+  EXPECT_TRUE(contains(cables_in("ID,Termination A,Termination B\n1,mlx5_0,7\n"), "export All Data"));
+  EXPECT_TRUE(contains(cables_in(exported + "mlx5_0,\"1,2\",gpu01,leaf01,\n"), "line 2: the cable has several ends"));
+  EXPECT_TRUE(
+      contains(cables_in(imported + "gpu01,dcim.interface,mlx5_0,p1,dcim.frontport,1\n"), "p1 is a patch panel"));
 }
 
 TEST(IbTopology, FindsTheWrongRailEvenWhereThePlanAgrees) {
