@@ -8,6 +8,7 @@
 
 #include "base/lists.hpp"
 #include "base/text.hpp"
+#include "orchestrator/cli/tasks.hpp"
 #include "orchestrator/cli/terminal/console.hpp"
 #include "version.hpp"
 
@@ -42,6 +43,20 @@ std::string examples_of(const Command& command) {
   return text;
 }
 
+// Lists the program's commands by task. A command's own help is left as it is.
+class HelpByTask : public CLI::Formatter {
+ public:
+  std::string make_subcommands(const CLI::App* app, CLI::AppFormatMode mode) const override {
+    if (app->get_parent() != nullptr) return Formatter::make_subcommands(app, mode);
+    std::string text;
+    for (const Task& task : all_tasks()) {
+      text += fmt::format("\n{}:\n", task.title);
+      for (const Command* command : task.commands) text += fmt::format("  {:15}{}\n", command->name, command->summary);
+    }
+    return text;
+  }
+};
+
 // What the first word that nothing took may have been meant as.
 std::string describe_extra(const std::string& word, const Command* command) {
   std::vector<std::string> candidates;
@@ -73,6 +88,7 @@ const Command* parse_arguments(const std::vector<std::string>& words, Invocation
   CLI::App app(kAbout, "migrate");
   app.set_version_flag("--version", "migrate " MIGRATE_VERSION);
   app.require_subcommand(0, 1)->fallthrough()->footer(kFooter);
+  app.formatter(std::make_shared<HelpByTask>());
   app.get_formatter()->column_width(26);
   for (const Argument& argument : common_arguments()) declare(app, argument, invocation);
 

@@ -4,6 +4,7 @@
 
 #include "base/text.hpp"
 #include "orchestrator/cli/arguments.hpp"
+#include "orchestrator/cli/tasks.hpp"
 #include "version.hpp"
 
 namespace migrate::cli {
@@ -68,6 +69,13 @@ std::string man_entries(const std::vector<Argument>& arguments) {
   return text;
 }
 
+std::string man_section(const Command& command) {
+  std::string text =
+      fmt::format(".SS {}\n{}.\n{}.PP\n.nf\n", command.name, roff(command.summary), man_entries(command.arguments));
+  for (const auto& example : command.examples) text += roff(example) + "\n";
+  return text + ".fi\n";
+}
+
 }  // namespace
 
 std::string man_page() {
@@ -75,12 +83,10 @@ std::string man_page() {
       ".TH MIGRATE 1 \"\" \"migrate " MIGRATE_VERSION
       "\" \"User Commands\"\n.SH NAME\nmigrate \\- run a gated, phased migration runbook over SSH\n"
       ".SH SYNOPSIS\n.B migrate\n[\\fB\\-C\\fR \\fIDIR\\fR] \\fICOMMAND\\fR [\\fIARGUMENTS\\fR]\n.SH OPTIONS\n" +
-      man_entries(common_arguments()) + ".SH COMMANDS\n";
-  for (const Command& command : all_commands()) {
-    page +=
-        fmt::format(".SS {}\n{}.\n{}.PP\n.nf\n", command.name, roff(command.summary), man_entries(command.arguments));
-    for (const auto& example : command.examples) page += roff(example) + "\n";
-    page += ".fi\n";
+      man_entries(common_arguments());
+  for (const Task& task : all_tasks()) {
+    page += fmt::format(".SH COMMANDS: {}\n", task.title);
+    for (const Command* command : task.commands) page += man_section(*command);
   }
   return page + std::string(kManClosing);
 }
