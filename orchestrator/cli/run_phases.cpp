@@ -7,6 +7,7 @@
 #include "orchestrator/app/agenda_run.hpp"
 #include "orchestrator/app/json_views.hpp"
 #include "orchestrator/app/load.hpp"
+#include "orchestrator/cli/decisions.hpp"
 #include "orchestrator/cli/detach.hpp"
 #include "orchestrator/cli/terminal/answer.hpp"
 #include "orchestrator/cli/terminal/phase_view.hpp"
@@ -54,6 +55,7 @@ class AgendaView : public AgendaObserver {
   }
 
   void on_result(const PhasePlan& phase, const RunResult& result, bool had_passed) override {
+    last_phase_ = phase.id();
     if (invocation_.json) return note_json(phase, result);
     if (result.gate) print_criteria(result.gate->criteria, false);
     std::ranges::for_each(item_notices(workspace_.situation(), phase), print_notice);
@@ -84,6 +86,8 @@ class AgendaView : public AgendaObserver {
   }
 
   void on_edit() override { say("the files have been edited; reading them again", Style::warning); }
+
+  const std::string& last_phase() const { return last_phase_; }
 
   // That of the phase that speaks for the exit code, and beside it those of all.
   Value json() const {
@@ -121,6 +125,7 @@ class AgendaView : public AgendaObserver {
   const Workspace& workspace_;
   const LetGo& let_go_;
   LiveRows screen_;
+  std::string last_phase_;
   Value by_phase_;
   Value telling_;
 };
@@ -146,6 +151,21 @@ void warn_of_live_exclusions(const Invocation& invocation, const State& rehearsa
       fold_nodes(hosts), command_line(advice::exclude(hosts))));
 }
 
+// Whoever has run one wave's phase goes on with that wave, unless only another has something stopped.
+Obstacle what_follows_in_wave(const Workspace& workspace, const std::string& passed) {
+  const PhasePlan* last = workspace.plan().find_phase(passed);
+  if (last == nullptr || last->phase.wave.empty()) return what_follows(workspace);
+  const auto clocks = downtimes(workspace.situation());
+  const bool any_stopped = std::ranges::any_of(clocks, &DowntimeClock::running);
+  const Names busy = workspace.locks().busy_phases();
+  for (const PhasePlan* phase : last->after) {
+    if (phase->phase.wave == last->phase.wave && is_up_next(workspace.state(), *phase) && !has(busy, phase->id()) &&
+        (!any_stopped || ends_downtime(clocks, *phase)))
+      return {Exit::ok, "", {advice::run(phase->id())}};
+  }
+  return what_follows(workspace);
+}
+
 Exit run_here(const Invocation& invocation, ChoosePhases choose, const LetGo& let_go) {
   // Bad usage is found before the lock is taken or anything is written.
   EditWatch edits(invocation.folder);
@@ -162,7 +182,7 @@ Exit run_here(const Invocation& invocation, ChoosePhases choose, const LetGo& le
   if (invocation.rehearsal) warn_of_live_exclusions(invocation, workspace.state());
   AgendaView view(invocation, workspace, let_go);
   std::vector<Obstacle> outcome = run_agenda(workspace, edits, request, view);
-  if (outcome.empty()) outcome.push_back(what_follows(workspace));
+  if (outcome.empty()) outcome.push_back(what_follows_in_wave(workspace, view.last_phase()));
   for (const DowntimeClock& clock : downtimes(workspace.situation())) {
     if (clock.running && !clock.items.empty() && gravest(outcome) != Exit::ok && gravest(outcome) != Exit::state)
       outcome.push_back(way_back(clock));

@@ -35,6 +35,10 @@ const steps::Scheduler* scheduler_with(const std::string& role, const std::strin
   return found == all.end() ? nullptr : *found;
 }
 
+const steps::Scheduler& scheduler_opened_by(const StepPlan* opening) {
+  return *(opening == nullptr ? steps::find_scheduler("", false) : scheduler_with("ready", opening->kind->name));
+}
+
 // The scheduler is reached as the runbook reaches it.
 Errand errand_like(const Situation& situation, const StepPlan& opening, const std::string& kind) {
   const StepView view(situation, opening);
@@ -79,6 +83,10 @@ const StepPlan* opening_step(const Plan& plan, const std::string& host) {
   return nullptr;
 }
 
+std::string scheduler_name_of(const Plan& plan, const std::string& host) {
+  return scheduler_opened_by(opening_step(plan, host)).name;
+}
+
 std::vector<Errand> scheduler_errands(const Situation& situation, const SchedulerChoice& choice, NodeAction action,
                                       const Texts& causes) {
   std::map<const StepPlan*, Names> clusters;
@@ -87,8 +95,7 @@ std::vector<Errand> scheduler_errands(const Situation& situation, const Schedule
   for (const auto& [opening, hosts] : clusters) {
     check_choice(choice, opening, fold_nodes(hosts));
     if (choice.none) continue;
-    const steps::Scheduler& scheduler =
-        *(opening == nullptr ? steps::find_scheduler("", false) : scheduler_with("ready", opening->kind->name));
+    const steps::Scheduler& scheduler = scheduler_opened_by(opening);
     const std::string& kind = scheduler.kinds.at("quarantine");
     Errand errand = opening == nullptr ? Errand{} : errand_like(situation, *opening, kind);
     if (choice.host) errand.hosts = {select_hosts(situation.plan.inventory(), *choice.host).at(0)};

@@ -20,6 +20,9 @@ struct SchedulerChoice {
 // The `ready` step that opens the host to jobs; null when there is none.
 const engine::StepPlan* opening_step(const engine::Plan& plan, const std::string& host);
 
+// As a runbook spells it. That of the `ready` step that opens the host, and else "slurm".
+std::string scheduler_name_of(const engine::Plan& plan, const std::string& host);
+
 enum class NodeAction { drain, resume, hand_over };
 
 // One errand for each cluster that the hosts are in; none under `choice.none`. `causes` is by host.

@@ -44,7 +44,12 @@ Exit gate(const Invocation& invocation) {
   const PhasePlan& phase = workspace.phase(invocation.text("phase"));
   const GateReview review = review_gate(workspace, phase);
   if (!invocation.json) print_gate(phase, review);
-  return describe_only(invocation, gate_json(phase, review), review.status.obstacles);
+  std::vector<Obstacle> obstacles = review.status.obstacles;
+  const auto is_this_command = [&](const Advice& advice) {
+    return advice.action == Advice::Action::gate && advice.phase == phase.id();
+  };
+  for (Obstacle& obstacle : obstacles) std::erase_if(obstacle.next, is_this_command);
+  return describe_only(invocation, gate_json(phase, review), obstacles);
 }
 
 }  // namespace

@@ -29,27 +29,29 @@ Texts without_causes(const Names& hosts) {
 
 Obstacle outlook(const Invocation& invocation, const Workspace& workspace, Standing standing, const Names& hosts) {
   const std::string nodes = fold_nodes(hosts);
+  const bool is_slurm = scheduler_name_of(workspace.plan(), hosts.front()) == "slurm";
+  const char* closed = is_slurm ? "drained" : "cordoned";
   std::vector<Advice> next = what_follows(workspace).next;
   switch (standing) {
     case Standing::proven:
       return {Exit::ok, fmt::format("{} has caught up", nodes), next};
     case Standing::opened_in_turn:
       return {Exit::ok,
-              fmt::format("{} stays drained until its checks have passed; the runbook's `ready` step then resumes it",
-                          nodes),
+              fmt::format("{} stays {} until its checks have passed; the runbook's `ready` step then {} it", nodes,
+                          closed, is_slurm ? "resumes" : "uncordons"),
               next};
     case Standing::cannot_be_proven:
       return {Exit::blocked,
-              fmt::format(
-                  "no step tests {} by itself, so it stays drained; resume it with scontrol or kubectl once you have",
-                  nodes),
+              fmt::format("no step tests {} by itself, so it stays {}; {} once you have", nodes, closed,
+                          is_slurm ? "resume it with scontrol" : "uncordon it with kubectl"),
               next};
     case Standing::still_to_prove:
       break;
   }
   next.push_back(same_again(invocation, "reinstate", hosts));
   return {Exit::waiting,
-          fmt::format("{} stays drained until it has caught up; run its phases, then reinstate it again", nodes), next};
+          fmt::format("{} stays {} until it has caught up; run its phases, then reinstate it again", nodes, closed),
+          next};
 }
 
 Decided decide_return(const Invocation& invocation) {

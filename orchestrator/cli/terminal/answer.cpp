@@ -19,6 +19,9 @@ std::vector<std::string> next_commands(std::vector<Obstacle> obstacles) {
   constexpr std::string_view kProgram = "migrate ";
   const Exit exit = gravest(obstacles);
   std::ranges::stable_partition(obstacles, [&](const Obstacle& obstacle) { return obstacle.exit == exit; });
+  // A window that closes holds hosts back, and there is nothing wrong with those.
+  if (std::ranges::find(obstacles, Cause::window_closed, &Obstacle::cause) != obstacles.end())
+    std::ranges::stable_partition(obstacles, [](const Obstacle& one) { return one.cause != Cause::host_unreachable; });
   std::vector<std::string> commands;
   for (const Obstacle& obstacle : obstacles) {
     for (const Advice& advice : obstacle.next) {

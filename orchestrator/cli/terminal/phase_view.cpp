@@ -92,7 +92,7 @@ void print_criteria(const std::vector<JudgedCriterion>& criteria, bool details) 
 
 void print_notice(const Obstacle& notice) {
   print_wrapped(notice.message + ":", 0, Style::warning);
-  print_line("  " + command_line(notice.next.front()));
+  for (const Advice& advice : notice.next) print_line("  " + command_line(advice));
 }
 
 void print_kept_changes(const std::vector<KeptChange>& kept) {

@@ -47,6 +47,26 @@ std::string slowest(const Situation& situation, const StepPlan& step) {
   return text;
 }
 
+// Where an undo has failed, the step's own state is still "ok".
+std::vector<report::Row> undo_rows(const Situation& situation, const StepPlan& step,
+                                   const std::set<std::string>& items) {
+  const StepView view(situation, step);
+  Names not_undone;
+  std::vector<report::Row> rows;
+  for (const auto& [state, hosts] : view.hosts_by_state()) {
+    Names others;
+    for (const std::string& host : hosts) {
+      const auto is_in_place = [&](const std::string& item) { return view.progress(host, item).changed(); };
+      (state != HostState::excluded && std::ranges::any_of(items, is_in_place) ? not_undone : others).push_back(host);
+    }
+    if (!others.empty()) rows.push_back({"", {name_of(state), report::style_of(state)}, fold_nodes(others)});
+  }
+  if (not_undone.empty()) return step_rows(situation, step);
+  rows.push_back({"", {"not undone", Style::bad}, fold_nodes(not_undone)});
+  rows.front().front() = step.id();
+  return rows;
+}
+
 class ProgressView : public app::RunObserver {
  public:
   ProgressView(const app::Workspace& workspace, RunMode mode, bool silent, LiveRows& screen,
@@ -150,7 +170,7 @@ void ProgressView::close_step() {
     for (const StepPlan* peer : std::exchange(step_, nullptr)->peers) print_findings(situation, *peer);
     return;
   }
-  Table table{{}, step_rows(situation, *step_)};
+  Table table{{}, mode_ == RunMode::rollback ? undo_rows(situation, *step_, undone) : step_rows(situation, *step_)};
   for (report::Row& row : table.rows) {
     row[0].text.resize(std::max(id_width_, row[0].text.size()), ' ');
     row[1].text.resize(name_of(HostState::unreachable).size(), ' ');

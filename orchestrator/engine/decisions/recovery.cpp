@@ -9,6 +9,7 @@
 #include "inventory/node_set.hpp"
 #include "orchestrator/engine/decisions/items.hpp"
 #include "orchestrator/engine/plan/definition.hpp"
+#include "orchestrator/engine/readiness/explain.hpp"
 #include "orchestrator/engine/readiness/item_standing.hpp"
 #include "orchestrator/engine/readiness/side_by_side.hpp"
 #include "orchestrator/engine/run/rollback_scope.hpp"
@@ -122,10 +123,12 @@ void resolve(const Authority& authority, const StepPlan& step, const Names& host
            {advice::status()});
   }
   if (step.reads() && outcome == Resolution::ok) {
-    refuse(fmt::format(
-               "step {} only measures, and nobody's word can stand in for that. Run it again, or leave the hosts out",
-               step.id()),
-           {advice::run(step.phase.id()), advice::exclude(unsettled)});
+    const bool some_remain = !is_every_host(authority.state(), step, unsettled);
+    std::vector<Advice> next{advice::run(step.phase.id())};
+    if (some_remain) next.push_back(decided_in(authority.situation(), step.phase, advice::exclude(unsettled)));
+    refuse(fmt::format("step {} only measures, and nobody's word can stand in for that. Run it again{}", step.id(),
+                       some_remain ? ", or leave the hosts out" : ""),
+           next);
   }
   release_from_shared_attempts(authority, step, unsettled, item);
   authority.record({step.phase.id(), step.id(), Resolved{unsettled, outcome, step.step.effect, by, item}});

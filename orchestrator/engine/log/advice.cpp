@@ -73,9 +73,9 @@ std::string without_item(const Advice& advice) {
     case Action::exclude:
       return fmt::format("migrate exclude {}{} --reason WHY", hosts, option("--phase", phase));
     case Action::quarantine:
-      return fmt::format("migrate quarantine {} --reason WHY", hosts);
+      return fmt::format("migrate quarantine {}{} --reason WHY", hosts, option("--phase", phase));
     case Action::reinstate:
-      return fmt::format("migrate reinstate {} --reason WHY", hosts);
+      return fmt::format("migrate reinstate {}{} --reason WHY", hosts, option("--phase", phase));
     case Action::include:
       return fmt::format("migrate include {}{} --reason WHY", hosts, option("--phase", phase));
     case Action::preview_amendment:

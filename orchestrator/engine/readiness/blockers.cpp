@@ -123,13 +123,14 @@ std::vector<Obstacle> obstacles_for(const Situation& situation, const StepView& 
     Names gone = step.selection->hosts;
     std::erase_if(gone, [&](const std::string& host) { return !situation.state.excluded.contains(host); });
     std::vector<Advice> next{gone.empty() ? advice::nodes(step.step.item_hosts ? "all" : step.step.hosts)
-                                          : advice::include(gone)};
-    if (!gone.empty() && step.step.min_hosts) next.insert(next.begin(), advice::reinstate(gone));
+                                          : decided_in(situation, step.phase, advice::include(gone))};
+    if (!gone.empty() && step.step.min_hosts)
+      next.insert(next.begin(), decided_in(situation, step.phase, advice::reinstate(gone)));
     if (step.step.once && !view.hosts().empty()) next.push_back(advice::redo(step.id()));
     if (step.step.item_hosts) next.push_back(advice::leave(step.group_id(), "ITEM"));
     return {{Exit::blocked, *few, next, Cause::too_few_hosts}};
   }
-  std::vector<Obstacle> obstacles = bad_results(situation.state, view);
+  std::vector<Obstacle> obstacles = bad_results(situation, view);
   if (auto obstacle = start_obstacle(situation, view, due)) obstacles.push_back(std::move(*obstacle));
   return obstacles;
 }

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/pattern.hpp"
 #include "base/text.hpp"
 #include "inventory/node_set.hpp"
 #include "orchestrator/engine/readiness/item_standing.hpp"
@@ -83,7 +84,7 @@ Obstacle explain(const StepPlan& step, HostState state, bool attempt_is_open, co
   if (state == HostState::unreachable) {
     return {Exit::failed,
             fmt::format("{} did not start on {}: unreachable{}", where, hosts, why.text()),
-            {advice::doctor(), advice::run(phase), advice::exclude(why.hosts())},
+            {advice::doctor(), advice::run(phase)},
             Cause::host_unreachable};
   }
   if (state == HostState::failed) {
@@ -133,6 +134,25 @@ bool can_do_without(const StepPlan& step, const StepView& view, const Names& hos
     return one.step.min_hosts && one.step.hosts == step.step.hosts;
   };
   return step.reads() && hosts.size() < view.hosts().size() && std::ranges::any_of(step.phase.steps, allows_fewer);
+}
+
+bool needs_phase_option(const Situation& situation, const PhasePlan& phase) {
+  const std::string& last = situation.state.last_phase;
+  return situation.plan.runbook().concurrent ||
+         (!last.empty() && last != phase.id() && situation.state.phase(phase.id()).begun());
+}
+
+// A kind's remedy may spell out a `quarantine`, and a kind does not know its phase.
+std::string with_phase_in_remedies(const std::string& message, const std::string& phase) {
+  static const Pattern command(R"((migrate quarantine \S+) --reason)");
+  std::string amended;
+  std::string_view rest = message;
+  while (const auto found = command.search(rest)) {
+    const auto length = static_cast<std::size_t>((*found)[1].data() - rest.data()) + (*found)[1].size();
+    amended += fmt::format("{} --phase {}", rest.substr(0, length), phase);
+    rest.remove_prefix(length);
+  }
+  return amended.append(rest);
 }
 
 // How to get new evidence for a criterion that compares metrics.
@@ -192,7 +212,20 @@ Obstacle missing_input(const StepPlan& step, const MissingInput& missing) {
   return obstacle;
 }
 
-std::vector<Obstacle> bad_results(const State& state, const StepView& view) {
+Advice decided_in(const Situation& situation, const PhasePlan& phase, Advice advice) {
+  if (needs_phase_option(situation, phase)) advice.phase = phase.id();
+  return advice;
+}
+
+bool is_every_host(const State& state, const StepPlan& step, const Names& hosts) {
+  const std::set<std::string> hit(hosts.begin(), hosts.end());
+  const Selection& selection = step.step.item_hosts && step.host_items != nullptr ? *step.host_items : *step.selection;
+  return std::ranges::all_of(
+      selection.hosts, [&](const std::string& host) { return hit.contains(host) || state.excluded.contains(host); });
+}
+
+std::vector<Obstacle> bad_results(const Situation& situation, const StepView& view) {
+  const State& state = situation.state;
   const StepPlan& step = view.step();
   std::map<std::pair<HostState, bool>, Explanations> bad;
   std::string may_be_left;  // the first failed item that has nothing to undo
@@ -215,7 +248,11 @@ std::vector<Obstacle> bad_results(const State& state, const StepView& view) {
     Obstacle& obstacle = obstacles.emplace_back(explain(step, key.first, key.second, why));
     if (step.has_separate_items()) narrow_to_items(obstacle, why.items());
     if (key.first == HostState::failed && can_do_without(step, view, why.hosts()))
-      obstacle.next.push_back(advice::quarantine(why.hosts()));
+      obstacle.next.push_back(decided_in(situation, step.phase, advice::quarantine(why.hosts())));
+    if (key.first == HostState::unreachable && !is_every_host(state, step, why.hosts()))
+      obstacle.next.push_back(decided_in(situation, step.phase, advice::exclude(why.hosts())));
+    if (needs_phase_option(situation, step.phase))
+      obstacle.message = with_phase_in_remedies(obstacle.message, step.phase.id());
   }
   if (!may_be_left.empty() && !obstacles.empty())
     obstacles.back().next.push_back(advice::leave(step.group_id(), may_be_left));
@@ -260,7 +297,9 @@ Obstacle missed_criterion(const Situation& situation, const PhasePlan& phase, co
 
   std::vector<Advice> next{advice::gate(phase.id())};
   if (const auto metrics = metrics_in(criterion); !metrics.empty()) {
-    next.push_back(measure_again(situation, phase, result, metrics));
+    // Evidence that is only too old needs no looking at.
+    next.insert(result.verdict == Verdict::stale ? next.begin() : next.end(),
+                measure_again(situation, phase, result, metrics));
   }
   if (criterion.waivable) next.push_back(advice::waive(phase.id(), criterion.id));
   return {Exit::blocked, message + evidence_beside(situation, criterion), next, Cause::criterion_missed};

@@ -64,9 +64,12 @@ std::vector<Obstacle> item_notices(const Situation& situation, const PhasePlan& 
   for (const StepPlan& step : phase.steps) {
     if (!step.step.for_each || &step != step.peers.front()) continue;
     if (const Names left = left_behind(situation, step); !left.empty() && !later_wave_has_passed(situation, phase)) {
+      std::vector<Advice> redos;
+      for (std::size_t index = 0; index < std::min(left.size(), kItemsShown); ++index)
+        redos.push_back(advice::for_item(advice::redo(step.group_id()), left[index]));
       notices.push_back({Exit::ok,
                          fmt::format("{} has left behind {}", step.group_id(), join(abridged(left, kItemsShown), ", ")),
-                         {advice::for_item(advice::redo(step.group_id()), left.front())}});
+                         redos});
     }
     if (const Names late = found_too_late(situation, step); !late.empty()) {
       const std::string& finder = step.list_source()->step;
