@@ -17,7 +17,7 @@ struct Heading {
 constexpr std::array kHeadings{
     Heading{"Set up", "init validate doctor plan demo"},
     Heading{"Run", "run resume check exec"},
-    Heading{"See where things stand", "status gate logs report owners"},
+    Heading{"See where things stand", "status serve gate logs report owners"},
     Heading{"Sign off", "attest approve reject waive"},
     Heading{"Recover from a failure", "abort resolve redo leave rollback amend"},
     Heading{"Set hosts aside", "quarantine reinstate exclude include"},

@@ -139,8 +139,11 @@ class Composer {
   void add_item_notices() {
     Table table{{"Items that have not gone through", "To take one through"}};
     for (const PhasePlan& phase : situation_.plan.phases()) {
-      for (const Obstacle& notice : item_notices(situation_, phase))
-        table.rows.push_back({Cell(notice.message, Style::warning), command_line(notice.next.front())});
+      for (const Obstacle& notice : item_notices(situation_, phase)) {
+        Names commands;
+        for (const Advice& advice : notice.next) commands.push_back(command_line(advice));
+        table.rows.push_back({Cell(notice.message, Style::warning), join(commands, "\n")});
+      }
     }
     add_table(std::move(table));
   }

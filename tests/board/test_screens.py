@@ -43,13 +43,13 @@ class Screens(NightTest):
                 with self.subTest(address=address, width=width):
                     self.visit(address)
                     self.browser.see("NO-GO", "header")
-                    self.assertEqual(self.browser.text("main img, main script, main i:not([class])"), "")
-                    self.assertEqual(self.browser.script("return document.querySelectorAll('img, main script').length"), 0)
+                    planted = "return document.querySelectorAll('img, main script, main i, .rack b').length"
+                    self.assertEqual(self.browser.script(planted), 0)
                     self.assertLessEqual(self.browser.script("return document.documentElement.scrollWidth"), width)
 
     def test_the_downtime_clock_jobs_and_copies_move_as_the_run_does(self):
         jobs = [{"name": "speech", "gpus": 8}, {"name": "vision", "gpus": 8}]
-        copy = f"echo bytes=1073741824 total=4294967296 rate=1048576 >\"$MIGRATE_PROGRESS\"; {self.until_told('copied')}"
+        copy = 'echo bytes=1073741824 total=4294967296 rate=1048576 >"$MIGRATE_PROGRESS"; ' + self.until_told("copied")
         inner = [{"id": name, "hosts": "gpu01", "run": script, "undo": "true"}
                  for name, script in (("stop", "true"), ("copy", copy), ("start", "true"))]
         self.write([phase("p1", [{"id": "move", "for_each": jobs, "parallel": 2, "steps": inner}],
@@ -125,8 +125,8 @@ class Screens(NightTest):
         self.browser.resize(1920, 1080)
         self.show("nodes", "Nodes")
         self.assertEqual(self.browser.script("return document.querySelectorAll('a.node').length"), 4096)
-        self.assertLessEqual(self.browser.script("return document.querySelector('.racks').getBoundingClientRect().bottom"),
-                             1080)
+        bottom = self.browser.script("return document.querySelector('.racks').getBoundingClientRect().bottom")
+        self.assertLessEqual(bottom, 1080)
         self.browser.script("document.querySelector('input[name=host]').focus()")
         self.browser.press(TAB, TAB)
         self.assertEqual(self.browser.script("return document.activeElement.ariaLabel"), "r1: 32 pending")

@@ -62,7 +62,8 @@ class Server(SignedMigrationTest):
         self.assertEqual(board.get("screens/nodes", headers={"If-None-Match": first.headers["ETag"]}).status, 304)
         connection = http.client.HTTPConnection("127.0.0.1", board.port)
         self.addCleanup(connection.close)
-        connection.request("GET", board.path + "screens/nodes", headers={"Host": board.host, "Accept-Encoding": "deflate"})
+        connection.request("GET", board.path + "screens/nodes",
+                           headers={"Host": board.host, "Accept-Encoding": "deflate"})
         self.assertEqual(zlib.decompress(connection.getresponse().read()).decode(), first.text)
         self.move.run("run", "p1")
         wait_for(lambda: board.get("screens/nodes", headers={"If-None-Match": first.headers["ETag"]}).status == 200,
@@ -111,7 +112,8 @@ class Server(SignedMigrationTest):
                     return False
                 return True
 
-            wait_for(lambda: all([is_dropped(one) for one in (uploads[0], dawdlers[-1])]), "dripping clients to be dropped")
+            wait_for(lambda: all([is_dropped(one) for one in (uploads[0], dawdlers[-1])]),
+                     "dripping clients to be dropped")
 
     def test_no_request_brings_it_down_or_writes_anything(self):
         self.move.run("run", "p1")
@@ -120,7 +122,7 @@ class Server(SignedMigrationTest):
         chance = random.Random(20)
         words = ["", "p1", "look", "gpu01", "look.stdout", "look.", ".", "-1", "9" * 30, "%", "%ff%00", "a" * 64, "ana"]
         for _ in range(300):
-            names = chance.sample(["phase", "step", "host", "metric", "rack", "before", "show", "who", "as", "event"], 4)
+            names = chance.sample("phase step host metric rack before show who as event".split(), 4)
             path = chance.choice(["output", "file", *(f"screens/{name}" for name in
                                                       ("gate", "nodes", "node", "log", "waiting", "none"))])
             target = path + "?" + "&".join(f"{name}={chance.choice(words)}" for name in names)

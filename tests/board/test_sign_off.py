@@ -110,7 +110,8 @@ class SignOff(NightTest):
 
         bundle = self.move.path / "bundle"
         self.move.run("audit", "export", bundle)
-        self.assertEqual((bundle / "evidence" / hashlib.sha256(record.read_bytes()).hexdigest()).stat().st_size, 1024000)
+        kept = bundle / "evidence" / hashlib.sha256(record.read_bytes()).hexdigest()
+        self.assertEqual(kept.read_bytes(), record.read_bytes())
         verified = subprocess.run(["sh", bundle / "verify.sh", bundle], capture_output=True, text=True, check=True)
         self.assertEqual(verified.stdout.count("signed with SHA256:"), 5)
         self.show("passkeys", "Passkeys")

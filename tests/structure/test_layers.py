@@ -53,7 +53,8 @@ class Layers(unittest.TestCase):
         self.assertEqual(matches("orchestrator/app/", printing), [])
 
     def test_the_board_has_no_way_to_a_host(self):
-        self.assertEqual(matches("orchestrator/board/", r"\b(?:Fleet|Driver|fleet_options|run_agenda|sweep_hosts)\b"), [])
+        ways = r"\b(?:Fleet|Driver|fleet_options|run_agenda|sweep_hosts)\b"
+        self.assertEqual(matches("orchestrator/board/", ways), [])
 
     def test_the_engine_spells_commands_in_one_file(self):
         spelled = matches("orchestrator/engine/", r'"migrate (?!decision 1|snapshot )')

@@ -7,6 +7,8 @@ import { part } from './dom.js';
  * @typedef {{action: string, phase: string, id?: string, digest?: string, title: string, what: string, people: string[]}} Decision
  */
 
+/** @typedef {AuthenticatorAttestationResponse & {getPublicKey(): ArrayBuffer | null}} Attestation */
+
 const MOST_BYTES = 64 * 2 ** 20;
 const ES256 = -7;
 
@@ -166,7 +168,7 @@ async function enrol() {
       authenticatorSelection: { residentKey: 'required', requireResidentKey: true, userVerification: 'required' },
     },
   });
-  const made = /** @type {AuthenticatorAttestationResponse} */ (/** @type {PublicKeyCredential} */ (credential).response);
+  const made = /** @type {Attestation} */ (/** @type {PublicKeyCredential} */ (credential).response);
   const { key, fingerprint } = await post('enrol', { public_key: base64(made.getPublicKey() ?? new ArrayBuffer(0)) });
   localStorage.setItem('person', name);
   showStage('enrolment', 'done');

@@ -85,7 +85,7 @@ std::optional<NodeColours> in_bands(const Samples& samples, const Names& hosts) 
   std::string unit;
   std::size_t others = 0;
   for (const Sample& sample : samples) {
-    const auto quantity = quantity_of(sample);
+    const auto quantity = quantity_of(sample, unit);
     if (quantity && worst.empty()) unit = quantity->unit;
     const auto number = quantity ? convert(*quantity, unit) : quantity.error();
     if (!number && ++others > samples.size() / 2) return std::nullopt;

@@ -103,7 +103,7 @@ class Drawing {
     return first != critical_.end() && first + 1 != critical_.end() && *(first + 1) == to.id();
   }
 
-  Markup line(const PhasePlan& from, const PhasePlan& to, std::string look) const {
+  Markup line(const PhasePlan& from, const PhasePlan& to, const std::string& look) const {
     const Slot& one = slots_.at(&from);
     const Slot& other = slots_.at(&to);
     const int leaves = start_of(one) + length();

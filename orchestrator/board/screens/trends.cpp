@@ -90,7 +90,7 @@ std::vector<Point> thinned(const std::vector<Point>& sorted) {
 Chart spread_of(const CriterionResult& result) {
   Chart chart;
   for (const Judgement& judgement : result.judgements) {
-    const auto quantity = quantity_of(judgement.sample);
+    const auto quantity = quantity_of(judgement.sample, chart.unit);
     if (quantity && chart.points.empty()) chart.unit = quantity->unit;
     const auto number = quantity ? convert(*quantity, chart.unit) : quantity.error();
     if (!number) continue;

@@ -138,6 +138,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
       return send({Status::header_too_large, "The request's header is too large.\n"});
     if (error == http::error::end_of_stream || !place_) return;
     if (error) return send({Status::bad_request, "That is not an HTTP request.\n"});
+    if (!parser_->is_header_done()) return read_some(&Connection::on_header);
     shared_.connections.splice(shared_.connections.end(), shared_.connections, *place_);
     request_ = request_in_parser();
     auto routed = shared_.router(request_);
