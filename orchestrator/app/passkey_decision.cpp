@@ -76,10 +76,12 @@ void require_same_work(const Situation& situation, const std::string& phase_id, 
 
 }  // namespace
 
-ProposedDecision propose(const Workspace& workspace, const PasskeyRequest& request, const Decide& decision) {
+ProposedDecision propose(const Workspace& workspace, const PasskeyRequest& request, const std::string& phase,
+                         const Decide& decision) {
   ProposedDecision proposed{{workspace.log().head()}};
   Caller caller = caller_for(workspace, request);
   note_runs(workspace, caller);
+  require_same_work(workspace.situation(), phase, request.seen);
   caller.sign = [&](EventDraft& draft) {
     Decision& by = *decision_in(draft.payload);
     by.head = proposed.proposal.head.hash;
@@ -124,7 +126,7 @@ std::vector<Event> decide_with_passkey(Workspace& workspace, const PasskeyReques
     if (passkey_holder(workspace, request).key != signature.key)
       refuse(fmt::format("the key of {} was changed while you were signing", request.person), {advice::owners()});
     require_no_decision_since(workspace.log(), request.person, proposal.head.seq);
-    require_same_work(authority.situation(), phase, proposal.head.seq);
+    require_same_work(authority.situation(), phase, std::min(request.seen, proposal.head.seq));
     decision(authority);
   };
   return record_decision(workspace, caller_for(workspace, request),

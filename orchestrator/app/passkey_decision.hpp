@@ -16,6 +16,7 @@ struct PasskeyRequest {
   std::vector<engine::Attachment> files;
   std::string relying_party;  // the host name in the person's browser
   std::string origin;
+  engine::Seq seen = 0;  // the last event that the person's screen had when they began
 };
 
 struct Proposal {
@@ -29,7 +30,8 @@ struct ProposedDecision {
 };
 
 // What the person would have to sign. Throws a Failure if the decision would be refused.
-ProposedDecision propose(const Workspace& workspace, const PasskeyRequest& request, const Decide& decision);
+ProposedDecision propose(const Workspace& workspace, const PasskeyRequest& request, const std::string& phase,
+                         const Decide& decision);
 
 struct PasskeySignature {
   Proposal proposal;

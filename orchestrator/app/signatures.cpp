@@ -76,9 +76,12 @@ bool verifies(const std::string& statement, const std::string& key, const std::s
 
 std::string sign(const std::string& statement, const engine::Decision& by, const SigningKey& signing_key) {
   if (const auto board = relying_party_of(by.key)) {
-    throw Failure(Exit::blocked,
-                  fmt::format("the key of {} is a passkey, which signs only on the board at {}", by.person, *board),
-                  advice::command("migrate serve"));
+    throw Failure(
+        Exit::blocked,
+        fmt::format("the key of {} is a passkey, which signs only on the board at {}. That takes attest, approve and "
+                    "reject; any other decision needs an owner of the same layer who has a terminal",
+                    by.person, *board),
+        advice::owners());
   }
   TemporaryFolder folder;
   const std::string key = signing_key.file.empty() ? folder.put("key.pub", by.key + "\n") : signing_key.file;
@@ -98,6 +101,24 @@ std::string sign(const std::string& statement, const engine::Decision& by, const
                   advice::owners());
   }
   return signature;
+}
+
+Names passkey_warnings(const engine::Roster& roster) {
+  std::map<std::string, Names> phases_by_layer;
+  const auto has_passkey = [&](const std::string& person) {
+    return relying_party_of(roster.people.at(person).key).has_value();
+  };
+  for (const auto& [phase, layer] : roster.phase_owners) {
+    if (std::ranges::all_of(roster.layers.at(layer), has_passkey)) phases_by_layer[layer].push_back(phase);
+  }
+  Names warnings;
+  for (const auto& [layer, phases] : phases_by_layer) {
+    warnings.push_back(
+        fmt::format("every owner of {} has a passkey, so nobody can waive, resolve, redo or exclude in {}; add someone "
+                    "who has a terminal to that layer",
+                    layer, join(phases, ", ")));
+  }
+  return warnings;
 }
 
 std::optional<std::string> SignatureCheck::fault_in(const engine::State& before, const engine::Event& event) {

@@ -21,6 +21,9 @@ std::string sign(const std::string& statement, const engine::Decision& by, const
 
 bool verifies(const std::string& statement, const std::string& key, const std::string& signature);
 
+// One for each layer that owns a phase, and whose people have only passkeys.
+Names passkey_warnings(const engine::Roster& roster);
+
 // Checks decisions as a log is replayed.
 class SignatureCheck {
  public:

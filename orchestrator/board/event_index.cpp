@@ -73,6 +73,29 @@ void EventIndex::note(const Event& event) {
   if (const auto* gate = std::get_if<GatePassed>(&event.payload)) note_gate(event, *gate);
   if (const auto* gate = std::get_if<GateHeld>(&event.payload)) note_gate(event, *gate);
   if (const auto* gate = std::get_if<GateChecked>(&event.payload)) note_gate(event, *gate);
+  note_check(event);
+}
+
+void EventIndex::note_check(const Event& event) {
+  if (is_one_of<Repeated>(event.payload)) failed_checks_.clear();
+  if (is_one_of<GatePassed, GateHeld>(event.payload)) failed_checks_.erase(event.phase);
+  if (const auto* gate = std::get_if<GateChecked>(&event.payload)) being_checked_[event.phase] = *gate;
+  const auto* ended = std::get_if<RunEnded>(&event.payload);
+  if (ended == nullptr || ended->mode != RunMode::check) return;
+  GateDecision gate = std::exchange(being_checked_[event.phase], {});
+  const auto exit = static_cast<Exit>(ended->exit);
+  if (exit == Exit::ok) failed_checks_.erase(event.phase);
+  if (exit == Exit::failed || exit == Exit::blocked)
+    failed_checks_[event.phase] = {event.time, ended->reasons, std::move(gate)};
+}
+
+const FailedCheck* EventIndex::failed_check(const std::string& phase) const {
+  const auto found = failed_checks_.find(phase);
+  return found == failed_checks_.end() ? nullptr : &found->second;
+}
+
+std::string account_of(const FailedCheck& check) {
+  return fmt::format("the check at {} did not hold: {}", format_time(check.time), join(check.reasons, "\n"));
 }
 
 void EventIndex::note_gate(const Event& event, const GateDecision& gate) {

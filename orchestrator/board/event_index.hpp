@@ -32,6 +32,14 @@ struct Judged {
   bool by_check = false;
 };
 
+struct FailedCheck {
+  Time time;
+  Names reasons;
+  engine::GateDecision gate;  // empty if it did not come that far
+};
+
+std::string account_of(const FailedCheck& check);
+
 // Enough of each event to find it again without reading the whole log, as a live page would many times a second.
 class EventIndex {
  public:
@@ -39,6 +47,8 @@ class EventIndex {
 
   std::vector<engine::Seq> find(const EventSearch& search, std::size_t most) const;  // the newest first
   std::vector<Judged> trend_of(const std::string& phase, const std::string& criterion) const;
+  // The phase's latest check, unless that held or a run has judged the gate since; else null.
+  const FailedCheck* failed_check(const std::string& phase) const;
 
  private:
   using Name = const std::string*;
@@ -52,6 +62,7 @@ class EventIndex {
 
   Name shared(const std::string& name) { return &*names_.insert(name).first; }
   void note_gate(const engine::Event& event, const engine::GateDecision& gate);
+  void note_check(const engine::Event& event);
 
   std::set<std::string> names_;
   std::vector<Entry> entries_;
@@ -59,6 +70,8 @@ class EventIndex {
   std::map<std::string, std::vector<engine::Seq>> by_phase_;
   std::map<std::string, std::vector<engine::Seq>> by_host_;
   std::map<std::pair<std::string, std::string>, std::vector<Judged>> trends_;
+  std::map<std::string, engine::GateDecision> being_checked_;
+  std::map<std::string, FailedCheck> failed_checks_;
 };
 
 }  // namespace migrate::board

@@ -11,6 +11,7 @@
 #include "orchestrator/app/passkey_decision.hpp"
 #include "orchestrator/board/web/server.hpp"
 #include "orchestrator/engine/decisions/sign_off.hpp"
+#include "orchestrator/report/awaited.hpp"
 #include "orchestrator/report/narrate.hpp"
 
 namespace migrate::board {
@@ -42,7 +43,9 @@ const std::string& hash_in(const Value& json, std::string_view field) {
 }
 
 app::PasskeyRequest request_in(const Value& json, const Origin& origin) {
-  app::PasskeyRequest request{json["person"].text(), json["reason"].text(), {}, origin.host, origin.text()};
+  app::PasskeyRequest request{
+      json["person"].text(), json["reason"].text(), {},
+      origin.host,           origin.text(),         parse_integer(json["seen"].text()).value_or(0)};
   for (const Value& file : json["files"].items())
     request.files.push_back({excerpt_of(file_name(file["name"].text())), hash_in(file, "sha256")});
   return request;
@@ -65,9 +68,15 @@ app::Decide decision_in(const Value& json, const Workspace& workspace) {
   const std::string& action = json["action"].text();
   const std::string& id = json["id"].text();
   const PhasePlan& phase = workspace.phase(json["phase"].text());
-  if (action == "attest") return [&](const Authority& authority) { attest(authority, phase, id); };
-  if (action != "approve" && action != "reject") malformed("the board takes only attest, approve and reject");
+  if (!has(Names{"attest", "approve", "reject"}, action)) malformed("the board takes only attest, approve and reject");
   const std::string& digest = hash_in(json, "digest");
+  if (action == "attest") {
+    return [&](const Authority& authority) {
+      if (report::digest_to_attest(phase, id) != digest)
+        refuse(fmt::format("{} has been edited, and is not what you reviewed", id), {advice::gate(phase.id())});
+      attest(authority, phase, id);
+    };
+  }
   if (action == "reject") return [&](const Authority& authority) { reject(authority, phase, digest); };
   const StepPlan* step = id.empty() ? nullptr : &workspace.step(id);
   return [&, step](const Authority& authority) { approve(authority, phase, step, digest); };
@@ -88,7 +97,8 @@ Response answer_enrolment(const Origin& origin, const Request& request) {
 Response answer_proposal(const app::MigrationFolder& folder, const Origin& origin, const Request& request) {
   const Value json = json_in(request.body);
   const Workspace workspace = opened(folder, Workspace::Access::read);
-  const auto [proposal, draft] = app::propose(workspace, request_in(json, origin), decision_in(json, workspace));
+  const auto [proposal, draft] = app::propose(workspace, request_in(json, origin),
+                                              workspace.phase(json["phase"].text()).id(), decision_in(json, workspace));
   return json_response(
       Value::Map{{"summary", printable(report::narrate(Event{draft}))},
                  {"statement", proposal.statement},

@@ -10,6 +10,7 @@
 #include "orchestrator/engine/readiness/forecast.hpp"
 #include "orchestrator/report/assess.hpp"
 #include "orchestrator/report/awaited.hpp"
+#include "orchestrator/report/overview.hpp"
 
 namespace migrate::board {
 
@@ -34,6 +35,9 @@ struct View {
   }
   const engine::GateDecision& gate_of(const engine::PhasePlan& phase) const {
     return assessment.gates.at(place_of(phase));
+  }
+  report::Cell shown_state(const engine::PhasePlan& phase) const {
+    return report::shown_state(state(), phase, status_of(phase));
   }
   std::size_t place_of(const engine::PhasePlan& phase) const {
     const auto& phases = plan().phases();

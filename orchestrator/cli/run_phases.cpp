@@ -56,6 +56,7 @@ class AgendaView : public AgendaObserver {
 
   void on_result(const PhasePlan& phase, const RunResult& result, bool had_passed) override {
     last_phase_ = phase.id();
+    waiting_.erase(phase.id());
     if (invocation_.json) return note_json(phase, result);
     if (result.gate) print_criteria(result.gate->criteria, false);
     std::ranges::for_each(item_notices(workspace_.situation(), phase), print_notice);
@@ -65,13 +66,15 @@ class AgendaView : public AgendaObserver {
     }
     if (result.outcome.empty()) {
       say(fmt::format("{} {}", phase.id(), verdict_of(had_passed)), Style::good);
-    } else if (!screen_.empty() && gravest(result.outcome) != Exit::interrupted &&
+    } else if ((!screen_.empty() || !waiting_.empty()) && gravest(result.outcome) != Exit::interrupted &&
                !(invocation_.has("--wait") && only_waits(result.outcome))) {
       print_obstacles(result.outcome, Stream::out);  // the others may take days
+      show_live({});
     }
   }
 
   void on_waiting(const PhasePlan& phase, const std::vector<Obstacle>& obstacles) override {
+    waiting_.insert(phase.id());
     if (!invocation_.json) {
       std::vector<Obstacle> shown = obstacles;
       for (Obstacle& obstacle : shown) {
@@ -126,6 +129,7 @@ class AgendaView : public AgendaObserver {
   const LetGo& let_go_;
   LiveRows screen_;
   std::string last_phase_;
+  std::set<std::string> waiting_;
   Value by_phase_;
   Value telling_;
 };

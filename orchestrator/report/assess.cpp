@@ -23,7 +23,8 @@ bool waits_for_window(const Situation& situation, const PhasePlan& phase) {
 
 void add_blockers(std::vector<Obstacle>& blockers, const std::vector<Obstacle>& more) {
   for (const Obstacle& obstacle : more) {
-    if (obstacle.exit != Exit::ok &&
+    // A wave that waits for its turn is no fault. The one before it has its own say.
+    if (obstacle.exit != Exit::ok && obstacle.cause != Cause::earlier_gate_open &&
         std::ranges::find(blockers, obstacle.message, &Obstacle::message) == blockers.end())
       blockers.push_back(obstacle);
   }
@@ -75,7 +76,8 @@ Assessment assess(const Situation& situation, const History& history, const Name
                                            : summarize(judge_gate(situation, phase)));
     passed += record.passed() ? 1 : 0;
     if (status.state == PhaseState::running) running.push_back(phase.id());
-    if (record.passed() || !is_reached(state, phase)) continue;
+    if (record.passed() || !is_reached(state, phase) || awaits_its_turn(status)) continue;
+    if (!record.rolling_back()) add_blockers(result.blockers, rejections(state, phase));
     next.push_back(phase.id());
     if (gravest(status.obstacles) == Exit::ok && waits_for_window(situation, phase))
       result.blockers.push_back({Exit::blocked, phase.id() + " has changes to make, and its window is not open"});

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/sha256.hpp"
 #include "base/text.hpp"
 #include "orchestrator/engine/readiness/explain.hpp"
 #include "orchestrator/engine/readiness/start_check.hpp"
@@ -13,6 +14,23 @@ namespace {
 
 using namespace engine;
 using Act = Awaited::Act;
+
+std::string work_of(const Step& step) {
+  constexpr std::size_t kLongest = 1000;
+  return std::visit(
+      Overloaded{[](const ManualAction& manual) {
+                   return fmt::format("It is work for {}: {}", manual.by, manual.instructions);
+                 },
+                 [&](const UsesAction& uses) { return fmt::format("It runs {} on {}", uses.kind, step.hosts); },
+                 [&](const RunAction& run) {
+                   const bool is_shown = run.script_path.empty() && run.text.size() <= kLongest;
+                   return fmt::format("It runs on {}: {}", step.hosts.empty() ? "its items' hosts" : step.hosts,
+                                      is_shown                  ? run.text
+                                      : run.script_path.empty() ? "a long command; see the runbook"
+                                                                : "the script " + run.script_path);
+                 }},
+      step.action);
+}
 
 class PhaseWaits {
  public:
@@ -44,7 +62,10 @@ class PhaseWaits {
   }
 
   void add(Act act, const std::string& id, const std::string& layer, std::string_view what, bool holds_up = true) {
-    found_.push_back({act, &phase_, id, layer, people_of(layer), std::string(trim(what)), holds_up});
+    const std::string digest = act == Act::attest ? digest_to_attest(phase_, id)
+                               : id.empty()       ? judge_gate(situation_, phase_).digest
+                                                  : step_digest(situation_, situation_.plan.step(id));
+    found_.push_back({act, &phase_, id, layer, people_of(layer), std::string(trim(what)), digest, holds_up});
   }
 
   void add_steps() {
@@ -53,7 +74,7 @@ class PhaseWaits {
         add(Act::attest, step.id(), step.manual()->by, step.manual()->instructions);
       if (step.step.irreversible && is_advised(advice::approve(phase_.id(), step.id()))) {
         add(Act::approve, step.id(), phase_.phase.owner,
-            fmt::format("Step {} cannot be undone. {}", step.id(), step.step.title));
+            fmt::format("Step {} cannot be undone. {}\n{}", step.id(), step.step.title, work_of(step.step)));
       }
     }
   }
@@ -71,12 +92,9 @@ class PhaseWaits {
 
   void add_rejections() {
     for (const auto& [person, rejection] : standing_rejections(situation_.state, phase_)) {
-      found_.push_back({Act::approve,
-                        &phase_,
-                        "",
-                        "",
-                        {person},
-                        fmt::format("{} rejected it: {}", person, rejection->given.act.by.reason)});
+      add(Act::withdraw_rejection, "", "",
+          fmt::format("{} rejected {}: {}", person, phase_.id(), rejection->given.act.by.reason));
+      found_.back().people = {person};
     }
   }
 
@@ -108,6 +126,14 @@ class PhaseWaits {
 };
 
 }  // namespace
+
+std::string digest_to_attest(const PhasePlan& phase, const std::string& id) {
+  if (const auto step = std::ranges::find(phase.steps, id, &StepPlan::id);
+      step != phase.steps.end() && step->manual() != nullptr)
+    return sha256(step->digest);
+  const auto criterion = std::ranges::find(phase.criteria(), id, &Criterion::id);
+  return criterion == phase.criteria().end() ? "" : sha256(criterion->definition);
+}
 
 std::vector<Awaited> awaited_decisions(const Situation& situation, const std::vector<PhaseStatus>& statuses) {
   const Roster roster = situation.plan.roster();

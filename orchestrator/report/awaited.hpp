@@ -10,15 +10,19 @@ namespace migrate::report {
 
 // A person's word that can be given now, and that some gate needs.
 struct Awaited {
-  enum class Act { attest, approve };
+  enum class Act { attest, approve, withdraw_rejection };  // the last is an approval too
   Act act = Act::attest;
   const engine::PhasePlan* phase = nullptr;
   std::string id;  // a criterion or a step; empty for the gate
   std::string layer;
   Names people;  // whose word would count
   std::string what;
+  std::string digest;    // that it would be given to
   bool holds_up = true;  // false for an attestation that may be given ahead of the work
 };
+
+// Of the wording of a criterion or a manual step. Empty when the phase has none of that id.
+std::string digest_to_attest(const engine::PhasePlan& phase, const std::string& id);
 
 // In the plan's order. `statuses` has one for each phase.
 std::vector<Awaited> awaited_decisions(const engine::Situation& situation,

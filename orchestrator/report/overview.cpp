@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "inventory/node_set.hpp"
+#include "orchestrator/engine/readiness/start_check.hpp"
 
 namespace migrate::report {
 
@@ -67,10 +68,16 @@ Cell cell_of(PhaseState state) {
   return {name_of(state), state == PhaseState::failed ? Style::bad : Style::warning};
 }
 
-Cell shown_state(const PhaseStatus& status) {
+bool awaits_its_turn(const PhaseStatus& status) {
   const auto is_turn = [](const Obstacle& obstacle) { return obstacle.cause == Cause::earlier_gate_open; };
-  const bool is_to_come = status.state == PhaseState::blocked && std::ranges::all_of(status.obstacles, is_turn);
-  return is_to_come ? Cell("to come", Style::faint) : cell_of(status.state);
+  return status.state == PhaseState::blocked && std::ranges::all_of(status.obstacles, is_turn);
+}
+
+Cell shown_state(const State& state, const PhasePlan& phase, const PhaseStatus& status) {
+  if (status.state != PhaseState::running && !standing_rejections(state, phase).empty())
+    return {"rejected", Style::bad};
+  if (status.state == PhaseState::rolled_back) return {"rolled back", Style::warning};
+  return awaits_its_turn(status) ? Cell("to come", Style::faint) : cell_of(status.state);
 }
 
 }  // namespace migrate::report

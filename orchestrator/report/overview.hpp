@@ -24,7 +24,9 @@ bool is_reached(const engine::State& state, const engine::PhasePlan& phase);  //
 std::string excluded_hosts(const engine::State& state);  // as a node set
 Cell cell_of(const engine::DowntimeClock& clock);
 Cell cell_of(engine::PhaseState state);
-// The same, but a phase that is blocked only because its turn has not come is "to come", and draws no eye.
-Cell shown_state(const engine::PhaseStatus& status);
+
+bool awaits_its_turn(const engine::PhaseStatus& status);  // and is blocked by nothing else
+// For those who do not know `status`: such a phase is "to come", and a rejected one "rejected".
+Cell shown_state(const engine::State& state, const engine::PhasePlan& phase, const engine::PhaseStatus& status);
 
 }  // namespace migrate::report

@@ -61,6 +61,7 @@ class NightTest(unittest.TestCase):
         self.browser.hold_passkey(self.passkeys[person])
         self.browser.click("main button", button)
         self.browser.choose("#decision-person", person)
+        self.browser.script("document.querySelector('#decision-reason').value = ''")
         self.browser.type("#decision-reason", reason)
         if file:
             self.browser.type("#decision-files", str(file))

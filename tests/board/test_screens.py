@@ -102,6 +102,36 @@ class Screens(NightTest):
         self.assertEqual(self.browser.text(".events td:last-child").split("\n"), ["p1: look ok on gpu03"] * 3)
         self.assertEqual(self.browser.script("return document.activeElement.name"), "host")
 
+    def test_a_node_shows_a_missed_value_at_once_and_a_waiver_or_a_failed_check_afterwards(self):
+        for number, value in enumerate((60, 60, 91, 60), 1):
+            self.move.write(f"heat-gpu0{number}", str(value))
+        steps = [read("look", f"cat {self.move.path}/heat-$MIGRATE_HOST"),
+                 read("later", f"[ $MIGRATE_HOST != gpu04 ] || [ -e {self.move.path}/mended ]")]
+        self.write([phase("p1", steps, [{"id": "cool", "value": "look.stdout", "at_most": 80}])])
+        self.move.run("run", "p1", expect=1)
+        self.serve()
+        self.show("nodes", "Nodes")
+        self.assertEqual(self.browser.text("a.node").split()[::2], ["✓", "✓", "✗", "✗"])
+        self.tell("mended")
+        self.move.run("run", "p1", expect=3)
+        self.move.run("waive", "p1", "cool", "--reason", "a known sensor")
+        self.move.run("run", "p1")
+        self.browser.see("waived in criterion cool: gpu03")
+        self.move.write("heat-gpu02", "99")
+        self.move.run("check", "p1", expect=3)
+        self.browser.see("fail in criterion cool of a check: gpu02")
+        self.show("now", "move")
+        self.browser.see("did not hold: criterion cool fails")
+
+    def test_a_wave_that_waits_for_its_turn_is_no_reason_for_a_no_go(self):
+        self.write([phase("p1", [read("look", self.until_told("looked"))], [SOUND],
+                          waves=[{"name": "pilot"}, {"name": "rest"}], after_wave="p1")], concurrent=True)
+        self.serve()
+        self.show("now", "move")
+        self.browser.see("GO for p1/pilot only")
+        self.start("run", "p1/pilot")
+        self.browser.see("RUNNING p1/pilot is under way")
+
     def test_the_graph_marks_the_longer_branch_as_critical(self):
         def timed(name, estimate, **more):
             return phase(name, [read(f"{name}-step", "true", estimate=estimate)], [], {"by": "platform"}, **more)
@@ -128,7 +158,7 @@ class Screens(NightTest):
         bottom = self.browser.script("return document.querySelector('.racks').getBoundingClientRect().bottom")
         self.assertLessEqual(bottom, 1080)
         self.browser.script("document.querySelector('input[name=host]').focus()")
-        self.browser.press(TAB, TAB)
+        self.browser.press(TAB, TAB, TAB)
         self.assertEqual(self.browser.script("return document.activeElement.ariaLabel"), "r1: 32 pending")
         self.browser.press(ENTER)
         self.browser.see("Nodes in r1", "h1")

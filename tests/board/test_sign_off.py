@@ -10,6 +10,7 @@ import unittest
 
 from board.night import NightTest
 from signoff.signed_migration import phase, read
+from support.browser import wait_for
 
 ASSERT = """
 const bytes = (text) => Uint8Array.from(atob(text), (letter) => letter.charCodeAt(0));
@@ -41,9 +42,14 @@ class SignOff(NightTest):
         self.move.run("run", "p1", expect=6)
         self.show("gate?phase=p1", "waiting")
 
+    def show_up_to_date(self):
+        self.show("gate?phase=p1", "p1")
+        self.browser.see(f"The log has {self.events('')[-1]['seq']} events")
+
     def order(self, person, action="approve", **more):
-        return {"action": action, "phase": "p1", "person": person, "reason": "checked",
-                "digest": self.move.json("gate", "p1")["digest"], **more}
+        digest = self.move.json("gate", "p1")["digest"]
+        return {"action": action, "phase": "p1", "person": person, "reason": "checked", "digest": digest,
+                "seen": self.events("")[-1]["seq"], **more}
 
     def signed(self, order, signer=None, alter=None):
         """What the page would send, with a signature that the browser makes on whichever page it has open."""
@@ -121,7 +127,7 @@ class SignOff(NightTest):
         self.write([phase("p1", [read("look", "true")], [SOUND, POWER])])
         self.move.run("run", "p1", expect=6)
         self.serve()
-        self.assert_refused(self.board.post("propose", self.order("fay", "attest", id="power")), "has no passkey")
+        self.assert_refused(self.board.post("propose", self.order("fay", "reject")), "has no passkey")
         # The board runs under cy's login, which is all that cy needs in a terminal.
         self.assert_refused(self.board.post("propose", self.order("cy", "reject")), "has no passkey")
         self.enrol("fay")
@@ -130,6 +136,7 @@ class SignOff(NightTest):
         self.begin("Attest power", "fay")
         self.close_after("not on record yet; an owner on record must amend")
         self.move.run("amend", "--reason", "fay's passkey")
+        self.show_up_to_date()
         self.assertIn("signs only on the board",
                       self.move.run("attest", "p1", "power", "--as", "fay", "--reason", "x", expect=3))
         self.decide("Attest power", "fay")
@@ -209,18 +216,68 @@ class SignOff(NightTest):
         self.assert_refused(self.board.post("decide", stale_rejection), "not what you reviewed")
         self.assertEqual([event["action"] for event in self.events("refused")], ["approve", "reject"])
         self.assertEqual(self.events("approved"), [])
+        self.show_up_to_date()
         self.decide("Approve p1", "abe")
         self.move.run("run", "p1")
 
-    def test_an_attestation_does_not_outlive_a_rollback_that_came_while_it_was_signed(self):
-        self.write([phase("p1", [read("look", "true")], [SOUND, POWER])])
+    def test_an_attestation_is_refused_when_its_wording_or_its_work_changes_after_the_button_is_pressed(self):
+        unplug = {"id": "unplug", "manual": "Pull feed A", "by": "facility"}
+        power = dict(POWER)
+        self.write([phase("p1", [read("look", "true"), unplug], [SOUND, power])])
         self.serve()
         self.enrol("fay")
         self.move.run("run", "p1", expect=6)
-        attestation = self.signed(self.order("fay", "attest", id="power"))
-        self.move.run("rollback", "p1", "--reason", "again")
+
+        def reword(what, key):
+            what[key] += ", and the generator"
+            self.write()
+            self.move.run("amend", "--reason", "more")
+
+        def roll_back():
+            self.move.run("rollback", "p1", "--reason", "again")
+            self.move.run("run", "p1", expect=6)
+
+        for button, change, why in [("Attest unplug", lambda: reword(unplug, "manual"), "has been edited"),
+                                    ("Attest power", lambda: reword(power, "attest"), "has been edited"),
+                                    ("Attest unplug", roll_back, "redone or rolled back")]:
+            self.show_up_to_date()
+            self.browser.click("main button", button)
+            self.browser.type("#decision-reason", "as first written")
+            change()
+            self.browser.click("button", "Show what I would sign")
+            self.close_after(why)
+        self.show_up_to_date()
+        self.begin("Attest power", "fay")
+        self.browser.see("digest:", "#decision-statement")
+        roll_back()
+        self.sign("redone or rolled back")
+        self.assertEqual(self.events("attested"), [])
+
+    def test_a_rejection_shows_everywhere_until_it_is_withdrawn(self):
+        later = phase("p2", [], [], {"by": "acceptance"})
+        self.write([phase("p1", [read("look", "true")], [SOUND], {"by": "platform"}), later])
+        self.serve()
+        self.enrol("abe")
         self.move.run("run", "p1", expect=6)
-        self.assert_refused(self.board.post("decide", attestation), "redone or rolled back while you were signing")
+        self.show("gate?phase=p2", "to come")
+        self.decide("Reject p2", "abe", reason="the PDU is smoking")
+        self.show("now", "move")
+        self.browser.see("abe rejected p2: the PDU is smoking")
+        self.browser.click(".strip a", "p2 rejected")
+        self.begin("Withdraw the rejection", "abe")
+        self.sign()
+        self.browser.see("to come", "h1")
+        wait_for(lambda: self.browser.script("return Boolean(document.activeElement.closest('main'))"), "the focus")
+        self.move.run("approve", "p1", "--reason", "fine")
+        self.show("now", "move")
+        self.browser.see("migrate run p1", ".awaited")
+
+    def test_validate_warns_of_a_phase_whose_owners_have_only_passkeys(self):
+        self.write([phase("p1", [], [POWER], owner="facility")])
+        self.serve()
+        self.assertEqual(self.move.json("validate")["warnings"], [])
+        self.enrol("fay")
+        self.assertIn("nobody can waive", self.move.json("validate")["warnings"][0])
 
     def test_a_rejection_stops_a_run_although_the_run_keeps_altering_the_digest(self):
         steps = [read("first", self.until_told("first")), read("look", self.until_told("second")),
@@ -235,6 +292,7 @@ class SignOff(NightTest):
         self.tell("first")
         self.browser.see("✓", ".grid")
         self.sign()
+        self.browser.see("NO-GO", "header")
         self.tell("second")
         self.assertEqual(run.wait(timeout=120), 3)
         self.assertFalse((self.move.path / "changed").exists())

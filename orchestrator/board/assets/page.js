@@ -77,7 +77,9 @@ function draw(wanted, html) {
   }
   update(header, freshHeader);
   if (subjectOf(wanted) === subjectOf(shown.address)) {
+    const hadFocus = main.contains(document.activeElement);
     update(main, freshMain);
+    if (hadFocus && !main.contains(document.activeElement)) main.focus({ preventScroll: true });
   } else {
     main.replaceChildren(...freshMain.childNodes);
     if (shown.address) main.focus({ preventScroll: true });
@@ -156,7 +158,7 @@ matchMedia('(prefers-color-scheme: dark)').addEventListener('change', () => setT
 part('#skip', HTMLButtonElement).addEventListener('click', () => main.focus());
 addEventListener('hashchange', () => wake());
 document.addEventListener('visibilitychange', () => wake());
-main.addEventListener('change', applyFilters);
+main.addEventListener('change', (event) => event.target instanceof HTMLSelectElement && applyFilters(event));
 main.addEventListener('submit', applyFilters);
 main.addEventListener('toggle', loadUnfolded, true);
 main.addEventListener('click', (event) => {

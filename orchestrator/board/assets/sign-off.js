@@ -3,8 +3,9 @@
 import { part } from './dom.js';
 
 /**
- * As a button carries it. The digest is the one that was on the screen when the button was pressed.
- * @typedef {{action: string, phase: string, id?: string, digest?: string, title: string, what: string, people: string[]}} Decision
+ * As a button carries it. `digest` and `seen` are of the screen as it was when the button was pressed.
+ * @typedef {{action: string, phase: string, id?: string, digest: string, seen: number, title: string, what: string,
+ *   people: string[]}} Decision
  */
 
 /** @typedef {AuthenticatorAttestationResponse & {getPublicKey(): ArrayBuffer | null}} Attestation */
@@ -56,8 +57,10 @@ async function post(path, json, attached = []) {
     const doubt = path === 'decide' ? ' It may have been recorded all the same: look at the gate before you sign again.' : '';
     throw new Error(`The board did not answer.${doubt}`);
   });
-  if (!response.ok) throw new Error(`Refused: ${(await response.text()).trim()}`);
-  return response.json();
+  if (response.ok) return response.json();
+  const why = (await response.text()).trim().replace(/\b([0-9a-f]{12})[0-9a-f]{52}\b/g, '$1');
+  const again = /you reviewed|while you were/.test(why) ? '\nClose this and look again. Your reason is kept.' : '';
+  throw new Error(`Refused: ${why}${again}`);
 }
 
 /** @param {unknown} error */
@@ -117,31 +120,33 @@ async function sign(request, { challenge, statement, head, seq }, attached) {
     client_data: base64(assertion.clientDataJSON),
     signature: base64(assertion.signature),
   }, attached);
+  part('#decision-form', HTMLFormElement).reset();
   showStage('decision', 'done');
   say('decision-recorded', `Recorded as event ${recorded.event}: ${recorded.summary}`).focus();
 }
 
 /** @param {Decision} decision */
-async function review({ action, phase, id, digest }) {
+async function review({ action, phase, id, digest, seen }) {
   const attached = [...(files.files ?? [])];
   if (attached.reduce((sum, file) => sum + file.size, 0) > MOST_BYTES) throw new Error('Attach at most 64 MiB in all.');
   const empty = attached.find((file) => file.size === 0);
   if (empty) throw new Error(`${empty.name} is empty, so it records nothing.`);
   localStorage.setItem('person', person.value);
   const request = {
-    action, phase, id, digest, person: person.value, reason: reason.value, files: await Promise.all(attached.map(described)),
+    action, phase, id, digest, seen, person: person.value, reason: reason.value,
+    files: await Promise.all(attached.map(described)),
   };
   const proposal = await post('propose', request);
   showStage('decision', 'review');
   say('decision-statement', proposal.statement);
-  say('decision-summary', proposal.summary).focus();
+  say('decision-summary', `The log will say: ${proposal.summary}`).focus();
   part('#decision-sign', HTMLButtonElement).onclick = attempt('decision', () => sign(request, proposal, attached));
 }
 
 /** @param {Decision} decision */
 export function openDecision(decision) {
   const form = part('#decision-form', HTMLFormElement);
-  form.reset();
+  if (part('#decision-title', HTMLElement).textContent !== decision.title) form.reset();
   say('decision-title', decision.title);
   say('decision-what', decision.what);
   const remembered = localStorage.getItem('person');
@@ -191,3 +196,8 @@ export function openEnrolment() {
 for (const button of document.querySelectorAll('dialog [data-close]')) {
   button.addEventListener('click', () => button.closest('dialog')?.close());
 }
+
+// The button that opened it is often gone by then.
+part('#decision', HTMLDialogElement).addEventListener('close', () => {
+  if (!document.activeElement?.closest('main')) part('main', HTMLElement).focus({ preventScroll: true });
+});

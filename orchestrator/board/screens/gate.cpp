@@ -64,10 +64,22 @@ Markup exceptions(const View& view, const PhasePlan& phase) {
       decided.rows.push_back(report::event_row(event, {std::string(type_of(event.payload)), report::Style::warning}));
   }
   std::vector<Obstacle> notices = item_notices(view.situation, phase);
+  for (const PhasePlan* earlier : phase.before) append(notices, item_notices(view.situation, *earlier));
+  if (const FailedCheck* check = view.index.failed_check(phase.id())) notices.push_back({Exit::ok, account_of(*check)});
   for (const KeptChange& kept : kept_changes(view.situation)) {
     if (&kept.step->phase == &phase) notices.push_back(notice_of(kept));
   }
   return table(decided) + obstacle_list(notices);
+}
+
+// Of the waves that stop in this phase, or before it.
+Markup downtime(const View& view, const PhasePlan& phase) {
+  Markup all;
+  for (const DowntimeClock& clock : view.clocks) {
+    if (&clock.from->phase == &phase || has(phase.before, &clock.from->phase))
+      all += element("p", link_to("jobs", {}, "Downtime") + " " + report::cell_of(clock));
+  }
+  return all;
 }
 
 Markup plots(const View& view, const PhasePlan& phase) {
@@ -97,8 +109,8 @@ Markup gate_screen(const View& view, const Fields& query) {
   Markup steps;
   for (const report::Block& figure : report::step_results(view.situation, phase)) steps += block(figure);
   const std::string title = phase.id() + (phase.phase.title.empty() ? "" : ": " + phase.phase.title);
-  return element("h1", title + " " + badge(report::shown_state(status))) +
-         element("p.faint", report::terms_of(view.state(), phase, gate)) +
+  return element("h1", title + " " + badge(view.shown_state(phase))) +
+         element("p.faint", report::terms_of(view.state(), phase, gate)) + downtime(view, phase) +
          section("In the way", obstacle_list(status.obstacles)) +
          section("Measured beside required", criteria(view, phase), "This gate has no criteria.") +
          section("Exceptions", exceptions(view, phase)) +

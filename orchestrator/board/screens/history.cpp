@@ -67,7 +67,8 @@ Markup history_filters(const View& view, std::string_view screen, const Fields& 
     fields += choice("Step", "step", steps, query);
   }
   return filters(screen, {{"phase", query["phase"]}},
-                 fields + text_field("Host", "host", query) + text_field("Person or login", "who", query));
+                 fields + text_field("Host", "host", query) + text_field("Person or login", "who", query) +
+                     submit_button("Filter"));
 }
 
 }  // namespace

@@ -144,4 +144,6 @@ Markup text_field(const char* label, const std::string& name, const Fields& quer
   return element("label", element("span", label) + element("input", attributes, {}));
 }
 
+Markup submit_button(const char* label) { return element("button", label); }
+
 }  // namespace migrate::board

@@ -63,5 +63,6 @@ Markup filters(std::string_view screen, const Fields& kept, const Markup& fields
 using Choices = std::vector<std::pair<std::string, std::string>>;  // value and label
 Markup choice(const char* label, const std::string& name, const Choices& choices, const Fields& query);
 Markup text_field(const char* label, const std::string& name, const Fields& query);
+Markup submit_button(const char* label);  // a choice takes effect at once, and a text only by this
 
 }  // namespace migrate::board

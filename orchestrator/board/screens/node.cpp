@@ -6,6 +6,7 @@
 
 #include "base/text.hpp"
 #include "orchestrator/board/screens/node_colours.hpp"
+#include "orchestrator/board/screens/node_verdicts.hpp"
 #include "orchestrator/board/screens/nodes.hpp"
 #include "orchestrator/engine/log/enum_names.hpp"
 #include "orchestrator/engine/readiness/explain.hpp"
@@ -100,14 +101,11 @@ Markup folded_step(const StepPlan& step, const std::string& host, const StepOnNo
 
 void add_missed_criteria(std::vector<Cell>& findings, const View& view, const PhasePlan& phase,
                          const std::string& host) {
-  if (view.state().phase(phase.id()).passed() || first_incomplete(view.situation, phase) != nullptr) return;
-  for (const CriterionResult& result : judge_gate(view.situation, phase).criteria) {
-    for (const Judgement& judgement : result.judgements) {
-      if (judgement.sample.host != host || judgement.verdict == Verdict::pass) continue;
-      findings.emplace_back(fmt::format("criterion {}, {}: {}", result.criterion->id, name_of(judgement.verdict),
-                                        describe(fold({judgement}).front())),
-                            report::style_of(judgement.verdict));
-    }
+  for (const auto& [hosts, criterion, value, by_check] : node_verdicts(view, phase)) {
+    if (!has(hosts, host)) continue;
+    findings.emplace_back(fmt::format("{}criterion {}, {}: {}", by_check ? "in the last check, " : "", criterion,
+                                      name_of(value->verdict), shortened(describe(*value), 500)),
+                          report::style_of(value->verdict));
   }
 }
 

@@ -6,6 +6,7 @@
 #include <unordered_map>
 
 #include "base/text.hpp"
+#include "orchestrator/board/screens/node_verdicts.hpp"
 #include "orchestrator/engine/gate/quantities.hpp"
 #include "orchestrator/engine/log/enum_names.hpp"
 #include "orchestrator/report/html.hpp"
@@ -31,11 +32,12 @@ int gravity(HostState state) {
 struct Standing {
   HostState state = HostState::skipped;
   std::string where;
+  std::string remark;
 };
 
 void worsen(ByHost<Standing>& all, const std::string& host, HostState state, const std::string& where) {
   Standing& standing = all[host];
-  if (gravity(state) > gravity(standing.state)) standing = {state, where};
+  if (gravity(state) > gravity(standing.state)) standing = {state, where, standing.remark};
 }
 
 // A node may also be an item, or be blamed by a step that runs elsewhere, as an all-reduce does.
@@ -52,15 +54,21 @@ void note_step(ByHost<Standing>& all, const Situation& situation, const StepPlan
   }
 }
 
-void note_missed_criteria(ByHost<Standing>& all, const Situation& situation, const PhasePlan& phase) {
-  if (first_incomplete(situation, phase) != nullptr) return;
-  for (const CriterionResult& result : judge_gate(situation, phase).criteria) {
-    for (const Judgement& judgement : result.judgements) {
-      if (judgement.verdict == Verdict::fail || judgement.verdict == Verdict::missing)
-        worsen(all, judgement.sample.host, HostState::failed, "criterion " + result.criterion->id);
+// A waiver, a warning or a failed check fails no node, but leaves it with a remark.
+void note_verdicts(ByHost<Standing>& all, const View& view, const PhasePlan& phase) {
+  for (const auto& [hosts, criterion, value, by_check] : node_verdicts(view, phase)) {
+    for (const std::string& host : hosts) {
+      if (!by_check && !is_met(value->verdict)) {
+        worsen(all, host, HostState::failed, "criterion " + criterion);
+      } else {
+        all[host].remark =
+            fmt::format("{} in criterion {}{}", name_of(value->verdict), criterion, by_check ? " of a check" : "");
+      }
     }
   }
 }
+
+NodeColour with_remark(std::string words) { return {"doubtful", "~", std::move(words), true}; }
 
 NodeColour colour_of(HostState state) {
   const std::string word = name_of(state);
@@ -152,10 +160,10 @@ NodeColours colours_by_state(const View& view, const Names& hosts, const PhasePl
     if (only == nullptr ? !record.begun() : only != &phase) continue;
     if (record.passed()) {
       for (const std::string& host : view.plan().hosts_used_by(phase)) worsen(all, host, HostState::ok, "");
-      continue;
+    } else {
+      for (const StepPlan& step : phase.steps) note_step(all, view.situation, step);
     }
-    for (const StepPlan& step : phase.steps) note_step(all, view.situation, step);
-    note_missed_criteria(all, view.situation, phase);
+    note_verdicts(all, view, phase);
   }
   for (const auto& [host, since] : view.state().excluded) all[host] = {HostState::excluded};
   NodeColours colours;
@@ -164,7 +172,9 @@ NodeColours colours_by_state(const View& view, const Names& hosts, const PhasePl
     const Standing standing = found == all.end() ? Standing{HostState::pending} : found->second;
     NodeColour& colour = colours.by_host.emplace_back(colour_of(standing.state));
     if (!standing.where.empty() && !is_done(standing.state)) colour.words += " in " + standing.where;
+    if (!standing.remark.empty() && is_done(standing.state)) colour = with_remark(standing.remark);
   }
+  colours.legend.emplace_back(with_remark("waived, warned of, or missed by a check"), 0);
   for (const Named<HostState>& state : kEnumNames<HostState>) colours.legend.emplace_back(colour_of(state.value), 0);
   count(colours);
   return colours;

@@ -82,7 +82,7 @@ Markup controls(const View& view, const Fields& query) {
     fields += choice("Phase", "phase", phases, query);
   }
   return element("div.controls", filters("nodes", {{"rack", query["rack"]}}, fields) +
-                                     filters("node", {}, text_field("Go to node", "host", {})));
+                                     filters("node", {}, text_field("Go to node", "host", {}) + submit_button("Go")));
 }
 
 Markup legend(const NodeColours& colours) {

@@ -7,6 +7,7 @@
 #include "base/text.hpp"
 #include "orchestrator/board/screens/history.hpp"
 #include "orchestrator/board/screens/jobs.hpp"
+#include "orchestrator/engine/readiness/item_notices.hpp"
 #include "orchestrator/report/html.hpp"
 #include "orchestrator/report/overview.hpp"
 #include "orchestrator/report/step_progress.hpp"
@@ -17,14 +18,21 @@ namespace {
 
 using namespace engine;
 
+bool lacks_people(const Obstacle& obstacle) {
+  return !obstacle.next.empty() && obstacle.next.front().action == Advice::Action::owners;
+}
+
 // The gate's own screen has them whole.
 Markup banner(const View& view) {
   constexpr std::size_t kMostPoints = 4;
   constexpr std::size_t kMostLines = 3;
   Names points;
-  const bool awaits_people = std::ranges::any_of(view.awaited, &report::Awaited::holds_up);
+  const bool awaits_people = std::ranges::any_of(view.awaited, [](const report::Awaited& awaited) {
+    return awaited.holds_up && awaited.act != report::Awaited::Act::withdraw_rejection && !awaited.people.empty();
+  });
   for (const Obstacle& blocker : view.assessment.blockers) {
-    if (awaits_people && (blocker.cause == Cause::awaits_attestation || blocker.cause == Cause::awaits_approval))
+    if (awaits_people && !lacks_people(blocker) &&
+        (blocker.cause == Cause::awaits_attestation || blocker.cause == Cause::awaits_approval))
       continue;
     const auto lines = split_lines(blocker.message);
     points.push_back(shortened(join(abridged({lines.begin(), lines.end()}, kMostLines), "\n"), 500));
@@ -42,7 +50,8 @@ Markup downtime(const DowntimeClock& clock) {
   face += " " + badge({clock.wave.empty() ? state : clock.wave + " " + state,
                        clock.running ? report::Style::bad : report::Style::good});
   Markup all = element(clock.running ? "p.clock" : "p.clock.stopped", face);
-  if (clock.budget) all += progress_bar(seconds_in(clock.elapsed), seconds_in(*clock.budget), "Budget used");
+  if (clock.budget)
+    all += progress_bar(seconds_in(clock.elapsed), seconds_in(*clock.budget), clock.wave + " budget used");
   return element(fmt::format("div.{}", report::class_of(told.style)), all + element("p.small", told));
 }
 
@@ -111,33 +120,74 @@ Markup running(const View& view) {
   return all + running_copies(view);
 }
 
+std::string in_brief(const report::Awaited& awaited) {
+  const std::string& phase = awaited.phase->id();
+  if (awaited.act == report::Awaited::Act::withdraw_rejection) return "withdraw the rejection of " + phase;
+  if (awaited.act == report::Awaited::Act::attest)
+    return fmt::format("attest {} in {}", without_wave(awaited.id), phase);
+  return awaited.id.empty() ? "approve " + phase
+                            : fmt::format("approve step {} of {}", without_wave(awaited.id), phase);
+}
+
 // A line for each, since a whole room reads this. Whoever is meant goes on to their own screen.
-Markup waited_for(const View& view) {
+Markup awaited_owners(const View& view) {
   std::map<std::pair<Names, std::string>, Names> asked;  // by people and layer
   for (const report::Awaited& awaited : view.awaited) {
-    if (!awaited.holds_up) continue;
-    const std::string& phase = awaited.phase->id();
-    asked[{awaited.people, awaited.layer}].push_back(
-        awaited.act == report::Awaited::Act::attest ? fmt::format("attest {} in {}", without_wave(awaited.id), phase)
-        : awaited.id.empty()                        ? "approve " + phase
-                             : fmt::format("approve step {} of {}", without_wave(awaited.id), phase));
+    if (awaited.holds_up && !awaited.people.empty())
+      asked[{awaited.people, awaited.layer}].push_back(in_brief(awaited));
   }
   Markup all;
   for (const auto& [who, acts] : asked) {
     const auto& [people, layer] = who;
-    const Markup names =
-        people.empty() ? Markup("Nobody who could")
-                       : link_to("waiting", {{"as", people.size() == 1 ? people.front() : ""}}, join(people, " or "));
+    const Markup names = link_to("waiting", {{"as", people.size() == 1 ? people.front() : ""}}, join(people, " or "));
     all += element("p.awaited",
                    element("b", names) + (layer.empty() ? "" : " for " + layer) + ": " + join(abridged(acts, 3), "; "));
   }
   return all;
 }
 
+// What only a terminal can move on.
+Markup awaited_operators(const View& view) {
+  Names commands;
+  for (const PhasePlan& phase : view.plan().phases()) {
+    const PhaseStatus& status = view.status_of(phase);
+    if (status.state == PhaseState::running || !report::is_reached(view.state(), phase) ||
+        report::awaits_its_turn(status))
+      continue;
+    const auto needs_one = [](const Obstacle& obstacle) {
+      return lacks_people(obstacle) || (obstacle.exit != Exit::waiting && obstacle.cause != Cause::rejected &&
+                                        obstacle.cause != Cause::window_not_open && !obstacle.next.empty());
+    };
+    const auto obstacle = std::ranges::find_if(status.obstacles, needs_one);
+    if (obstacle != status.obstacles.end() && !has(commands, command_line(obstacle->next.front())))
+      commands.push_back(command_line(obstacle->next.front()));
+  }
+  Markup lines;
+  for (const std::string& command : abridged(commands, 3))
+    lines += element("div", element("code", shortened(command, 100)));
+  return lines.empty() ? lines : element("div.awaited", element("b", "An operator") + ", in a terminal:" + lines);
+}
+
+// What stays so whatever the verdict, and that the room should not forget.
+Markup standing_notices(const View& view) {
+  Markup all;
+  for (const report::Awaited& awaited : view.awaited) {
+    if (awaited.act == report::Awaited::Act::withdraw_rejection) all += element("p.bad", shortened(awaited.what, 300));
+  }
+  for (const PhasePlan& phase : view.plan().phases()) {
+    for (const Obstacle& notice : item_notices(view.situation, phase))
+      all += element("p.warning", gate_link(phase.id()) + ": " + shortened(notice.message, 300));
+    if (const FailedCheck* check = view.index.failed_check(phase.id()))
+      all += element("p.warning", gate_link(phase.id()) + ": " + shortened(account_of(*check), 300));
+  }
+  if (view.state().excluded.empty()) return all;
+  return all + element("p.warning", link_to("nodes", {}, "Excluded") + ": " + report::excluded_hosts(view.state()));
+}
+
 Markup phase_strip(const View& view) {
   Markup all;
   for (const PhasePlan& phase : view.plan().phases()) {
-    const report::Cell state = report::shown_state(view.status_of(phase));
+    const report::Cell state = view.shown_state(phase);
     all += element(fmt::format("li.{}", report::class_of(state.style)),
                    link_to("gate", {{"phase", phase.id()}}, element("b", phase.id()) + " " + state.text));
   }
@@ -154,15 +204,13 @@ Markup clock_face(Duration elapsed) {
 
 Markup now_screen(const View& view) {
   const Runbook& runbook = view.plan().runbook();
-  const Markup excluded =
-      view.state().excluded.empty()
-          ? Markup()
-          : element("p.warning", link_to("nodes", {}, "Excluded") + ": " + report::excluded_hosts(view.state()));
   return element("h1", runbook.title.empty() ? runbook.name : runbook.title) + banner(view) +
-         element("div.columns", section("Downtime", downtimes_so_far(view)) +
-                                    section("Running", running(view), "Nothing is running.") +
-                                    section("Waiting for", waited_for(view), "Nobody is waited for.")) +
-         phase_strip(view) + excluded + section("Latest", latest_events(view, 6), "Nothing has happened yet.");
+         element("div.columns",
+                 section("Downtime", downtimes_so_far(view)) +
+                     section("Running", running(view), "Nothing is running.") +
+                     section("Waiting for", awaited_owners(view) + awaited_operators(view), "Nobody is waited for.")) +
+         phase_strip(view) + standing_notices(view) +
+         section("Latest", latest_events(view, 6), "Nothing has happened yet.");
 }
 
 }  // namespace migrate::board

@@ -11,7 +11,7 @@ using report::Cell;
 using report::Style;
 
 Cell way_of_signing(const std::string& key, bool is_on_record, const std::string& relying_party) {
-  if (key.empty()) return {"no key; decides in a terminal", Style::faint};
+  if (key.empty()) return {"no key", Style::faint};
   const auto board = app::relying_party_of(key);
   if (!board) return {"an SSH key; signs in a terminal", Style::faint};
   if (*board != relying_party) return {"a passkey that works only at " + *board, Style::warning};
@@ -37,7 +37,11 @@ Markup passkeys_screen(const View& view, const std::string& relying_party) {
     const std::string& key = roster.people.at(person).key;
     rows.push_back({person, join(layers, ", "), way_of_signing(key, is_on_record, relying_party), fingerprint(key)});
   };
-  for (const auto& [person, identity] : recorded.people) add(recorded, person, true);
+  for (const auto& [person, identity] : recorded.people) {
+    const bool gets_a_key =
+        identity.key.empty() && written.people.contains(person) && !written.people.at(person).key.empty();
+    if (!gets_a_key) add(recorded, person, true);
+  }
   for (const auto& [person, identity] : written.people) {
     if (!recorded.people.contains(person) || recorded.people.at(person).key != identity.key)
       add(written, person, false);

@@ -125,7 +125,7 @@ class Drawing {
   Markup box(const PhasePlan& phase, const std::string& time) const {
     constexpr std::size_t kMostLetters = 13;
     const auto [x, y] = point(start_of(slots_.at(&phase)), side_of(slots_.at(&phase)));
-    const report::Cell state = report::shown_state(view_.status_of(phase));
+    const report::Cell state = view_.shown_state(phase);
     const bool is_on_path = has(critical_, phase.id());
     const bool has_name = !phase.phase.name.empty();
     const Names lines{shortened(without_wave(has_name ? phase.phase.name : phase.id()), kMostLetters),

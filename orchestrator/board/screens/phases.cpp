@@ -40,7 +40,7 @@ Markup phases_screen(const View& view) {
   for (const PhasePlan& phase : view.plan().phases()) {
     const std::size_t index = times.size();
     times.push_back(actual_beside_planned(timeline.bars[index]));
-    timeline.table.rows[index][1] = report::shown_state(view.status_of(phase));
+    timeline.table.rows[index][1] = view.shown_state(phase);
     if (view.state().phase(phase.id()).passed()) continue;
     if (forecasts[index].critical) critical.push_back(phase.id());
     if (forecasts[index].fits_window == false)

@@ -4,6 +4,7 @@
 
 #include "base/json.hpp"
 #include "base/text.hpp"
+#include "runbooks/model/wave_names.hpp"
 
 namespace migrate::board {
 namespace {
@@ -11,28 +12,37 @@ namespace {
 using namespace engine;
 using report::Awaited;
 
-// The page's dialog takes the decision from these attributes. The digest is that of the screen which holds the button.
-Markup decision_button(std::string_view look, const std::string& label, Value decision, const Names& people) {
-  decision.set("title", label).set("people", Value::list_of(people));
+// The page's dialog takes the decision from here. So its digest and `seen` are those of the screen that the person
+// read.
+Markup decision_button(const View& view, std::string_view look, const std::string& label, Value decision,
+                       const Names& people) {
+  if (people.empty()) return {};
+  decision.set("people", Value::list_of(people)).set("seen", view.state().seq);
+  if (decision["title"].is_null()) decision.set("title", label);
   return element(look, {{"type", "button"}, {"data-decision", to_json(decision)}}, label);
 }
 
 Markup answer_to(const View& view, const Awaited& awaited, bool at_gate) {
   const PhasePlan& phase = *awaited.phase;
-  Value decision = Value::Map{{"phase", phase.id()}, {"id", awaited.id}};
+  Value decision =
+      Value::Map{{"phase", phase.id()}, {"id", awaited.id}, {"digest", awaited.digest}, {"what", awaited.what}};
   if (awaited.act == Awaited::Act::attest) {
-    decision.set("action", "attest").set("what", awaited.what);
-    return decision_button("button.primary", "Attest " + awaited.id, decision, awaited.people);
+    const std::string label = "Attest " + without_wave(awaited.id);
+    decision.set("action", "attest").set("title", label + " in " + phase.id());
+    return decision_button(view, "button.primary", label, decision, awaited.people);
   }
   // An approval is given only beside the evidence.
   if (!at_gate)
     return element("a.button", {{"href", address_of("gate", {{"phase", phase.id()}})}}, "Review " + phase.id());
-  const bool is_of_gate = awaited.id.empty();
-  decision.set("action", "approve").set("what", is_of_gate ? phase.phase.title : awaited.what);
-  decision.set("digest", is_of_gate ? judge_gate(view.situation, phase).digest
-                                    : step_digest(view.situation, view.plan().step(awaited.id)));
-  return decision_button("button.primary", is_of_gate ? "Approve " + phase.id() : "Approve step " + awaited.id,
-                         decision, awaited.people);
+  decision.set("action", "approve");
+  std::string label = awaited.id.empty() ? "Approve " + phase.id() : "Approve step " + awaited.id;
+  if (awaited.act == Awaited::Act::withdraw_rejection) {
+    label = "Withdraw the rejection";
+    decision.set("what", awaited.what +
+                             "\nYou withdraw it by approving. Where the gate needs your layer's approval, this counts "
+                             "as one, until the evidence changes.");
+  }
+  return decision_button(view, "button.primary", label, decision, awaited.people);
 }
 
 Markup due_date(const View& view, const Awaited& awaited) {
@@ -53,10 +63,14 @@ Markup awaited_card(const View& view, const Awaited& awaited, bool at_gate) {
   if (!awaited.layer.empty()) who += " for " + awaited.layer;
   if (!at_gate) who += ", in " + gate_link(awaited.phase->id());
   Markup card = element("p", who) + element("p", awaited.what) + due_date(view, awaited);
+  if (at_gate && awaited.act == Awaited::Act::approve && !awaited.id.empty())
+    card += element("p.faint.small", "The step's own digest is " + awaited.digest.substr(0, 12) + ".");
   if (layer != layers.end() && !layer->escalation.empty() && awaited.holds_up)
     card += element("p.faint.small", "Escalation: " + layer->escalation);
-  return element("div.card", {{"data-key", awaited.phase->id() + " " + awaited.id + " " + awaited.layer}},
-                 element("div", card) + answer_to(view, awaited, at_gate));
+  return element(
+      "div.card",
+      {{"data-key", awaited.phase->id() + " " + awaited.id + " " + awaited.layer + " " + join(awaited.people, " ")}},
+      element("div", card) + answer_to(view, awaited, at_gate));
 }
 
 Markup rejection_button(const View& view, const PhasePlan& phase, const std::string& digest) {
@@ -70,7 +84,7 @@ Markup rejection_button(const View& view, const PhasePlan& phase, const std::str
                                     {"what",
                                      "This holds the gate until you approve it. During a run it also holds "
                                      "every change that has not begun."}};
-  return decision_button("button.danger", "Reject " + phase.id(), decision, {people.begin(), people.end()});
+  return decision_button(view, "button.danger", "Reject " + phase.id(), decision, {people.begin(), people.end()});
 }
 
 Markup waiting_screen(const View& view, const Fields& query) {

@@ -1,4 +1,7 @@
 #include <fmt/core.h>
+#include <unistd.h>
+
+#include <cerrno>
 
 #include "orchestrator/board/board.hpp"
 #include "orchestrator/board/link_secret.hpp"
@@ -33,6 +36,9 @@ Exit serve(const Invocation& invocation) {
   Admission admission{exposure.origin(server.port()), link_secret(invocation.text("--secret-file"))};
   if (const auto* proxy = std::get_if<BehindProxy>(&exposure.privacy)) admission.proxy = proxy->address;
   Board board(migration_folder(invocation), admission, print_warning);
+  if (const std::string store = migration_folder(invocation).store_path();
+      access(store.c_str(), W_OK) != 0 && errno != ENOENT)
+    print_warning("this account cannot write to " + store + ", so nobody can sign on this board");
   if (invocation.json) {
     print_json(Value::Map{{"url", admission.link()}, {"address", exposure.address}, {"port", server.port()}});
   } else {

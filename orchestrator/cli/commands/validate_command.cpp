@@ -5,6 +5,7 @@
 #include "base/text.hpp"
 #include "orchestrator/app/inventory_review.hpp"
 #include "orchestrator/app/load.hpp"
+#include "orchestrator/app/signatures.hpp"
 #include "orchestrator/cli/terminal/answer.hpp"
 #include "orchestrator/cli/terminal/console.hpp"
 #include "orchestrator/engine/readiness/blockers.hpp"
@@ -38,6 +39,7 @@ Exit validate(const Invocation& invocation) {
   Names remarks;
   for (const Diagnostic& unknown : plan.runbook().warnings) remarks.push_back(in_one_line(unknown));
   append(remarks, inventory.warnings);
+  append(remarks, passkey_warnings(plan.roster()));
   if (!invocation.json) {
     for (const auto& remark : remarks) print_wrapped("warning: " + remark, 0, Style::warning);
   }
