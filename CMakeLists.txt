@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(migrate VERSION 0.1.0 LANGUAGES CXX)
+project(migrate VERSION 0.2.0 LANGUAGES CXX)
 
 option(MIGRATE_TESTS "Build the tests" ON)
 option(MIGRATE_WERROR "Treat warnings as errors" ON)

@@ -11,6 +11,15 @@ add_custom_command(
   DEPENDS migrate)
 add_custom_target(manuals ALL DEPENDS ${manuals}/migrate.1.gz ${manuals}/migration.schema.json)
 
+# Only the archive carries this; see archive/make_archive.py. Its declarations came with glibc 2.35.
+include(CheckCXXSymbolExists)
+check_cxx_symbol_exists(_dl_find_object dlfcn.h MIGRATE_HAS_DL_FIND_OBJECT)
+if(MIGRATE_HAS_DL_FIND_OBJECT)
+  add_library(migrate_glibc_fallbacks SHARED cmake/archive/glibc_fallbacks.cpp)
+  target_compile_options(migrate_glibc_fallbacks PRIVATE -fno-exceptions)
+  target_link_options(migrate_glibc_fallbacks PRIVATE -s LINKER:--as-needed)
+endif()
+
 install(TARGETS migrate)
 install(FILES ${manuals}/migrate.1.gz DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
 install(FILES ${manuals}/migration.schema.json DESTINATION ${CMAKE_INSTALL_DATADIR}/migrate)
