@@ -107,6 +107,7 @@ class LibsshLink final : public Link {
            set(SSH_OPTIONS_HMAC_S_C, settings_.macs) && set(SSH_OPTIONS_KEY_EXCHANGE, settings_.key_exchanges) &&
            set(SSH_OPTIONS_HOSTKEYS, known_algorithms_first(known_keys_, settings_.host_key_algorithms)) &&
            set(SSH_OPTIONS_PUBLICKEY_ACCEPTED_TYPES, settings_.public_key_algorithms) &&
+           ssh_options_set(session_, SSH_OPTIONS_RSA_MIN_SIZE, &settings_.least_rsa_bits) == SSH_OK &&
            ssh_options_set(session_, SSH_OPTIONS_FD, &fd) == SSH_OK;
   }
 
@@ -240,6 +241,9 @@ class LibsshLink final : public Link {
   void fail_with_libssh_error() {
     const std::string error = ssh_get_error(session_);
     if (contains(error, "kex error")) return fail({LinkFailure::Kind::protocol, error, kUseOpenssh});
+    if (contains(error, "RSA_MIN_SIZE") || contains(error, "Failed to verify server hostkey signature")) {
+      return fail({LinkFailure::Kind::protocol, error, "See whether the host's key is shorter than RequiredRSASize."});
+    }
     LinkFailure failure = explain_closed_link("Connection closed");
     failure.reason = fmt::format("the connection was closed ({})", trim(error));
     fail(failure);

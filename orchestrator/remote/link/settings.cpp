@@ -168,6 +168,7 @@ void SettingsResolver::apply_dump(const SshDump& dump, Settings& settings) {
   settings.macs = value("macs");
   settings.host_key_algorithms = value("hostkeyalgorithms");
   settings.public_key_algorithms = value("pubkeyacceptedalgorithms");
+  if (const auto bits = parse_integer(value("requiredrsasize"))) settings.least_rsa_bits = static_cast<int>(*bits);
   const std::string files = value("userknownhostsfile") + " " + value("globalknownhostsfile");
   for (const std::string_view file : split_words(files)) settings.known_hosts_files.push_back(without_tilde(file));
 

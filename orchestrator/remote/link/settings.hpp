@@ -34,6 +34,7 @@ struct Settings {
   std::string macs;
   std::string host_key_algorithms;
   std::string public_key_algorithms;
+  int least_rsa_bits = 1024;
 
   std::string gateway;        // the sshd that sees the handshake first
   std::string needs_openssh;  // the setting that libssh cannot honour, if any

@@ -265,6 +265,16 @@ TEST_F(Ssh, JumpsThroughOneAndTwoHosts) {
   }
 }
 
+// Red Hat's crypto policies set this for the whole system.
+TEST_P(EitherClient, HonoursRequiredRsaSize) {
+  shell("rm host; ssh-keygen -q -t rsa -b 1024 -N '' -f host");
+  trust("lab " + read_file(path("host.pub")));
+  add_server("a", serve());
+  EXPECT_EQ(run("echo short").out, "short\n");
+  configure("RequiredRSASize 2048");
+  EXPECT_THAT(refusal(), testing::AnyOf(HasSubstr("Invalid key length"), HasSubstr("Failed to verify server hostkey")));
+}
+
 TEST_F(Ssh, HonoursCertificatesAndRevocation) {
   shell("ssh-keygen -q -s ca -I me -n $(id -un) id.pub; ssh-keygen -q -s ca -I lab -h -n lab host.pub; : >authorized");
   add_server("a",
