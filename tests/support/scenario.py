@@ -14,6 +14,7 @@ from support import binary
 
 PATIENCE_SECONDS = 120
 HOSTS = "[gpu]\nn[1:4] ansible_connection=local\n"
+JSON_TYPES = {str: "text", int: "number", float: "number", bool: "bool", type(None): "null"}
 # For scenarios: wait for a condition rather than for a time.
 PRELUDE = 'await() { for _ in $(seq 1200); do eval "$1" >/dev/null 2>&1 && return; sleep 0.05; done; return 1; }\n'
 
@@ -40,7 +41,7 @@ def parse(text):
             commands.append(Command(number, rest))
         elif kind == "exit":
             commands[-1].exit_code = int(rest)
-        elif kind in ("has", "lacks", "is", "json"):
+        elif kind in ("has", "lacks", "is", "json", "fields"):
             commands[-1].checks.append((kind, rest))
         elif line and kind != "#":
             raise Mismatch(f"line {number}: cannot read '{line}'")
@@ -61,7 +62,18 @@ def json_at(document, path):
     return document
 
 
+def fields_of(value, path=""):
+    """Such as phases[].id:text, for each value in it."""
+    if isinstance(value, dict):
+        return {found for key, inner in value.items() for found in fields_of(inner, f"{path}.{key}".lstrip("."))}
+    if isinstance(value, list):
+        return {found for inner in value for found in fields_of(inner, path + "[]")}
+    return {f"{path}:{JSON_TYPES[type(value)]}".replace(" ", "_")}
+
+
 def holds(kind, wanted, stdout, output):
+    if kind == "fields":
+        return set(wanted.split()) <= {found for line in stdout.splitlines() for found in fields_of(json.loads(line))}
     if kind == "json":
         path, _, value = wanted.partition(" ")
         try:
@@ -109,7 +121,10 @@ def run_command(command, folder, environment):
 
 
 def run(path):
-    commands, files = parse(path.read_text())
+    play(path.name, *parse(path.read_text()))
+
+
+def play(title, commands, files):
     with tempfile.TemporaryDirectory(prefix="scenario-") as name:
         folder = Path(name).resolve()
         environment = lay_out(folder, files)
@@ -123,6 +138,6 @@ def run(path):
                     misses.insert(0, f"exit {command.exit_code}, not {code}")
                 if misses:
                     wanted = "; ".join(misses)
-                    raise Mismatch(f"{path.name}:{command.line}: $ {command.text}\n{output}wanted: {wanted}")
+                    raise Mismatch(f"{title}:{command.line}: $ {command.text}\n{output}wanted: {wanted}")
         finally:
             end_leftovers(folder)
