@@ -1,5 +1,5 @@
-// The functions that Debian 12's C++ runtime takes from a glibc newer than 2.34. In the archive this library is searched
-// after glibc, so a system that has them uses its own.
+// The functions that Debian 12's C++ runtime takes from a glibc newer than 2.34. In the archive this library is
+// searched after glibc, so a system that has them uses its own.
 #include <dlfcn.h>
 #include <link.h>
 #include <unistd.h>
