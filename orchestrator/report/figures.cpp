@@ -8,6 +8,7 @@
 #include "orchestrator/engine/log/enum_names.hpp"
 #include "orchestrator/report/narrate.hpp"
 #include "orchestrator/report/overview.hpp"
+#include "runbooks/model/wave_names.hpp"
 
 namespace migrate::report {
 namespace {
@@ -123,7 +124,7 @@ Grid grid_of(const Situation& situation, const PhasePlan& phase) {
             .first->second[grid.table.header.size() - 2] = state;
       }
     }
-    grid.table.header.push_back(step.id());
+    grid.table.header.push_back(without_wave(step.id()));
   }
   std::map<Fate, Names> alike;
   for (const auto& [host, fate] : fates) alike[fate].push_back(host);
@@ -171,11 +172,13 @@ Table troubles_of(const Situation& situation, const PhasePlan& phase) {
   return table;
 }
 
+bool measures_bandwidth(const StepPlan& step) { return step.kind != nullptr && step.kind->name == "nccl.bandwidth"; }
+
 std::optional<Plot> bandwidth_plot(const Situation& situation) {
   Plot plot;
   for (const PhasePlan& phase : situation.plan.phases()) {
     for (const StepPlan& step : phase.steps) {
-      if (step.kind == nullptr || step.kind->name != "nccl.bandwidth") continue;
+      if (!measures_bandwidth(step)) continue;
       const bool baseline = is_baseline(situation.plan, step);
       const std::string name = fmt::format("{} ({}{})", step.id(), phase.id(), baseline ? ", the baseline" : "");
       const std::size_t before = plot.series.size();
