@@ -184,7 +184,7 @@ derive_signatures() {
       }
       type = substr($0, 1, RLENGTH - 1)
       sub(/.*"/, "", type)
-      if (type ~ /^(attempt|check|command|contact|gate|hosts|names|phase|steps?|expect)\.|^(refused|noted|(run|rollback)\.ended)$/) next
+      if (type ~ /^(attempt|check|command|contact|gate|hosts|items?|names|phase|steps?|expect)\.|^(refused|noted|(run|rollback)\.ended)$/) next
       event_count = members($0, event, event_order)
       if (type == "migration.opened") migration = text(event["name"]) " " text(event["id"])
       else if (type == "owners.recorded") {

@@ -4,6 +4,7 @@ import json
 import re
 import shutil
 import sqlite3
+import subprocess
 import tempfile
 import unittest
 from contextlib import closing
@@ -76,6 +77,12 @@ class SecondRelease(HeldStore):
         self.assertIn("saved d", self.migrate("logs", "save", "--item", "d"))
         self.assertIn("6.8", self.migrate("logs", "kernel", "--check"))
         self.assertIn("approved cutover/rest", self.migrate("audit", "--round", "first"))
+
+    def test_its_bundle_verifies_with_every_type_of_event_in_it(self):
+        bundle = self.folder / "bundle"
+        self.migrate("audit", "export", bundle)
+        verified = subprocess.run(["sh", bundle / "verify.sh", bundle], capture_output=True, text=True)
+        self.assertIn("the bundle is sound: 314 events", verified.stdout, verified.stderr)
 
     def test_its_cached_state_is_what_its_events_say(self):
         cached = self.json("status")
