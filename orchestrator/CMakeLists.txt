@@ -20,11 +20,12 @@ add_custom_command(
 target_sources(migrate_engine PRIVATE ${MIGRATE_GENERATED}/replay_digest.hpp)
 
 migrate_library(migrate_cost cost PROFILE cold PUBLIC migrate_runbooks)
+migrate_library(migrate_discovery discovery PROFILE cold PUBLIC migrate_steps)
 migrate_library(migrate_report report PROFILE above_engine PUBLIC migrate_engine migrate_cost)
 migrate_embed(orchestrator/report/report.css stylesheet)
 target_sources(migrate_report PRIVATE ${stylesheet})
 migrate_library(migrate_app app PROFILE above_engine
-  PUBLIC migrate_engine migrate_remote migrate_report
+  PUBLIC migrate_discovery migrate_engine migrate_remote migrate_report
   PRIVATE spdlog::spdlog)
 migrate_library(migrate_cli cli PROFILE above_engine PUBLIC migrate_app PRIVATE CLI11::CLI11)
 

@@ -29,6 +29,7 @@ file(GLOB step_support CONFIGURE_DEPENDS steps/support/*.cpp steps/support/*.hpp
 if(step_support)
   migrate_library(step_test_support steps/support NO_SCRIPTS PROFILE test PUBLIC migrate_steps GTest::gmock)
   migrate_unit_tests(steps steps step_test_support)
+  migrate_unit_tests(discovery orchestrator/discovery migrate_discovery step_test_support)
   file(GLOB subjects CONFIGURE_DEPENDS LIST_DIRECTORIES true RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/steps steps/*)
   foreach(subject IN LISTS subjects)
     if(NOT subject STREQUAL "support")

@@ -47,15 +47,11 @@ std::optional<Error> make_team_folder(const fs::path& folder, const std::string&
                            group_name, error.message())};
 }
 
-Result<Names> unpack_shipped(const Names& parts, const fs::path& folder) {
-  std::vector<ShippedFile> files;
-  for (const ShippedFile& file : shipped_files()) {
-    if (std::ranges::none_of(parts, [&](const std::string& part) { return file.path.starts_with(part); })) continue;
-    files.push_back({file.path.substr(file.path.find('/') + 1), file.text});
-    const fs::path path = folder / files.back().path;
+Result<Names> write_new_files(const std::vector<ShippedFile>& files, const fs::path& folder) {
+  for (const ShippedFile& file : files) {
     std::error_code unreadable;  // writing will report it
-    if (fs::exists(fs::symlink_status(path, unreadable)))
-      return Error{fmt::format("{} already exists, so nothing was written", path.string())};
+    if (fs::exists(fs::symlink_status(folder / file.path, unreadable)))
+      return Error{fmt::format("{} already exists, so nothing was written", (folder / file.path).string())};
   }
   Names written;
   for (const ShippedFile& file : files) {
@@ -65,6 +61,15 @@ Result<Names> unpack_shipped(const Names& parts, const fs::path& folder) {
     written.emplace_back(file.path);
   }
   return written;
+}
+
+Result<Names> unpack_shipped(const Names& parts, const fs::path& folder) {
+  std::vector<ShippedFile> files;
+  for (const ShippedFile& file : shipped_files()) {
+    if (std::ranges::any_of(parts, [&](const std::string& part) { return file.path.starts_with(part); }))
+      files.push_back({file.path.substr(file.path.find('/') + 1), file.text});
+  }
+  return write_new_files(files, folder);
 }
 
 }  // namespace migrate::app

@@ -3,11 +3,16 @@
 #include <filesystem>
 #include <optional>
 #include <string_view>
+#include <vector>
 
 #include "base/lists.hpp"
 #include "base/result.hpp"
+#include "runbooks/shipped.hpp"
 
 namespace migrate::app {
+
+// Writes the files into `folder`, and gives their paths there. If one of them exists, none is written.
+Result<Names> write_new_files(const std::vector<ShippedFile>& files, const std::filesystem::path& folder);
 
 // Writes the shipped files under each of `parts` into `folder`, and gives their paths there, which lack the first
 // folder of the part. Nothing is ever overwritten.

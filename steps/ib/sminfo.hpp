@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "steps/ib/fabric.hpp"
 
@@ -18,5 +19,7 @@ struct Manager {
 };
 
 Result<Manager> read_sminfo(std::string_view output);
+// The LIDs of all managers, from the survey's query `saquery`.
+Result<std::vector<std::string>> read_manager_lids(std::string_view output);
 
 }  // namespace migrate::steps::ib

@@ -1,5 +1,7 @@
 #include <fmt/core.h>
 
+#include <set>
+
 #include "base/pattern.hpp"
 #include "base/text.hpp"
 #include "steps/framework/format.hpp"
@@ -35,6 +37,17 @@ Result<Manager> read_sminfo(std::string_view output) {
   const auto number = [&](std::size_t group) { return parse_integer(part[group]).value_or(0); };
   return Manager{number(1), *parse_guid(part[2]), static_cast<std::uint32_t>(number(3)), number(4),
                  std::string(part[5])};
+}
+
+Result<std::vector<std::string>> read_manager_lids(std::string_view output) {
+  static const Pattern record(R"(^\s*LID\.+(\d{1,5})\s(?s:.*?)SMState\.+\d)");
+  static const Pattern flagged_port(R"(^\s*EndPortLid\.+(\d{1,5})\s)");
+  std::set<std::string> lids;
+  for (const auto& found : record.search_all(output)) lids.emplace(found[1]);
+  if (lids.empty()) return Error{"saquery lists no subnet manager"};
+  const std::string_view enabled = output.substr(0, output.find("IsSMdisabled ports"));
+  for (const auto& found : flagged_port.search_all(enabled)) lids.emplace(found[1]);
+  return std::vector(lids.begin(), lids.end());
 }
 
 }  // namespace ib

@@ -191,17 +191,6 @@ Done judge_activity(const Context& context, const std::vector<View>& before, con
   return done;
 }
 
-Result<std::vector<std::string>> read_manager_lids(std::string_view output) {
-  static const Pattern record(R"(^\s*LID\.+(\d{1,5})\s(?s:.*?)SMState\.+\d)");
-  static const Pattern flagged_port(R"(^\s*EndPortLid\.+(\d{1,5})\s)");
-  std::set<std::string> lids;
-  for (const auto& found : record.search_all(output)) lids.emplace(found[1]);
-  if (lids.empty()) return Error{"saquery lists no subnet manager"};
-  const std::string_view enabled = output.substr(0, output.find("IsSMdisabled ports"));
-  for (const auto& found : flagged_port.search_all(enabled)) lids.emplace(found[1]);
-  return std::vector(lids.begin(), lids.end());
-}
-
 // Asks the other managers and the switches themselves, from one port: the master's lists of them can be out of date.
 class SubnetCheck {
  public:

@@ -11,6 +11,7 @@
 #include "steps/ib/cabling.hpp"
 #include "steps/ib/identities.hpp"
 #include "steps/ib/survey.hpp"
+#include "steps/ib/unproven.hpp"
 
 namespace migrate::steps {
 namespace ib {
@@ -25,6 +26,7 @@ struct Design {
   LocalPort port;
   CablePlan plan;
   std::vector<std::string> rails;
+  std::size_t unproven = 0;  // of the plan's rows
 };
 
 Result<Design> read_design(const Params& params) {
@@ -47,6 +49,7 @@ Result<Design> read_design(const Params& params) {
   auto plan = read_cable_plan(params.text("plan"), rate);
   if (!plan) return Error{"the cable plan: " + plan.error().message};
   design.plan = std::move(*plan);
+  design.unproven = count_unproven(params.text("plan"));
   return design;
 }
 
@@ -171,6 +174,19 @@ void warn_of_slow_links(const Fabric& fabric, const NodeNames& names, HostReport
   }
 }
 
+// A fabric always matches a plan that was drawn from it, however it is cabled.
+void report_unproven(std::size_t cables, bool allowed, HostReport& report) {
+  report.count("unproven_links", cables);
+  if (cables == 0) return;
+  const std::string message =
+      fmt::format("the plan has {} drawn from the fabric itself, so a match proves nothing", count_of(cables, "cable"));
+  if (allowed) return report.warning(message, "Someone must check them against the design, and sign the plan off.");
+  report.error(
+      message,
+      "Check each against the design, and then empty its `proof` cell. Or set `allow_unproven: true`, and have "
+      "the gate ask for an attestation when `unproven_links` is above 0.");
+}
+
 Done judge(const Context& context, const Design& design, const Discovery& discovery) {
   const Fabric& fabric = discovery.fabric;
   Done done;
@@ -195,6 +211,7 @@ Done judge(const Context& context, const Design& design, const Discovery& discov
     count_faults(faults, "extra_links", Type::extra, report);
     count_faults(faults, "misplaced_links", Type::misplaced, report);
     count_faults(faults, "degraded_links", Type::degraded, report);
+    report_unproven(design.unproven, context.params.flag("allow_unproven"), report);
   }
   if (!design.rails.empty()) {
     const auto misaligned = misaligned_rails(fabric, names, design.rails);
@@ -307,6 +324,7 @@ Kind ib_topology_kind() {
                  {"rails", ParamType::list,
                   "The compute adapters, such as mlx5_[0-7]; each leaf must carry only one of them"},
                  {"allow_extra", ParamType::flag, "Only warn of links that are not in the plan", false, false},
+                 {"allow_unproven", ParamType::flag, "Only warn of rows whose `proof` is unproven", false, false},
                  {"write_plan", ParamType::flag, "Record the discovered fabric as the plan cables.csv", false, false},
                  {"device", ParamType::text,
                   "The port to discover from; by default the first that leads to a switch of the plan"}},
@@ -319,6 +337,7 @@ Kind ib_topology_kind() {
                   {"extra_links", "", Better::lower, "Cables that are not in the plan"},
                   {"misplaced_links", "", Better::lower, "Cables with one end in the wrong port"},
                   {"degraded_links", "", Better::lower, "Links that are narrower or slower than planned"},
+                  {"unproven_links", "", Better::lower, "Planned cables that were drawn from the fabric itself"},
                   {"misaligned_adapters", "", Better::lower, "Adapters on another rail's leaf; only with `rails`"}},
       .tested_against = "the real ibnetdiscover on a simulated fabric (ibsim); real captured output of an NDR fabric",
       .next = ib::next,

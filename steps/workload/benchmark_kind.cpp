@@ -159,7 +159,21 @@ void run_live(Procedure& procedure) {
   }
 }
 
-void benchmark(Procedure& procedure) { procedure.params().has("log") ? import_run(procedure) : run_live(procedure); }
+// A draft leaves these to a person, and a baseline of the model "TBD" would compare with nothing that is run later.
+void require_decided(Procedure& procedure) {
+  const Params& params = procedure.params();
+  Names open;
+  for (const char* name : {"model", "input", "script"}) {
+    const bool is_used = name != std::string_view("script") || !params.has("log");
+    if (is_used && params.text(name) == "TBD") open.push_back(fmt::format("`{}`", name));
+  }
+  if (!open.empty()) procedure.fail("the workload is still TBD", fmt::format("Fill in {}.", join(open, ", ")));
+}
+
+void benchmark(Procedure& procedure) {
+  require_decided(procedure);
+  procedure.params().has("log") ? import_run(procedure) : run_live(procedure);
+}
 
 std::optional<Error> check(const Params& params) {
   if (auto error = params.has("log") ? std::nullopt : scheduler_of(params).check_benchmark(params)) return error;

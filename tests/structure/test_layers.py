@@ -15,13 +15,14 @@ MAY_USE = {
     "steps/": ("runbooks/", "inventory/"),
     "orchestrator/remote/": ("runbooks/", "inventory/"),
     "orchestrator/cost/": ("runbooks/",),
+    "orchestrator/discovery/": ("runbooks/", "inventory/", "steps/"),
     "orchestrator/report/": BELOW_REPORT,
-    "orchestrator/app/": ("orchestrator/report/", "orchestrator/remote/", *BELOW_REPORT),
+    "orchestrator/app/": ("orchestrator/discovery/", "orchestrator/report/", "orchestrator/remote/", *BELOW_REPORT),
 }
 ENGINE = [f"orchestrator/engine/{part}/" for part in "log replay plan gate readiness run decisions".split()]
 MAY_USE.update({part: (*ENGINE[:index], *BELOW_ENGINE) for index, part in enumerate(ENGINE)})
 PRODUCT = ("base/", "runbooks/", "inventory/", "state/", "steps/", "orchestrator/")
-PURE = ("steps/", "orchestrator/engine/", "orchestrator/report/")
+PURE = ("steps/", "orchestrator/discovery/", "orchestrator/engine/", "orchestrator/report/")
 INPUT_OUTPUT = re.compile(r"cstdio|fstream|iostream|filesystem|random|thread|unistd\.h|sys/|boost/|spdlog/")
 
 

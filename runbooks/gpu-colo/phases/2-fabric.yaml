@@ -27,6 +27,7 @@ steps:
       nodes: ${{ vars.fabric.cabled }}
       rate: ${{ vars.fabric.rate }}
       allow_extra: ${{ vars.fabric.allow_extra }}
+      allow_unproven: true # the gate then asks for `cable-plan`
       device: ${{ vars.fabric.port }}
     sudo: ${{ vars.sudo }}
 
@@ -99,6 +100,10 @@ gate:
     - {id: known-type, value: fabric-type.stdout, matches: ^(infiniband|roce)$, waivable: false}
     - {id: one-master, when: *infiniband, value: subnet-manager.masters, equals: 1}
     - {id: all-cables, when: *infiniband, value: cabling.missing_links, equals: 0}
+    - id: cable-plan
+      when: {value: cabling.unproven_links, at_least: 1}
+      attest: The cable plan, which was drawn from the fabric, has been checked against the design
+      by: installation
     - {id: clean-links, when: *infiniband, value: link-errors.bad_ports, equals: 0}
     - id: lossless-switches
       when: *roce

@@ -87,6 +87,7 @@ steps:
       nodes: ${{ wave.nodes }}
       rate: ${{ vars.fabric.rate }}
       allow_extra: ${{ vars.fabric.allow_extra }}
+      allow_unproven: true # phase 2's gate has had such a plan signed off
       device: ${{ vars.fabric.port }}
     sudo: ${{ vars.sudo }}
 
