@@ -12,6 +12,7 @@
 #include "orchestrator/app/load.hpp"
 #include "orchestrator/app/unpack.hpp"
 #include "orchestrator/remote/visits.hpp"
+#include "runbooks/load/load.hpp"
 
 namespace migrate::app {
 namespace {
@@ -25,6 +26,13 @@ constexpr std::string_view kSampleName = "gpu-colo";
 std::string text_of(const fs::path& path) {
   const auto source = read_source(path.string());
   return source ? (*source)->text : "";
+}
+
+std::map<std::string, std::string> profiles_in(const fs::path& folder) {
+  std::map<std::string, std::string> profiles;
+  for (const std::string& name : names_in_folder((folder / "profiles").string()))
+    profiles["profiles/" + name] = text_of(folder / "profiles" / name);
+  return profiles;
 }
 
 // Hosts file their claims under it, so the sample's name gives way to the folder's, and any other stays.
@@ -93,7 +101,8 @@ Discovered discover(const DiscoveryRequest& request) {
   // Files that are half filled in must not stop a draft, so only their absence is an error.
   if (!path_exists((folder / "migration.yaml").string())) load_files(request.folder);
   Diagnostics ignored;
-  const auto migration = load_migration(request.folder, ignored);
+  const auto source = read_source((folder / "migration.yaml").string());
+  const auto migration = source ? load::load_runbook(*source, ignored) : std::nullopt;
   SshOptions options = migration ? migration->runbook.ssh : SshOptions();
   if (!request.ssh_config.empty()) options.config = absolute_path(request.ssh_config);
 
@@ -105,12 +114,12 @@ Discovered discover(const DiscoveryRequest& request) {
   require_logins(found.facts, options);
   found.drafts = draft_files(found.facts, {.name = name_for(request.folder, migration ? migration->runbook.name : ""),
                                            .ssh_config = options.config,
-                                           .runbook = text_of(folder / "migration.yaml")});
+                                           .runbook = source ? (*source)->text : "",
+                                           .profiles = profiles_in(folder)});
   std::vector<ShippedFile> files;
   for (const Draft& draft : found.drafts) {
     files.push_back({draft.name(), draft.text()});
-    // That draft is made from the file itself, and so keeps its edits.
-    if (draft.name() != "migration.yaml" && holds_work(folder, draft.name())) found.edited.push_back(draft.name());
+    if (holds_work(folder, draft.name())) found.edited.push_back(draft.name());
   }
   found.folder = unused_folder(folder).string();
   if (const auto written = write_new_files(files, found.folder); !written)

@@ -15,7 +15,7 @@ namespace {
 
 using VisitResult = Result<std::string, LinkFailure>;
 
-// One ssh, from its turn at the gateway to its exit. It keeps that turn throughout, which bounds the processes.
+// One ssh, from its turn at the gateway to its exit. Its first output shows that the handshake is over.
 class Visitor {
  public:
   Visitor(Loop& loop, HandshakeQueue& turns, const Visit& visit)
@@ -27,7 +27,7 @@ class Visitor {
       return;
     }
     gateway_ = settings->gateway;
-    turns_.enter(gateway_, [this, command = ssh_command(*settings, options)] {
+    turns_.enter(*gateway_, [this, command = ssh_command(*settings, options)] {
       soon_.after(Duration(0), [this, command] { start(command); });
     });
   }
@@ -37,6 +37,8 @@ class Visitor {
  private:
   using Stream = ChildProcess::Stream;
   static constexpr std::size_t kMostOutput = std::size_t{64} << 20;
+  static constexpr int kSshFailed = 255;
+  static constexpr int kTimedOut = 124;  // by `timeout`
   static constexpr Duration kExitCheckInterval{5};
 
   void start(const std::vector<std::string>& command) {
@@ -54,6 +56,7 @@ class Visitor {
 
   // Output beyond the limit is dropped. Whoever reads it then misses its end.
   void keep(Stream stream, std::string_view bytes) {
+    if (stream == Stream::output) end_turn();
     std::string& kept = stream == Stream::output ? output_ : errors_;
     kept += bytes.substr(0, kMostOutput - kept.size());
   }
@@ -68,7 +71,10 @@ class Visitor {
       const auto code = ssh_->exit_code();
       if (!code) return await_exit();
       if (!std::exchange(has_exited_, true)) return await_exit();
-      finish(*code == 0 ? VisitResult(std::move(output_)) : explain_closed_link(errors_));
+      if (*code == 0) return finish(std::move(output_));
+      if (*code == kSshFailed) return finish(explain_closed_link(errors_));
+      finish(no_answer(*code == kTimedOut ? "a tool there hangs"
+                                          : fmt::format("the shell there exited {}{}", *code, last_words(errors_))));
     });
   }
 
@@ -77,7 +83,11 @@ class Visitor {
     deadline_.cancel();
     soon_.cancel();
     ssh_.reset();
-    turns_.leave(gateway_);
+    end_turn();
+  }
+
+  void end_turn() {
+    if (const auto gateway = std::exchange(gateway_, std::nullopt)) turns_.leave(*gateway);
   }
 
   Loop& loop_;
@@ -85,7 +95,7 @@ class Visitor {
   const Visit& visit_;
   Timer deadline_;
   Timer soon_;
-  std::string gateway_;
+  std::optional<std::string> gateway_;  // until it has given up its turn there
   std::string output_;
   std::string errors_;
   bool has_exited_ = false;

@@ -1,18 +1,19 @@
 #include "steps/ib/unproven.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
-#include "base/csv.hpp"
+#include "base/pattern.hpp"
 #include "base/text.hpp"
 
 namespace migrate::steps::ib {
 
+// In any column, so that no change to the header can make the rows count as proven.
 std::size_t count_unproven(std::string_view plan_csv) {
-  const auto table = read_csv(plan_csv, {{kProofColumn}});
-  if (!table) return 0;
-  const std::size_t column = *table->column({kProofColumn});
+  static const Pattern cell(fmt::format(R"((?i)(\A|[,;\t])[^\w,;\t]*{}[^\w,;\t]*(\z|[,;\t]))", kUnproven));
   return static_cast<std::size_t>(std::ranges::count_if(
-      table->rows, [&](const CsvTable::Row& row) { return contains(to_lower(row.cells[column]), kUnproven); }));
+      split_lines(plan_csv), [](std::string_view row) { return !row.starts_with("# ") && cell.found_in(row); }));
 }
 
 }  // namespace migrate::steps::ib

@@ -165,7 +165,8 @@ void require_decided(Procedure& procedure) {
   Names open;
   for (const char* name : {"model", "input", "script"}) {
     const bool is_used = name != std::string_view("script") || !params.has("log");
-    if (is_used && params.text(name) == "TBD") open.push_back(fmt::format("`{}`", name));
+    if (is_used && (params.text(name) == "TBD" || params.text(name) == "/TBD"))
+      open.push_back(fmt::format("`{}`", name));
   }
   if (!open.empty()) procedure.fail("the workload is still TBD", fmt::format("Fill in {}.", join(open, ", ")));
 }

@@ -70,10 +70,10 @@ void print_marks(const std::vector<Draft>& drafts, Mark::Kind kind, std::string_
     std::size_t count = 0;
     for (const Mark& mark : draft.marks()) {
       if (mark.kind == kind && ++count <= kMostMarksShown)
-        table.rows.push_back({fmt::format("{}:{}", draft.name(), mark.line), mark.text});
+        table.rows.push_back({fmt::format("{}:{}", draft.name(), mark.line), mark.key, mark.text});
     }
     if (count > kMostMarksShown)
-      table.rows.push_back({draft.name(), fmt::format("and {} more", count - kMostMarksShown)});
+      table.rows.push_back({draft.name(), "", fmt::format("and {} more", count - kMostMarksShown)});
   }
   if (table.rows.empty()) return;
   print_line(fmt::format("\n{} (marked `{}:`)", heading, label_of(kind)), Style::strong);
@@ -106,8 +106,11 @@ Value json_of(const app::Discovered& found) {
   for (const Draft& draft : found.drafts) {
     files.emplace_back(draft.name());
     for (const Mark& mark : draft.marks()) {
-      marks.emplace_back(
-          Value::Map{{"file", draft.name()}, {"line", mark.line}, {"kind", label_of(mark.kind)}, {"text", mark.text}});
+      marks.emplace_back(Value::Map{{"file", draft.name()},
+                                    {"line", mark.line},
+                                    {"key", mark.key},
+                                    {"kind", label_of(mark.kind)},
+                                    {"text", mark.text}});
     }
   }
   return Value::Map{{"folder", found.folder},

@@ -18,6 +18,7 @@ struct Shipped {
   std::string title;
   Names parts;
   std::string to_fill_in;
+  bool can_be_drafted = false;
 };
 
 const std::vector<Shipped> kRunbooks{
@@ -28,7 +29,8 @@ const std::vector<Shipped> kRunbooks{
      "  people.yaml     who takes part\n"
      "  owners.yaml     who owns each of the eight layers\n"
      "  site.yaml       the jobs, waves, paths and fabric; defaults.yaml lists all that it may set\n"
-     "  cables.csv      the InfiniBand cable plan"},
+     "  cables.csv      the InfiniBand cable plan",
+     true},
     {"gpu-patch",
      "rolling upgrade",
      {"gpu-patch/", "gpu-colo/profiles/"},
@@ -56,9 +58,9 @@ Exit init(const Invocation& invocation) {
   }
   const auto written = app::unpack_shipped(runbook.parts, folder);
   if (!written) throw Failure(Exit::usage, written.error().message, advice::command("migrate init NEW-FOLDER"));
-  const std::string next = folder == "./" || folder == "."
-                               ? "migrate validate"
-                               : fmt::format("migrate -C {} validate", shell_quote(folder.string()));
+  const std::string program =
+      folder == "./" || folder == "." ? "migrate" : fmt::format("migrate -C {}", shell_quote(folder.string()));
+  const std::string next = program + " validate";
   if (invocation.json) {
     print_json(Value()
                    .set("folder", folder.string())
@@ -68,6 +70,8 @@ Exit init(const Invocation& invocation) {
   }
   print_line(fmt::format("Wrote the {} runbook into {}. Fill in:", runbook.title, folder.string()));
   print_line(runbook.to_fill_in);
+  if (runbook.can_be_drafted)
+    print_line(fmt::format("To have most of that drafted from your clusters: {} discover CLOUD-LOGIN LOGIN", program));
   print_line("Next: " + next);
   return Exit::ok;
 }

@@ -53,8 +53,8 @@ void mark_absent_cables(Draft& draft, const ib::Fabric& fabric, const ib::NodeNa
   for (const Node& node : colo.nodes) {
     const std::size_t found = cables[ib::host_key(node.host.name)];
     if (found < std::max<std::size_t>(rails, 1))
-      oddities[fmt::format("only {} on this fabric. Add the rows that are missing", count_of(found, "cable"))]
-          .push_back(node.host.name);
+      oddities[fmt::format("too few cables on this fabric ({}). Add the rows that are missing", found)].push_back(
+          node.host.name);
   }
   draft.odd_hosts(oddities);
 }

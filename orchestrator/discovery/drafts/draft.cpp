@@ -52,7 +52,9 @@ void Draft::mark(Mark::Kind kind, std::string_view words, std::string_view lines
   std::ranges::replace(text, '"', '\'');
   const std::size_t indent = lines.empty() ? 0 : lines.find_first_not_of(' ');
   add(fmt::format("{}# {}: {}", std::string(indent, ' '), label_of(kind), text));
-  marks_.push_back({kind, lines.empty() ? lines_ : lines_ + 1, std::move(text)});
+  static const Pattern setting(R"(\A *(\w+)[:=])");
+  const auto key = setting.search(lines);
+  marks_.push_back({kind, lines.empty() ? lines_ : lines_ + 1, key ? std::string((*key)[1]) : "", std::move(text)});
   if (!lines.empty()) add(lines);
 }
 

@@ -18,6 +18,7 @@ struct Mark {
   };
   Kind kind = Kind::guessed;
   int line = 0;
+  std::string key;  // that the line sets; empty for a comment alone
   std::string text;
 };
 std::string_view label_of(Mark::Kind kind);  // as the drafts spell it

@@ -6,7 +6,7 @@
 namespace migrate::discovery {
 
 std::vector<Draft> draft_files(const Facts& facts, const Surroundings& surroundings) {
-  const ChosenProfile profile = choose_profile(facts.colo);
+  const ChosenProfile profile = choose_profile(facts.colo, surroundings);
   std::vector<Draft> drafts{draft_inventory(facts), draft_site(facts, surroundings, profile)};
   if (facts.subnet && !facts.subnet->fabric.cables().empty()) drafts.push_back(draft_cables(*facts.subnet, facts.colo));
   if (profile.own) drafts.push_back(*profile.own);

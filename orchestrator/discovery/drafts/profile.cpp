@@ -2,38 +2,45 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "base/pattern.hpp"
 #include "base/text.hpp"
 #include "base/yaml_parser.hpp"
 #include "orchestrator/discovery/hardware.hpp"
-#include "runbooks/shipped.hpp"
 
 namespace migrate::discovery {
 namespace {
 
-constexpr std::string_view kRunbookFolder = "gpu-colo/";
-constexpr std::string_view kDefaultProfile = "profiles/h100.yaml";
+// [1] is the line's start, and [2] the profile's path.
+std::optional<Pattern::Groups> profile_line_in(std::string_view runbook) {
+  static const Pattern line(R"(^( *- +)(profiles/[\w.-]+\.yaml|profile\.yaml)\b.*\n)");
+  return line.search(runbook);
+}
 
-std::vector<ChosenProfile> shipped_profiles() {
+std::vector<ChosenProfile> profiles_in(const Surroundings& surroundings) {
   std::vector<ChosenProfile> profiles;
-  for (const ShippedFile& file : shipped_files()) {
-    if (!file.path.starts_with(fmt::format("{}profiles/", kRunbookFolder))) continue;
-    const std::string path(file.path.substr(kRunbookFolder.size()));
+  for (const auto& [path, text] : surroundings.profiles) {
     Diagnostics diagnostics;
-    const auto tree =
-        parse_yaml(std::make_shared<const SourceFile>(SourceFile{path, std::string(file.text)}), diagnostics);
-    if (tree) profiles.push_back({path, value_of(*tree)});
+    const auto tree = parse_yaml(std::make_shared<const SourceFile>(SourceFile{path, text}), diagnostics);
+    if (tree && profile_line_in(fmt::format("- {}\n", path))) profiles.push_back({path, value_of(*tree)});
   }
   return profiles;
 }
 
-// By whole words, since a GB200 is no B200. The shipped profiles are of boards with NVSwitches, not of PCIe cards.
-bool fits(const ChosenProfile& profile, const std::string& model) {
-  static const Pattern word("[a-z0-9]+");
-  const std::string lower = to_lower(model);
+Names words_of(std::string_view model) {
+  static const Pattern word("[A-Za-z0-9]+");
   Names words;
-  for (const auto& found : word.search_all(lower)) words.emplace_back(found[0]);
-  return has(words, to_lower(profile.values["gpu"]["model"].text())) && !has(words, "pcie") && !has(words, "nvl");
+  for (const auto& found : word.search_all(model)) words.push_back(to_lower(found[0]));
+  return words;
+}
+
+// By whole words, since a GB200 is no B200. A PCIe card has other limits than its namesake on a board with NVSwitches.
+bool fits(const ChosenProfile& profile, const std::string& model) {
+  const Names wanted = words_of(profile.values["gpu"]["model"].text());
+  const Names words = words_of(model);
+  return !wanted.empty() && std::ranges::all_of(wanted, [&](const std::string& word) { return has(words, word); }) &&
+         has(words, "pcie") == has(wanted, "pcie") && has(words, "nvl") == has(wanted, "nvl");
 }
 
 ChosenProfile own_profile(const Cluster& colo, const Gpus& gpus) {
@@ -45,7 +52,7 @@ ChosenProfile own_profile(const Cluster& colo, const Gpus& gpus) {
     if (node.machine->power_limit) limits.push_back(*node.machine->power_limit);
   }
   Draft draft("profile.yaml");
-  draft.add("# Drafted by `migrate discover`, since no shipped profile fits these GPUs.");
+  draft.add("# Drafted by `migrate discover`, since none in profiles/ fits these GPUs.");
   draft.to_decide("the limits on the data sheet, which `migrate steps gpu.health` lists. Until then most go unchecked",
                   "gpu:");
   draft.guessed("what most nodes have", fmt::format("  gpus: {}", gpus.count));
@@ -58,19 +65,21 @@ ChosenProfile own_profile(const Cluster& colo, const Gpus& gpus) {
 
 }  // namespace
 
-ChosenProfile choose_profile(const Cluster& colo) {
+ChosenProfile choose_profile(const Cluster& colo, const Surroundings& surroundings) {
+  const auto line = profile_line_in(surroundings.runbook);
+  const std::string present(line ? (*line)[2] : "");
+  std::vector<ChosenProfile> profiles = profiles_in(surroundings);
+  std::ranges::stable_partition(profiles, [&](const ChosenProfile& profile) { return profile.path == present; });
   const auto gpus = usual_gpus(colo.nodes);
-  for (ChosenProfile& profile : shipped_profiles()) {
-    profile.is_known = gpus.has_value();
-    if (gpus ? fits(profile, gpus->model) : profile.path == kDefaultProfile) return profile;
+  for (const ChosenProfile& profile : profiles) {
+    if (gpus ? fits(profile, gpus->model) : profile.path == present) return profile;
   }
-  return own_profile(colo, gpus.value_or(Gpus()));
+  return gpus ? own_profile(colo, *gpus) : ChosenProfile{present};
 }
 
 std::optional<Draft> draft_runbook(std::string_view runbook, const ChosenProfile& profile) {
-  static const Pattern profile_line(R"(^( *- +)(profiles/[\w.-]+\.yaml|profile\.yaml)\b.*\n)");
-  const auto found = profile_line.search(runbook);
-  if (!found || !profile.is_known || (*found)[2] == profile.path) return std::nullopt;
+  const auto found = profile_line_in(runbook);
+  if (!found || (*found)[2] == profile.path) return std::nullopt;
   const auto start = static_cast<std::size_t>(found->front().data() - runbook.data());
   Draft draft("migration.yaml");
   for (const auto line : split_lines(runbook.substr(0, start))) draft.add(line);

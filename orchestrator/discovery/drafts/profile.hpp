@@ -5,6 +5,7 @@
 
 #include "base/value.hpp"
 #include "orchestrator/discovery/drafts/draft.hpp"
+#include "orchestrator/discovery/drafts/surroundings.hpp"
 #include "orchestrator/discovery/facts.hpp"
 
 namespace migrate::discovery {
@@ -13,10 +14,10 @@ namespace migrate::discovery {
 struct ChosenProfile {
   std::string path;          // as migration.yaml names it
   Value values;              // what it sets
-  std::optional<Draft> own;  // where no shipped one fits
-  bool is_known = true;      // false when no GPU was seen, and it is only the default
+  std::optional<Draft> own;  // where none of the folder's fits
 };
-ChosenProfile choose_profile(const Cluster& colo);
+// The runbook's own where that fits, and where no GPU was seen.
+ChosenProfile choose_profile(const Cluster& colo, const Surroundings& surroundings);
 
 // The runbook's text with that profile in place of the one it has. Nothing where it has that one, or names none.
 std::optional<Draft> draft_runbook(std::string_view runbook, const ChosenProfile& profile);

@@ -39,8 +39,8 @@ void add_workload(Draft& site) {
       "more.\nworkload:");
   site.to_decide("for phase 0, the model that the benchmark trains", "  model: TBD");
   site.to_decide("for phase 0, its data, batch size and sequence length", "  input: TBD");
-  site.to_decide("for phase 0, its batch script in the cloud", "  cloud_script: TBD");
-  site.to_decide("its batch script in the colocation", "  script: TBD");
+  site.to_decide("for phase 0, its batch script in the cloud", "  cloud_script: /TBD");
+  site.to_decide("its batch script in the colocation", "  script: /TBD");
 }
 
 void add_gpus(Draft& site, const Facts& facts, const ChosenProfile& profile) {
@@ -83,7 +83,7 @@ void add_floors(Draft& site, const Rails& rails, const ChosenProfile& profile) {
   if (!has_its_rate) {
     site.guessed("what most links run at now" + (planned ? "; the profile has " + planned->spelling : ""),
                  fmt::format("  rate: {} Gb/s", format_number(rails.rate)));
-    site.guessed("90% of that rate",
+    site.guessed("each rail's floor, as 90% of its rate",
                  fmt::format("rdma: {{min_bandwidth: {} Gb/s}}", format_number(std::floor(rails.rate * kRailShare))));
   }
   const auto count = static_cast<double>(rails.devices.size());
@@ -97,7 +97,7 @@ void add_unknown_fabric(Draft& site, const Facts& facts, const ChosenProfile& pr
   if (facts.subnet) {
     site.add("  type: infiniband");
   } else {
-    site.to_decide("infiniband or roce, since ibstat showed no link on any node", "  type: TBD");
+    site.to_decide("infiniband or roce, since ibstat showed no link on any node", "  type: infiniband");
   }
   site.to_decide("the compute adapters, one for each rail, such as [mlx5_0, mlx5_1]", "  devices: [TBD]");
   add_managers(site, facts);
@@ -139,10 +139,8 @@ void add_fabric(Draft& site, const Facts& facts, const ChosenProfile& profile) {
 
 void add_the_rest(Draft& site) {
   site.add("\nfacility:\n  racks:");
-  site.to_decide(
-      "for phase 1, each rack from the facility's contract, as in {feeds: {A: 43 kW, B: 43 kW}, cooling: 45 kW, "
-      "other_load: 1.5 kW}",
-      "    r1: {feeds: {A: TBD, B: TBD}, cooling: TBD, other_load: TBD}");
+  site.to_decide("for phase 1, each rack's figures from the facility's contract, such as 43 kW",
+                 "    r1: {feeds: {A: TBD, B: TBD}, cooling: TBD, other_load: TBD}");
   site.add("\nmonitoring:");
   site.to_decide("for phase 6, Prometheus as the login host reaches it", "  url: http://localhost:9090");
   site.add();

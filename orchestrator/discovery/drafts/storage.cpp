@@ -118,10 +118,10 @@ void add_mapping(Draft& site, const Facts& facts, const Names& checkpoint_folder
 void add_datasets(Draft& site, const Cluster& cloud) {
   Names mounts;
   for (const Mount& mount : shared_mounts(cloud)) mounts.push_back(fmt::format("{} ({})", mount.path, mount.type));
-  site.add("\n# Folders that do not change, as in {name: corpus, from: /fsx/corpus, to: /data/corpus}.");
+  site.add("\n# Folders that do not change. They are copied, and compared byte for byte, before production stops.");
   site.to_decide("the data and code to copy" + (mounts.empty() ? "" : "; the cloud mounts " + join(mounts, ", ")),
-                 "datasets: []");
-  site.add("copy: {datasets: false, early: true} # set `datasets: true` once you have listed some");
+                 "datasets:\n  - {name: TBD, from: /TBD, to: /TBD}");
+  site.add("copy: {datasets: true, early: true} # with no datasets, set `datasets: false`");
 }
 
 void add_storage(Draft& site, const Cluster& colo) {

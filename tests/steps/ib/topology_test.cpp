@@ -1,3 +1,4 @@
+#include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
 #include <algorithm>
@@ -41,6 +42,15 @@ std::string recorded_plan(const std::string& discovery) {
   const auto outcome = drive({.kind = "ib.topology", .with = R"({"write_plan": true})"}, discovering(discovery));
   EXPECT_EQ(outcome.errors(), "");
   return outcome.done.artifacts.at(0).text;
+}
+
+TEST(IbTopology, APlanDrawnFromTheFabricProvesNothingUnlessItIsAllowed) {
+  const SampleFabric fabric{{"sm01 mlx5_0", 1, "leaf01", 1}, {"sm02 mlx5_0", 1, "leaf01", 2}};
+  const std::string plan =
+      "Node;Port;Peer;Peer Port;Rate;Proof\nsm01 mlx5_0;1;leaf01;1;NDR;Unproven\nsm02 mlx5_0;1;leaf01;2;NDR;\n";
+  EXPECT_THAT(drive(trial_of(plan), discovering(discovery_text(fabric))).errors(),
+              testing::HasSubstr("the plan has 1 cable drawn from the fabric itself"));
+  EXPECT_EQ(drive(trial_of(plan, R"(, "allow_unproven": true)"), discovering(discovery_text(fabric))).errors(), "");
 }
 
 TEST(IbTopology, SaysWhatToDoAboutEachFaultOnce) {
