@@ -48,6 +48,8 @@ struct Node {
   Result<Machine, Silence> machine = Silence{"it was not asked"};
 };
 
+inline bool has_new_key(const Node& node) { return !node.machine && node.machine.error().is_new_key; }
+
 struct Job {
   steps::slurm::Job listed;
   std::string script;  // empty where it cannot be read

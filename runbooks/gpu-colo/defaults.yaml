@@ -242,6 +242,7 @@ fabric:
   devices_variable: rdma_devices # in the inventory, for hosts whose adapters have other names than `devices`
   plan: cables.csv
   allow_extra: false # whether links that the plan lacks only warn
+  allow_unproven: false # true takes a plan that was drawn from the fabric, once someone signs it off in phase 2
   hosts: sm # who looks at the fabric. Where a switch or UFM is the subnet manager, any cabled host with infiniband-diags
   port: null # their port on this fabric, such as mlx5_4, where they are on several
   cabled: ${{ vars.fabric.hosts }} # the hosts whose cables must be in place in phase 2

@@ -181,10 +181,9 @@ void report_unproven(std::size_t cables, bool allowed, HostReport& report) {
   const std::string message =
       fmt::format("the plan has {} drawn from the fabric itself, so a match proves nothing", count_of(cables, "cable"));
   if (allowed) return report.warning(message, "Someone must check them against the design, and sign the plan off.");
-  report.error(
-      message,
-      "Check each against the design, and then empty its `proof` cell. Or set `allow_unproven: true`, and have "
-      "the gate ask for an attestation when `unproven_links` is above 0.");
+  report.error(message,
+               "Check each against the design and clear its mark. Or set `allow_unproven: true`, where the gate then "
+               "has the plan signed off.");
 }
 
 Done judge(const Context& context, const Design& design, const Discovery& discovery) {

@@ -100,6 +100,7 @@ class Newcomer(unittest.TestCase):
         self.assertEqual({name: text for name, text in contents(self.folder).items() if name in samples}, samples)
         self.assertEqual(contents(self.lab / "hosts"), hosts)
         self.assertFalse(self.spool.exists())
+        self.assertIn("[sm]\nsm01\n", (self.folder / "discovered/inventory.ini").read_text())
         self.assertEqual(found["colo"], {"login": "login01", "nodes": "gpu[01-02]", "unread": ""})
         self.type(found["next"][0])
         self.assertIn(f'{{name: "a: b #c", owner: {self.login}, trainer: custom, from: /fsx/a}}',

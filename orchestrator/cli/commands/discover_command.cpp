@@ -54,7 +54,6 @@ Names nodes_where(const Cluster& cluster, bool (*holds)(const Node&)) {
 
 bool is_any(const Node& /*node*/) { return true; }
 bool is_unread(const Node& node) { return !node.machine; }
-bool has_new_key(const Node& node) { return !node.machine && node.machine.error().is_new_key; }
 
 std::string summary_of(const Cluster& cluster) {
   const auto gpus = usual_gpus(cluster.nodes);

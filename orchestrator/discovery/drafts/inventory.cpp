@@ -91,8 +91,7 @@ void add_cloud(Draft& draft, const Cluster& cloud) {
   std::vector<Host> left_out;
   for (const Node& node : cloud.nodes) {
     const std::string oddity = oddity_of(node, usual);
-    const bool needs_only_trust = !node.machine && node.machine.error().is_new_key;
-    const bool is_unfit = is_off(node) ? !all_are_off : !oddity.empty() && any_is_sound && !needs_only_trust;
+    const bool is_unfit = is_off(node) ? !all_are_off : !oddity.empty() && any_is_sound && !has_new_key(node);
     if (!oddity.empty()) oddities[oddity].push_back(node.host.name);
     (is_unfit ? left_out : kept).push_back(node.host);
   }
@@ -151,6 +150,7 @@ void add_fabric_hosts(Draft& draft, const Facts& facts) {
   for (const Node& node : managers) {
     if (has(names_of(hosts), node.host.name)) {
       has_manager = true;
+      if (!node.machine) oddities[silence_of(node)].push_back(node.host.name);
       continue;
     }
     const std::string why = node.machine ? "its port has another name, or is not on this fabric" : silence_of(node);
@@ -176,6 +176,10 @@ std::vector<Node> fabric_hosts(const Facts& facts) {
       hosts.push_back(node);
   }
   if (hosts.empty()) hosts.push_back(port_of(facts.colo.login) != nullptr ? facts.colo.login : facts.subnet->seen_from);
+  // Listed, so that `doctor --enrol` reaches them.
+  for (const Node& node : facts.subnet->managers) {
+    if (has_new_key(node)) hosts.push_back(node);
+  }
   return hosts;
 }
 

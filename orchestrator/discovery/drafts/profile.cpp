@@ -45,10 +45,8 @@ bool fits(const ChosenProfile& profile, const std::string& model) {
 
 ChosenProfile own_profile(const Cluster& colo, const Gpus& gpus) {
   std::vector<double> limits;
-  bool was_seen = false;
   for (const Node& node : colo.nodes) {
     if (!node.machine || !node.machine->gpus || *node.machine->gpus != gpus) continue;
-    was_seen = true;
     if (node.machine->power_limit) limits.push_back(*node.machine->power_limit);
   }
   Draft draft("profile.yaml");
@@ -56,8 +54,7 @@ ChosenProfile own_profile(const Cluster& colo, const Gpus& gpus) {
   draft.to_decide("the limits on the data sheet, which `migrate steps gpu.health` lists. Until then most go unchecked",
                   "gpu:");
   draft.guessed("what most nodes have", fmt::format("  gpus: {}", gpus.count));
-  // Slurm's name for a model is the site's own, and nvidia-smi need not have it.
-  if (was_seen && !gpus.model.empty()) draft.add("  model: " + yaml_text(printable(gpus.model)));
+  if (!gpus.model.empty()) draft.add("  model: " + yaml_text(printable(gpus.model)));
   if (const auto limit = commonest(limits); limit && *limit > 0)
     draft.guessed("the GPUs' default limit", fmt::format("  min_power_limit: {} W", format_number(*limit)));
   return {draft.name(), Value().set("gpu", Value().set("gpus", gpus.count)), draft};
@@ -72,9 +69,13 @@ ChosenProfile choose_profile(const Cluster& colo, const Surroundings& surroundin
   std::ranges::stable_partition(profiles, [&](const ChosenProfile& profile) { return profile.path == present; });
   const auto gpus = usual_gpus(colo.nodes);
   for (const ChosenProfile& profile : profiles) {
-    if (gpus ? fits(profile, gpus->model) : profile.path == present) return profile;
+    if (gpus && fits(profile, gpus->model)) return profile;
   }
-  return gpus ? own_profile(colo, *gpus) : ChosenProfile{present};
+  // Slurm's name for a model is the site's own, and too little to write a profile from.
+  if (std::ranges::any_of(colo.nodes, [](const Node& node) { return node.machine && node.machine->gpus; }))
+    return own_profile(colo, *gpus);
+  const bool has_present = !profiles.empty() && profiles.front().path == present;
+  return {.path = present, .values = has_present ? profiles.front().values : Value(), .is_known = false};
 }
 
 std::optional<Draft> draft_runbook(std::string_view runbook, const ChosenProfile& profile) {

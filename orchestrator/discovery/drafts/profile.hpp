@@ -15,8 +15,9 @@ struct ChosenProfile {
   std::string path;          // as migration.yaml names it
   Value values;              // what it sets
   std::optional<Draft> own;  // where none of the folder's fits
+  bool is_known = true;      // false when nothing told the model
 };
-// The runbook's own where that fits, and where no GPU was seen.
+// The runbook's own where that fits, and where nothing told the model.
 ChosenProfile choose_profile(const Cluster& colo, const Surroundings& surroundings);
 
 // The runbook's text with that profile in place of the one it has. Nothing where it has that one, or names none.

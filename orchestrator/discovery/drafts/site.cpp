@@ -49,7 +49,7 @@ void add_gpus(Draft& site, const Facts& facts, const ChosenProfile& profile) {
   const std::string& planned = profile.values["gpu"]["gpus"].text();
   const std::string count = ours ? std::to_string(ours->count) : planned;
   site.add();
-  if (!ours) {
+  if (!profile.is_known) {
     site.to_decide("the GPU profile in migration.yaml, since no GPU of the colocation was seen");
   } else if (!profile.own) {
     site.guessed(
@@ -65,6 +65,7 @@ void add_gpus(Draft& site, const Facts& facts, const ChosenProfile& profile) {
 void add_managers(Draft& site, const Facts& facts) {
   if (!facts.subnet) return;
   const Subnet& subnet = *facts.subnet;
+  site.add("  allow_unproven: true # cables.csv is drawn from the fabric, so phase 2's gate has someone sign it off");
   const Node host = fabric_hosts(facts).front();
   if (const auto* status = port_on(subnet.fabric, host); status != nullptr && host.machine->ports.size() > 1)
     site.add(fmt::format("  port: {} # by which the group sm is on this fabric", yaml_text(status->port.name())));

@@ -27,7 +27,7 @@ steps:
       nodes: ${{ vars.fabric.cabled }}
       rate: ${{ vars.fabric.rate }}
       allow_extra: ${{ vars.fabric.allow_extra }}
-      allow_unproven: true # the gate then asks for `cable-plan`
+      allow_unproven: ${{ vars.fabric.allow_unproven }}
       device: ${{ vars.fabric.port }}
     sudo: ${{ vars.sudo }}
 
@@ -101,7 +101,7 @@ gate:
     - {id: one-master, when: *infiniband, value: subnet-manager.masters, equals: 1}
     - {id: all-cables, when: *infiniband, value: cabling.missing_links, equals: 0}
     - id: cable-plan
-      when: {value: cabling.unproven_links, at_least: 1}
+      when: {value: vars.fabric.allow_unproven, equals: true}
       attest: The cable plan, which was drawn from the fabric, has been checked against the design
       by: installation
     - {id: clean-links, when: *infiniband, value: link-errors.bad_ports, equals: 0}

@@ -87,7 +87,7 @@ steps:
       nodes: ${{ wave.nodes }}
       rate: ${{ vars.fabric.rate }}
       allow_extra: ${{ vars.fabric.allow_extra }}
-      allow_unproven: true # phase 2's gate has had such a plan signed off
+      allow_unproven: ${{ vars.fabric.allow_unproven }}
       device: ${{ vars.fabric.port }}
     sudo: ${{ vars.sudo }}
 

@@ -136,6 +136,8 @@ TEST_F(Discovery, FallsBackOnSlurmsGresWhereNoHostKeyIsKnown) {
   const Drafted drafted = draft();
   EXPECT_EQ(drafted.group("cloud"), "cloud[01-02]");
   EXPECT_THAT(drafted.files.at("migration.yaml"), HasSubstr("  - profiles/a100.yaml\n"));
+  for (SlurmNode& node : hosts["login"].nodes) node.gres = "gpu:8";
+  EXPECT_FALSE(draft().files.contains("migration.yaml"));
 }
 
 TEST_F(Discovery, GoesThroughTheLoginHostAndTellsNamesakesApart) {
