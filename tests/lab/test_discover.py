@@ -147,7 +147,8 @@ class Newcomer(unittest.TestCase):
     def test_a_login_host_that_is_down_and_bad_arguments(self):
         self.shell("lab/lab.sh fault host-down login01")
         self.addCleanup(self.shell, "lab/lab.sh heal")
-        for arguments, code, said in [(f"cloudlogin login01 --ssh-config {self.lab}/ssh_config", 1, "login01: ssh: conn"),
+        config = self.lab / "ssh_config"
+        for arguments, code, said in [(f"cloudlogin login01 --ssh-config {config}", 1, "login01: ssh: connect"),
                                       ("cloudlogin login01:22", 2, "is not HOST or USER@HOST"),
                                       ("login01 login01", 2, "is given twice"),
                                       ("cloudlogin login01 --nodes 'gpu[1-'", 2, "--nodes"),
