@@ -15,7 +15,7 @@ struct Heading {
 
 // `migrate --help` and the man page follow this table, and docs/commands.md has the same headings.
 constexpr std::array kHeadings{
-    Heading{"Set up", "init validate doctor plan demo"},
+    Heading{"Set up", "init discover validate doctor plan demo"},
     Heading{"Run", "run resume check exec"},
     Heading{"See where things stand", "status serve gate logs report owners"},
     Heading{"Sign off", "attest approve reject waive"},
