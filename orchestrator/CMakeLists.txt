@@ -27,7 +27,7 @@ target_sources(migrate_report PRIVATE ${stylesheet})
 migrate_library(migrate_app app PROFILE above_engine
   PUBLIC migrate_discovery migrate_engine migrate_remote migrate_report
   PRIVATE OpenSSL::Crypto spdlog::spdlog)
-migrate_library(migrate_board board PROFILE above_engine
+migrate_library(migrate_board board PROFILE engine
   PUBLIC migrate_app
   PRIVATE Boost::headers OpenSSL::SSL Threads::Threads ZLIB::ZLIB)
 migrate_embed_table(migrate_board board/assets.cpp board/assets/*)

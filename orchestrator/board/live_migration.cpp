@@ -33,6 +33,7 @@ struct LiveMigration::Following {
                     history.note(before, event);
                     index.note(event);
                   }),
+        events(workspace.log()),
         rehearsal(app::MigrationFolder{folder.path, true}.state_folder(), false) {}
 
   app::EditWatch files;
@@ -40,6 +41,7 @@ struct LiveMigration::Following {
   app::HistoryReader history;
   EventIndex index;
   app::Workspace workspace;
+  EventCache events;
   app::EventLog rehearsal;
 };
 
@@ -98,9 +100,10 @@ bool LiveMigration::look() {
   const report::History& history = following_->history.history();
   report::Assessment assessment = report::assess(situation, history, in_use_, file_errors_);
   auto awaited = report::awaited_decisions(situation, assessment.statuses);
-  view_.emplace(View{workspace, situation, history, following_->index, following_->rehearsal.state(),
-                     std::move(assessment), engine::downtimes(situation), std::move(awaited),
-                     engine::outstanding(situation), app::read_progress(workspace.log().folder(), workspace.state())});
+  view_.emplace(View{workspace, situation, history, following_->index, following_->events,
+                     following_->rehearsal.state(), std::move(assessment), engine::downtimes(situation),
+                     std::move(awaited), engine::outstanding(situation),
+                     app::read_progress(workspace.log().folder(), workspace.state())});
   return true;
 }
 

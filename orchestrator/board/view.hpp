@@ -5,6 +5,7 @@
 
 #include "orchestrator/app/progress.hpp"
 #include "orchestrator/app/workspace.hpp"
+#include "orchestrator/board/event_cache.hpp"
 #include "orchestrator/board/event_index.hpp"
 #include "orchestrator/engine/plan/downtime.hpp"
 #include "orchestrator/engine/readiness/forecast.hpp"
@@ -20,6 +21,7 @@ struct View {
   engine::Situation situation;
   const report::History& history;
   const EventIndex& index;
+  EventCache& events;
   const engine::State& rehearsal;
   report::Assessment assessment;
   std::vector<engine::DowntimeClock> clocks;

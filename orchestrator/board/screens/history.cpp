@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 
-#include "base/assert.hpp"
 #include "base/text.hpp"
 #include "orchestrator/report/gate_section.hpp"
 
@@ -12,12 +11,6 @@ namespace {
 using namespace engine;
 
 constexpr std::size_t kEventsOnAPage = 50;
-
-Event event_at(const View& view, Seq seq) {
-  const auto stored = view.workspace.log().store()->event(seq);
-  MIGRATE_ASSERT(stored.has_value());
-  return app::decode_event(*stored);
-}
 
 Detail detail_named(const std::string& name) {
   if (name == "decisions") return Detail::decisions;
@@ -89,7 +82,7 @@ Markup history(const View& view, std::string_view screen, const Fields& query) {
   }
   std::vector<MarkupRow> rows;
   for (const Seq seq : found) {
-    const Event event = event_at(view, seq);
+    const Event& event = view.events.at(seq);
     const std::string type = fmt::format("{}{}", type_of(event.payload), event.lane == Lane::live ? "" : " (aside)");
     rows.push_back({std::to_string(seq), time_of(event), event.actor, type, account_of(event)});
   }
@@ -105,7 +98,7 @@ Markup history(const View& view, std::string_view screen, const Fields& query) {
 Markup latest_events(const View& view, std::size_t count) {
   Markup lines;
   for (const Seq seq : view.index.find({Detail::news}, count)) {
-    const Event event = event_at(view, seq);
+    const Event& event = view.events.at(seq);
     const std::string text = told(event);
     lines += element("li", time_of(event) + " " + shortened(text.substr(0, text.find('\n')), 200));
   }

@@ -7,6 +7,7 @@
 
 #include "base/json.hpp"
 #include "steps/ib/cable_plan.hpp"
+#include "steps/ib/unproven.hpp"
 #include "tests/steps/ib/samples.hpp"
 #include "tests/steps/support/corpus.hpp"
 #include "tests/steps/support/fail_closed.hpp"
@@ -53,6 +54,8 @@ TEST(IbTopology, APlanDrawnFromTheFabricProvesNothingUnlessItIsAllowed) {
   EXPECT_THAT(drive(trial_of(plan), discovering(discovery_text(fabric))).errors(),
               testing::HasSubstr("the plan has 1 cable drawn from the fabric itself"));
   EXPECT_EQ(drive(trial_of(plan, R"(, "allow_unproven": true)"), discovering(discovery_text(fabric))).errors(), "");
+  for (const char* row : {"a|1|b|1|unproven|\n", "- {node: a, proof: unproven}\n", R"([{"proof": "unproven"}])"})
+    EXPECT_EQ(ib::count_unproven(row), 1U) << row;
 }
 
 TEST(IbTopology, SaysWhatToDoAboutEachFaultOnce) {
