@@ -7,6 +7,7 @@
 #include <cmath>
 #include <limits>
 
+#include "base/assert.hpp"
 #include "base/utf8.hpp"
 
 namespace migrate {
@@ -42,14 +43,15 @@ std::string_view trim(std::string_view text) {
   return text.substr(first, text.find_last_not_of(kSpace) - first + 1);
 }
 
+std::string replace_all(std::string text, std::string_view part, std::string_view with) {
+  MIGRATE_ASSERT(!part.empty());
+  for (auto at = text.find(part); at != std::string::npos; at = text.find(part, at + with.size()))
+    text.replace(at, part.size(), with);
+  return text;
+}
+
 std::string with_plain_spaces(std::string_view text) {
-  std::string plain(text);
-  for (const std::string_view space : {"\u00a0", "\u202f"}) {
-    for (std::size_t at = plain.find(space); at != std::string::npos; at = plain.find(space, at)) {
-      plain.replace(at, space.size(), " ");
-    }
-  }
-  return std::string(trim(plain));
+  return std::string(trim(replace_all(replace_all(std::string(text), "\u00a0", " "), "\u202f", " ")));
 }
 
 std::string to_lower(std::string_view text) {

@@ -13,9 +13,10 @@ std::string_view trim(std::string_view text);
 std::string with_plain_spaces(std::string_view text);
 std::string to_lower(std::string_view text);
 bool contains(std::string_view text, std::string_view part);
-std::vector<std::string_view> split(std::string_view text, char separator);  // keeps empty fields
-std::vector<std::string_view> split_lines(std::string_view text);            // without LF or CRLF
-std::vector<std::string_view> split_words(std::string_view text);            // at runs of white space
+std::string replace_all(std::string text, std::string_view part, std::string_view with);  // `part` is not empty
+std::vector<std::string_view> split(std::string_view text, char separator);               // keeps empty fields
+std::vector<std::string_view> split_lines(std::string_view text);                         // without LF or CRLF
+std::vector<std::string_view> split_words(std::string_view text);                         // at runs of white space
 std::string join(const std::vector<std::string>& parts, std::string_view separator);
 std::string lines_below(const std::vector<std::string>& lines);  // each after a newline
 std::string count_of(std::size_t count, std::string_view noun);  // "1 host", "2 hosts"

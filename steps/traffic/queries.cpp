@@ -13,14 +13,8 @@ namespace {
 constexpr std::string_view kSide = "$side";
 constexpr std::string_view kWindow = "$window";
 
-std::string replaced(std::string text, std::string_view mark, std::string_view value) {
-  for (auto at = text.find(mark); at != std::string::npos; at = text.find(mark, at + value.size()))
-    text.replace(at, mark.size(), value);
-  return text;
-}
-
 std::string expression_for(const Names& patterns) {
-  return replaced(replaced(replaced(join(patterns, "|"), ".", "[.]"), "?", "."), "*", ".*");
+  return replace_all(replace_all(replace_all(join(patterns, "|"), ".", "[.]"), "?", "."), "*", ".*");
 }
 
 std::string whole_window(double seconds) { return fmt::format("{:.0f}s", std::floor(seconds)); }
@@ -59,7 +53,7 @@ std::string name_of(Question question) {
 
 std::string query_for(const Params& params, Question question, Side side, double seconds) {
   if (params.has(name_of(question)))
-    return replaced(replaced(params.text(name_of(question)), kWindow, whole_window(seconds)), kSide,
+    return replace_all(replace_all(params.text(name_of(question)), kWindow, whole_window(seconds)), kSide,
                     params.text(name_of(side) + "_label"));
   const std::string servers =
       fmt::format(R"(proxy="{}",server=~"{}")", params.text("backend"), expression_for(params.list(name_of(side))));
