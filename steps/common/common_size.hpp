@@ -11,6 +11,8 @@ namespace migrate::steps {
 
 std::vector<ParamSpec> common_size_params();
 
+std::int64_t peer_gpus_per_node(const Params& params);  // as many as here, unless it is given
+
 // The nodes that it takes: by `gpus`, else by the other cluster, else all. It may be more than exclusions have left.
 std::size_t common_node_count(const Params& params);
 

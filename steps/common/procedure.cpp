@@ -5,8 +5,9 @@
 #include <algorithm>
 
 #include "base/text.hpp"
+#include "steps/common/first_error.hpp"
 #include "steps/common/sections.hpp"
-#include "steps/common/tool.sh.hpp"
+#include "steps/common/tool.hpp"
 
 namespace migrate::steps {
 namespace {
@@ -55,13 +56,9 @@ std::vector<const CommandResult*> Procedure::run_all(std::vector<Command> comman
 std::string Procedure::run_tool(std::string key, Effect effect, const Words& words, const std::string& remedy,
                                 std::string host) {
   const std::string tool = key;
-  const auto& result = run({.key = std::move(key),
-                            .host = std::move(host),
-                            .effect = effect,
-                            .script = sectioned(embedded::steps_common_tool_sh),
-                            .env = {{"WORDS", quoted(words)}},
-                            .timeout = 5min});
-  return need(sole_output(result, tool), remedy);
+  Command command = tool_command(std::move(key), effect, words, std::move(host));
+  command.timeout = 5min;
+  return need(sole_output(run(std::move(command)), tool), remedy);
 }
 
 void Procedure::wait(Duration duration) {
@@ -91,7 +88,7 @@ void Procedure::report(Severity severity, std::string message, std::string remed
 }
 
 void Procedure::stop_if_failed() {
-  if (std::ranges::count(done_.findings, Severity::error, &Finding::severity) > 0) throw Answer{std::move(done_)};
+  if (first_error(done_.findings) != nullptr) throw Answer{std::move(done_)};
 }
 
 void Procedure::fail(std::string message, std::string remedy) {

@@ -6,8 +6,7 @@
 #include "base/pattern.hpp"
 #include "base/shell_words.hpp"
 #include "base/text.hpp"
-#include "steps/common/sections.hpp"
-#include "steps/common/tool.sh.hpp"
+#include "steps/common/tool.hpp"
 #include "steps/data/copy/request.hpp"
 #include "steps/data/copy/verdict.hpp"
 #include "steps/data/manifest.hpp"
@@ -60,11 +59,9 @@ Result<std::string> on_target_folder(Procedure& procedure, const Accounts& accou
               params.text("to"),
               data::mark_of(procedure.context())};
   append(words, more);
-  const auto& result = procedure.run({.key = action + "-target",
-                                      .host = params.has("target") ? params.hosts("target").front()->name : "",
-                                      .effect = Effect::idempotent,
-                                      .script = sectioned(embedded::steps_common_tool_sh),
-                                      .env = {{"WORDS", quoted(data::as_user(accounts.writer, words))}}});
+  const auto& result =
+      procedure.run(tool_command(action + "-target", Effect::idempotent, data::as_user(accounts.writer, words),
+                                 params.has("target") ? params.hosts("target").front()->name : ""));
   const auto output = sole_output(result, "sh");
   return output ? Result<std::string>(std::string(trim(*output))) : output;
 }

@@ -4,9 +4,11 @@
 #include <cmath>
 #include <set>
 
+#include "base/figures.hpp"
 #include "base/lists.hpp"
 #include "base/pattern.hpp"
 #include "base/text.hpp"
+#include "steps/common/numbers.hpp"
 #include "steps/common/readings.hpp"
 #include "steps/common/sections.hpp"
 #include "steps/host/clock.hpp"
@@ -107,14 +109,13 @@ struct Inspection {
                               output ? "df gave no size" : output.error().message),
                   "Create or mount the folder.");
     const double used = parse_number((*blocks)[1]).value_or(0) * 1024;
-    const double free = std::min(parse_number((*blocks)[2]).value_or(0) * 1024, 1e19);
+    const double free = std::min(parse_number((*blocks)[2]).value_or(0) * 1024, kLargestFigure);
     const double percent = free > 0 ? 100 * free / (used + free) : 0;
     report.measure("free_space", free, wanted.path);
     if ((wanted.percent ? percent : free) >= wanted.least) return;
-    report.error(
-        fmt::format("{} has {} free ({}%), less than {}", wanted.path, format_bytes(static_cast<std::uint64_t>(free)),
-                    std::floor(percent), params.value("free_space")[wanted.path].text()),
-        "Free some space, or grow the file system.");
+    report.error(fmt::format("{} has {} free ({}%), less than {}", wanted.path, format_byte_figure(free),
+                             std::floor(percent), params.value("free_space")[wanted.path].text()),
+                 "Free some space, or grow the file system.");
   }
 
   void judge_service(const std::string& unit) const {
@@ -173,7 +174,6 @@ std::string one_a_line(const std::vector<Item>& items, Spelling spell) {
 }
 
 Command survey(const std::string& host, const Requirements& wanted, const Params& params) {
-  const auto patience = std::chrono::ceil<std::chrono::seconds>(params.duration("patience"));
   return {.key = kSurvey,
           .host = host,
           .script = sectioned(embedded::steps_host_ready_sh),
@@ -184,7 +184,7 @@ Command survey(const std::string& host, const Requirements& wanted, const Params
                   {"PORTS", one_a_line(wanted.ports, [](const auto& port) { return port.host + " " + port.port; })},
                   {"PEERS", join(wanted.peers, "\n")},
                   {"MTU", std::to_string(params.integer("mtu"))},
-                  {"PATIENCE", std::to_string(patience.count())}}};
+                  {"PATIENCE", whole_seconds(params.duration("patience"))}}};
 }
 
 Next next(const Context& context) {

@@ -5,6 +5,7 @@
 #include "base/text.hpp"
 #include "inventory/node_set.hpp"
 #include "steps/common/common_size.hpp"
+#include "steps/common/first_error.hpp"
 #include "steps/common/host_names.hpp"
 #include "steps/common/host_report.hpp"
 #include "steps/common/numbers.hpp"
@@ -58,7 +59,7 @@ Done report(const nccl::Verdict& verdict, const Context& context, const std::str
     done.measurements.push_back({.metric = metric, .subject = subject, .value = static_cast<double>(count)});
   };
   if (!verdict.row) {
-    done.measurements.push_back({"busbw", subject, Missing{verdict.first_error()->message}});
+    done.measurements.push_back({"busbw", subject, Missing{first_error(verdict.findings)->message}});
     return done;
   }
   const nccl::Run& run = *verdict.run;
@@ -102,7 +103,7 @@ Done report(const nccl::Verdict& verdict, const Context& context, const std::str
 bool is_worth_a_search(const nccl::Verdict& verdict, const Context& context) {
   if (!context.params.flag("bisect") || verdict.never_ran || context.params.hosts("nodes").size() < nccl::kFewestNodes)
     return false;
-  if (const Finding* error = verdict.first_error())
+  if (const Finding* error = first_error(verdict.findings))
     return !verdict.run && !contains(error->message, "Unable to allocate resources");
   return context.params.has("at_least") && verdict.row->busbw < context.params.number("at_least");
 }
@@ -110,7 +111,7 @@ bool is_worth_a_search(const nccl::Verdict& verdict, const Context& context) {
 Next with_culprits(Done done, const nccl::Verdict& verdict, const Context& context) {
   const Params& params = context.params;
   const nccl::BadRun whole{verdict.row ? std::optional(verdict.row->busbw) : std::nullopt,
-                           std::ranges::find(done.findings, Severity::error, &Finding::severity)->message};
+                           first_error(done.findings)->message};
   Next search =
       nccl::bisect(context, params.has("at_least") ? std::optional(params.number("at_least")) : std::nullopt, whole);
   const auto* found = std::get_if<Done>(&search);
@@ -154,9 +155,7 @@ std::optional<Error> check_as_baseline(const Params& params) {
     gpus = std::ssize(run->host_of_rank);
   }
   if (auto error = check_against_peer(params, gpus)) return error;
-  const std::int64_t peer_per_node =
-      params.integer(params.has("peer_gpus_per_node") ? "peer_gpus_per_node" : "gpus_per_node");
-  if ((nodes == 1) == (gpus == peer_per_node)) return std::nullopt;
+  if ((nodes == 1) == (gpus == peer_gpus_per_node(params))) return std::nullopt;
   return Error{fmt::format(
       "a baseline on {} GPUs could never compare: they are one node on one side, and cross the fabric on the "
       "other. The smallest wave needs more nodes",

@@ -9,6 +9,7 @@
 
 #include "base/lists.hpp"
 #include "base/text.hpp"
+#include "steps/common/first_error.hpp"
 #include "steps/common/host_names.hpp"
 #include "steps/common/host_report.hpp"
 #include "steps/nccl/launch.hpp"
@@ -71,7 +72,7 @@ class Search {
     for (std::size_t i = 0; i < groups.size(); ++i) {
       const auto verdict = judge_launch(*context_.results.find(host, key(i)), params_, groups[i].nodes);
       if (verdict.never_ran) return Done{.findings = verdict.findings};
-      if (const Finding* error = verdict.first_error()) groups[i].fault = error->message;
+      if (const Finding* error = first_error(verdict.findings)) groups[i].fault = error->message;
       if (!verdict.row) continue;
       groups[i].busbw = verdict.row->busbw;
       done_.measurements.push_back({.metric = rounds_ == 0 ? "busbw" : "group_busbw",

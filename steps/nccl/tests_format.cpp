@@ -36,6 +36,17 @@ std::optional<Error> fault_in(const Run& run) {
   return std::nullopt;
 }
 
+// A debug line can start in the middle of a row, so `-1` and the host `38dc` read `-138dc`. Gives the host that
+// `word` ends in, or all of `word` when it is no number followed by one of `hosts`.
+std::string_view host_ending(std::string_view word, const HostNames& hosts) {
+  constexpr std::size_t kWidestCell = 12;
+  const std::size_t longest = std::min({word.find_first_not_of("-+.0123456789eN/A"), word.size(), kWidestCell});
+  for (std::size_t skipped = 0; skipped <= longest; ++skipped) {
+    if (hosts.contains(word.substr(skipped))) return word.substr(skipped);
+  }
+  return word;
+}
+
 // The line without the NCCL debug message that may end it, and without the labels that launchers put inside it: a row
 // is printed in three pieces, and each can get one.
 std::string own_text(std::string_view line, const HostNames& hosts) {
@@ -249,15 +260,6 @@ std::set<std::string, std::less<>> rank_hosts(std::string_view output) {
   HostNames hosts;
   for (const auto& found : rank_line().search_all(output)) hosts.emplace(found[3]);
   return hosts;
-}
-
-std::string_view host_ending(std::string_view word, const std::set<std::string, std::less<>>& hosts) {
-  constexpr std::size_t kWidestCell = 12;
-  const std::size_t longest = std::min({word.find_first_not_of("-+.0123456789eN/A"), word.size(), kWidestCell});
-  for (std::size_t skipped = 0; skipped <= longest; ++skipped) {
-    if (hosts.contains(word.substr(skipped))) return word.substr(skipped);
-  }
-  return word;
 }
 
 std::optional<std::string> reported_failure(std::string_view output) {

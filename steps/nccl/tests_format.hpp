@@ -34,10 +34,6 @@ Result<std::vector<Run>> read_runs(std::string_view printed);
 // The hosts that the output's `Rank` lines name.
 std::set<std::string, std::less<>> rank_hosts(std::string_view output);
 
-// A debug line can start in the middle of a row, so `-1` and the host `38dc` read `-138dc`. Gives the host that
-// `word` ends in, or all of `word` when it is no number followed by one of `hosts`.
-std::string_view host_ending(std::string_view word, const std::set<std::string, std::less<>>& hosts);
-
 // The first line in which an nccl-tests program reports a failure.
 std::optional<std::string> reported_failure(std::string_view output);
 

@@ -138,11 +138,6 @@ std::string inventory_name(const std::string& logged, const HostList& nodes) {
   return printable(logged);
 }
 
-const Finding* Verdict::first_error() const {
-  const auto found = std::ranges::find(findings, Severity::error, &Finding::severity);
-  return found == findings.end() ? nullptr : &*found;
-}
-
 Verdict judge_log(std::string_view log, const Params& params, const HostList& nodes) {
   Verdict verdict{.transports = read_transports(log)};
   const auto refuse = [&](std::string message, std::string remedy) {

@@ -17,8 +17,6 @@ struct Verdict {
   Transports transports;
   std::vector<Finding> findings;
   bool never_ran = false;  // the fault is the submit host's, and says nothing about the nodes
-
-  const Finding* first_error() const;
 };
 
 // The inventory's name for a node that calls itself `logged`; that name itself where none is known by it.

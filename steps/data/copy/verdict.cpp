@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 
+#include "base/figures.hpp"
 #include "base/json.hpp"
 #include "base/pattern.hpp"
 #include "base/text.hpp"
@@ -16,10 +17,7 @@
 namespace migrate::steps::data {
 namespace {
 
-constexpr double kLargestFigure = 1e18;
-
 double figure_in(const Value& value) { return std::clamp(value.number().value_or(0), 0.0, kLargestFigure); }
-std::string as_bytes(double bytes) { return format_bytes(static_cast<std::uint64_t>(std::min(bytes, kLargestFigure))); }
 
 std::string as_time(double seconds) {
   constexpr double kCentury = 3e9;
@@ -37,13 +35,16 @@ struct Aspect {
   const char* subject;
   const char* name;
   const char* remedy;
+  const char* remedy_as_root = nullptr;  // under `keep_owners`, where that is another
 };
 
 constexpr const char* kGiveOwners =
     "Set `keep_owners: true` and `sudo: true`. `users` and `groups` map accounts that have another name there.";
+constexpr const char* kMakeAccounts =
+    "Make those accounts on the target, or map them to some that it has with `users` and `groups`.";
 constexpr std::array<Aspect, 7> kAspects{{
-    {"lost_owner", "owner", kGiveOwners},
-    {"lost_group", "group", kGiveOwners},
+    {"lost_owner", "owner", kGiveOwners, kMakeAccounts},
+    {"lost_group", "group", kGiveOwners, kMakeAccounts},
     {"lost_mode", "mode", "Check the target's file system, or add --no-perms to `options`."},
     {"lost_time", "time", "Check the target's file system, or add --no-times to `options`."},
     {"lost_acl", "ACL", "The target needs POSIX ACLs and the accounts that they name. Or add --no-acls to `options`."},
@@ -160,11 +161,9 @@ class Verdict {
   void report_lost_aspects() {
     const Severity severity = params_.text("metadata") == "require" ? Severity::error : Severity::warning;
     for (const Aspect& aspect : kAspects) {
-      const bool may_give_away = params_.flag("keep_owners") && aspect.remedy == kGiveOwners;
+      const bool as_root = params_.flag("keep_owners") && aspect.remedy_as_root != nullptr;
       report(aspect.subject, severity, fmt::format("the copy has not kept the {} of {{count}}: {{names}}", aspect.name),
-             may_give_away
-                 ? "Make those accounts on the target, or map them to some that it has with `users` and `groups`."
-                 : aspect.remedy);
+             as_root ? aspect.remedy_as_root : aspect.remedy);
     }
   }
 
@@ -179,18 +178,19 @@ class Verdict {
     procedure_.measure("lost_metadata", lost);
     for (const char* subject : {"sent_files", "sent_bytes", "egress_bytes", "read_bytes"})
       procedure_.measure(subject, count(subject));
-    procedure_.report(
-        Severity::note,
-        fmt::format("sent {} ({}) in {}, at {}/s on {}; egress {}. {}", counted("sent_files"),
-                    as_bytes(pass.sent_bytes), as_time(pass.seconds), as_bytes(rate),
-                    count_of(report_["movers"].items().size(), "mover"), as_bytes(count("egress_bytes")), grounds()));
+    procedure_.report(Severity::note,
+                      fmt::format("sent {} ({}) in {}, at {}/s on {}; egress {}. {}", counted("sent_files"),
+                                  format_byte_figure(pass.sent_bytes), as_time(pass.seconds), format_byte_figure(rate),
+                                  count_of(report_["movers"].items().size(), "mover"),
+                                  format_byte_figure(count("egress_bytes")), grounds()));
     measure_forecast(pass);
   }
 
   std::string grounds() const {
     const bool hashes = params_.text("compare") == "contents";
-    std::string read = hashes ? fmt::format("Hashed {} ({})", counted("read_files"), as_bytes(count("read_bytes")))
-                              : "Compared sizes, and no contents";
+    std::string read =
+        hashes ? fmt::format("Hashed {} ({})", counted("read_files"), format_byte_figure(count("read_bytes")))
+               : "Compared sizes, and no contents";
     if (count("unchanged") == 0) return read;
     return fmt::format("{}. For {} it relied on an earlier pass, since size, {} are as they were at both ends", read,
                        counted("unchanged"),
@@ -210,7 +210,7 @@ class Verdict {
         Severity::note,
         fmt::format("the source changes by {} an hour, going by {}. A final pass would now take about {}, and {} more "
                     "for each hour that it waits",
-                    as_bytes(forecast->change_rate * 3600),
+                    format_byte_figure(forecast->change_rate * 3600),
                     forecast->is_measured ? "the last two passes" : "the files written in the last day",
                     as_time(forecast->seconds), as_time(forecast->seconds_per_hour_of_delay)));
   }
@@ -239,7 +239,7 @@ class Verdict {
     procedure_.report(Severity::note,
                       fmt::format("both ends hold {} ({}), as listed in {}",
                                   count_of(static_cast<std::size_t>(figure_in(manifest["files"])), "file"),
-                                  as_bytes(figure_in(manifest["size"])), place));
+                                  format_byte_figure(figure_in(manifest["size"])), place));
   }
 
   Procedure& procedure_;
