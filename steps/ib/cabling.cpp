@@ -8,6 +8,7 @@
 #include "base/lists.hpp"
 #include "base/text.hpp"
 #include "inventory/node_set.hpp"
+#include "steps/common/camps.hpp"
 
 namespace migrate::steps::ib {
 namespace {
@@ -239,13 +240,8 @@ using AdaptersByRail = std::map<std::string, std::vector<End>>;
 
 // The rail that most of a leaf's adapters belong to; empty in a tie.
 std::string rail_of(const AdaptersByRail& leaf) {
-  std::string rail;
-  std::size_t most = 0;
-  for (const auto& [device, adapters] : leaf) {
-    if (adapters.size() >= most) rail = adapters.size() > most ? device : "";
-    most = std::max(most, adapters.size());
-  }
-  return rail;
+  const auto* largest = largest_camp(leaf);
+  return largest != nullptr ? largest->first : "";
 }
 
 // A host with one adapter, such as a subnet manager or a storage server, is on no rail.

@@ -19,10 +19,7 @@ std::optional<PortFault> fault_of(const PortStatus& status) {
     return PortFault{is + ": it has no link",
                      "Seat the cable at both ends, and check that the switch port is enabled."};
   if (status.state == "Down") return PortFault{is, "Bring the port's network interface up, or reload its driver."};
-  if (!status.active())
-    return PortFault{
-        is + ": no subnet manager has configured it",
-        "Start this fabric's subnet manager: OpenSM on a host (systemctl start opensm), a managed switch's, or UFM."};
+  if (!status.active()) return PortFault{is + ": no subnet manager has configured it", kStartManager};
   return std::nullopt;
 }
 

@@ -32,6 +32,9 @@ Result<PortStatuses> read_ibv_devinfo(std::string_view output);
 
 const PortStatus* find_port(const PortStatuses& ports, const LocalPort& port);
 
+inline constexpr const char* kStartManager =
+    "Start this fabric's subnet manager: OpenSM on a host (systemctl start opensm), a managed switch's, or UFM.";
+
 // What is wrong with a port that is not Active and LinkUp, worded to follow its name.
 struct PortFault {
   std::string what;

@@ -6,6 +6,7 @@
 #include "base/pattern.hpp"
 #include "base/text.hpp"
 #include "inventory/node_set.hpp"
+#include "steps/common/camps.hpp"
 #include "steps/common/host_report.hpp"
 #include "steps/ib/port_status.hpp"
 
@@ -23,14 +24,11 @@ class Agreement {
     groups_[group][value].emplace_back(host, port);
   }
 
-  // Without a wanted value the majority is right. In a tie nobody is.
+  // Without a wanted value the commonest is right. In a tie nobody is.
   void judge(const std::string& wanted, Done& done) const {
     for (const auto& [group, values] : groups_) {
-      const auto commonest =
-          std::ranges::max_element(values, {}, [](const auto& entry) { return entry.second.size(); });
-      const auto ties = std::ranges::count_if(
-          values, [&](const auto& entry) { return entry.second.size() == commonest->second.size(); });
-      if (wanted.empty() && ties > 1) {
+      const auto* commonest = largest_camp(values);
+      if (wanted.empty() && commonest == nullptr) {
         HostReport(done, "").error(fmt::format("the ports differ in {}: {}", setting_, describe(values)), remedy_);
         continue;
       }

@@ -1,11 +1,11 @@
 #include <fmt/core.h>
 
-#include <algorithm>
 #include <set>
 
 #include "base/pattern.hpp"
 #include "base/text.hpp"
 #include "inventory/node_set.hpp"
+#include "steps/common/first_error.hpp"
 #include "steps/common/host_report.hpp"
 #include "steps/ib/port_status.hpp"
 #include "steps/ib/sminfo.hpp"
@@ -71,9 +71,7 @@ bool got_no_answer(const View& view) {
 
 // The port's own state tells a manager that never ran from one that died.
 PortFault explain_silence(const View& view, const Survey& survey) {
-  PortFault unexplained{
-      "no subnet manager answers",
-      "Start this fabric's subnet manager: OpenSM on a host (systemctl start opensm), a managed switch's, or UFM."};
+  PortFault unexplained{"no subnet manager answers", kStartManager};
   const auto ports = survey.read("ibstat", view.port, read_ibstat);
   if (!ports) return unexplained;
   const auto* status = find_port(*ports, view.port);
@@ -319,7 +317,7 @@ Next next(const Context& context) {
   const auto after = views_of(context, ports, "after");
   if (auto refusal = refuse_reading(context, ports, after)) return std::move(*refusal);
   auto done = judge_activity(context, before, after);
-  if (std::ranges::count(done.findings, Severity::error, &Finding::severity) > 0) return done;
+  if (first_error(done.findings) != nullptr) return done;
   return SubnetCheck(context, after.front()).finish(std::move(done));
 }
 

@@ -7,6 +7,7 @@
 #include "base/pattern.hpp"
 #include "base/text.hpp"
 #include "inventory/node_set.hpp"
+#include "steps/common/first_error.hpp"
 #include "steps/common/host_report.hpp"
 #include "steps/ib/cabling.hpp"
 #include "steps/ib/identities.hpp"
@@ -218,8 +219,7 @@ Done judge(const Context& context, const Design& design, const Discovery& discov
     count_faults(faults, "misaligned_adapters", Type::misaligned, report);
   }
   report_faults(faults, context.params.flag("allow_extra"), done, report);
-  const bool sound = std::ranges::count(done.findings, Severity::error, &Finding::severity) == 0;
-  if (context.params.flag("write_plan") && sound) {
+  if (context.params.flag("write_plan") && first_error(done.findings) == nullptr) {
     warn_of_slow_links(fabric, names, report);
     done.artifacts.push_back({"cables.csv", write_cable_plan(fabric, names)});
   }

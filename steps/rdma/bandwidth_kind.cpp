@@ -7,7 +7,7 @@
 #include "steps/common/host_names.hpp"
 #include "steps/common/host_report.hpp"
 #include "steps/common/numbers.hpp"
-#include "steps/ib/survey.hpp"
+#include "steps/ib/local_port.hpp"
 #include "steps/net/pair.hpp"
 #include "steps/rdma/path.hpp"
 #include "steps/rdma/perftest_format.hpp"
@@ -141,7 +141,7 @@ Done judge(const std::vector<Transfer>& transfers, const Context& context) {
     outcomes.push_back(measured_by(transfer.pair, context));
     if (outcomes.back()) speeds.push_back(outcomes.back()->bandwidth);
   }
-  std::ranges::sort(speeds);
+  std::ranges::sort(speeds);  // for the upper median: of two transfers, the faster is the yardstick
   const std::string basis =
       fmt::format("{}, {} memory", format_bytes(params.bytes("size")), params.has("gpus") ? "GPU" : "host");
   Done done;

@@ -3,7 +3,7 @@
 #include "base/text.hpp"
 #include "steps/common/host_report.hpp"
 #include "steps/common/sections.hpp"
-#include "steps/ib/survey.hpp"
+#include "steps/ib/local_port.hpp"
 #include "steps/roce/counters.sh.hpp"
 #include "steps/roce/snapshot.hpp"
 
@@ -29,10 +29,8 @@ Counters limits_of(const Params& params) {
   return limits;
 }
 
-std::string spelled(const ib::LocalPort& port) { return fmt::format("{}:{}", port.device, port.number); }
-
 Result<Counters> judged_counters(const Sections& sections, const ib::LocalPort& port, const Params& params) {
-  const auto output = sections.output("counters " + spelled(port), "reading hw_counters");
+  const auto output = sections.output("counters " + port.full_name(), "reading hw_counters");
   auto counters = output ? read_counters(*output) : output.error();
   if (!counters) return counters;
   for (const auto& [name, value] : params.value("limits").entries())
@@ -94,12 +92,10 @@ Next next(const Context& context) {
   if (!ports) return failure(host.name, ports.error().message, "Correct the inventory.");
   const auto* result = context.results.find(host.name, kKey);
   if (result == nullptr) {
-    Names words;
-    for (const auto& port : *ports) words.push_back(spelled(port));
     return Round{{{.key = kKey,
                    .host = host.name,
                    .script = sectioned(embedded::steps_roce_counters_sh),
-                   .env = {{"ROCE_PORTS", join(words, " ")}}}}};
+                   .env = {{"ROCE_PORTS", ib::full_names_of(*ports)}}}}};
   }
   const auto sections = Sections::read(*result, "the RoCE survey");
   if (!sections) return failure(host.name, sections.error().message, "Check that the host can be reached.");

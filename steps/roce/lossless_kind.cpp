@@ -1,13 +1,14 @@
 #include <fmt/core.h>
 
-#include <algorithm>
+#include <map>
 
 #include "base/pattern.hpp"
 #include "base/text.hpp"
+#include "steps/common/camps.hpp"
 #include "steps/common/host_report.hpp"
 #include "steps/common/numbers.hpp"
 #include "steps/common/sections.hpp"
-#include "steps/ib/survey.hpp"
+#include "steps/ib/local_port.hpp"
 #include "steps/roce/lossless.sh.hpp"
 #include "steps/roce/qos_format.hpp"
 
@@ -53,7 +54,7 @@ class Survey {
         priority_(static_cast<int>(params.integer("priority"))) {}
 
   void judge_adapter(const std::string& device) {
-    const auto link = output("link", device, "cat", ib::naming_remedy(params_).c_str());
+    const auto link = output("link", device, "cat", ib::naming_remedy(params_));
     if (!link) return;
     const auto words = split_words(*link);
     if (words.size() < 2 || words.front() != "Ethernet" || words.back() != "ACTIVE") {
@@ -101,7 +102,7 @@ class Survey {
   };
 
   std::optional<std::string_view> output(const char* what, const std::string& name, const char* tool,
-                                         const char* remedy) {
+                                         const std::string& remedy) {
     const auto text = sections_.output(fmt::format("{} {}", what, name), tool);
     if (text) return *text;
     report_.error(fmt::format("{}: {}", name, text.error().message), remedy);
@@ -186,21 +187,17 @@ class Survey {
 
 // Where the design names no value, the ports must at least agree. With no majority, none can be called right.
 void judge_agreement(Done& done, const std::string& metric, const char* label, const char* remedy) {
-  std::map<double, std::size_t> votes;
-  std::size_t total = 0;
+  std::map<double, Names> ports_by_value;
+  for (const Measurement& measurement : done.measurements)
+    if (measurement.metric == metric)
+      ports_by_value[std::get<double>(measurement.value)].push_back(measurement.subject);
+  const auto* usual = majority_camp(ports_by_value);
   for (const Measurement& measurement : done.measurements) {
-    if (measurement.metric != metric) continue;
-    ++votes[std::get<double>(measurement.value)];
-    ++total;
-  }
-  if (votes.size() < 2) return;
-  const auto [usual, count] = *std::ranges::max_element(votes, {}, [](const auto& vote) { return vote.second; });
-  const bool majority = 2 * count > total;
-  for (const Measurement& measurement : done.measurements) {
-    if (measurement.metric != metric || (majority && measurement.value == Reading(usual))) continue;
+    if (measurement.metric != metric || (usual != nullptr && measurement.value == Reading(usual->first))) continue;
     HostReport(done, measurement.host)
         .error(fmt::format("{} has {} {}, {}", measurement.subject, label, std::get<double>(measurement.value),
-                           majority ? fmt::format("where most have {}", usual) : "and the ports do not agree on one"),
+                           usual != nullptr ? fmt::format("where most have {}", usual->first)
+                                            : "and the ports do not agree on one"),
                remedy);
   }
 }

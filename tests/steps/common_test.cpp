@@ -1,6 +1,7 @@
 #include <gtest/gtest.h>
 
 #include "base/text.hpp"
+#include "steps/common/camps.hpp"
 #include "steps/common/sections.hpp"
 #include "tests/steps/support/corpus.hpp"
 #include "tests/steps/support/local_shell.hpp"
@@ -72,6 +73,18 @@ TEST(Sections, NoticeACutAtAnyByte) {
   ASSERT_TRUE(Sections::read(printed(whole), "it"));
   for (std::size_t size = 0; size + 1 < whole.size(); ++size)
     EXPECT_FALSE(Sections::read(printed(whole.substr(0, size)), "it")) << size;
+}
+
+TEST(Camps, TheLargestNeedsNoMajorityButNoEqual) {
+  std::map<int, Names> camps;
+  EXPECT_EQ(largest_camp(camps), nullptr);
+  camps = {{1, {"a", "b"}}, {2, {"c", "d"}}, {3, {"e"}}};
+  EXPECT_EQ(largest_camp(camps), nullptr);
+  camps[2].emplace_back("f");
+  EXPECT_EQ(largest_camp(camps), &*camps.find(2));
+  EXPECT_EQ(majority_camp(camps), nullptr);
+  camps[2].emplace_back("g");
+  EXPECT_EQ(majority_camp(camps), &*camps.find(2));
 }
 
 }  // namespace
