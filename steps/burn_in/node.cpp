@@ -6,9 +6,9 @@
 
 #include "base/text.hpp"
 #include "steps/common/procedure.hpp"
-#include "steps/framework/catalog.hpp"
 #include "steps/gpu/recent_xids.hpp"
 #include "steps/gpu/survey.hpp"
+#include "steps/gpu/xid_catalog.hpp"
 
 namespace migrate::steps::burn_in {
 namespace {
@@ -48,22 +48,19 @@ void judge_counters(const std::string& check, const CounterGrowth& growth, const
 }
 
 // By gpu.health's rules, over the time of the burn-in.
-void judge_xids(const Host& host, const Record& record, const Params& params, HostReport& report) {
-  const Value with = Value::Map{{"xid_window", fmt::format("{}s", static_cast<std::int64_t>(record.seconds) + 1)},
-                                {"warn_xids", params.value("warn_xids")}};
-  const auto health = Params::bind(find_kind("gpu.health")->params, with, nullptr);
-  if (!health) return gpu::report_unchecked(report, "xid", health.error().message, "Correct `warn_xids`.");
-  Results logs;
-  for (const auto& [source, log] : record.kernel_logs) logs.add(host.name, source, log);
+void judge_xids(const Record& record, const Params& params, HostReport& report) {
+  const gpu::XidRules rules{
+      .window = std::chrono::seconds(static_cast<std::int64_t>(record.seconds) + 1),
+      .warn_only = params.has("warn_xids") ? params.list("warn_xids") : Value(gpu::harmless_codes()).texts()};
   std::vector<gpu::Gpu> gpus;
   gpus.reserve(record.gpus.size());
   for (const GpuRecord& gpu : record.gpus) gpus.push_back({.index = gpu.index, .bus = gpu.bus});
-  gpu::judge_xids({*health, {&host}, logs, {}}, gpus, report);
+  gpu::judge_xids(record.kernel_logs, rules, gpus, report);
 }
 
-void judge_errors(const Host& host, const Record& record, const Params& params, HostReport& report) {
+void judge_errors(const Record& record, const Params& params, HostReport& report) {
   if (gpu::wanted(params, "ecc")) judge_ecc(record, report);
-  if (gpu::wanted(params, "xid")) judge_xids(host, record, params, report);
+  if (gpu::wanted(params, "xid")) judge_xids(record, params, report);
   judge_counters("nvlink", record.nvlink, "The fault is in that GPU or the baseboard.", params, report);
   judge_counters("fabric", record.fabric, "Clean or replace that port's cable first.", params, report);
 }
@@ -73,11 +70,9 @@ std::optional<std::string> shortcoming(const Record& record, const Result<ToolRe
   const Duration asked = params.duration("duration");
   auto trouble = trouble_with(record.load.result, program_of(params));
   if (record.load.seconds < seconds_in(asked) - 0.01) {
+    if (!trouble && !said) trouble = said.error().message;
     return fmt::format("the load ended after {} of {}{}", format_duration(duration_of(record.load.seconds)),
-                       format_duration(asked),
-                       !said && !trouble ? ": " + said.error().message
-                       : trouble         ? ": " + *trouble
-                                         : "");
+                       format_duration(asked), trouble ? ": " + *trouble : "");
   }
   if (!said) return said.error().message + (trouble ? "; " + *trouble : "");
   if (trouble && said->faults.empty()) return trouble;
@@ -122,7 +117,7 @@ std::optional<Node> judge_node(const Host& host, const CommandResult& result, co
   }
   const auto said = tool_of(params).read(record->load.result.out);
   for (const auto& fault : said ? said->faults : Names{}) report.error(fault, quarantine_advice(host.name));
-  judge_errors(host, *record, params, report);
+  judge_errors(*record, params, report);
   if (const auto why = shortcoming(*record, said, params)) {
     report.error(*why, "Read the step's output. If the fault is the node's: migrate quarantine HOSTS --reason WHY");
     return std::nullopt;

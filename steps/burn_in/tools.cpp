@@ -34,10 +34,8 @@ Result<ToolReport> read_dcgm(std::string_view output) {
   ToolReport report;
   for (const gpu::DiagResult& result : diagnosis->results) {
     const bool left_out = result.status == gpu::DiagStatus::skipped && to_lower(result.test) == "diagnostic";
-    if (result.status != gpu::DiagStatus::failed && !left_out) continue;
-    report.faults.push_back(fmt::format("DCGM's test '{}' {}{}{}", result.test, left_out ? "was skipped" : "failed",
-                                        result.gpus.empty() ? "" : " on GPU " + join(result.gpus, ", "),
-                                        result.warnings.empty() ? "" : ": " + result.warnings));
+    if (left_out) report.faults.push_back(result.describe("was skipped"));
+    if (result.status == gpu::DiagStatus::failed) report.faults.push_back(result.describe("failed"));
   }
   for (const auto& found : speed.search_all(output))
     report.speeds.push_back({index_in(found[1]), parse_number(found[2]).value_or(0)});

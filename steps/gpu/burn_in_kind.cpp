@@ -6,6 +6,7 @@
 #include "steps/burn_in/fleet.hpp"
 #include "steps/common/numbers.hpp"
 #include "steps/gpu/kernel_log.sh.hpp"
+#include "steps/gpu/recent_xids.hpp"
 #include "steps/gpu/survey.hpp"
 
 namespace migrate::steps {
@@ -63,8 +64,7 @@ std::optional<Error> check(const Params& params) {
   if (params.number("max_throttled") < 0 || params.number("max_throttled") >= 100)
     return Error{"'max_throttled' must be from 0% to below 100%"};
   if (program_of(params).empty()) return Error{"'program' is empty; leave it out for the tool's usual name"};
-  for (const auto& code : params.list("warn_xids"))
-    if (!parse_integer(code)) return Error{fmt::format("'{}' in 'warn_xids' is not a number", code)};
+  if (auto error = gpu::check_warn_xids(params)) return error;
   return check_tolerance(params);
 }
 
@@ -110,8 +110,7 @@ Kind gpu_burn_in_kind() {
                   {"trace", "", Better::unknown, "A line of the plot, as SECONDS,C,MHZ,W for each point"}},
       .tested_against =
           "only the source of DCGM's stress test, gpu-burn and nccl-tests, and published `nvidia-smi nvlink -e` "
-          "output, "
-          "through simulated tools; DCGM's speed line in a real capture; no GPU",
+          "output, through simulated tools; DCGM's speed line in a real capture; no GPU",
       .next = burn_in::next,
       .check = burn_in::check,
       .programs = [](const Params& params) { return Names{"python3", "nvidia-smi", burn_in::program_of(params)}; },

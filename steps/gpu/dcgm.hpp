@@ -18,6 +18,8 @@ struct DiagResult {
   std::vector<std::string> gpus;  // empty when it concerns the host, or something other than a GPU
   std::string warnings;           // DCGM's own reasons for anything but a pass
   bool called_pass = false;       // DCGM says Pass beside an error, so it counts as failed
+
+  std::string describe(std::string_view outcome) const;  // "DCGM's test 'pcie' OUTCOME on GPU 0, 1: WARNINGS"
 };
 
 struct Diagnosis {

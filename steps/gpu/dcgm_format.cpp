@@ -1,3 +1,5 @@
+#include <fmt/core.h>
+
 #include <algorithm>
 
 #include "base/json.hpp"
@@ -105,6 +107,11 @@ Result<std::vector<Measurement>> read(std::string_view output, const Value& /*op
 }
 
 }  // namespace
+
+std::string DiagResult::describe(std::string_view outcome) const {
+  return fmt::format("DCGM's test '{}' {}{}{}", test, outcome, gpus.empty() ? "" : " on GPU " + join(gpus, ", "),
+                     warnings.empty() ? "" : ": " + warnings);
+}
 
 std::size_t Diagnosis::count(DiagStatus status) const {
   return static_cast<std::size_t>(std::ranges::count(results, status, &DiagResult::status));

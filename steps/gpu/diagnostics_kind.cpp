@@ -23,27 +23,24 @@ bool may_skip(const Params& params, const std::string& test) {
 }
 
 void report_result(const DiagResult& result, const Params& params, HostReport& report) {
-  const auto test = fmt::format("DCGM's test '{}'", result.test);
-  const auto rest = fmt::format("{}{}", result.gpus.empty() ? "" : " on GPU " + join(result.gpus, ", "),
-                                result.warnings.empty() ? "" : ": " + result.warnings);
   if (result.called_pass) {
-    report.error(test + " says Pass beside an error, so it proved nothing" + rest,
+    report.error(result.describe("says Pass beside an error, so it proved nothing"),
                  "Do what DCGM's message says, see that no job or process holds the GPU, and run it again.");
   } else if (result.status == DiagStatus::failed) {
     report.error(
-        test + " failed" + rest,
+        result.describe("failed"),
         "Do what DCGM's message says. If the test fails again after a reboot, drain the host and call the vendor.");
   } else if (result.status == DiagStatus::skipped) {
-    if (may_skip(params, result.test)) return report.note(test + " was skipped" + rest);
+    if (may_skip(params, result.test)) return report.note(result.describe("was skipped"));
     Names allowed = params.list("may_skip");
     allowed.push_back(result.test);
-    report.error(test + " was skipped" + rest,
+    report.error(result.describe("was skipped"),
                  fmt::format("{} If the test does not apply to this model, set `may_skip: [{}]`.",
                              result.warnings.empty() ? "Install DCGM's plugins for this CUDA version."
                                                      : "Remove the cause that DCGM gives, and run it again.",
                              join(allowed, ", ")));
   } else if (result.status == DiagStatus::warned || !result.warnings.empty()) {
-    report.warning(test + " gave a warning" + rest, "Do what DCGM's message says.");
+    report.warning(result.describe("gave a warning"), "Do what DCGM's message says.");
   }
 }
 

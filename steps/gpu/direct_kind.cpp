@@ -13,7 +13,7 @@
 #include "steps/gpu/pcie_paths.hpp"
 #include "steps/gpu/survey.hpp"
 #include "steps/gpu/topology.hpp"
-#include "steps/ib/survey.hpp"
+#include "steps/ib/local_port.hpp"
 
 namespace migrate::steps {
 namespace gpu {

@@ -84,10 +84,10 @@ void judge_nvlinks(const Sections& sections, const SmiReport& smi, const Params&
   }
 }
 
-Done judge(const Context& context, const Result<Sections>& sections, const Params& limits) {
+Done judge(const Context& context, const Result<Sections>& sections, const KernelLogs& logs, const Params& limits) {
   Done done;
   HostReport report(done, context.hosts.front()->name);
-  const auto smi = sections ? read_section(*sections, "gpus", "nvidia-smi", read_smi) : sections.error();
+  const auto smi = gpu_details(sections);
   if (smi) {
     measure_gpus(*smi, report);
     judge_count(*smi, limits, report);
@@ -98,7 +98,8 @@ Done judge(const Context& context, const Result<Sections>& sections, const Param
     report.error(smi.error().message, kDriverRemedy);
   }
   // When nvidia-smi fails or hangs, the kernel log usually says why.
-  if (wanted(context.params, "xid")) judge_xids(context, smi ? smi->gpus : std::vector<Gpu>{}, report);
+  const XidRules rules{context.params.duration("xid_window"), context.params.list("warn_xids")};
+  if (wanted(context.params, "xid")) judge_xids(logs, rules, smi ? smi->gpus : std::vector<Gpu>{}, report);
   note_skipped(context.params, report);
   return done;
 }
@@ -116,18 +117,18 @@ Next next(const Context& context) {
   const auto sections = Sections::read(*result, "the GPU survey");
   if (!sections && result->status != CommandResult::Status::timed_out)
     return failure(host.name, sections.error().message, kDriverRemedy);
+  const KernelLogs logs = kernel_logs_of(host.name, context.results);
   if (wanted(context.params, "xid"))
-    if (auto command = kernel_log_wanted(context)) return Round{{std::move(*command)}};
-  return judge(context, sections, *limits);
+    if (auto command = kernel_log_wanted(host.name, logs, context.params.duration("xid_window")))
+      return Round{{std::move(*command)}};
+  return judge(context, sections, logs, *limits);
 }
 
 std::optional<Error> check(const Params& params) {
   if (const auto limits = limits_of(params); !limits) return limits.error();
   if (params.duration("xid_window") <= Duration(0))
     return Error{"'xid_window' must be above zero; to ignore the log, add `xid` to `skip`"};
-  for (const auto& code : params.list("warn_xids"))
-    if (!parse_integer(code)) return Error{fmt::format("'{}' in 'warn_xids' is not a number", code)};
-  return std::nullopt;
+  return check_warn_xids(params);
 }
 
 std::vector<ParamSpec> params() {

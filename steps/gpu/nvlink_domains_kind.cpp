@@ -1,11 +1,11 @@
 #include <fmt/core.h>
 
-#include <algorithm>
 #include <map>
 #include <set>
 
 #include "base/text.hpp"
 #include "inventory/node_set.hpp"
+#include "steps/common/camps.hpp"
 #include "steps/common/host_names.hpp"
 #include "steps/gpu/details.sh.hpp"
 #include "steps/gpu/nvlink_fabric.hpp"
@@ -23,8 +23,7 @@ constexpr const char* kRemedy =
 using HostsByDomain = std::map<std::string, Names>;
 
 Result<std::string> domain_of_host(const CommandResult& result) {
-  const auto sections = Sections::read(result, "the GPU survey");
-  const auto smi = sections ? read_section(*sections, "gpus", "nvidia-smi", read_smi) : sections.error();
+  const auto smi = gpu_details(Sections::read(result, "the GPU survey"));
   if (!smi) return smi.error();
   std::set<std::string> domains;
   for (const auto& gpu : smi->gpus) {
@@ -40,15 +39,12 @@ Result<std::string> domain_of_host(const CommandResult& result) {
 // The domain of more than half the rack is right. Without one, no host is.
 void judge_rack(const std::string& rack, const HostsByDomain& domains, Done& done) {
   HostReport(done, "").count("domains", domains.size(), rack);
-  std::size_t total = 0;
-  for (const auto& [domain, hosts] : domains) total += hosts.size();
-  const auto usual = std::ranges::find_if(domains, [&](const auto& one) { return 2 * one.second.size() > total; });
+  const auto* usual = majority_camp(domains);
   const std::string others =
-      usual == domains.end()
-          ? fmt::format("and rack {} is split into {} domains", rack, domains.size())
-          : fmt::format("but {} of rack {} are in {}", fold_nodes(usual->second), rack, usual->first);
+      usual == nullptr ? fmt::format("and rack {} is split into {} domains", rack, domains.size())
+                       : fmt::format("but {} of rack {} are in {}", fold_nodes(usual->second), rack, usual->first);
   for (const auto& [domain, hosts] : domains) {
-    if (usual != domains.end() && domain == usual->first) continue;
+    if (usual != nullptr && domain == usual->first) continue;
     for (const auto& host : hosts)
       HostReport(done, host).error(fmt::format("it is in NVLink domain {}, {}", domain, others), kRemedy);
   }

@@ -34,13 +34,19 @@ Reach reach_of(const SmiReport& smi, const Params& limits) {
   return named == "rack" ? Reach::rack : named == "host" ? Reach::host : Reach::none;
 }
 
+// By a section that ran `systemctl is-active`.
+std::optional<std::string> why_not_running(const Sections& sections, std::string_view service) {
+  const auto state = sections.output(service, "systemctl");
+  if (!state) return state.error().message;
+  if (trim(*state) == "active") return std::nullopt;
+  return fmt::format("its state is '{}'", first_line(*state));
+}
+
 void judge_manager_service(const Sections& sections, const SmiReport& smi, HostReport& report) {
   static const Pattern version(R"(version is *: *(\d[\d.]*))");
-  const auto state = sections.output("fabric-manager", "systemctl");
-  if (!state || trim(*state) != "active")
+  if (const auto why = why_not_running(sections, "fabric-manager"))
     report.error(
-        "the fabric manager is not running: " +
-            (state ? fmt::format("its state is '{}'", first_line(*state)) : state.error().message),
+        "the fabric manager is not running: " + *why,
         fmt::format("{} On a host without NVSwitches of its own, set `fabric_manager: false`.", kManagerRemedy));
   const auto printed = sections.output("fabric-manager-version", "nv-fabricmanager");
   const auto match = printed ? version.search(*printed) : std::nullopt;
@@ -53,10 +59,9 @@ void judge_manager_service(const Sections& sections, const SmiReport& smi, HostR
 }
 
 void judge_imex(const Sections& sections, HostReport& report) {
-  const auto state = sections.output("imex", "systemctl");
-  if (state && trim(*state) == "active") return;
-  report.error("IMEX is not running, so jobs cannot use NVLink between hosts: " +
-                   (state ? fmt::format("its state is '{}'", first_line(*state)) : state.error().message),
+  const auto why = why_not_running(sections, "imex");
+  if (!why) return;
+  report.error("IMEX is not running, so jobs cannot use NVLink between hosts: " + *why,
                "Run `systemctl enable --now nvidia-imex`, and check it with `nvidia-imex-ctl -N`. Where each job "
                "starts its own, set `imex: false`.");
 }

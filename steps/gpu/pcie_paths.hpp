@@ -9,8 +9,8 @@
 namespace migrate::steps::gpu {
 
 struct PcieDesign {
-  std::optional<std::int64_t>
-      generation;  // that the host's slots have; else each link needs only what both ends can do
+  // That of the host's slots. Without it, each link needs only what both its ends can do.
+  std::optional<std::int64_t> generation;
   Names adapters;  // the PCI addresses of the compute adapters; empty when they are not known
 };
 

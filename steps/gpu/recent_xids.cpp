@@ -35,16 +35,11 @@ Result<std::vector<Xid>> recent_xids(const CommandResult& result, const char* so
   return std::move(log->xids);
 }
 
-const CommandResult* result_of(const Context& context, const char* source) {
-  return context.results.find(context.hosts.front()->name, source);
-}
-
-Result<std::vector<Xid>> from_any_source(const Context& context) {
+Result<std::vector<Xid>> from_any_source(const KernelLogs& logs, Duration window) {
   std::vector<std::string> troubles;
   for (const char* source : kSources) {
-    const auto* result = result_of(context, source);
-    if (result == nullptr) continue;
-    auto xids = recent_xids(*result, source, context.params.duration("xid_window"));
+    if (!logs.contains(source)) continue;
+    auto xids = recent_xids(logs.at(source), source, window);
     if (xids) return xids;
     if (!has(troubles, xids.error().message)) troubles.push_back(xids.error().message);
   }
@@ -58,14 +53,13 @@ std::string device_of(const Xid& xid, const std::vector<Gpu>& gpus) {
   return gpu != gpus.end() ? gpu->label() : "the GPU at " + xid.device;
 }
 
-void report_xid(const Xid& xid, std::size_t lines, const Context& context, const std::vector<Gpu>& gpus,
+void report_xid(const Xid& xid, std::size_t lines, const XidRules& rules, const std::vector<Gpu>& gpus,
                 HostReport& report) {
-  const auto message = fmt::format(
-      "{} logged {} {} in the last {} ({}): {}", device_of(xid, gpus), xid.nvswitch ? "SXid" : "Xid", xid.code,
-      format_duration(context.params.duration("xid_window")), count_of(lines, "line"), xid.detail);
-  const auto tolerated = context.params.list("warn_xids");
+  const auto message =
+      fmt::format("{} logged {} {} in the last {} ({}): {}", device_of(xid, gpus), xid.nvswitch ? "SXid" : "Xid",
+                  xid.code, format_duration(rules.window), count_of(lines, "line"), xid.detail);
   const auto is_its_code = [&](const auto& code) { return parse_integer(code) == xid.code; };
-  if (calls_itself_harmless(xid) || std::ranges::any_of(tolerated, is_its_code))
+  if (calls_itself_harmless(xid) || std::ranges::any_of(rules.warn_only, is_its_code))
     return report.warning(message,
                           "By itself this needs no repair. If it keeps coming from this device, run gpu.diagnostics.");
   report.error(message,
@@ -75,20 +69,33 @@ void report_xid(const Xid& xid, std::size_t lines, const Context& context, const
 
 }  // namespace
 
-std::optional<Command> kernel_log_wanted(const Context& context) {
-  if (from_any_source(context)) return std::nullopt;
+std::optional<Error> check_warn_xids(const Params& params) {
+  for (const auto& code : params.list("warn_xids"))
+    if (!parse_integer(code)) return Error{fmt::format("'{}' in 'warn_xids' is not a number", code)};
+  return std::nullopt;
+}
+
+std::optional<Command> kernel_log_wanted(const std::string& host, const KernelLogs& logs, Duration window) {
+  if (from_any_source(logs, window)) return std::nullopt;
   for (const char* source : kSources) {
-    if (result_of(context, source) != nullptr) continue;
+    if (logs.contains(source)) continue;
     return Command{.key = source,
-                   .host = context.hosts.front()->name,
+                   .host = host,
                    .script = sectioned(embedded::steps_gpu_kernel_log_sh),
                    .env = {{"LOG_SOURCE", source}}};
   }
   return std::nullopt;
 }
 
-void judge_xids(const Context& context, const std::vector<Gpu>& gpus, HostReport& report) {
-  const auto xids = from_any_source(context);
+KernelLogs kernel_logs_of(const std::string& host, const Results& results) {
+  KernelLogs logs;
+  for (const char* source : kSources)
+    if (const auto* result = results.find(host, source)) logs.emplace(source, *result);
+  return logs;
+}
+
+void judge_xids(const KernelLogs& logs, const XidRules& rules, const std::vector<Gpu>& gpus, HostReport& report) {
+  const auto xids = from_any_source(logs, rules.window);
   if (!xids) {
     report.measure("xids", Missing{xids.error().message});
     return report_unchecked(
@@ -99,7 +106,7 @@ void judge_xids(const Context& context, const std::vector<Gpu>& gpus, HostReport
   std::map<std::tuple<std::string, std::int64_t, bool>, std::vector<const Xid*>> alike;
   for (const auto& xid : *xids) alike[{xid.device, xid.code, calls_itself_harmless(xid)}].push_back(&xid);
   report.count("xids", alike.size());
-  for (const auto& [key, lines] : alike) report_xid(*lines.front(), lines.size(), context, gpus, report);
+  for (const auto& [key, lines] : alike) report_xid(*lines.front(), lines.size(), rules, gpus, report);
 }
 
 }  // namespace migrate::steps::gpu

@@ -12,9 +12,7 @@ namespace migrate::steps::gpu {
 namespace {
 
 std::string launcher_on(const Host& host, std::string launcher) {
-  for (auto at = launcher.find("%h"); at != std::string::npos; at = launcher.find("%h", at + host.name.size()))
-    launcher.replace(at, 2, host.name);
-  return launcher;
+  return replace_all(std::move(launcher), "%h", host.name);
 }
 
 }  // namespace
@@ -37,6 +35,10 @@ Command survey(const Host& host, std::string key, std::string_view script, const
           .script = sectioned(fmt::format("{}\n{}", embedded::steps_gpu_tools_sh, script)),
           .env = {{"LAUNCHER", launcher_on(host, params.text("launcher"))}},
           .timeout = params.text("launcher").empty() ? std::optional(kPatience) : std::nullopt};
+}
+
+Result<SmiReport> gpu_details(const Result<Sections>& sections) {
+  return sections ? read_section(*sections, "gpus", "nvidia-smi", read_smi) : sections.error();
 }
 
 std::string program_for(const char* tool, const Params& params) {

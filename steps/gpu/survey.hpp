@@ -7,6 +7,7 @@
 #include "steps/common/host_report.hpp"
 #include "steps/common/sections.hpp"
 #include "steps/framework/kind.hpp"
+#include "steps/gpu/smi.hpp"
 
 // What the kinds that ask a host about its GPUs have in common.
 namespace migrate::steps::gpu {
@@ -19,6 +20,9 @@ ParamSpec skip_param(std::vector<std::string> checks);
 
 // A sectioned script that may use tools.sh. It has ten minutes, or the step's time when it may queue for a job.
 Command survey(const Host& host, std::string key, std::string_view script, const Params& params);
+
+// What a survey printed by `section gpus gpu_details`.
+Result<SmiReport> gpu_details(const Result<Sections>& sections);
 
 // What the host itself must have to run `tool`: that, or the launcher which takes it into a job.
 std::string program_for(const char* tool, const Params& params);

@@ -6,6 +6,7 @@
 #include "base/lists.hpp"
 #include "base/text.hpp"
 #include "inventory/node_set.hpp"
+#include "steps/common/camps.hpp"
 #include "steps/common/readings.hpp"
 #include "steps/gpu/smi.hpp"
 #include "steps/gpu/survey.hpp"
@@ -111,11 +112,12 @@ struct Census {
     const auto name_it = fmt::format("Name the right {} in `manifest`.", component);
     if (hosts.size() == 1)
       return HostReport(done, hosts.begin()->first)
-          .error(fmt::format("there is no other host to compare its {} with", component), name_it);
+          .error(fmt::format("there is no other host to compare its {} with", component),
+                 "If the other hosts are out of reach, bring them back first. " + name_it);
     std::map<Names, Names> camps;
     for (const auto& [host, installed] : hosts) camps[versions_in(installed)].push_back(host);
-    const auto largest = std::ranges::max_element(camps, {}, [](const auto& camp) { return camp.second.size(); });
-    if (largest->second.size() * 2 <= hosts.size()) {
+    const auto* largest = majority_camp(camps);
+    if (largest == nullptr) {
       Names split;
       for (const auto& [versions, members] : camps)
         split.push_back(fmt::format("{} on {}", join(versions, ", "), fold_nodes(members)));
@@ -138,7 +140,7 @@ struct Census {
 void count_host(const std::string& host, const Context& context, std::vector<Census>& censuses, Done& done) {
   HostReport report(done, host);
   const auto sections = Sections::read(*context.results.find(host, kSurvey), "the version survey");
-  const auto smi = sections ? gpu::read_section(*sections, "gpus", "nvidia-smi", gpu::read_smi) : sections.error();
+  const auto smi = gpu::gpu_details(sections);
   std::map<std::string, Names> unread;  // by reason
   for (auto& census : censuses) {
     auto installed = sections ? installed_of(*sections, smi, census.component, context.params) : sections.error();
