@@ -20,6 +20,8 @@
 namespace migrate::steps {
 namespace {
 
+constexpr const char* kSeeInventory = "See what the inventory has: migrate nodes all";
+
 std::string nearest_or_all(const std::string& name, const Names& known, std::string_view they) {
   const std::string nearest = did_you_mean(name, known);
   return nearest.empty() && !known.empty() ? fmt::format("{} are {}.", they, join(known, ", ")) : nearest;
@@ -57,7 +59,7 @@ Result<std::size_t> fewest_hosts(const Inventory& inventory, const Value& sets) 
   }
   const Value& selector = sets.is_map() ? sets["nodes"] : sets;
   if (sets.is_list() || selector.is_null()) return fewest;
-  const Result<HostList> hosts = inventory.select(selector.is_list() ? join(selector.texts(), ",") : selector.text());
+  const Result<HostList> hosts = inventory.select(selector_in(selector));
   return hosts ? Result<std::size_t>(hosts->size()) : hosts.error();
 }
 
@@ -96,9 +98,9 @@ class StepBinder {
     } else if (selected) {
       hosts_ = std::move(*selected);
     } else {
-      diagnostics_.error(step_.hosts_place, selected.error().message,
-                         draft_.runbook.inventory.empty() ? "Without an 'inventory' the only host is 'local'."
-                                                          : "See what the inventory has: migrate nodes all");
+      diagnostics_.error(
+          step_.hosts_place, selected.error().message,
+          draft_.runbook.inventory.empty() ? "Without an 'inventory' the only host is 'local'." : kSeeInventory);
     }
   }
 
@@ -108,8 +110,7 @@ class StepBinder {
     if (selected) {
       for (const Host* host : *selected) step_.for_each->emplace_back(host->name);
     } else if (!notes_.switched_off) {
-      diagnostics_.error(step_.item_source.place, selected.error().message,
-                         "See what the inventory has: migrate nodes all");
+      diagnostics_.error(step_.item_source.place, selected.error().message, kSeeInventory);
     }
   }
 
@@ -221,8 +222,7 @@ class StepBinder {
     const Value sets = *expand(given, nullptr);
     if (parse_integer(sets.text())) return;
     const Result<std::size_t> fewest = inventory_ != nullptr ? fewest_hosts(*inventory_, sets) : kNoHostSet;
-    if (!fewest)
-      diagnostics_.error(given.place, fewest.error().message, "See what the inventory has: migrate nodes all");
+    if (!fewest) diagnostics_.error(given.place, fewest.error().message, kSeeInventory);
     given.node = fewest && *fewest != kNoHostSet ? Value(*fewest) : Value();
     step_.definition["with." + spec.name] = describe(given);
   }

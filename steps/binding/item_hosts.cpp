@@ -5,6 +5,8 @@
 
 namespace migrate::steps {
 
+std::string selector_in(const Value& value) { return value.is_list() ? join(value.texts(), ",") : value.text(); }
+
 Result<std::vector<const Host*>> hosts_of_item(const Inventory& inventory, const Template& selector,
                                                const Value& item) {
   const Result<Value> value = expand(selector, [&](const Reference& reference) -> Result<Value> {
@@ -12,7 +14,7 @@ Result<std::vector<const Host*>> hosts_of_item(const Inventory& inventory, const
     return load::descend(item, reference.path, "item");
   });
   if (!value) return value.error();
-  const std::string text = value->is_list() ? join(value->texts(), ",") : value->text();
+  const std::string text = selector_in(*value);
   if (trim(text).empty()) return Error{describe(selector) + " is not a selector"};
   if (const Host* host = inventory.find(text)) return std::vector{host};
   return inventory.select(text);
