@@ -101,16 +101,16 @@ Survey take_survey(Procedure& procedure, const std::string& path, const Checkpoi
   return read_survey(read_report(procedure, procedure.run(survey_command(path, layout))));
 }
 
+bool is_per_task(std::string_view path) { return contains(path, kTask); }
+
 Words array_tasks_in(Procedure& procedure, const std::string& path) {
-  if (!contains(path, kTask)) return {};
+  if (!is_per_task(path)) return {};
   const auto& result = procedure.run({.key = "tasks", .script = survey_script(), .env = survey_env(path)});
   return read_report(procedure, result)["tasks"].texts();
 }
 
 std::string path_of_task(std::string path, const std::string& task) {
-  for (auto at = path.find(kTask); at != std::string::npos; at = path.find(kTask, at + task.size()))
-    path.replace(at, kTask.size(), task);
-  return path;
+  return replace_all(std::move(path), kTask, task);
 }
 
 ParamSpec path_param(std::string name) {

@@ -47,6 +47,7 @@ Command survey_command(const std::string& path, const trainers::CheckpointLayout
 Survey read_survey(const Value& report);
 Survey take_survey(Procedure& procedure, const std::string& path, const trainers::CheckpointLayout& layout);
 
+bool is_per_task(std::string_view path);  // it has `%a`
 // The tasks of an array that `%a` in the path can stand for. Empty when it has no `%a`.
 Words array_tasks_in(Procedure& procedure, const std::string& path);
 std::string path_of_task(std::string path, const std::string& task);

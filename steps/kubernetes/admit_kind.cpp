@@ -10,6 +10,7 @@
 #include "steps/kubernetes/placement.hpp"
 #include "steps/kubernetes/references.hpp"
 #include "steps/kubernetes/relocation.hpp"
+#include "steps/scheduler/withheld.hpp"
 
 namespace migrate::steps {
 namespace {
@@ -134,9 +135,8 @@ MovedJob moved_or_reported(Procedure& procedure, const JobRecord& record) {
   if (job) return std::move(*job);
   procedure.report(Severity::error, job.error().message, "Mend `environment`, `mapping` or `kinds`.");
   JobRecord blanked = record;
-  blanked.object = with_texts_changed(record.object, [](const std::string& text) {
-    return SiteMapping{.text = {{"@withheld:", "@secret:"}}}.rewritten(text);
-  });
+  blanked.object = with_texts_changed(
+      record.object, [](const std::string& text) { return replace_all(text, kWithheldPrefix, "@secret:"); });
   job = relocated(blanked, procedure.params());
   if (!job) procedure.stop_if_failed();
   return std::move(*job);

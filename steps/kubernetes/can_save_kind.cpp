@@ -1,5 +1,3 @@
-#include <fmt/core.h>
-
 #include "steps/kubernetes/save_plan.hpp"
 
 namespace migrate::steps {
@@ -8,15 +6,12 @@ namespace {
 using namespace kubernetes;
 
 void look_at_job(Procedure& procedure) {
-  const SavePlan plan = procedure.need(save_plan_of(procedure.params()), "Mend the step's `trainer` or `trainers`.");
+  const SaveChoice plan = procedure.need(save_choice_of(procedure.params()), trainers::kMendProfile);
   const Job job = job_named_by(procedure);
   checkpoint::Watch watch(procedure, procedure.params().text("checkpoint"), plan.profile);
   check_it_can_save(procedure, plan, job, watch);
   if (plan.at == SaveAt::signal) warn_of_loader_workers(procedure, job);
-  if (plan.at == SaveAt::periodic)
-    procedure.report(Severity::warning,
-                     fmt::format("{} takes no signal, so its move waits for its next save", job.label()),
-                     "Jobs that move with it stay stopped meanwhile. If it saves seldom, give it a wave of its own.");
+  if (plan.at == SaveAt::periodic) warn_of_waiting_for_a_save(procedure, job.label());
   procedure.measure("pods", static_cast<double>(job.trainer_pods().size()));
 }
 

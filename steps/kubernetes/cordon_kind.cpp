@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "base/json.hpp"
 #include "inventory/node_set.hpp"
 #include "runbooks/model/item_rule.hpp"
 #include "steps/kubernetes/closing.hpp"
@@ -14,11 +13,8 @@ namespace {
 
 using namespace kubernetes;
 
-// An earlier step's list comes as JSON.
 Value::List rules_of(const Params& params) {
-  const Value& given = params.value(params.has("jobs") ? "jobs" : "keep");
-  const auto found = parse_json(given.text());
-  return rules_in(found && found->is_list() ? *found : given);
+  return rules_in(list_of_jobs(params.value(params.has("jobs") ? "jobs" : "keep")));
 }
 
 Names nodes_of_jobs(Procedure& procedure) {

@@ -74,11 +74,6 @@ void put_back(Procedure& procedure) {
   }
 }
 
-std::optional<Error> check(const Params& params) {
-  if (const auto records = parse_records(params.text("record")); !records) return records.error();
-  return check_job_params(params);
-}
-
 }  // namespace
 
 Kind kubernetes_depart_kind() {
@@ -93,7 +88,7 @@ Kind kubernetes_depart_kind() {
           .tested_against = kTestedAgainst,
           .next = follow<depart>,
           .undo = follow<put_back>,
-          .check = check,
+          .check = check_record_params,
           .programs = cluster_programs};
 }
 

@@ -111,10 +111,7 @@ void remove(Procedure& procedure, const Value& created) {
     return now && annotation_of(*now, kDigest) == annotation_of(created, kDigest);
   };
   if (!is_there()) return;
-  // In the foreground it stays until its pods have gone, and have given back their GPUs.
-  const Call deletion{.words = {"delete", "--cascade=foreground", "--wait=false", "--ignore-not-found",
-                                "--namespace=" + object.space, "--", object.resource, object.name}};
-  objects_in(procedure, ask(procedure, "delete", Effect::idempotent, deletion), "delete " + object.text());
+  objects_in(procedure, ask(procedure, "delete", Effect::idempotent, deleting(object)), "delete " + object.text());
   const Time deadline = procedure.now() + kLongestDeletion;
   while (is_there())
     if (!procedure.wait_until(deadline))

@@ -1,5 +1,3 @@
-#include <fmt/core.h>
-
 #include "steps/kubernetes/suspension.hpp"
 
 namespace migrate::steps {
@@ -32,9 +30,7 @@ void hold(Procedure& procedure) {
 void release(Procedure& procedure) {
   for (const auto& job : read_jobs(procedure, ids_of(procedure))) {
     if (!job || annotation_of(job->object, kSuspendedMark) != kHeld) continue;
-    if (job->has_mark(kMovedMark))
-      procedure.fail(job->label() + " is marked as moved, so it may run on the other cluster",
-                     "Roll back the steps that moved it first.");
+    refuse_moved_job(procedure, *job);
     lift_suspension(procedure, *job);
   }
 }

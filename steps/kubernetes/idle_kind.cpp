@@ -11,8 +11,7 @@ void prove_idle(Procedure& procedure) {
   const Time deadline = procedure.now() + procedure.params().duration("wait");
   Value::List busy;
   do {
-    busy = pods_on(procedure, nodes);
-    std::erase_if(busy, [](const Value& pod) { return gpus_of(pod) == 0; });
+    busy = gpu_pods_on(procedure, nodes);
   } while (!busy.empty() && procedure.wait_until(deadline));
   if (!busy.empty())
     procedure.fail("pods have these nodes' GPUs, and a test would disturb them: " + listed(busy),

@@ -47,13 +47,10 @@ Result<JobId> parse_job_id(std::string_view text) {
 
 Result<std::vector<JobId>> parse_job_ids(const Value& tree) {
   std::vector<JobId> ids;
-  for (const std::string& list : leaves_of(tree)) {
-    for (const auto text : split(list, ',')) {
-      if (text.empty() || text == kNoJobs) continue;
-      auto id = parse_job_id(text);
-      if (!id) return id.error();
-      ids.push_back(std::move(*id));
-    }
+  for (const std::string& text : ids_in(tree)) {
+    auto id = parse_job_id(text);
+    if (!id) return id.error();
+    ids.push_back(std::move(*id));
   }
   return ids;
 }
@@ -72,12 +69,7 @@ bool Job::owns(const Value& pod) const {
   return namespace_of(pod) == namespace_of(object) && shows(pod["metadata"]["labels"], pod_labels_of(*this));
 }
 
-std::string Job::pod_selector() const {
-  const Value labels = pod_labels_of(*this);
-  Names terms;
-  for (const auto& [key, value] : labels.entries()) terms.push_back(key + "=" + value.text());
-  return join(terms, ",");
-}
+std::string Job::pod_selector() const { return selector_of(pod_labels_of(*this)); }
 
 // By its name where its pods have that, which stays right if its owner submits it again.
 std::string Job::log_place() const {
@@ -125,6 +117,10 @@ JobHealth Job::health() const {
   const Value::List live = live_pods();
   return {queued,
           fmt::format("{} is waiting: {}", label(), live.empty() ? "it has no pod" : describe_pod(live.front()))};
+}
+
+JobHealth health_of(const JobId& id, const std::optional<Job>& job) {
+  return job ? job->health() : JobHealth{JobHealth::State::dead, id.text() + " is gone"};
 }
 
 JobKinds job_kinds_of(Procedure& procedure) {
@@ -202,7 +198,7 @@ Job look_again(Procedure& procedure, Job job) {
       ask_all(procedure, "look", Effect::read, {getting(job.address(), fields), listing_pods(job, pod_state_fields())});
   job.pods = objects_in(procedure, replies[1], "list the pods of " + job.label());
   const auto found = is_absent(replies[0]) ? Value::List{} : objects_in(procedure, replies[0], "read " + job.label());
-  const bool is_same = !found.empty() && at(found.front(), "metadata.uid").text() == job.uid();
+  const bool is_same = !found.empty() && uid_of(found.front()) == job.uid();
   job.object = is_same ? found.front() : Value();
   return job;
 }

@@ -33,8 +33,7 @@ struct JobId {
 };
 
 Result<JobId> parse_job_id(std::string_view text);
-// From lists, maps and texts with commas, such as `${{ all.ID.job_id }}` gives.
-Result<std::vector<JobId>> parse_job_ids(const Value& tree);
+Result<std::vector<JobId>> parse_job_ids(const Value& tree);  // as ids_in() takes them
 
 struct Job {
   enum class State { running, waiting, succeeded, failed };  // waiting: no pod runs, as while it is suspended
@@ -46,7 +45,7 @@ struct Job {
 
   JobId id() const { return {namespace_of(object), kind.name, name_of(object)}; }
   std::string label() const { return id().text(); }
-  const std::string& uid() const { return at(object, "metadata.uid").text(); }
+  const std::string& uid() const { return uid_of(object); }
   ObjectName address() const { return {kind.resource, namespace_of(object), name_of(object)}; }
   Value facts() const { return id().facts(); }
 
@@ -62,6 +61,8 @@ struct Job {
   std::int64_t gpus() const;
   JobHealth health() const;
 };
+
+JobHealth health_of(const JobId& id, const std::optional<Job>& job);  // dead for one that is not there
 
 JobKinds job_kinds_of(Procedure& procedure);
 

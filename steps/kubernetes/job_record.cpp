@@ -60,7 +60,7 @@ Result<std::vector<JobRecord>> parse_records(std::string_view text) {
   for (const Value& job : (*tree)["jobs"].items()) {
     const auto id = parse_job_id(job["id"].text());
     const auto was = std::ranges::find(kWas, job["was"].text());
-    if (!id || was == kWas.end() || at(job, "object.metadata.uid").text().empty()) return malformed;
+    if (!id || was == kWas.end() || uid_of(job["object"]).empty()) return malformed;
     records.push_back({*id,
                        static_cast<JobRecord::Was>(was - kWas.begin()),
                        job["stopped"] == Value(true),
@@ -75,6 +75,12 @@ Result<std::vector<JobRecord>> parse_records(std::string_view text) {
 
 std::vector<JobRecord> records_in(Procedure& procedure) {
   return procedure.need(parse_records(procedure.params().text("record")), "Give it as ${{ steps.ID.record }}.");
+}
+
+std::optional<Error> check_record_params(const Params& params) {
+  if (const auto records = parse_records(params.text("record")); params.has("record") && !records)
+    return records.error();
+  return check_job_params(params);
 }
 
 std::optional<trainers::Recognised> trainer_of(const Job& job, const Value& claims,

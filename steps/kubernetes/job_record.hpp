@@ -19,14 +19,15 @@ struct JobRecord {
   Value pod;                // one trainer's volumes and mounts
   Mounts mounts;            // as the old cluster's host sees them
 
-  const std::string& uid() const { return at(object, "metadata.uid").text(); }
+  const std::string& uid() const { return uid_of(object); }
 };
 
 // `job` has its pods' details.
 JobRecord record_of(const Job& job, const Value& claims);
 std::string to_text(const std::vector<JobRecord>& records);
 Result<std::vector<JobRecord>> parse_records(std::string_view text);
-std::vector<JobRecord> records_in(Procedure& procedure);  // from `record`
+std::vector<JobRecord> records_in(Procedure& procedure);         // from `record`
+std::optional<Error> check_record_params(const Params& params);  // that, and job_params()
 
 // Its trainer, and its checkpoints' folder as the step's host sees it, as far as its command line tells.
 std::optional<trainers::Recognised> trainer_of(const Job& job, const Value& claims,

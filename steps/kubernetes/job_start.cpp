@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/text.hpp"
+#include "steps/scheduler/job_log.hpp"
 
 namespace migrate::steps::kubernetes {
 namespace {
@@ -13,8 +14,6 @@ using training::TrainingLog;
 
 // A registry may fail for a moment, and a rank may die once because another was late.
 constexpr Duration kStuckForGood = std::chrono::minutes(1);
-constexpr Duration kSoonestSecondLook = std::chrono::seconds(5);
-constexpr Duration kLatestSecondLook = std::chrono::minutes(1);
 constexpr const char* kMendAndRetry = "Mend the cause, and retry the step.";
 
 class StartWatch {
@@ -48,7 +47,7 @@ class StartWatch {
  private:
   const Value* troubled_pod(const Job& now) const {
     const auto found = std::ranges::find_if(now.pods, [&](const Value& pod) {
-      const auto is_it = [&](const Value& old) { return at(old, "metadata.uid") == at(pod, "metadata.uid"); };
+      const auto is_it = [&](const Value& old) { return uid_of(old) == uid_of(pod); };
       const auto before = std::ranges::find_if(starting_.job.pods, is_it);
       const bool is_new = before == starting_.job.pods.end() || is_live(*before);
       return is_new && (why_stuck(pod) || at(pod, "status.phase").text() == "Failed");
@@ -105,14 +104,10 @@ std::int64_t await_first_step(Procedure& procedure, const Starting& starting) {
 }
 
 TrainingLog await_steady_training(Procedure& procedure, const Starting& starting) {
-  const auto progress_in = [](const TrainingLog& log) {
-    return std::pair(log.steps.empty() ? 0 : log.steps.back().number, log.losses.size());
-  };
-  std::optional<std::pair<Time, std::pair<std::int64_t, std::size_t>>> first;
+  SteadyTraining steady;
   return await_log(procedure, starting, [&](const TrainingLog& log) {
-    if (!first) first.emplace(procedure.now(), progress_in(log));
-    return procedure.now() - first->first >=
-           (progress_in(log) == first->second ? kLatestSecondLook : kSoonestSecondLook);
+    const std::int64_t last_step = log.steps.empty() ? 0 : log.steps.back().number;
+    return steady.is_shown_by(fmt::format("{} {}", last_step, log.losses.size()), procedure.now());
   });
 }
 

@@ -108,15 +108,14 @@ void find_jobs(Procedure& procedure) {
   procedure.measure("count", static_cast<double>(records.size()));
   procedure.measure("running", static_cast<double>(running));
   procedure.measure("queued", static_cast<double>(std::ssize(records) - running));
-  procedure.measure("job_ids", labels.empty() ? kNoJobs : join(labels, ","));
+  procedure.measure("job_ids", id_list(labels));
   procedure.measure("record", to_text(records));
   procedure.measure("jobs", to_json(std::move(items)));
 }
 
 std::optional<Error> check(const Params& params) {
   if (auto error = check_job_params(params)) return error;
-  const auto profiles = trainers::all_profiles(params.value("trainers"));
-  return profiles ? std::nullopt : std::optional(profiles.error());
+  return trainers::check_trainers(params);
 }
 
 }  // namespace

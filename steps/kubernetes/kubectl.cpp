@@ -137,6 +137,12 @@ Call creating(const Value& manifest, Creation creation) {
   return {.words = std::move(words), .input = manifest, .keep = {"metadata"}};
 }
 
+Call deleting(const ObjectName& object) {
+  Words words = within({"delete", "--cascade=foreground", "--wait=false", "--ignore-not-found"}, object.space);
+  append(words, {"--", object.resource, object.name});
+  return {.words = std::move(words)};
+}
+
 std::optional<Value> find_object(Procedure& procedure, const ObjectName& object) {
   const Reply reply = ask(procedure, "get", Effect::read, getting(object));
   if (reply.outcome == Reply::Outcome::not_found) return std::nullopt;

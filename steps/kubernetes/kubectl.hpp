@@ -71,6 +71,8 @@ Call getting(const ObjectName& object, Words keep = {});
 Call listing(const std::string& resource, const std::string& space, const std::string& selector, Words keep = {});
 enum class Creation { real, dry_run };
 Call creating(const Value& manifest, Creation creation);
+// It returns at once. The object stays until its pods have gone, and have given back their GPUs.
+Call deleting(const ObjectName& object);
 
 std::optional<Value> find_object(Procedure& procedure, const ObjectName& object);
 // A merge patch of the object that has this uid. kubectl's word is no proof, so the object is read again and given.

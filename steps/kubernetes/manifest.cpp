@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <set>
 
 #include "base/json.hpp"
 #include "base/pattern.hpp"
@@ -11,6 +10,7 @@
 #include "base/yaml_parser.hpp"
 #include "steps/kubernetes/kubectl.hpp"
 #include "steps/kubernetes/references.hpp"
+#include "steps/scheduler/withheld.hpp"
 
 namespace migrate::steps::kubernetes {
 namespace {
@@ -129,16 +129,11 @@ Value with_variables(Value container, const Value& environment) {
   return container;
 }
 
-const Pattern& placeholder() {
-  static const Pattern pattern(R"(@withheld:(\w+)@)");
-  return pattern;
-}
-
 // Kubernetes fills in $(NAME) in a container's command, arguments and variables.
 Value with_secrets_referred_to(Value container, const Value& environment) {
   Renames references;
   for (const auto& [name, given] : environment.entries())
-    if (given.is_map()) references.emplace_back(fmt::format("@withheld:{}@", name), fmt::format("$({})", name));
+    if (given.is_map()) references.emplace_back(withheld_mark(name), fmt::format("$({})", name));
   const SiteMapping rewriting{.text = references};
   for (const char* key : {"command", "args", "env"}) {
     if (container[key].is_null()) continue;
@@ -178,15 +173,14 @@ Result<Value> with_environment(const Value& manifest, const Value& environment) 
   Value result = with_containers_changed(manifest, [&](Value container) {
     return with_secrets_referred_to(with_variables(std::move(container), environment), environment);
   });
-  const std::string text = to_json(result);
-  std::set<std::string> withheld;
-  for (const auto& found : placeholder().search_all(text)) withheld.emplace(found[1]);
+  Names withheld = withheld_from(to_json(result));
   if (withheld.empty()) return result;
+  std::ranges::sort(withheld);
   return Error{
       fmt::format("its manifest spells out the secret {}, which was not recorded. Put that in a Secret on the "
                   "new cluster, and give `environment: {{{}: {{secret: NAME, key: KEY}}}}`. One that is not in a "
                   "container's command or variables must be taken out with `patch`",
-                  join({withheld.begin(), withheld.end()}, ", "), *withheld.begin())};
+                  join(withheld, ", "), withheld.front())};
 }
 
 std::optional<Error> check_environment(const Value& environment) {

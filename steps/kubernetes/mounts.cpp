@@ -13,7 +13,7 @@ std::string without_last_slash(std::string path) {
   return path;
 }
 
-std::string folder_of(const Value& volume, const std::string& space, const Value& claims) {
+std::string source_of(const Value& volume, const std::string& space, const Value& claims) {
   const std::string& claim = at(volume, "persistentVolumeClaim.claimName").text();
   if (claim.empty()) return at(volume, "hostPath.path").text();
   const Value& in_its_namespace = claims[space + "/" + claim];
@@ -37,7 +37,7 @@ Mounts mounts_of(const Value& pod, const std::string& space, const Value& claims
   for (const Value& mount : trainer_in(pod)["volumeMounts"].items()) {
     const auto volume = std::ranges::find_if(volumes, [&](const Value& one) { return one["name"] == mount["name"]; });
     const bool is_known = volume != volumes.end() && mount["subPathExpr"].is_null();
-    std::string outside = is_known ? without_last_slash(folder_of(*volume, space, claims)) : "";
+    std::string outside = is_known ? without_last_slash(source_of(*volume, space, claims)) : "";
     const std::string sub_path = without_last_slash(mount["subPath"].text());
     if (!outside.empty() && !sub_path.empty()) outside += "/" + sub_path;
     mounts.push_back({without_last_slash(mount["mountPath"].text()), outside, mount["name"].text(), sub_path});

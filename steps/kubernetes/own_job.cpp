@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "base/assert.hpp"
-#include "base/source.hpp"
+#include "base/sha256.hpp"
 #include "base/text.hpp"
 #include "steps/kubernetes/job.hpp"
 #include "steps/kubernetes/manifest.hpp"
@@ -62,7 +62,7 @@ Value request_for(const Context& context, const Ranks& ranks) {
   const Names nodes = scheduler().node_names_of(ranks.nodes);
   const std::string unique =
       fmt::format("{} {} {}", context.started.time_since_epoch().count(), ranks.key, join(nodes, ","));
-  const std::string name = "migrate-" + fingerprint_of(unique).substr(std::string_view("sha256:").size(), 10);
+  const std::string name = "migrate-" + sha256(unique).substr(0, 10);
   return Value::Map{{"manifest", sized_for(*written, name, nodes, ranks.per_node, ranks.program)},
                     {"resource", kind->resource},
                     {"selector", kind->pod_label + "=" + name},

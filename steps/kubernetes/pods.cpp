@@ -141,6 +141,12 @@ Value::List pods_on(Procedure& procedure, const Names& nodes) {
   return pods;
 }
 
+Value::List gpu_pods_on(Procedure& procedure, const Names& nodes) {
+  Value::List pods = pods_on(procedure, nodes);
+  std::erase_if(pods, [](const Value& pod) { return gpus_of(pod) == 0; });
+  return pods;
+}
+
 std::string listed(const Value::List& pods) {
   Names names;
   for (const Value& pod : pods)

@@ -33,6 +33,7 @@ std::string last_lines_of(Procedure& procedure, const Value& pod, Until until);
 
 // The live pods on those nodes, but for DaemonSets' and static ones.
 Value::List pods_on(Procedure& procedure, const Names& nodes);
+Value::List gpu_pods_on(Procedure& procedure, const Names& nodes);
 std::string listed(const Value::List& pods);
 
 }  // namespace migrate::steps::kubernetes

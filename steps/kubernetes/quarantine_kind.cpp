@@ -60,8 +60,7 @@ void act(Procedure& procedure) {
                                          : fmt::format("cordoned ({})", printable(reason)),
                       name_of(node));
   }
-  Value::List busy = is_draining ? pods_on(procedure, names) : Value::List{};
-  std::erase_if(busy, [](const Value& pod) { return gpus_of(pod) == 0; });
+  const Value::List busy = is_draining ? gpu_pods_on(procedure, names) : Value::List{};
   if (!busy.empty())
     procedure.report(Severity::warning, "no new pod starts there, but these still run: " + listed(busy),
                      "Let them end, or delete them, before the node is repaired.");

@@ -25,10 +25,8 @@ Names nodes_with_ready_plugin(Procedure& procedure) {
   for (const Value& set :
        objects_in(procedure, ask(procedure, "daemons", Effect::read, daemons), "list the DaemonSets")) {
     if (!wanted.found_in(name_of(set))) continue;
-    Names labels;
-    for (const auto& [key, value] : at(set, "spec.selector.matchLabels").entries())
-      labels.push_back(key + "=" + value.text());
-    calls.push_back(listing("pods", namespace_of(set), join(labels, ","), pod_state_fields()));
+    const std::string selector = selector_of(at(set, "spec.selector.matchLabels"));
+    calls.push_back(listing("pods", namespace_of(set), selector, pod_state_fields()));
   }
   Names nodes;
   for (const Reply& reply : ask_all(procedure, "plugins", Effect::read, calls))

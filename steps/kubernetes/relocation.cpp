@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "base/source.hpp"
+#include "base/sha256.hpp"
 #include "steps/kubernetes/manifest.hpp"
 
 namespace migrate::steps::kubernetes {
@@ -53,18 +53,16 @@ std::vector<ParamSpec> relocation_params(bool is_record_required) {
 }
 
 std::optional<Error> check_relocation_params(const Params& params) {
-  if (auto error = check_job_params(params)) return error;
+  if (auto error = check_record_params(params)) return error;
   if (auto error = check_environment(params.value("environment"))) return error;
   if (params.has("patch") && !params.value("patch").is_map())
     return Error{"'patch' must be a map, such as {spec: ...}"};
-  if (const auto records = parse_records(params.text("record")); params.has("record") && !records)
-    return records.error();
   const auto mapping = read_site_mapping(params.value("mapping"), params.value("copied"));
   return mapping ? std::nullopt : std::optional(mapping.error());
 }
 
 Job create_job(Procedure& procedure, const JobId& id, const Value& manifest) {
-  const std::string key = "create-" + fingerprint_of(id.text()).substr(std::string_view("sha256:").size(), 12);
+  const std::string key = "create-" + sha256(id.text()).substr(0, 12);
   const Reply reply = ask(procedure, key, Effect::change, creating(manifest, Creation::real));
   if (!reply.ok())
     procedure.fail(fmt::format("{} refuses {}: {}", procedure.params().text("context"), id.text(), reply.complaint),

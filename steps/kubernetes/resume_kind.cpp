@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
-#include "base/text.hpp"
 #include "steps/kubernetes/job_start.hpp"
 #include "steps/kubernetes/relocation.hpp"
 #include "steps/kubernetes/save_plan.hpp"
 #include "steps/kubernetes/suspension.hpp"
+#include "steps/scheduler/job_log.hpp"
 #include "steps/workload/log_params.hpp"
 #include "steps/workload/saved_steps.hpp"
 
@@ -26,10 +26,7 @@ training::LogMark mark_own_log(Procedure& procedure) {
 
 void await_start(Procedure& procedure, const Job& job, const training::LogMark& mark) {
   const Params& params = procedure.params();
-  Starting starting{job, log_place_of(params, job), mark,
-                    procedure.need(training::log_reader(params), "Mend `pattern` or `trainers`."),
-                    deadline_of(procedure)};
-  starting.reader.saved = training::saved_step_of(params, "");
+  const Starting starting{job, log_place_of(params, job), mark, resumed_log_reader(procedure), deadline_of(procedure)};
   procedure.measure("job_id", job.label(), job.label());
   procedure.measure("user", job.id().space, job.label());
   procedure.measure("log", starting.place.paths.front(), job.label());
@@ -70,15 +67,13 @@ void create_recorded(Procedure& procedure) {
     moved.record.was == JobRecord::Was::running ? awaited.push_back(std::move(job)) : queued.push_back(job.label());
   }
   for (const Job& job : awaited) await_start(procedure, job, mark);
-  procedure.measure("queued_ids", queued.empty() ? kNoJobs : join(queued, ","));
+  procedure.measure("queued_ids", id_list(queued));
   procedure.measure("submitted", static_cast<double>(jobs.size()));
 }
 
 void resume_in_place(Procedure& procedure) {
   const Job job = job_named_by(procedure);
-  if (job.has_mark(kMovedMark))
-    procedure.fail(job.label() + " is marked as moved, so it may run on the other cluster",
-                   "Roll back the steps that moved it.");
+  refuse_moved_job(procedure, job);
   const training::LogMark mark = mark_own_log(procedure);
   if (find_switch(procedure, job).is_off()) {
     await_pods_ended(procedure, job, deadline_of(procedure));

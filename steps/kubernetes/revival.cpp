@@ -38,9 +38,7 @@ Job create_suspended(Procedure& procedure, const JobRecord& record) {
 
 void revive(Procedure& procedure, Job job, const Names& nodes, const Names& earlier_uids) {
   const Params& params = procedure.params();
-  if (job.has_mark(kMovedMark))
-    procedure.fail(job.label() + " is marked as moved, so it may run on the other cluster",
-                   "Roll back the steps that moved it first.");
+  refuse_moved_job(procedure, job);
   const Time deadline = procedure.now() + params.duration("restart_wait");
   // Its owner may have created it again for this rollback.
   const bool is_new = !has(earlier_uids, job.uid()) && !job.has_ended() && find_switch(procedure, job).is_off();

@@ -70,19 +70,6 @@ std::optional<std::int64_t> torchruns_patience(const Value& container) {
 
 }  // namespace
 
-Result<SavePlan> save_plan_of(const Params& params) {
-  auto profile = trainers::profile_of(params);
-  if (!profile) return profile.error();
-  SavePlan plan{.profile = *profile,
-                .signal = params.has("signal") ? params.text("signal") : profile->signal.value_or("")};
-  const std::string& save = params.text("save");
-  if (save == "signal" && plan.signal.empty())
-    return Error{fmt::format("the trainer {} takes no signal: give 'signal', or another 'save'", profile->name)};
-  if (save == "newest") plan.at = SaveAt::newest;
-  if (save == "periodic" || (save.empty() && plan.signal.empty())) plan.at = SaveAt::periodic;
-  return plan;
-}
-
 std::optional<Finding> why_it_would_not_save(const Value& pod, const Ending& ending) {
   const Value& container = trainer_in(pod);
   const bool asks_by_hook = has_hook(container);
@@ -125,7 +112,7 @@ Job job_named_by(Procedure& procedure) {
   return std::move(*job);
 }
 
-void check_it_can_save(Procedure& procedure, const SavePlan& plan, const Job& job, checkpoint::Watch& watch) {
+void check_it_can_save(Procedure& procedure, const SaveChoice& plan, const Job& job, checkpoint::Watch& watch) {
   const Params& params = procedure.params();
   if (job.state() != Job::State::running || find_switch(procedure, job).is_off())
     procedure.fail(fmt::format("{}, so it has nothing to save", job.health().words), "Move it once it trains again.");
@@ -134,9 +121,7 @@ void check_it_can_save(Procedure& procedure, const SavePlan& plan, const Job& jo
                    "Have it read again: `migrate redo` the group of this step, with --item. In the shipped runbook "
                    "that group is `prove`.");
   refuse_repeating_completions(procedure, job);
-  if (const auto hazard = watch.hazard())
-    procedure.fail(fmt::format("{} might not resume from its next save, and is left running: {}", job.label(), *hazard),
-                   "Ask its owner to move the stale checkpoint out of the folder.");
+  refuse_stale_checkpoints(procedure, job.label(), watch);
   if (plan.at == SaveAt::newest)
     require_accepted_loss(procedure, job.label(), watch, log_place_of(params, job), job_log_reader(procedure));
   if (plan.at != SaveAt::signal) return;
@@ -183,7 +168,7 @@ std::vector<ParamSpec> save_params() {
         .help = "its owner's word that the shell in its container hands the signal on",
         .fallback = false},
        wait_param("how long the checkpoint may take", "30m"),
-       {.name = "settle", .type = duration, .help = "how long its files must stay unchanged", .fallback = "15s"},
+       settle_param(),
        restart_wait_param(),
        repeat_completed_param(),
        {.name = "record", .help = "`record` of an earlier kubernetes.jobs step; it must still be that very job"},
@@ -197,7 +182,7 @@ std::optional<Error> check_save_params(const Params& params) {
   if (const auto id = parse_job_id(params.text("job_id")); !id) return id.error();
   if (auto error = check_log_pattern(params)) return error;
   if (auto error = check_accepted_loss(params)) return error;
-  const auto plan = save_plan_of(params);
+  const auto plan = save_choice_of(params);
   return plan ? std::nullopt : std::optional(plan.error());
 }
 

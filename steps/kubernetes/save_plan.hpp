@@ -10,14 +10,6 @@
 // are killed. So all that could go wrong with that is looked for first.
 namespace migrate::steps::kubernetes {
 
-struct SavePlan {
-  trainers::Profile profile;
-  SaveAt at = SaveAt::signal;
-  std::string signal;  // at which the trainer saves
-};
-
-Result<SavePlan> save_plan_of(const Params& params);
-
 struct Ending {
   std::string signal;
   Duration save_time{0};
@@ -31,7 +23,7 @@ training::LogPlace log_place_of(const Params& params, const Job& job);  // `log`
 Job job_named_by(Procedure& procedure);                                 // `job_id`; fails the step if it is not there
 
 // Changes nothing. Fails the step if the running job could not be saved.
-void check_it_can_save(Procedure& procedure, const SavePlan& plan, const Job& job, checkpoint::Watch& watch);
+void check_it_can_save(Procedure& procedure, const SaveChoice& plan, const Job& job, checkpoint::Watch& watch);
 // Whether it has any, and whether they ignore the signal, is in its code.
 void warn_of_loader_workers(Procedure& procedure, const Job& job);
 

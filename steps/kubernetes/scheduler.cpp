@@ -18,9 +18,9 @@ std::optional<Error> check_job_id(std::string_view text) {
   return id ? std::nullopt : std::optional(id.error());
 }
 
-JobHealth health_of(Procedure& procedure, const std::string& id) {
-  const auto job = read_job(procedure, procedure.need(parse_job_id(id), "Mend `job_id`."));
-  return job ? job->health() : JobHealth{JobHealth::State::dead, id + " is gone"};
+JobHealth read_health(Procedure& procedure, const std::string& text) {
+  const JobId id = procedure.need(parse_job_id(text), "Mend `job_id`.");
+  return health_of(id, read_job(procedure, id));
 }
 
 // A namespace and a selector. Empty for a file.
@@ -70,7 +70,7 @@ const Scheduler& scheduler() {
                                               {"close", "kubernetes.cordon"},
                                               {"quarantine", "kubernetes.quarantine"}},
                                     .check_job_id = check_job_id,
-                                    .health_of = health_of,
+                                    .health_of = read_health,
                                     .own_log = own_log,
                                     .log_in_words = log_in_words,
                                     .start_ranks = start_ranks,

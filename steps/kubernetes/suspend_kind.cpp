@@ -20,7 +20,7 @@ class Suspension {
   explicit Suspension(Procedure& procedure)
       : procedure_(procedure),
         params_(procedure.params()),
-        plan_(procedure.need(save_plan_of(params_), "Mend the step's `trainer` or `trainers`.")),
+        plan_(procedure.need(save_choice_of(params_), trainers::kMendProfile)),
         job_(job_named_by(procedure)),
         watch_(procedure, params_.text("checkpoint"), plan_.profile),
         deadline_(procedure.now() + params_.duration("wait")) {}
@@ -48,7 +48,8 @@ class Suspension {
     check_it_can_save(procedure_, plan_, job_, watch_);
     if (plan_.at == SaveAt::periodic) await_periodic_save();
     // Its pods' logs go with them.
-    if (plan_.at != SaveAt::signal) note_last_step();
+    if (plan_.at != SaveAt::signal)
+      last_step_ = last_logged_step(procedure_, log_place_of(params_, job_), job_log_reader(procedure_));
     const Time asked = procedure_.now();
     suspend_job(procedure_, job_, format_time(asked));
     if (plan_.at == SaveAt::signal)
@@ -76,11 +77,6 @@ class Suspension {
     }
   }
 
-  void note_last_step() {
-    const Complete start{.step = 0};
-    last_step_ = steps_lost(procedure_, log_place_of(params_, job_), job_log_reader(procedure_), start);
-  }
-
   Sighting look(std::optional<Time> taken_up_from) {
     if (plan_.at == SaveAt::signal && !taken_up_from) return watch_.new_complete();
     // The trainer might load the remains of a save that the suspension cut short.
@@ -106,18 +102,13 @@ class Suspension {
   }
 
   void measure_lost_steps(const Complete& saved) {
-    Result<std::int64_t> lost = last_step_;
-    if (lost)
-      lost = saved.step ? Result<std::int64_t>(std::max<std::int64_t>(*lost - *saved.step, 0))
-                        : Error{"the checkpoint names no step"};
-    procedure_.report(plan_.at == SaveAt::newest ? Severity::warning : Severity::note,
-                      fmt::format("{} is suspended. The move costs it {}", job_.label(), describe_loss(lost, saved)));
+    const auto lost = report_lost_steps(procedure_, job_.label(), plan_.at, last_step_, saved);
     procedure_.measure("lost_steps", lost ? Reading(static_cast<double>(*lost)) : Missing{lost.error().message});
   }
 
   Procedure& procedure_;
   const Params& params_;
-  SavePlan plan_;
+  SaveChoice plan_;
   Job job_;
   checkpoint::Watch watch_;
   Time deadline_;
@@ -135,7 +126,7 @@ void bring_back(Procedure& procedure) {
     for (const char* key : {"suspend-1", "mark-1"})
       was_asked = was_asked || attempt.find(procedure.host(), key) != nullptr;
     for (const Reply& reply : first_replies(procedure, attempt, "job"))
-      for (const Value& object : reply.objects) uids.push_back(at(object, "metadata.uid").text());
+      for (const Value& object : reply.objects) uids.push_back(uid_of(object));
     for (const Reply& reply : first_replies(procedure, attempt, "pods"))
       for (const Value& pod : reply.objects) nodes.push_back(node_of(pod));
   }

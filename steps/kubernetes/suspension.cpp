@@ -17,7 +17,7 @@ constexpr const char* kSeeToItsPods =
 Value setting(const SuspendField& field, const Value& value) { return nested(path_of(field.path), value); }
 
 void patch_switch(Procedure& procedure, const char* key, const Switch& found, const Value& patch) {
-  patch_and_read_back(procedure, key, found.address, at(found.object, "metadata.uid").text(), patch);
+  patch_and_read_back(procedure, key, found.address, uid_of(found.object), patch);
 }
 
 }  // namespace
@@ -70,6 +70,12 @@ void lift_suspension(Procedure& procedure, const Job& job) {
   patch_and_read_back(procedure, "unmark", job.address(), job.uid(), annotating(kSuspendedMark, {}));
 }
 
+void refuse_moved_job(Procedure& procedure, const Job& job) {
+  if (job.has_mark(kMovedMark))
+    procedure.fail(job.label() + " is marked as moved, so it may run on the other cluster",
+                   "Roll back the steps that moved it first.");
+}
+
 Job await_pods_ended(Procedure& procedure, const Job& job, Time deadline) {
   const Time asked = procedure.now();
   while (true) {
@@ -97,11 +103,7 @@ void require_stopped(Procedure& procedure, const Job& job) {
 }
 
 void delete_job(Procedure& procedure, const Job& job, Time deadline) {
-  const ObjectName address = job.address();
-  const Words words{
-      "delete", "--cascade=foreground", "--wait=false", "--ignore-not-found", "--namespace=" + address.space,
-      "--",     address.resource,       address.name};
-  objects_in(procedure, ask(procedure, "delete", Effect::idempotent, {.words = words}), "delete " + job.label());
+  objects_in(procedure, ask(procedure, "delete", Effect::idempotent, deleting(job.address())), "delete " + job.label());
   while (true) {
     const Job now = look_again(procedure, job);
     const Value::List live = now.live_pods();

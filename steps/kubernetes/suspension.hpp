@@ -25,6 +25,8 @@ ParamSpec repeat_completed_param();
 // `mark` says that migrate did it. It is never on the job for a shorter time than the suspension.
 void suspend_job(Procedure& procedure, const Job& job, const std::string& mark);
 void lift_suspension(Procedure& procedure, const Job& job);
+// Call it before a job is let run. Fails the step if kubernetes.depart has marked it.
+void refuse_moved_job(Procedure& procedure, const Job& job);
 
 // A job is marked as suspended while its pods still save. Fails the step unless they have ended by then.
 Job await_pods_ended(Procedure& procedure, const Job& job, Time deadline);

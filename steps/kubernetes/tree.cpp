@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <map>
 
-#include "base/json.hpp"
 #include "base/text.hpp"
 
 namespace migrate::steps::kubernetes {
@@ -124,6 +123,8 @@ const std::string& name_of(const Value& object) { return object["metadata"]["nam
 
 const std::string& namespace_of(const Value& object) { return object["metadata"]["namespace"].text(); }
 
+const std::string& uid_of(const Value& object) { return object["metadata"]["uid"].text(); }
+
 const std::string& annotation_of(const Value& object, std::string_view key) {
   return object["metadata"]["annotations"][key].text();
 }
@@ -142,6 +143,12 @@ const Value& controller_of(const Value& object) {
   for (const Value& owner : object["metadata"]["ownerReferences"].items())
     if (owner["controller"] == Value(true)) return owner;
   return kNothing;
+}
+
+std::string selector_of(const Value& labels) {
+  Names terms;
+  for (const auto& [key, value] : labels.entries()) terms.push_back(key + "=" + value.text());
+  return join(terms, ",");
 }
 
 }  // namespace migrate::steps::kubernetes

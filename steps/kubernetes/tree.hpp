@@ -30,10 +30,12 @@ Names difference(const Value& before, const Value& after);
 
 const std::string& name_of(const Value& object);
 const std::string& namespace_of(const Value& object);
+const std::string& uid_of(const Value& object);
 const std::string& annotation_of(const Value& object, std::string_view key);
 Value annotating(const std::string& key, Value text);  // a patch; null removes it
 // The condition of that type, if it is True; else null.
 const Value& condition_of(const Value& object, std::string_view type);
 const Value& controller_of(const Value& object);  // its owner reference; null for none
+std::string selector_of(const Value& labels);     // "a=b,c=d"
 
 }  // namespace migrate::steps::kubernetes

@@ -1,14 +1,12 @@
-#include <fmt/core.h>
-
 #include <algorithm>
 
-#include "base/json.hpp"
 #include "base/text.hpp"
 #include "steps/kubernetes/job_start.hpp"
 #include "steps/kubernetes/nodes.hpp"
 #include "steps/kubernetes/relocation.hpp"
 #include "steps/kubernetes/suspension.hpp"
 #include "steps/kubernetes/trial_job.hpp"
+#include "steps/scheduler/job_log.hpp"
 #include "steps/workload/log_params.hpp"
 #include "steps/workload/saved_steps.hpp"
 
@@ -31,11 +29,12 @@ class Trial {
     const auto manifest =
         kept_apart(job_.manifest, keeper_.folders(), params_.value("claims"), params_.flag("vouched"));
     if (!manifest)
-      return leave_untried(manifest.error().message,
-                           "`vouched` is its owner's word that its commands can harm nothing.");
+      return keeper_.leave_untried(label_, manifest.error().message,
+                                   "`vouched` is its owner's word that its commands can harm nothing.");
     const Value::List nodes = read_nodes(procedure_);
     if (std::ranges::none_of(nodes, [](const Value& node) { return has_gpus(node) && !is_cordoned(node); }))
-      return leave_untried("no node with GPUs takes pods", "Its nodes must have been commissioned and opened.");
+      return keeper_.leave_untried(label_, "no node with GPUs takes pods",
+                                   "Its nodes must have been commissioned and opened.");
     keeper_.prepare(label_);
     procedure_.outlive_failure_of([&] { start_and_judge(*manifest); });
     delete_trial();
@@ -51,22 +50,11 @@ class Trial {
       delete_job(procedure_, *job, deadline());
   }
 
-  void leave_untried(const std::string& why, const std::string& remedy) {
-    procedure_.report(Severity::warning, fmt::format("{} was copied but not started: {}", label_, why), remedy);
-    procedure_.measure("tried", 0.0);
-    keeper_.clear(label_);
-  }
-
   // It has the job's own name, by which its pods find each other.
   void start_and_judge(const Value& manifest) {
     const Time created = procedure_.now();
     const Job job = create_job(procedure_, job_.id(), manifest);
-    Starting starting{job,
-                      {.paths = {job.log_place()}},
-                      {},
-                      procedure_.need(training::log_reader(params_), "Mend `pattern` or `trainers`."),
-                      deadline()};
-    starting.reader.saved = training::saved_step_of(params_, "");
+    Starting starting{job, {.paths = {job.log_place()}}, {}, resumed_log_reader(procedure_), deadline()};
     procedure_.measure("first_step", static_cast<double>(await_first_step(procedure_, starting)));
     keeper_.note_start(procedure_.now() - created);
     starting.deadline = deadline();

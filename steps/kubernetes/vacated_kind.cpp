@@ -1,11 +1,6 @@
-#include <fmt/core.h>
-
-#include <algorithm>
-#include <map>
-
-#include "base/text.hpp"
 #include "steps/kubernetes/job_record.hpp"
 #include "steps/kubernetes/suspension.hpp"
+#include "steps/scheduler/jobs_left.hpp"
 
 namespace migrate::steps {
 namespace {
@@ -20,7 +15,7 @@ Names moved_ids(Procedure& procedure) {
   return ids;
 }
 
-void add_cron_jobs(Procedure& procedure, std::map<std::string, std::string>& left) {
+void add_cron_jobs(Procedure& procedure, JobsLeft& left) {
   const Names own = procedure.params().list("namespaces");
   std::vector<Call> calls;
   for (const std::string& space : own.empty() ? Names{""} : own)
@@ -36,10 +31,9 @@ void add_cron_jobs(Procedure& procedure, std::map<std::string, std::string>& lef
   }
 }
 
-// By id. A notebook or an unknown operator's job shows only as pods that hold GPUs.
-std::map<std::string, std::string> work_left(Procedure& procedure, const std::vector<Job>& jobs,
-                                             const Value::List& pods) {
-  std::map<std::string, std::string> left;
+// A notebook or an unknown operator's job shows only as pods that hold GPUs.
+JobsLeft work_left(Procedure& procedure, const std::vector<Job>& jobs, const Value::List& pods) {
+  JobsLeft left;
   for (const Job& job : jobs)
     if (!job.has_ended() && controller_of(job.object)["kind"].text() != "CronJob")
       left[job.label()] = job.health().words;
@@ -63,7 +57,6 @@ std::map<std::string, std::string> work_left(Procedure& procedure, const std::ve
 }
 
 void prove_vacated(Procedure& procedure) {
-  const Params& params = procedure.params();
   Value::List other_pods;
   std::vector<Job> jobs = list_jobs(procedure, {}, &other_pods);
   // A job that has been created again, as by a GitOps controller, has no mark.
@@ -75,25 +68,8 @@ void prove_vacated(Procedure& procedure) {
       procedure.report(Severity::error, job.label() + " has moved, but is not suspended here", kStopTheOldCopy);
   }
   std::erase_if(jobs, has_moved);
-  Words abandoned;
-  Words waiting;
-  std::string list;
-  if (!params.flag("only_moved")) {
-    for (const auto& [id, words] : work_left(procedure, jobs, other_pods)) {
-      (has(params.list("abandon"), id) ? abandoned : waiting).push_back(words);
-      list += words + "\n";
-    }
-  }
-  procedure.measure("left", static_cast<double>(waiting.size()));
-  procedure.measure("abandoned", static_cast<double>(abandoned.size()));
-  if (!list.empty()) procedure.done().artifacts.push_back({"jobs-left.txt", list});
-  if (!abandoned.empty()) procedure.report(Severity::warning, "given up with this cluster: " + first_few(abandoned));
-  if (!waiting.empty())
-    procedure.fail(
-        fmt::format("{} not moved: {}", count_of(waiting.size(), "job") + (waiting.size() == 1 ? " has" : " have"),
-                    first_few(waiting)),
-        "Have their owners create them on the new cluster and delete them here, or list their ids in "
-        "`abandon`. Then run the step again.");
+  const JobsLeft left = procedure.params().flag("only_moved") ? JobsLeft{} : work_left(procedure, jobs, other_pods);
+  judge_jobs_left(procedure, left, "Have their owners create them on the new cluster and delete them here");
 }
 
 }  // namespace
@@ -103,7 +79,7 @@ Kind kubernetes_vacated_kind() {
       .name = "kubernetes.vacated",
       .summary = "Proves that no job is left on the old cluster but those that kubernetes.depart has marked as moved",
       .params = job_params(
-          {{.name = "abandon", .type = ParamType::list, .help = "the ids of jobs that may be lost with it"},
+          {abandon_param(),
            {.name = "moved",
             .type = ParamType::data,
             .help =
@@ -112,8 +88,7 @@ Kind kubernetes_vacated_kind() {
             .type = ParamType::flag,
             .help = "prove only that the marked jobs are still suspended",
             .fallback = false}}),
-      .metrics = {{.name = "left", .better = Better::lower, .help = "jobs that have not moved, less those abandoned"},
-                  {.name = "abandoned", .help = "jobs in `abandon` that are still there"}},
+      .metrics = jobs_left_metrics(),
       .tested_against = kTestedAgainst,
       .next = follow<prove_vacated>,
       .check = check_job_params,

@@ -36,11 +36,6 @@ void require_way_back(Procedure& procedure) {
   }
 }
 
-std::optional<Error> check(const Params& params) {
-  if (const auto records = parse_records(params.text("record")); !records) return records.error();
-  return check_job_params(params);
-}
-
 }  // namespace
 
 Kind kubernetes_way_back_kind() {
@@ -55,7 +50,7 @@ Kind kubernetes_way_back_kind() {
       .tested_against = kTestedAgainst,
       .next = follow<warn_owners>,
       .undo = follow<require_way_back>,
-      .check = check,
+      .check = check_record_params,
       .programs = cluster_programs};
 }
 

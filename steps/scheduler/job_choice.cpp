@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/flag.hpp"
+#include "base/json.hpp"
 #include "base/text.hpp"
 #include "runbooks/model/item_rule.hpp"
 #include "steps/scheduler/site_mapping.hpp"
@@ -93,6 +94,11 @@ Result<JobChoice> choose_jobs(const Candidates& candidates, const Value::List& e
     choice.jobs.push_back({facts["id"].text(), needs_id ? facts : without_id(facts), settings});
   }
   return choice;
+}
+
+Value list_of_jobs(const Value& given) {
+  const auto measured = parse_json(given.text());
+  return measured && measured->is_list() ? *measured : given;
 }
 
 }  // namespace migrate::steps

@@ -33,4 +33,7 @@ struct JobChoice {
 Result<JobChoice> choose_jobs(const Candidates& candidates, const Value::List& entries, const Value& only);
 Value::List rules_in(const Value& only);
 
+// A parameter that lists jobs: as it is written, or as the JSON in which an earlier step has measured it.
+Value list_of_jobs(const Value& given);
+
 }  // namespace migrate::steps

@@ -1,15 +1,32 @@
 #include "steps/scheduler/job_log.hpp"
 
 #include "steps/workload/log_params.hpp"
+#include "steps/workload/saved_steps.hpp"
 
 namespace migrate::steps {
 
 training::LogReader job_log_reader(Procedure& procedure) {
   const Params& params = procedure.params();
-  auto reader = procedure.need(training::log_reader(params), "Mend the step's `trainer` or `trainers`.");
+  auto reader = procedure.need(training::log_reader(params), trainers::kMendProfile);
   if (params.has("log_pattern"))
     reader.custom = procedure.need(training::custom_reader(params.text("log_pattern"), ""), "Mend `log_pattern`.");
   return reader;
+}
+
+training::LogReader resumed_log_reader(Procedure& procedure, const std::string& task) {
+  auto reader = procedure.need(training::log_reader(procedure.params()), "Mend `pattern` or `trainers`.");
+  reader.saved = training::saved_step_of(procedure.params(), task);
+  return reader;
+}
+
+bool SteadyTraining::is_shown_by(const std::string& progress, Time now) {
+  constexpr Duration kSoonestSecondLook = std::chrono::seconds(5);
+  constexpr Duration kLatestSecondLook = std::chrono::minutes(1);
+  if (!first_seen_) {
+    first_seen_ = now;
+    first_progress_ = progress;
+  }
+  return now - *first_seen_ >= (progress == first_progress_ ? kLatestSecondLook : kSoonestSecondLook);
 }
 
 ParamSpec log_pattern_param() {

@@ -7,16 +7,12 @@
 #include "base/text.hpp"
 
 namespace migrate::steps {
+namespace {
 
-Result<std::int64_t> steps_lost(Procedure& procedure, const training::LogPlace& place,
-                                const training::LogReader& reader, const checkpoint::Complete& saved) {
-  const auto end = training::excerpt_of_end(procedure, place, reader);
-  if (!end) return end.error();
-  const auto log = training::read_training_log(end->text, reader);
-  if (log.steps.empty() || log.epochs)
-    return Error{fmt::format("{} numbers no step", printable(first_few(place.paths)))};
+Result<std::int64_t> steps_lost(const Result<std::int64_t>& last_step, const checkpoint::Complete& saved) {
+  if (!last_step) return last_step;
   if (!saved.step) return Error{"the checkpoint names no step"};
-  return std::max<std::int64_t>(log.steps.back().number - *saved.step, 0);
+  return std::max<std::int64_t>(*last_step - *saved.step, 0);
 }
 
 std::string describe_loss(const Result<std::int64_t>& lost, const checkpoint::Complete& saved) {
@@ -26,27 +22,39 @@ std::string describe_loss(const Result<std::int64_t>& lost, const checkpoint::Co
                      saved.path, format_duration(saved.age));
 }
 
+}  // namespace
+
+Result<std::int64_t> last_logged_step(Procedure& procedure, const training::LogPlace& place,
+                                      const training::LogReader& reader) {
+  const auto end = training::excerpt_of_end(procedure, place, reader);
+  if (!end) return end.error();
+  const auto log = training::read_training_log(end->text, reader);
+  if (log.steps.empty() || log.epochs)
+    return Error{fmt::format("{} numbers no step", printable(first_few(place.paths)))};
+  return log.steps.back().number;
+}
+
+Result<std::int64_t> report_lost_steps(Procedure& procedure, const std::string& label, SaveAt at,
+                                       const Result<std::int64_t>& last_step, const checkpoint::Complete& saved) {
+  auto lost = steps_lost(last_step, saved);
+  procedure.report(at == SaveAt::newest ? Severity::warning : Severity::note,
+                   fmt::format("{} is suspended. The move costs it {}", label, describe_loss(lost, saved)));
+  return lost;
+}
+
 void require_accepted_loss(Procedure& procedure, const std::string& label, checkpoint::Watch& watch,
                            const training::LogPlace& place, const training::LogReader& reader) {
   const auto sighting = watch.latest_complete();
   if (!sighting.complete)
     procedure.fail(fmt::format("{} has no complete checkpoint, and is left running: {}", label, sighting.lack),
                    "Check that `checkpoint` matches what the job writes, or wait for a save with `save: periodic`.");
-  const auto lost = steps_lost(procedure, place, reader, *sighting.complete);
+  const auto lost = steps_lost(last_logged_step(procedure, place, reader), *sighting.complete);
   const auto& accepted = procedure.params().text("accept_lost_steps");
   if (const auto most = parse_integer(accepted); accepted == "any" || (lost && most && *lost <= *most)) return;
   procedure.fail(fmt::format("{} would lose {}, and is left running", label, describe_loss(lost, *sighting.complete)),
                  fmt::format("If {} accepts that, set `accept_lost_steps` to a number that covers it, or to `any`. Or "
                              "wait for the next save with `save: periodic`.",
                              place.user.empty() ? "its owner" : place.user));
-}
-
-ParamSpec save_param() {
-  return {.name = "save",
-          .help =
-              "signal: ask it to save; periodic: wait for its next save; newest: take the checkpoint that it has. By "
-              "default signal, or periodic for a trainer that takes none",
-          .choices = {"signal", "periodic", "newest"}};
 }
 
 ParamSpec accept_lost_steps_param() {

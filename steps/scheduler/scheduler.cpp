@@ -4,6 +4,7 @@
 
 #include "base/assert.hpp"
 #include "base/lists.hpp"
+#include "base/text.hpp"
 #include "steps/common/host_names.hpp"
 #include "steps/kubernetes/job_kinds.hpp"
 #include "steps/kubernetes/kubectl.hpp"
@@ -13,6 +14,21 @@
 #include "steps/slurm/submission.hpp"
 
 namespace migrate::steps {
+namespace {
+
+constexpr const char* kNoJobs = "none";
+
+}  // namespace
+
+std::string id_list(const Names& ids) { return ids.empty() ? kNoJobs : join(ids, ","); }
+
+Names ids_in(const Value& lists) {
+  Names ids;
+  for (const std::string& list : leaves_of(lists))
+    for (const auto id : split(list, ','))
+      if (!id.empty() && id != kNoJobs) ids.emplace_back(id);
+  return ids;
+}
 
 std::string Scheduler::node_name_of(const Host& host) const {
   return text_variable(host, node_variable).value_or(host.name);

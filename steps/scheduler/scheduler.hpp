@@ -14,8 +14,10 @@ namespace migrate::steps {
 // Why a node is closed until a `ready` step opens it, and how the reason of a quarantined one begins.
 inline const std::string kDrainReason = "migrate";
 inline constexpr std::string_view kQuarantineMark = "quarantined by migrate: ";
-// In place of an empty list of ids, because an empty metric counts as missing.
-inline constexpr const char* kNoJobs = "none";
+
+// Jobs' ids as a metric: with commas between, or "none", because an empty metric counts as missing.
+std::string id_list(const Names& ids);
+Names ids_in(const Value& lists);  // from a tree of those, such as `${{ all.ID.job_id }}` gives
 
 struct JobHealth {
   enum class State { running, queued, completed, dead };  // dead: also where the scheduler cannot say

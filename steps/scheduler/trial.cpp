@@ -62,6 +62,12 @@ void TrialKeeper::clear(const std::string& label) {
                     "Unless a copy was running, the trial has saved there. Remove what it wrote.");
 }
 
+void TrialKeeper::leave_untried(const std::string& label, const std::string& why, const std::string& remedy) {
+  procedure_.report(Severity::warning, fmt::format("{} was copied but not started: {}", label, why), remedy);
+  procedure_.measure("tried", 0.0);
+  clear(label);
+}
+
 void compare_trial_loss(Procedure& procedure, const std::string& label, const training::TrainingLog& log) {
   using Verdict = training::LossComparison::Verdict;
   const Params& params = procedure.params();

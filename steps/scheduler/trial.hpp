@@ -32,6 +32,7 @@ class TrialKeeper {
   void prepare(const std::string& label);
   void note_start(Duration duration);
   void clear(const std::string& label);  // fails the step if the real checkpoints have changed since prepare()
+  void leave_untried(const std::string& label, const std::string& why, const std::string& remedy);  // clears too
 
  private:
   Value on_folders(const std::string& action);

@@ -1,24 +1,16 @@
+#include <fmt/core.h>
+
 #include <algorithm>
 
 #include "base/lists.hpp"
 #include "base/text.hpp"
+#include "steps/scheduler/liveness.hpp"
 #include "steps/slurm/job_health.hpp"
-#include "steps/slurm/submission.hpp"
+#include "steps/slurm/scheduler.hpp"
 
 namespace migrate::steps {
 namespace {
 
-using State = slurm::Health::State;
-
-Names ids_in(const Params& params, const char* name) {
-  Names ids;
-  for (const std::string& list : leaves_of(params.value(name)))
-    for (const auto id : split(list, ','))
-      if (!id.empty() && id != kNoJobs) ids.emplace_back(id);
-  return ids;
-}
-
-// A job that only came along has no checkpoint at stake, and its owner may do with it as they like.
 bool is_as_its_owner_left_it(const slurm::QueueEntry& entry) {
   const auto awaits_a_failure = [](const slurm::Condition& one) { return !one.failed || one.type == "afternotok"; };
   return entry.state == "CANCELLED" || entry.reason == "JobHeldUser" ||
@@ -26,45 +18,34 @@ bool is_as_its_owner_left_it(const slurm::QueueEntry& entry) {
           std::ranges::all_of(entry.dependency.conditions, awaits_a_failure));
 }
 
-// False when it is dead.
-bool judge(Procedure& procedure, const std::string& id, const slurm::Health& health, bool was_queued) {
-  if (health.state != State::dead) {
-    if (!was_queued) procedure.report(health.state == State::queued ? Severity::warning : Severity::note, health.words);
-    return true;
-  }
-  if (was_queued && is_as_its_owner_left_it(health.entry)) {
-    procedure.report(Severity::warning, health.words, "It will not run unless its owner sees to it.");
-    return true;
-  }
-  if (has(procedure.params().list("may_have_ended"), id)) {
-    procedure.report(Severity::warning, health.words + ", which `may_have_ended` accepts");
-  } else {
-    procedure.report(
-        Severity::error, health.words,
-        "Have its owner start it again, under its name and from its folder. If it is no longer wanted, list " + id +
-            " in `may_have_ended`. Then run the step again.");
-  }
-  return false;
+ArrivedJob arrived(const std::string& id, const slurm::Health& health, bool was_queued) {
+  return {.id = id,
+          .health = {health.state, health.words},
+          .was_queued = was_queued,
+          .is_stopped_by_owner = is_as_its_owner_left_it(health.entry),
+          .remedy = fmt::format("Have its owner start it again, under its name and from its folder. If it is no longer "
+                                "wanted, list {} in `may_have_ended`. Then run the step again.",
+                                id)};
 }
 
 void prove_alive(Procedure& procedure) {
-  const Names resumed = ids_in(procedure.params(), "job_id");
+  const Names resumed = ids_in(procedure.params().value("job_id"));
   Names ids = resumed;
-  for (const auto& id : ids_in(procedure.params(), "queued_ids"))
+  for (const auto& id : ids_in(procedure.params().value("queued_ids")))
     if (!has(ids, id)) ids.push_back(id);
   const auto healths = slurm::health_of_each(procedure, ids);
-  bool all_alive = true;
+  std::vector<ArrivedJob> all;
+  all.reserve(ids.size());
   for (std::size_t index = 0; index < ids.size(); ++index)
-    all_alive = judge(procedure, ids[index], healths[index], !has(resumed, ids[index])) && all_alive;
-  procedure.measure("alive", all_alive ? 1.0 : 0.0);
+    all.push_back(arrived(ids[index], healths[index], !has(resumed, ids[index])));
+  judge_liveness(procedure, all);
 }
 
 std::optional<Error> check(const Params& params) {
   if (!params.has("job_id") && !params.has("queued_ids")) return Error{"give 'job_id', 'queued_ids' or both"};
-  const auto is_no_id = [](const std::string& id) { return !parse_integer(id); };
-  if (std::ranges::any_of(leaves_of(params.value("job_id")), is_no_id))
-    return Error{"'job_id' must be the id of one whole job, such as 12"};
-  if (std::ranges::any_of(ids_in(params, "queued_ids"), is_no_id))
+  for (const std::string& id : leaves_of(params.value("job_id")))
+    if (auto error = slurm::scheduler().check_job_id(id)) return error;
+  if (std::ranges::any_of(ids_in(params.value("queued_ids")), [](const std::string& id) { return !parse_integer(id); }))
     return Error{"'queued_ids' must be ids of whole jobs with commas between, or none"};
   return std::nullopt;
 }

@@ -1,5 +1,3 @@
-#include <fmt/core.h>
-
 #include "steps/slurm/save_request.hpp"
 
 namespace migrate::steps {
@@ -7,10 +5,8 @@ namespace {
 
 void look_at_job(Procedure& procedure) {
   const slurm::SaveRequest request = slurm::prepare_save(procedure);
-  const std::string label = request.chosen.running.front().label();
   if (request.plan.at == SaveAt::periodic)
-    procedure.report(Severity::warning, fmt::format("{} takes no signal, so its move waits for its next save", label),
-                     "Jobs that move with it stay stopped meanwhile. If it saves seldom, give it a wave of its own.");
+    warn_of_waiting_for_a_save(procedure, request.chosen.running.front().label());
   procedure.measure("tasks", static_cast<double>(request.savers.size()));
 }
 

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "base/lists.hpp"
-#include "base/text.hpp"
 #include "steps/slurm/cluster.hpp"
 #include "steps/slurm/holding.hpp"
 #include "steps/slurm/job_name.hpp"
@@ -32,7 +31,7 @@ void ask_for_checkpoint(Procedure& procedure) {
   await_saves(procedure, plan, savers);
 
   procedure.measure("job_id", id_for(chosen.all(), queue));
-  const bool per_task = !chosen.running.front().task().empty() && contains(params.text("checkpoint"), kTaskIndex);
+  const bool per_task = !chosen.running.front().task().empty() && checkpoint::is_per_task(params.text("checkpoint"));
   procedure.measure("path", per_task ? params.text("checkpoint") : savers.front().saved.value().path);
   procedure.measure("seconds", seconds_in(procedure.now() - asked));
   // What a job trains after its checkpoint is lost too.
@@ -44,7 +43,7 @@ void ask_for_checkpoint(Procedure& procedure) {
 
 void bring_back(Procedure& procedure) {
   const Params& params = procedure.params();
-  const SavePlan plan = procedure.need(save_plan_of(params), kMendProfile);
+  const SavePlan plan = procedure.need(save_plan_of(params), trainers::kMendProfile);
   std::vector<StoppedJobs> all;
   for (const Results& attempt : *procedure.context().forward) {
     if (!ran(procedure, attempt, {"srun-1", "scancel-1", "scontrol-1", "requeuehold-1"})) continue;

@@ -9,8 +9,9 @@
 #include "base/pattern.hpp"
 #include "base/text.hpp"
 #include "inventory/node_set.hpp"
+#include "steps/common/host_names.hpp"
 #include "steps/common/sections.hpp"
-#include "steps/common/tool.sh.hpp"
+#include "steps/common/tool.hpp"
 #include "steps/slurm/state.sh.hpp"
 
 namespace migrate::steps::slurm {
@@ -213,6 +214,20 @@ std::vector<Cluster> first_seen(const Procedure& procedure) {
   return seen;
 }
 
+std::vector<Jobs> queues_first_seen(const Procedure& procedure) {
+  std::vector<Jobs> queues;
+  for (const Results& attempt : *procedure.context().forward)
+    if (const auto* listing = first_listing(procedure, attempt))
+      if (auto queue = parse_jobs(*listing)) queues.push_back(std::move(*queue));
+  return queues;
+}
+
+NodeNames node_names_in(const Params& params) {
+  NodeNames names;
+  for (const Host* host : params.hosts("nodes")) names.insert(slurm_name_of(*host));
+  return names;
+}
+
 NodeNames nodes_of(Procedure& procedure, const Job& job) {
   if (job.nodes.empty()) return {};
   const auto names = procedure.need(expand_nodes(job.nodes), kCheckSlurm);
@@ -221,12 +236,10 @@ NodeNames nodes_of(Procedure& procedure, const Job& job) {
 
 std::string fold(const NodeNames& names) { return fold_nodes({names.begin(), names.end()}); }
 
-Command tool_command(std::string key, Effect effect, const Words& words) {
-  return {.key = std::move(key),
-          .effect = effect,
-          .script = sectioned(embedded::steps_common_tool_sh),
-          .env = {{"WORDS", quoted(words)}},
-          .timeout = std::chrono::minutes(5)};
+Command client_command(std::string key, Effect effect, const Words& words) {
+  Command command = tool_command(std::move(key), effect, words);
+  command.timeout = std::chrono::minutes(5);
+  return command;
 }
 
 void scontrol(Procedure& procedure, Words words) {
@@ -236,14 +249,22 @@ void scontrol(Procedure& procedure, Words words) {
 
 void scontrol_if_still_possible(Procedure& procedure, Words words) {
   words.insert(words.begin(), "scontrol");
-  run_if_still_possible(procedure, tool_command("scontrol", Effect::idempotent, words));
+  run_if_still_possible(procedure, client_command("scontrol", Effect::idempotent, words));
+}
+
+void control_jobs(Procedure& procedure, const char* verb, const Jobs& jobs) {
+  if (!jobs.empty()) scontrol_if_still_possible(procedure, {verb, addresses_of(jobs)});
+}
+
+void update_jobs(Procedure& procedure, const Jobs& jobs, const std::string& setting) {
+  if (!jobs.empty()) scontrol_if_still_possible(procedure, {"update", "JobId=" + addresses_of(jobs), setting});
 }
 
 void requeue_and_hold(Procedure& procedure, const Jobs& jobs) {
   // It stops a job that runs. One that has ended has nothing to lose.
   const Effect effect = std::ranges::all_of(jobs, &Job::ended) ? Effect::idempotent : Effect::change;
   run_if_still_possible(procedure,
-                        tool_command("requeuehold", effect, {"scontrol", "requeuehold", addresses_of(jobs)}));
+                        client_command("requeuehold", effect, {"scontrol", "requeuehold", addresses_of(jobs)}));
 }
 
 void set_partition(Procedure& procedure, const std::string& name, const std::string& state) {

@@ -57,21 +57,26 @@ Jobs list_jobs(Procedure& procedure, const std::string& owner = "");  // everyon
 Result<Jobs> parse_jobs(const CommandResult& result);
 Result<Cluster> parse_cluster(const CommandResult& result, const Words& partitions);
 
-// For an undo: what a forward attempt saw before it changed anything. first_seen() has every attempt's, oldest first.
+// For an undo: what a forward attempt saw before it changed anything. The lists have every attempt's, oldest first.
 const CommandResult* first_listing(const Procedure& procedure, const Results& attempt);
 std::vector<Cluster> first_seen(const Procedure& procedure);
+std::vector<Jobs> queues_first_seen(const Procedure& procedure);
 
+NodeNames node_names_in(const Params& params);  // of `nodes`
 NodeNames nodes_of(Procedure& procedure, const Job& job);
 std::string fold(const NodeNames& names);
 
-// What Procedure::run_tool() runs, for a caller that judges the result itself or runs several side by side.
-Command tool_command(std::string key, Effect effect, const Words& words);
+// One of Slurm's programs, for a caller that judges the result itself or runs several side by side.
+Command client_command(std::string key, Effect effect, const Words& words);
 
 void scontrol(Procedure& procedure, Words words);
-// For a change to jobs, whose state may have moved on since it was read. Slurm's refusal for that cause is no failure,
-// so the caller must look at the jobs again.
+// A job's state may have moved on since it was read. Slurm's refusal for that cause is no failure, so the caller must
+// look at the jobs again.
 void scontrol_if_still_possible(Procedure& procedure, Words words);
-void requeue_and_hold(Procedure& procedure, const Jobs& jobs);  // likewise
+// The same goes for these, of which the first two do nothing without jobs.
+void control_jobs(Procedure& procedure, const char* verb, const Jobs& jobs);  // hold, release, suspend or resume
+void update_jobs(Procedure& procedure, const Jobs& jobs, const std::string& setting);
+void requeue_and_hold(Procedure& procedure, const Jobs& jobs);
 
 void set_partition(Procedure& procedure, const std::string& name, const std::string& state);
 void drain_nodes(Procedure& procedure, const std::vector<std::string>& names, const std::string& reason);

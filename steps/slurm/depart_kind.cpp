@@ -75,7 +75,7 @@ void hold_against_owners(Procedure& procedure, const std::vector<JobRecord>& rec
   for (const JobRecord& record : records)
     if (record.running) append(parts, live_parts(queue, record));
   std::erase_if(parts, [](const Job& job) { return !job.held() || job.restarts.value_or(0) == 0; });
-  if (!parts.empty()) scontrol_if_still_possible(procedure, {"hold", addresses_of(parts)});
+  control_jobs(procedure, "hold", parts);
 }
 
 void depart(Procedure& procedure) {
@@ -88,15 +88,6 @@ void depart(Procedure& procedure) {
   mark_departed(procedure, choose_departures(records, queue), queue);
   procedure.measure("count", static_cast<double>(records.size()));
   procedure.measure("record", to_text(records));
-}
-
-// What each attempt saw before it changed anything.
-std::vector<Jobs> earlier_queues(const Procedure& procedure) {
-  std::vector<Jobs> queues;
-  for (const Results& attempt : *procedure.context().forward)
-    if (const auto* listing = first_listing(procedure, attempt))
-      if (auto queue = parse_jobs(*listing)) queues.push_back(std::move(*queue));
-  return queues;
 }
 
 // The parts that were there when the job departed, and that nothing here carries on now.
@@ -130,7 +121,7 @@ void submit_held(Procedure& procedure, JobRecord record, const Words& tasks, std
 // Whoever cancels the held job of one that runs elsewhere is tidying up, and a rollback cancels that other one.
 void put_back(Procedure& procedure) {
   std::vector<JobRecord> records = records_in(procedure);
-  const std::vector<Jobs> earlier = earlier_queues(procedure);
+  const std::vector<Jobs> earlier = queues_first_seen(procedure);
   if (earlier.empty()) return;
   const Jobs queue = list_jobs(procedure);
   Jobs present;
@@ -148,7 +139,7 @@ void put_back(Procedure& procedure) {
     const Job* before = find_job(earlier.front(), job);
     return !job.held() || before == nullptr || !before->queued();
   });
-  if (!present.empty()) scontrol_if_still_possible(procedure, {"release", addresses_of(present)});
+  control_jobs(procedure, "release", present);
 }
 
 }  // namespace

@@ -7,6 +7,7 @@
 #include "base/pattern.hpp"
 #include "base/text.hpp"
 #include "steps/slurm/cluster.hpp"
+#include "steps/slurm/job_id.hpp"
 #include "steps/slurm/successor.hpp"
 
 namespace migrate::steps::slurm {
@@ -60,7 +61,7 @@ void unmark_departed(Procedure& procedure, const Jobs& jobs, const Jobs& queue) 
 
 Jobs live_parts(const Jobs& queue, const JobRecord& record) {
   const std::string whole = record.whole_id();
-  const std::string task = record.id == whole ? "" : record.id.substr(whole.size() + 1);
+  const std::string task = task_in(record.id);
   Jobs parts;
   for (const Job& job : queue) {
     if (job.ended() || !job.leads() || job.user != record.owner.name || (!task.empty() && job.task() != task)) continue;

@@ -10,6 +10,10 @@
 
 namespace migrate::steps::slurm {
 
+bool Condition::fails_at_end(bool has_completed) const {
+  return has_completed ? type == "afternotok" : type == "afterok" || type == "aftercorr";
+}
+
 bool Dependency::waits_for(std::string_view job) const {
   return std::ranges::find(conditions, job, &Condition::job) != conditions.end();
 }

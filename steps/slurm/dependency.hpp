@@ -15,6 +15,9 @@ struct Condition {
   std::string task;     // of that job's array; empty for all of them
   std::string minutes;  // the delay of `after`
   bool failed = false;  // it can no longer be met
+
+  // Whether it can no longer be met once its job has ended, well or badly. If not, it is then met.
+  bool fails_at_end(bool has_completed) const;
   bool operator==(const Condition&) const = default;
 };
 

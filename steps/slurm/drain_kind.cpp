@@ -4,7 +4,7 @@
 
 #include "base/lists.hpp"
 #include "base/sha256.hpp"
-#include "steps/common/host_names.hpp"
+#include "steps/scheduler/job_choice.hpp"
 #include "steps/slurm/cluster.hpp"
 #include "steps/slurm/job_name.hpp"
 #include "steps/slurm/kept_jobs.hpp"
@@ -40,7 +40,7 @@ NodeNames nodes_to_close(Procedure& procedure, const Cluster& cluster) {
   if (params.has("jobs")) return nodes_of_kept_jobs(procedure, cluster);
   NodeNames nodes;
   if (params.has("nodes")) {
-    for (const auto* host : params.hosts("nodes")) nodes.insert(slurm_name_of(*host));
+    nodes = node_names_in(params);
     if (params.flag("skip_unknown"))
       std::erase_if(nodes, [known = names_of(cluster.nodes)](const auto& node) { return !has(known, node); });
   } else {
@@ -208,7 +208,7 @@ std::optional<Error> check(const Params& params) {
   const char* list = params.has("jobs") ? "jobs" : "keep";
   const bool one_is_unnamed = std::ranges::any_of(
       kept_entries(params), [](const KeptJob& entry) { return entry.name.name.empty() && entry.name.id.empty(); });
-  if (params.has(list) && (!list_of_jobs(params, list).is_list() || one_is_unnamed))
+  if (params.has(list) && (!list_of_jobs(params.value(list)).is_list() || one_is_unnamed))
     return Error{fmt::format("'{}' must be a list of job names, or of maps that each have a 'name' or an 'id'", list)};
   return trainers::check_trainers(params);
 }

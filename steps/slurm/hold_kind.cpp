@@ -56,8 +56,10 @@ void hold(Procedure& procedure) {
     if (!job.is_batch)
       procedure.fail(fmt::format("{} has no batch script, so it could not be started again", job.label()),
                      "Ask its owner to end it, and to submit it with sbatch.");
-  const auto started = std::ranges::find_if(jobs, &Job::has_started);
-  if (started != jobs.end()) leave_cancelled_jobs(procedure, jobs, record_job(procedure, started->whole_id()));
+  Names started;
+  for (const Job& job : jobs)
+    if (job.has_started() && !has(started, job.whole_id())) started.push_back(job.whole_id());
+  if (!started.empty()) leave_cancelled_jobs(procedure, jobs, record_jobs(procedure, started));
   for (const Job& lost : hold_jobs(procedure, jobs, queue, params.duration("wait")))
     procedure.report(Severity::warning, fmt::format("{} has ended, and cannot be kept in the queue", lost.label()),
                      "A rollback submits it again.");
@@ -66,12 +68,9 @@ void hold(Procedure& procedure) {
 
 void release(Procedure& procedure) {
   StoppedJobs stopped{.log = log_source(procedure)};
-  for (const Results& attempt : *procedure.context().forward) {
-    const auto* listing = first_listing(procedure, attempt);
-    const auto queue = listing == nullptr ? Result<Jobs>(Error{}) : parse_jobs(*listing);
-    if (!queue) continue;
-    if (stopped.queue.empty()) stopped.queue = *queue;
-    for (const Job& job : jobs_to_hold(*queue, procedure.params()))
+  for (const Jobs& queue : queues_first_seen(procedure)) {
+    if (stopped.queue.empty()) stopped.queue = queue;
+    for (const Job& job : jobs_to_hold(queue, procedure.params()))
       if (job.is_batch && find_job(stopped.jobs, job) == nullptr) stopped.jobs.push_back(job);
   }
   revive(procedure, stopped);

@@ -12,15 +12,14 @@ namespace migrate::steps::slurm {
 void hold_queued(Procedure& procedure, const Jobs& jobs) {
   Jobs queued = jobs;
   std::erase_if(queued, [](const Job& job) { return !job.queued(); });
-  if (!queued.empty()) scontrol_if_still_possible(procedure, {"hold", addresses_of(queued)});
+  control_jobs(procedure, "hold", queued);
 }
 
 void allow_requeue(Procedure& procedure, const Jobs& jobs, const Jobs& queue) {
   Jobs forbidden;
   for (const Job& job : jobs) append(forbidden, with_components(queue, job));
   std::erase_if(forbidden, [](const Job& job) { return job.may_requeue || job.ended() || !job.is_batch; });
-  if (!forbidden.empty())
-    scontrol_if_still_possible(procedure, {"update", "JobId=" + addresses_of(forbidden), "Requeue=1"});
+  update_jobs(procedure, forbidden, "Requeue=1");
 }
 
 Jobs hold_jobs(Procedure& procedure, const Jobs& jobs, Jobs queue, Duration wait) {

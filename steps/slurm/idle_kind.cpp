@@ -1,8 +1,5 @@
 #include <fmt/core.h>
 
-#include <algorithm>
-
-#include "steps/common/host_names.hpp"
 #include "steps/slurm/cluster.hpp"
 
 namespace migrate::steps {
@@ -11,8 +8,7 @@ namespace {
 using namespace slurm;
 
 void prove_idle(Procedure& procedure) {
-  NodeNames wanted;
-  for (const auto* host : procedure.params().hosts("nodes")) wanted.insert(slurm_name_of(*host));
+  const NodeNames wanted = node_names_in(procedure.params());
   const Time deadline = procedure.now() + procedure.params().duration("wait");
   NodeNames busy;
   do {

@@ -6,6 +6,7 @@
 
 #include "base/lists.hpp"
 #include "base/text.hpp"
+#include "steps/slurm/job_id.hpp"
 #include "steps/slurm/log_pattern.hpp"
 #include "steps/slurm/queue_entry.hpp"
 
@@ -25,11 +26,9 @@ bool Job::same_run_as(const Job& earlier) const {
   return id == earlier.id && (!earlier.restarts || restarts == earlier.restarts);
 }
 
-std::string Job::whole_id() const {
-  return listed_id.empty() ? id : listed_id.substr(0, listed_id.find_first_of("_+"));
-}
+std::string Job::whole_id() const { return listed_id.empty() ? id : whole_id_in(listed_id); }
 
-std::string Job::task() const { return contains(listed_id, "_") ? listed_id.substr(listed_id.find('_') + 1) : ""; }
+std::string Job::task() const { return task_in(listed_id); }
 
 std::string Job::component() const { return contains(listed_id, "+") ? listed_id.substr(listed_id.find('+') + 1) : ""; }
 
@@ -37,7 +36,7 @@ bool Job::leads() const { return component().empty() || id == whole_id(); }
 
 std::string Job::address() const { return task().empty() ? id : listed_id; }
 
-std::string Job::label() const { return fmt::format("job {} ({})", address(), printable(name)); }
+std::string Job::label() const { return job_label(address(), name); }
 
 std::vector<std::string> Job::logs(std::vector<std::string> patterns) const {
   if (workdir.empty()) return {};

@@ -2,6 +2,7 @@
 
 #include "base/text.hpp"
 #include "steps/slurm/departure.hpp"
+#include "steps/slurm/job_id.hpp"
 #include "steps/slurm/job_selection.hpp"
 
 namespace migrate::steps::slurm {
@@ -23,11 +24,11 @@ Value::List running_jobs(const Queue& queue, const Value::List& entries) {
     const std::string& id = entry["id"].text();
     if (!contains(id, "_")) continue;
     selection.ids.push_back(id);
-    std::erase(ids, id.substr(0, id.find('_')));
+    std::erase(ids, whole_id_in(id));
   }
   if (!selection.ids.empty()) append(ids, select_jobs(queue, selection).selected);
   Value::List jobs;
-  for (const auto& id : ids) jobs.push_back(facts_of(entries_of(queue, id.substr(0, id.find('_'))).front(), id));
+  for (const auto& id : ids) jobs.push_back(facts_of(entries_of(queue, whole_id_in(id)).front(), id));
   return jobs;
 }
 

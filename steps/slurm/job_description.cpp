@@ -8,8 +8,10 @@
 #include "base/json.hpp"
 #include "base/pattern.hpp"
 #include "base/text.hpp"
+#include "steps/scheduler/withheld.hpp"
 #include "steps/slurm/batch_script.hpp"
 #include "steps/slurm/job_details.hpp"
+#include "steps/slurm/job_id.hpp"
 #include "steps/slurm/queue_entry.hpp"
 
 namespace migrate::steps::slurm {
@@ -22,7 +24,7 @@ const std::vector<std::string_view> kMomentary =
 const std::vector<std::string_view> kShownInFull =
     split_words("comment constraint error exclude job-name nodelist output reservation");
 
-bool is_running(const JobDetails& part) { return !has_ended(part["JobState"]) && !is_queued(part["JobState"]); }
+bool is_running(const JobDetails& part) { return is_on_nodes(part["JobState"]); }
 
 void add_new(Names& names, std::string name) {
   if (!name.empty() && !has(names, name)) names.push_back(std::move(name));
@@ -76,7 +78,7 @@ void read_array(const std::vector<JobDetails>& parts, JobRecord& record) {
     const bool is_asked_for = record.id == record.whole_id() || record.id.ends_with("_" + task);
     if (is_running(part) && is_asked_for) record.running_tasks.push_back(task);
   }
-  if (record.id != record.whole_id()) tasks = {record.id.substr(record.id.find('_') + 1)};
+  if (record.id != record.whole_id()) tasks = {task_in(record.id)};
   std::string limit;
   for (const auto& part : parts)
     if (part.number("ArrayTaskThrottle") > 0) limit = "%" + part["ArrayTaskThrottle"];
@@ -164,15 +166,6 @@ Names images_in(const JobDescription& job) {
   return images;
 }
 
-// By the marks that withheld.py has left.
-Names withheld_from(const JobRecord& record) {
-  static const Pattern placeholder(R"(@withheld:(\w+)@)");
-  const std::string text = record.script + lines_below(record.arguments);
-  Names names;
-  for (const auto& found : placeholder.search_all(text)) add_new(names, std::string(found[1]));
-  return names;
-}
-
 void read_submission(const Value& report, const std::vector<JobDetails>& components, JobRecord& record) {
   record.script = report["script"].text();
   record.script_path = report["script_path"].text();
@@ -198,7 +191,7 @@ void read_submission(const Value& report, const std::vector<JobDetails>& compone
     record.caveats.emplace_back(
         "its command line is not known without Slurm's accounting, so options that scontrol does not show, such as "
         "--signal, are kept only where its script has them");
-  if (const Names secrets = withheld_from(record); !secrets.empty())
+  if (const Names secrets = withheld_from(record.script + lines_below(record.arguments)); !secrets.empty())
     record.caveats.push_back(fmt::format(
         "what look like secrets in its script or arguments are not recorded, and must come from `environment` or from "
         "a copy of the script at its own path: {}",

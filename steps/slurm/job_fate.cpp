@@ -77,7 +77,7 @@ Fate Fates::of(const Job& job, const Job* now) {
 // Nothing on a cluster without accounting.
 std::optional<std::string> Fates::ask(const std::string& id) {
   const Words words{"sacct", "--noheader", "--parsable2", "--allocations", "--jobs=" + id, "--format=JobID,State,UID"};
-  const auto output = sole_output(procedure_.run(tool_command("sacct", Effect::read, words)), "sacct");
+  const auto output = sole_output(procedure_.run(client_command("sacct", Effect::read, words)), "sacct");
   return output ? std::optional(*output) : std::nullopt;
 }
 

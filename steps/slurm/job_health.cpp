@@ -10,6 +10,7 @@
 #include "steps/common/sections.hpp"
 #include "steps/slurm/accounted_job.sh.hpp"
 #include "steps/slurm/cluster.hpp"
+#include "steps/slurm/job_id.hpp"
 #include "steps/slurm/job_survey.hpp"
 
 namespace migrate::steps::slurm {
@@ -36,7 +37,7 @@ Accounted ask_accounting(Procedure& procedure, const Words& filters) {
       "env",         "SLURM_TIME_FORMAT=standard", "sacct",         "--noheader",
       "--parsable2", "--delimiter=\037",           "--allocations", "--format=JobID,State,User,Submit,JobName,WorkDir"};
   append(words, filters);
-  const auto output = sole_output(procedure.run(tool_command("history", Effect::read, words)), "sacct");
+  const auto output = sole_output(procedure.run(client_command("history", Effect::read, words)), "sacct");
   return output ? parse_accounting(*output) : Accounted{};
 }
 
@@ -92,10 +93,10 @@ Accounted parse_accounting(std::string_view text) {
     if (fields.size() != kColumns) continue;
     const std::string id(fields[kId]);
     const auto state = split_words(fields[kState]);  // "CANCELLED by 1500"
-    const std::string job = id.substr(0, id.find_first_of("_+"));
+    const std::string job = whole_id_in(id);
     if (state.empty() || !parse_integer(job)) continue;
     accounted.entries.push_back({.job = job,
-                                 .task = contains(id, "_") ? id.substr(id.find('_') + 1) : "",
+                                 .task = task_in(id),
                                  .state = std::string(state.front()),
                                  .user = std::string(fields[kUser]),
                                  .name = std::string(fields[kName]),

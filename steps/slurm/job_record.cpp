@@ -78,7 +78,10 @@ Result<JobRecord> read_record(const Value& value) {
 
 }  // namespace
 
-std::string JobRecord::label() const { return fmt::format("job {} ({})", id, printable(name)); }
+void JobRecord::set_variable(const std::string& variable, const std::string& value) {
+  std::erase_if(environment, [&](const auto& own) { return own.first == variable; });
+  environment.emplace_back(variable, value);
+}
 
 Owner read_owner(const Value& value) {
   Owner owner{value["name"].text(), value["uid"].text(), value["home"].text(), value["shell"].text()};

@@ -8,6 +8,7 @@
 #include "base/lists.hpp"
 #include "base/value.hpp"
 #include "steps/slurm/dependency.hpp"
+#include "steps/slurm/job_id.hpp"
 #include "steps/slurm/sbatch_options.hpp"
 
 namespace migrate::steps::slurm {
@@ -62,8 +63,9 @@ struct JobRecord {
   const Options& options() const { return components.front(); }
   bool is_array() const { return has_option(options(), "array"); }
   bool is_interactive() const { return script.empty() && script_path.empty(); }
-  std::string whole_id() const { return id.substr(0, id.find('_')); }
-  std::string label() const;  // "job 12 (llama)"
+  std::string whole_id() const { return whole_id_in(id); }
+  std::string label() const { return job_label(id, name); }
+  void set_variable(const std::string& variable, const std::string& value);
   bool operator==(const JobRecord&) const = default;
 };
 

@@ -6,6 +6,7 @@
 
 #include "base/text.hpp"
 #include "steps/slurm/array_tasks.hpp"
+#include "steps/slurm/job_id.hpp"
 
 namespace migrate::steps::slurm {
 namespace {
@@ -31,14 +32,12 @@ bool matches(const QueueEntry& entry, const Selection& selection) {
          allows(selection.accounts, entry.account) && std::ranges::any_of(split(entry.partitions, ','), in_partition);
 }
 
-std::string whole_id(const std::string& id) { return id.substr(0, id.find('_')); }
-
 // For each job, the queued jobs that wait for it. A singleton waits for its owner's earlier and running namesakes.
 std::multimap<std::string, std::string> waiting_jobs(const Queue& queue) {
   std::multimap<std::string, std::string> waiting;
   std::map<std::pair<std::string, std::string>, std::set<std::string>> namesakes;
   for (const auto& entry : queue)
-    if (!has_ended(entry.state) && !is_queued(entry.state)) namesakes[{entry.user, entry.name}].insert(entry.job);
+    if (is_on_nodes(entry.state)) namesakes[{entry.user, entry.name}].insert(entry.job);
   for (const auto& entry : queue) {
     if (!is_queued(entry.state)) continue;
     auto& ahead = namesakes[{entry.user, entry.name}];
@@ -58,7 +57,7 @@ Names dependents_of(const Queue& queue, const Names& ids) {
   const auto waiting = waiting_jobs(queue);
   std::set<std::string> found;
   Names unvisited;
-  for (const auto& id : ids) unvisited.push_back(whole_id(id));
+  for (const auto& id : ids) unvisited.push_back(whole_id_in(id));
   while (!unvisited.empty()) {
     const auto [first, last] = waiting.equal_range(unvisited.back());
     unvisited.pop_back();
@@ -74,7 +73,7 @@ Names dependents_of(const Queue& queue, const Names& ids) {
 SelectedJobs select_jobs(const Queue& queue, const Selection& selection) {
   std::set<std::string> running;
   for (const auto& entry : queue)
-    if (!has_ended(entry.state) && !is_queued(entry.state)) running.insert(entry.job);
+    if (is_on_nodes(entry.state)) running.insert(entry.job);
   SelectedJobs jobs;
   std::set<std::string> seen;
   for (const auto& entry : queue) {
@@ -87,7 +86,7 @@ SelectedJobs select_jobs(const Queue& queue, const Selection& selection) {
   jobs.dependents = dependents_of(queue, jobs.selected);
   // An array under `aftercorr` may wait and run at once. What runs needs a checkpoint, so it never just comes along.
   std::erase_if(jobs.dependents, [&](const std::string& id) { return running.contains(id); });
-  std::erase_if(jobs.selected, [&](const std::string& id) { return has(jobs.dependents, whole_id(id)); });
+  std::erase_if(jobs.selected, [&](const std::string& id) { return has(jobs.dependents, whole_id_in(id)); });
   return jobs;
 }
 

@@ -6,21 +6,23 @@
 
 #include "base/text.hpp"
 #include "steps/common/as_owner.hpp"
+#include "steps/scheduler/job_log.hpp"
 #include "steps/slurm/array_tasks.hpp"
 #include "steps/slurm/cluster.hpp"
 #include "steps/slurm/holding.hpp"
+#include "steps/slurm/job_id.hpp"
 #include "steps/slurm/job_survey.hpp"
 #include "steps/slurm/log_pattern.hpp"
 #include "steps/slurm/waiting_jobs.hpp"
-#include "steps/workload/log_params.hpp"
-#include "steps/workload/saved_steps.hpp"
 #include "steps/workload/task_log.hpp"
 
 namespace migrate::steps::slurm {
 namespace {
 
+std::string address_of(const NewJob& job, const std::string& task) { return job.id + "_" + task; }
+
 std::string label_of(const NewJob& job, const std::string& task = "") {
-  return QueueEntry{.job = job.id, .task = task, .name = job.record.name}.label();
+  return job_label(task.empty() ? job.id : address_of(job, task), job.record.name);
 }
 
 void measure_log_files(Procedure& procedure, const NewJob& job, const LogFiles& logs,
@@ -29,8 +31,6 @@ void measure_log_files(Procedure& procedure, const NewJob& job, const LogFiles& 
   procedure.measure("log", logs.output, job.subject);
   procedure.measure("error_log", logs.errors, job.subject);
 }
-
-std::string address_of(const NewJob& job, const std::string& task) { return job.id + "_" + task; }
 
 bool has_failed(const QueueEntry& entry) { return has_ended(entry.state) && entry.state != "COMPLETED"; }
 
@@ -86,8 +86,7 @@ Queue living_entries(Procedure& procedure, const NewJob& job) {
 std::optional<std::int64_t> judge_log(Procedure& procedure, const NewJob& job, const std::string& task,
                                       const LogFiles& logs, bool is_last_look) {
   const std::string label = label_of(job, task);
-  auto reader = procedure.need(training::log_reader(procedure.params()), "Mend `pattern` or `trainers`.");
-  reader.saved = training::saved_step_of(procedure.params(), task);
+  const training::LogReader reader = resumed_log_reader(procedure, task);
   const auto log = procedure.need(training::read_log_since(procedure, {logs.all, job.record.owner.name}, {}, reader),
                                   "Make the job's log readable on this host.");
   const auto remedy =

@@ -40,7 +40,7 @@ Result<JobDescription> description_in(const Sections& sections, const std::strin
   return read_job_description({std::string(trim(*cluster)), id, std::string(trim(*owner))}, *report);
 }
 
-Names ids_in(const Sections& sections) {
+Names ids_surveyed_in(const Sections& sections) {
   Names ids;
   for (const auto& section : sections.all())
     if (section.name.starts_with(kOwnerSection)) ids.push_back(section.name.substr(kOwnerSection.size()));
@@ -51,7 +51,7 @@ Result<std::vector<JobDescription>> descriptions_in(const CommandResult& result)
   const auto sections = Sections::read(result, "the survey of jobs");
   if (!sections) return sections.error();
   std::vector<JobDescription> jobs;
-  for (const auto& id : ids_in(*sections)) {
+  for (const auto& id : ids_surveyed_in(*sections)) {
     auto job = description_in(*sections, id);
     if (!job) return job.error();
     jobs.push_back(std::move(*job));
@@ -69,6 +69,15 @@ const CommandResult& survey(Procedure& procedure, const Names& ids) {
                                 {"DESCRIBE", program},
                                 {"LOOK_INSIDE", std::string(embedded::steps_slurm_look_inside_job_py)}},
                         .max_output = kMostOutput});
+}
+
+// For an undo: each attempt's first survey.
+std::vector<Sections> earlier_surveys(const Procedure& procedure) {
+  std::vector<Sections> surveys;
+  for (const auto& attempt : *procedure.context().forward)
+    if (const auto* result = attempt.find(procedure.host(), "record-1"))
+      if (auto sections = Sections::read(*result, "the survey of jobs")) surveys.push_back(std::move(*sections));
+  return surveys;
 }
 
 std::vector<JobRecord> given_records(const Procedure& procedure) {
@@ -100,10 +109,12 @@ std::vector<JobDescription> describe_jobs(Procedure& procedure, const SelectedJo
   return described;
 }
 
-std::vector<JobRecord> record_job(Procedure& procedure, const std::string& job_id) {
-  if (auto given = given_records(procedure); std::ranges::count(given, job_id, &JobRecord::id) > 0) return given;
-  SelectedJobs jobs{.selected = {job_id}, .dependents = dependents_of(read_queue(procedure), {job_id})};
-  std::erase(jobs.dependents, job_id);
+std::vector<JobRecord> record_jobs(Procedure& procedure, const Names& ids) {
+  std::vector<JobRecord> given = given_records(procedure);
+  const auto is_given = [&](const std::string& id) { return std::ranges::count(given, id, &JobRecord::id) > 0; };
+  if (std::ranges::all_of(ids, is_given)) return given;
+  SelectedJobs jobs{.selected = ids, .dependents = dependents_of(read_queue(procedure), ids)};
+  std::erase_if(jobs.dependents, [&](const std::string& id) { return has(ids, id); });
   std::vector<JobRecord> records;
   for (auto& job : describe_jobs(procedure, jobs)) records.push_back(std::move(job.record));
   return records;
@@ -117,13 +128,9 @@ std::optional<Error> try_to_record_jobs(Procedure& procedure, const Names& ids) 
 
 std::vector<JobRecord> recorded_jobs(const Procedure& procedure) {
   std::vector<JobRecord> records;
-  for (const auto& attempt : *procedure.context().forward) {
-    const auto* result = attempt.find(procedure.host(), "record-1");
-    if (result == nullptr) continue;
-    const auto sections = Sections::read(*result, "the survey of jobs");
-    if (!sections) continue;
-    for (const auto& id : ids_in(*sections)) {
-      auto job = description_in(*sections, id);
+  for (const Sections& sections : earlier_surveys(procedure)) {
+    for (const auto& id : ids_surveyed_in(sections)) {
+      auto job = description_in(sections, id);
       if (job && std::ranges::count(records, id, &JobRecord::id) == 0) records.push_back(std::move(job->record));
     }
   }
@@ -138,9 +145,7 @@ ParamSpec record_param() {
 
 Names surveyed_ids(const Procedure& procedure) {
   Names ids;
-  for (const auto& attempt : *procedure.context().forward)
-    if (const auto* result = attempt.find(procedure.host(), "record-1"))
-      if (const auto sections = Sections::read(*result, "the survey of jobs")) append(ids, ids_in(*sections));
+  for (const Sections& sections : earlier_surveys(procedure)) append(ids, ids_surveyed_in(sections));
   return ids;
 }
 

@@ -18,14 +18,15 @@ Queue read_queue(Procedure& procedure, const std::string& user = "", std::string
 // The selected jobs, and then their dependents.
 std::vector<JobDescription> describe_jobs(Procedure& procedure, const SelectedJobs& jobs);
 
-// The job ("12", "12_3"), and then the queued jobs that wait for it. Call it before anything disturbs the job.
-std::vector<JobRecord> record_job(Procedure& procedure, const std::string& job_id);
+// The jobs ("12", "12_3"), and then the queued jobs that wait for them. Call it before anything disturbs them.
+std::vector<JobRecord> record_jobs(Procedure& procedure, const Names& ids);
 // The same for whole jobs, and without failing the step. Says why some job was left out.
 std::optional<Error> try_to_record_jobs(Procedure& procedure, const Names& ids);
 // For an undo: each job that those two recorded, from the first attempt that did.
 std::vector<JobRecord> recorded_jobs(const Procedure& procedure);
-ParamSpec record_param();                        // a record that is given takes the place of those
-Names surveyed_ids(const Procedure& procedure);  // those, and the ones that could not be recorded
+Names surveyed_ids(const Procedure& procedure);  // theirs, and those of the jobs that could not be recorded
 const JobRecord* record_of(const std::vector<JobRecord>& records, const Job& job);  // null when there is none
+
+ParamSpec record_param();  // a record that is given takes the place of a survey
 
 }  // namespace migrate::steps::slurm

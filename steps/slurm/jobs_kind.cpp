@@ -6,6 +6,7 @@
 #include "base/pattern.hpp"
 #include "base/text.hpp"
 #include "steps/slurm/departure.hpp"
+#include "steps/slurm/job_id.hpp"
 #include "steps/slurm/job_survey.hpp"
 #include "steps/slurm/job_trainer.hpp"
 #include "steps/slurm/log_pattern.hpp"
@@ -56,8 +57,7 @@ void check_count(Procedure& procedure, const Queue& queue, const Names& selected
   const Params& params = procedure.params();
   if (selected.size() > 1 && params.flag("single")) {
     Words found;
-    for (const auto& id : selected)
-      found.push_back(id + " of " + entries_of(queue, id.substr(0, id.find('_'))).front().user);
+    for (const auto& id : selected) found.push_back(id + " of " + entries_of(queue, whole_id_in(id)).front().user);
     procedure.fail(fmt::format("there are {} jobs{}: {}", selected.size(), criteria_of(params), first_few(found)),
                    "Say which one by its id, or by its user.");
   }
@@ -134,7 +134,7 @@ std::string summary_of(const JobDescription& job) {
   return text + (record.dependent ? ", and comes along" : "");
 }
 
-void list_jobs(Procedure& procedure) {
+void find_jobs(Procedure& procedure) {
   const auto profiles =
       procedure.need(trainers::all_profiles(procedure.params().value("trainers")), "Mend `trainers`.");
   Queue queue = read_queue(procedure);
@@ -167,8 +167,7 @@ std::optional<Error> check(const Params& params) {
   static const Pattern job_id(R"(\A\d+([_+]\d+)?\z)");
   for (const auto& id : params.list("job_id"))
     if (!job_id.found_in(id)) return Error{fmt::format("'{}' is not a job's id, such as 12, or 12_3 for a task", id)};
-  const auto profiles = trainers::all_profiles(params.value("trainers"));
-  return profiles ? std::nullopt : std::optional(profiles.error());
+  return trainers::check_trainers(params);
 }
 
 ParamSpec criterion(std::string name, std::string help) {
@@ -229,7 +228,7 @@ Kind slurm_jobs_kind() {
                   {.name = "trainer", .help = "the profile that fits it, where that can be told"},
                   {.name = "checkpoint_folder", .help = "where it saves, where that can be told"}},
       .tested_against = "real Slurm 22.05 with slurmdbd",
-      .next = follow<list_jobs>,
+      .next = follow<find_jobs>,
       .check = check,
       .programs = [](const Params&) { return Names{"squeue", "scontrol", "srun", "python3"}; },
   };

@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <map>
 
-#include "base/json.hpp"
 #include "base/lists.hpp"
+#include "steps/scheduler/job_choice.hpp"
 #include "steps/slurm/job_fate.hpp"
 #include "steps/slurm/job_survey.hpp"
 #include "steps/slurm/resubmission.hpp"
@@ -135,14 +135,9 @@ class KeptJobsRestart {
 
 }  // namespace
 
-Value list_of_jobs(const Params& params, const char* name) {
-  const auto found = parse_json(params.text(name));
-  return found && found->is_list() ? *found : params.value(name);
-}
-
 std::vector<KeptJob> kept_entries(const Params& params) {
   std::vector<KeptJob> kept;
-  for (const Value& jobs : {list_of_jobs(params, "keep"), list_of_jobs(params, "jobs")})
+  for (const Value& jobs : {list_of_jobs(params.value("keep")), list_of_jobs(params.value("jobs"))})
     for (const Value& entry : jobs.items()) kept.push_back(read_entry(params, entry));
   return kept;
 }

@@ -18,7 +18,6 @@ struct KeptJob {
   std::string log_pattern;
 };
 
-Value list_of_jobs(const Params& params, const char* name);  // as written, or as an earlier step has found it
 std::vector<KeptJob> kept_entries(const Params& params);
 // With every component. For the undo, also those that the step kept and whose entries have been removed since.
 Jobs kept_jobs(const Procedure& procedure, const Cluster& cluster);

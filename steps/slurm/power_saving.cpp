@@ -45,8 +45,8 @@ Result<NodeNames> at_risk_in(const CommandResult& config, const CommandResult& p
 
 Result<NodeNames> read_nodes_at_risk(Procedure& procedure, const NodeNames& nodes) {
   const auto results = procedure.run_all(
-      {tool_command("config", Effect::read, {"scontrol", "show", "config"}),
-       tool_command("partitions", Effect::read, {"scontrol", "--all", "--oneliner", "show", "partition"})});
+      {client_command("config", Effect::read, {"scontrol", "show", "config"}),
+       client_command("partitions", Effect::read, {"scontrol", "--all", "--oneliner", "show", "partition"})});
   return at_risk_in(*results[0], *results[1], nodes);
 }
 
@@ -85,7 +85,7 @@ void keep_powered(Procedure& procedure, const NodeNames& nodes) {
   const NodeNames at_risk = procedure.need(read_nodes_at_risk(procedure, nodes), kCheckSlurm);
   if (at_risk.empty()) return;
   const auto& exempting = procedure.run(
-      tool_command("exempt", Effect::idempotent, {"scontrol", "update", "SuspendExcNodes+=" + fold(at_risk)}));
+      client_command("exempt", Effect::idempotent, {"scontrol", "update", "SuspendExcNodes+=" + fold(at_risk)}));
   if (const auto output = sole_output(exempting, "scontrol"); !output)
     procedure.fail(
         fmt::format("Slurm would power {} down once the jobs have stopped, and a rollback needs them: {}",

@@ -7,6 +7,7 @@
 
 #include "base/lists.hpp"
 #include "base/text.hpp"
+#include "steps/slurm/job_id.hpp"
 
 namespace migrate::steps::slurm {
 namespace {
@@ -37,13 +38,13 @@ Result<QueueEntry> parse_entry(std::string_view line) {
   if (fields.size() != kColumns + 1 && fields.size() != kFirstColumns + 1) return unreadable;
   fields.resize(kColumns);
   const std::string& id = fields[kId].empty() ? fields[kOwnId] : fields[kId];
-  const std::string job = id.substr(0, id.find_first_of("_+"));
+  const std::string job = whole_id_in(id);
   if (!parse_integer(job)) return unreadable;
   auto dependency = read_dependency(fields[kDependency]);
   if (!dependency) return dependency.error();
   return QueueEntry{.job = job,
                     .own_id = fields[kOwnId],
-                    .task = contains(id, "_") ? id.substr(id.find('_') + 1) : "",
+                    .task = task_in(id),
                     .state = fields[kState],
                     .reason = fields[kReason],
                     .user = fields[kUser],
@@ -62,9 +63,7 @@ auto place_of(const QueueEntry& entry) {
 
 }  // namespace
 
-std::string QueueEntry::label() const {
-  return fmt::format("job {}{}{} ({})", job, task.empty() ? "" : "_", task, printable(name));
-}
+std::string QueueEntry::label() const { return job_label(task.empty() ? job : job + "_" + task, name); }
 
 bool has_ended(std::string_view state) {
   static const auto states =
@@ -76,6 +75,8 @@ bool is_queued(std::string_view state) {
   static const auto states = split_words("PENDING REQUEUED REQUEUE_HOLD REQUEUE_FED RESV_DEL_HOLD SPECIAL_EXIT");
   return has(states, state);
 }
+
+bool is_on_nodes(std::string_view state) { return !has_ended(state) && !is_queued(state); }
 
 Result<Queue> parse_queue(std::string_view text) {
   Queue queue;
@@ -93,6 +94,12 @@ Queue entries_of(const Queue& queue, std::string_view job) {
   Queue entries;
   std::ranges::copy_if(queue, std::back_inserter(entries), [&](const QueueEntry& entry) { return entry.job == job; });
   return entries;
+}
+
+Names states_of(const Queue& queue, std::string_view job) {
+  Names states;
+  for (const QueueEntry& entry : entries_of(queue, job)) states.push_back(entry.state);
+  return states;
 }
 
 }  // namespace migrate::steps::slurm

@@ -30,10 +30,12 @@ struct QueueEntry {
 using Queue = std::vector<QueueEntry>;
 
 bool has_ended(std::string_view state);
-bool is_queued(std::string_view state);  // it has no nodes: pending, or held after a requeue
+bool is_queued(std::string_view state);    // it has no nodes: pending, or held after a requeue
+bool is_on_nodes(std::string_view state);  // neither of those
 
 // What job_queue.sh printed, in the order of submission.
 Result<Queue> parse_queue(std::string_view text);
 Queue entries_of(const Queue& queue, std::string_view job);
+std::vector<std::string> states_of(const Queue& queue, std::string_view job);  // of its entries
 
 }  // namespace migrate::steps::slurm

@@ -7,7 +7,6 @@
 #include "base/pattern.hpp"
 #include "base/text.hpp"
 #include "inventory/node_set.hpp"
-#include "steps/common/host_names.hpp"
 #include "steps/slurm/cluster.hpp"
 #include "steps/slurm/quarantine_mark.hpp"
 
@@ -15,12 +14,6 @@ namespace migrate::steps {
 namespace {
 
 using namespace slurm;
-
-std::set<std::string> expected_nodes(const Params& params) {
-  std::set<std::string> names;
-  for (const auto* host : params.hosts("nodes")) names.insert(slurm_name_of(*host));
-  return names;
-}
 
 // "gpu:h100:4(S:0),gpu:h100:4(S:1)" is 8.
 std::int64_t gpus_in(std::string_view gres) {
@@ -37,7 +30,7 @@ bool awaits_opening(const Node& node, const Params& params) {
 // The reservations of slurm.drain that keep expected nodes closed.
 std::vector<Reservation> closing_reservations(const Cluster& cluster, const Params& params) {
   if (params.text("resume_reason") != kDrainReason) return {};
-  const auto expected = expected_nodes(params);
+  const auto expected = node_names_in(params);
   auto reservations = cluster.reservations;
   std::erase_if(reservations, [&](const Reservation& reservation) {
     return std::ranges::none_of(reservation.nodes, [&](const auto& node) { return expected.contains(node); });
@@ -49,7 +42,7 @@ std::vector<Reservation> closing_reservations(const Cluster& cluster, const Para
 std::map<std::string, Words> faults_of(const Cluster& cluster, const Params& params) {
   static const Pattern usable(R"(^(idle|mixed|allocated|completing|planned)[~+\-]?$)");
   std::map<std::string, Words> faults;
-  auto unseen = expected_nodes(params);
+  auto unseen = node_names_in(params);
   for (const auto& node : cluster.nodes) {
     if (unseen.erase(node.name) == 0) continue;
     if (!usable.found_in(node.state))
@@ -65,7 +58,7 @@ std::map<std::string, Words> faults_of(const Cluster& cluster, const Params& par
 
 // An exclusion is the runbook's own, and Slurm knows nothing of it.
 void warn_of_untested_nodes(Procedure& procedure, const Cluster& cluster) {
-  const auto expected = expected_nodes(procedure.params());
+  const auto expected = node_names_in(procedure.params());
   NodeNames others;
   std::size_t quarantined = 0;
   for (const auto& node : cluster.nodes) {
@@ -81,7 +74,7 @@ void warn_of_untested_nodes(Procedure& procedure, const Cluster& cluster) {
 
 // Such a node will not come up by itself, so waiting for it would only add to the downtime.
 void refuse_quarantined_nodes(Procedure& procedure, const Cluster& cluster) {
-  const auto expected = expected_nodes(procedure.params());
+  const auto expected = node_names_in(procedure.params());
   NodeNames quarantined;
   for (const auto& node : cluster.nodes)
     if (expected.contains(node.name) && is_quarantined(node)) quarantined.insert(node.name);
@@ -94,7 +87,7 @@ void open_cluster(Procedure& procedure) {
   const Params& params = procedure.params();
   const Cluster before = read_cluster(procedure);
   refuse_quarantined_nodes(procedure, before);
-  const auto expected = expected_nodes(params);
+  const auto expected = node_names_in(params);
   Words waiting;
   for (const auto& node : before.nodes)
     if (expected.contains(node.name) && awaits_opening(node, params)) waiting.push_back(node.name);
@@ -136,7 +129,7 @@ void name_remaining_jobs(Procedure& procedure, const Cluster& now) {
 }
 
 void close_again(Procedure& procedure) {
-  const auto expected = expected_nodes(procedure.params());
+  const auto expected = node_names_in(procedure.params());
   std::set<std::string> opened;
   std::map<std::string, NodeNames> reserved;
   for (const auto& cluster : first_seen(procedure)) {

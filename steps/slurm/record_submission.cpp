@@ -7,7 +7,6 @@
 #include <set>
 #include <variant>
 
-#include "base/text.hpp"
 #include "steps/slurm/job_health.hpp"
 #include "steps/slurm/job_start.hpp"
 #include "steps/slurm/job_survey.hpp"
@@ -76,8 +75,7 @@ class Resolver {
         condition.job = parent->id;
         const bool is_dead = parent->state == Health::State::dead;
         if (is_dead || parent->state == Health::State::completed) {
-          const bool needs_success = condition.type == "afterok" || condition.type == "aftercorr";
-          condition.failed = is_dead ? needs_success : condition.type == "afternotok";
+          condition.failed = condition.fails_at_end(!is_dead);
           if (!condition.failed && resolved.any) return Dependency{};
           if (!condition.failed) continue;
           if (is_dead) failure = parent->words;
@@ -232,8 +230,7 @@ void point_other_jobs(Procedure& procedure, const std::vector<JobRecord>& jobs, 
 
 // What had become of the job's parts before the undo.
 Names states_before(const Receipt& receipt, const Cancelled& cancelled) {
-  Names states;
-  for (const QueueEntry& entry : entries_of(cancelled.queue, receipt.id)) states.push_back(entry.state);
+  Names states = states_of(cancelled.queue, receipt.id);
   // Only the accounting remembers all of an array's tasks.
   for (const auto& state : receipt.states)
     if (has_ended(state)) states.push_back(state);
@@ -277,7 +274,7 @@ void submit_record(Procedure& procedure) {
   Names queued;
   for (const auto& job : jobs)
     if (!job.running && submissions.contains(job.id)) queued.push_back(submissions.at(job.id).id);
-  procedure.measure("queued_ids", queued.empty() ? std::string(kNoJobs) : join(queued, ","));
+  procedure.measure("queued_ids", id_list(queued));
   procedure.measure("submitted", static_cast<double>(submissions.size()));
 }
 

@@ -47,13 +47,6 @@ void override_options(JobRecord& job, const Options& overrides) {
   }
 }
 
-void override_environment(JobRecord& job, const Value& environment) {
-  for (const auto& [name, value] : environment.entries()) {
-    std::erase_if(job.environment, [&name](const auto& variable) { return variable.first == name; });
-    job.environment.emplace_back(name, value.text());
-  }
-}
-
 // A script that was written for the new cluster brings its own options, and of the old job only the owner remains.
 JobRecord hand_written(const JobRecord& job, const Params& params) {
   const std::string workdir = workdir_of(params);
@@ -110,12 +103,6 @@ void compare_scripts(const std::string& before, const std::string& after, Names&
   }
 }
 
-std::string quoted_words(const Names& words) {
-  Names safe;
-  for (const auto& word : words) safe.push_back(shell_quote(word));
-  return join(safe, " ");
-}
-
 }  // namespace
 
 JobRecord mapped(JobRecord job, const SiteMapping& mapping) {
@@ -163,7 +150,7 @@ Result<Relocation> read_relocation(const Params& params) {
   for (const auto& record : *records) {
     JobRecord job = mapped(record, relocation.mapping);
     if (!job.dependent && params.has("script")) job = hand_written(job, params);
-    override_environment(job, params.value("environment"));
+    for (const auto& [name, value] : params.value("environment").entries()) job.set_variable(name, value.text());
     if (!job.dependent) override_own_settings(job, params);
     if (params.has("user") && record.owner.name == records->front().owner.name) job.owner.name = params.text("user");
     relocation.jobs.push_back({record, std::move(job), given_variables});
@@ -183,7 +170,7 @@ Names differences(const MovedJob& job) {
   for (std::size_t index = 0; index < before.components.size(); ++index)
     compare_options(before.components[index], after.components[index],
                     before.components.size() > 1 ? fmt::format("component {} ", index) : "", lines);
-  compare("arguments", quoted_words(before.arguments), quoted_words(after.arguments), lines);
+  compare("arguments", quoted(before.arguments), quoted(after.arguments), lines);
   compare("added to PATH", join(before.search_path, ":"), join(after.search_path, ":"), lines);
   std::map<std::string, std::string> variables(before.environment.begin(), before.environment.end());
   for (const auto& [name, value] : after.environment) {
@@ -204,7 +191,7 @@ Names cautions(const MovedJob& job, const SiteMapping& mapping) {
   if (job.after.is_array() && array_size.found_in(job.after.script) &&
       !with_array_size(job.after.script, job.after.all_tasks))
     lines.emplace_back("its script uses the size of its array, and only the tasks that have not ended are submitted");
-  const std::string named = job.before.script + quoted_words(job.before.arguments);
+  const std::string named = job.before.script + quoted(job.before.arguments);
   for (const auto& [from, to] : mapping.copied) {
     if (job.after.script.empty() || !is_within(from, job.before.workdir) || contains(named, from)) continue;
     const std::string expected = job.after.workdir + from.substr(job.before.workdir.size());

@@ -215,13 +215,13 @@ class Restart {
       if (now->held()) held.push_back(*now);
       if (now->held() || now->reason == "BeginTime") append(requeued, with_components(queue_, *now));
     }
-    if (!suspended.empty()) scontrol_if_still_possible(procedure_, {"resume", addresses_of(suspended)});
+    control_jobs(procedure_, "resume", suspended);
     if (stopped_.continue_signal) tell_to_go_on(waiting, *stopped_.continue_signal);
     if (!requeued.empty()) {
       procedure_.wait(kAfterRevocation);
-      scontrol_if_still_possible(procedure_, {"update", "JobId=" + addresses_of(requeued), "StartTime=now"});
+      update_jobs(procedure_, requeued, "StartTime=now");
     }
-    if (!held.empty()) scontrol_if_still_possible(procedure_, {"release", addresses_of(held)});
+    control_jobs(procedure_, "release", held);
   }
 
   // A trainer that waits after saving goes on from memory, so a bad checkpoint costs it nothing.

@@ -140,8 +140,7 @@ Result<Submission, NotSubmitted> try_to_submit_once(Procedure& procedure, const 
   if (!answer) return answer.error();
   // A completed job counts only while it has its receipt, which a rollback removes.
   if (marked && answer->find("receipt") != nullptr) return *marked;
-  Names states;
-  for (const auto& entry : entries_of(queue, (*answer)["id"].text())) states.push_back(entry.state);
+  Names states = states_of(queue, (*answer)["id"].text());
   if (states.empty()) states = (*answer)["states"].texts();
   std::string replaces;
   if (answer->find("receipt") != nullptr && !states.empty()) {
@@ -177,9 +176,7 @@ std::optional<Submission> find_submission(const Queue& queue, const Mark& mark, 
     return mark.is_on(entry) && (user.empty() || entry.user == user);
   });
   if (newest == queue.rend()) return std::nullopt;
-  Names states;
-  for (const auto& entry : entries_of(queue, newest->job)) states.push_back(entry.state);
-  return outcome_of(newest->job, states);
+  return outcome_of(newest->job, states_of(queue, newest->job));
 }
 
 Submission submit_once(Procedure& procedure, const JobRecord& record, const Mark& mark, const Queue& queue) {

@@ -101,8 +101,7 @@ void forbid_requeue_again(Procedure& procedure, const StoppedJobs& stopped, cons
     for (const Job& before : with_components(stopped.queue, job))
       if (const Job* now = find_job(queue, before); now != nullptr && now->may_requeue && !before.may_requeue)
         changed.push_back(*now);
-  if (!changed.empty())
-    scontrol_if_still_possible(procedure, {"update", "JobId=" + addresses_of(changed), "Requeue=0"});
+  update_jobs(procedure, changed, "Requeue=0");
 }
 
 }  // namespace
@@ -115,9 +114,7 @@ void put_first_in_the_queue(Procedure& procedure, const std::vector<ExpectedTrai
   for (const Job& job : queue)
     if (job.queued() && find_job(returning, job) == nullptr) highest = std::max(highest, job.priority.value_or(0));
   std::erase_if(returning, [&](const Job& job) { return job.priority.value_or(0) > highest; });
-  if (!returning.empty())
-    scontrol_if_still_possible(procedure,
-                               {"update", "JobId=" + addresses_of(returning), fmt::format("Priority={}", highest + 1)});
+  update_jobs(procedure, returning, fmt::format("Priority={}", highest + 1));
 }
 
 ParamSpec reopen_nodes_param() {
@@ -140,7 +137,7 @@ void revive(Procedure& procedure, const StoppedJobs& stopped) {
     procedure.report(Severity::warning, "the queued jobs behind it stay held until this step is undone",
                      fmt::format("If you undo it by hand, run `scontrol release {}`.", addresses_of(held)));
   procedure.stop_if_failed();
-  if (!held.empty()) scontrol_if_still_possible(procedure, {"release", addresses_of(held)});
+  control_jobs(procedure, "release", held);
   forbid_requeue_again(procedure, stopped, restarted.queue);
 }
 

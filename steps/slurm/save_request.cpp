@@ -18,15 +18,13 @@ Saver watch_checkpoints(Procedure& procedure, const SavePlan& plan, const Job& j
   const auto& pattern = procedure.params().text("checkpoint");
   const auto path = job.task().empty() ? pattern : checkpoint::path_of_task(pattern, job.task());
   Saver saver{job, checkpoint::Watch(procedure, path, plan.profile)};
-  if (const auto hazard = saver.watch.hazard())
-    procedure.fail(fmt::format("{} might not resume from its next save, and is left running: {}", job.label(), *hazard),
-                   "Ask its owner to move the stale checkpoint out of the folder.");
+  refuse_stale_checkpoints(procedure, job.label(), saver.watch);
   return saver;
 }
 
 void refuse_what_could_be_lost(Procedure& procedure, const SavePlan& plan, const Chosen& chosen) {
   const Job& job = chosen.running.front();
-  if (chosen.running.size() > 1 && !contains(procedure.params().text("checkpoint"), kTaskIndex))
+  if (chosen.running.size() > 1 && !checkpoint::is_per_task(procedure.params().text("checkpoint")))
     procedure.fail(fmt::format("job {} is an array with {} running tasks, and `checkpoint` does not tell their "
                                "checkpoints apart",
                                job.whole_id(), chosen.running.size()),
@@ -114,7 +112,7 @@ bool ran(const Procedure& procedure, const Results& attempt, std::initializer_li
 
 SaveRequest prepare_save(Procedure& procedure) {
   const Params& params = procedure.params();
-  const SavePlan plan = procedure.need(save_plan_of(params), kMendProfile);
+  const SavePlan plan = procedure.need(save_plan_of(params), trainers::kMendProfile);
   const Jobs queue = list_jobs(procedure);
   const Chosen chosen = procedure.need(choose(queue, job_name_in(params)),
                                        "Check with squeue, and name the job by `job_id` where names repeat. Resume a "
@@ -127,7 +125,7 @@ SaveRequest prepare_save(Procedure& procedure) {
   std::optional<SignalPlan> signal;
   if (plan.at == SaveAt::signal && !sent) signal = plan_or_refuse(procedure, plan, chosen.running, queue);
   std::vector<JobRecord> records;
-  if (chosen.running.front().is_batch && !sent) records = record_job(procedure, chosen.running.front().whole_id());
+  if (chosen.running.front().is_batch && !sent) records = record_jobs(procedure, {chosen.running.front().whole_id()});
   if (signal && plan.afterwards == trainers::Afterwards::quits && !records.empty())
     heed_rest_of_script(procedure, records.front());
   const LogSource log = with_step_logs(log_source(procedure), records, chosen.running.front());
@@ -142,10 +140,8 @@ void measure_lost_steps(Procedure& procedure, const SavePlan& plan, const LogSou
                         const std::vector<Saver>& savers) {
   Reading most = 0.0;
   for (const Saver& saver : savers) {
-    const auto lost = steps_lost(procedure, log.place_for(saver.job), log.reader, saver.saved.value());
-    procedure.report(plan.at == SaveAt::newest ? Severity::warning : Severity::note,
-                     fmt::format("{} is suspended. The move costs it {}", saver.job.label(),
-                                 describe_loss(lost, saver.saved.value())));
+    const auto last_step = last_logged_step(procedure, log.place_for(saver.job), log.reader);
+    const auto lost = report_lost_steps(procedure, saver.job.label(), plan.at, last_step, saver.saved.value());
     if (!lost) most = Missing{lost.error().message};
     if (auto* number = std::get_if<double>(&most)) *number = std::max(*number, static_cast<double>(*lost));
   }
@@ -179,22 +175,15 @@ std::vector<ParamSpec> save_params() {
       signal_param("signal", "asks the trainer to save; by default the profile's, which for `custom` is USR1"),
       {.name = "after",
        .help = "what the job does once it has saved; by default the profile's, which for `custom` is waits",
-       .choices = {"goes_on", "waits", "quits", "requeues"}},
+       .choices = trainers::afterwards_names()},
       {.name = "run_rest_of_script",
        .type = ParamType::flag,
        .help = "for a trainer that quits: the commands after it in its batch script may run, even if they remove files",
        .fallback = false},
       signal_param("continue_signal", "sent by the undo, to a trainer that waits; by default the profile's, or CONT")};
   append(specs, delivery_params());
-  append(specs, {wait_param("how long the checkpoint may take", "30m"),
-                 {.name = "settle",
-                  .type = ParamType::duration,
-                  .help = "how long its files must stay unchanged",
-                  .fallback = "15s"},
-                 restart_wait_param(),
-                 record_param(),
-                 log_param(),
-                 log_pattern_param()});
+  append(specs, {wait_param("how long the checkpoint may take", "30m"), settle_param(), restart_wait_param(),
+                 record_param(), log_param(), log_pattern_param()});
   return specs;
 }
 

@@ -11,9 +11,6 @@
 // All that is looked at before a job is asked to save. slurm.can_save stops there, and slurm.checkpoint goes on.
 namespace migrate::steps::slurm {
 
-inline constexpr std::string_view kTaskIndex = "%a";
-inline const std::string kMendProfile = "Mend the step's `trainer` or `trainers`.";
-
 // One job, or the tasks of one array, and what waits for it.
 struct Chosen {
   Jobs running;

@@ -146,14 +146,14 @@ class SaveWatch {
   }
 
   std::optional<std::string> suspend_between_saves(Saver& saver) {
-    scontrol_if_still_possible(procedure_, {"suspend", saver.job.address()});
+    control_jobs(procedure_, "suspend", {saver.job});
     procedure_.wait(kSuspension);
     const auto sighting = sighting_of(saver);
     if (sighting.complete) {
       saver.saved = sighting.complete;
       return std::nullopt;
     }
-    scontrol_if_still_possible(procedure_, {"resume", saver.job.address()});
+    control_jobs(procedure_, "resume", {saver.job});
     return sighting.lack;
   }
 
@@ -189,27 +189,13 @@ class SaveWatch {
 }  // namespace
 
 Result<SavePlan> save_plan_of(const Params& params) {
-  auto profile = trainers::profile_of(params);
-  if (!profile) return profile.error();
-  const auto given_or = [&](const char* name, const std::string& fallback) {
-    return params.has(name) ? params.text(name) : fallback;
-  };
-  SavePlan plan{.profile = *profile,
-                .signal = given_or("signal", profile->signal.value_or("")),
-                .afterwards = profile->afterwards,
-                .continue_signal = given_or("continue_signal", profile->continue_signal)};
-  if (plan.continue_signal.empty()) plan.continue_signal = "CONT";
-  for (const auto afterwards : {Afterwards::goes_on, Afterwards::waits, Afterwards::quits, Afterwards::requeues})
-    if (params.text("after") == trainers::name_of(afterwards)) plan.afterwards = afterwards;
-
-  const auto save = given_or("save", plan.signal.empty() ? "periodic" : "signal");
-  if (save == "signal" && plan.signal.empty())
-    return Error{fmt::format("the trainer {} takes no signal: give 'signal', or another 'save'", profile->name)};
-  if (save != "signal") {
-    plan.at = save == "newest" ? SaveAt::newest : SaveAt::periodic;
-    plan.signal.clear();
-    plan.afterwards = Afterwards::goes_on;
-  }
+  const auto choice = save_choice_of(params);
+  if (!choice) return choice.error();
+  const trainers::Profile& profile = choice->profile;
+  SavePlan plan{*choice};
+  if (plan.at == SaveAt::signal)
+    plan.afterwards = params.has("after") ? trainers::afterwards_named(params.text("after")) : profile.afterwards;
+  plan.continue_signal = params.has("continue_signal") ? params.text("continue_signal") : profile.continue_signal;
   return plan;
 }
 

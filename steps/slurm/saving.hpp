@@ -4,8 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "steps/checkpoint/watch.hpp"
-#include "steps/scheduler/lost_steps.hpp"
+#include "steps/scheduler/save_choice.hpp"
 #include "steps/slurm/job.hpp"
 #include "steps/trainers/profile.hpp"
 
@@ -13,10 +12,7 @@
 namespace migrate::steps::slurm {
 
 // The trainer's profile with the step's own parameters laid over it.
-struct SavePlan {
-  trainers::Profile profile;
-  SaveAt at = SaveAt::signal;
-  std::string signal;  // empty unless it saves at a signal
+struct SavePlan : SaveChoice {
   trainers::Afterwards afterwards = trainers::Afterwards::goes_on;
   std::string continue_signal;
 

@@ -6,6 +6,7 @@
 #include "base/text.hpp"
 #include "steps/common/as_owner.hpp"
 #include "steps/slurm/job_health.hpp"
+#include "steps/slurm/job_id.hpp"
 #include "steps/slurm/job_start.hpp"
 #include "steps/slurm/job_survey.hpp"
 #include "steps/slurm/submission.hpp"
@@ -33,6 +34,12 @@ NewJob new_job(const Params& params, std::string id, const std::string& tag) {
           .id = std::move(id)};
 }
 
+// sbatch prints "12", or "12;CLUSTER". Empty for anything else.
+std::string job_id_in(std::string_view answer) {
+  const auto id = split(trim(answer), ';').front();
+  return parse_integer(id) ? std::string(id) : "";
+}
+
 NewJob submit_or_take_up(Procedure& procedure) {
   const Params& params = procedure.params();
   const Queue queue = read_queue(procedure, params.text("user"), "state");
@@ -53,9 +60,9 @@ NewJob submit_or_take_up(Procedure& procedure) {
       run_as_owner(procedure, {"sbatch", Effect::change, params.text("user"), sbatch_words(params, tag, own)},
                    "sbatch"),
       "Mend the script or its options, then retry the step.");
-  const auto id = split(trim(answer), ';').front();
-  if (!parse_integer(id)) procedure.fail("sbatch gave no job id", "Look for the job with squeue, then retry the step.");
-  NewJob job = new_job(params, std::string(id), tag);
+  const std::string id = job_id_in(answer);
+  if (id.empty()) procedure.fail("sbatch gave no job id", "Look for the job with squeue, then retry the step.");
+  NewJob job = new_job(params, id, tag);
   if (params.has("log")) release_with_fresh_logs(procedure, job);
   return job;
 }
@@ -66,7 +73,7 @@ std::string latest_submission(const Procedure& procedure) {
   for (const Results& attempt : *procedure.context().forward) {
     const auto* result = attempt.find(procedure.host(), "sbatch-1");
     const auto answer = result == nullptr ? Result<std::string>(Error{}) : sole_output(*result, "sbatch");
-    if (answer && parse_integer(split(trim(*answer), ';').front())) id = split(trim(*answer), ';').front();
+    if (answer && !job_id_in(*answer).empty()) id = job_id_in(*answer);
   }
   return id;
 }
@@ -77,7 +84,7 @@ void submit_script(Procedure& procedure) {
   const NewJob job = submit_or_take_up(procedure);
   procedure.measure("job_id", job.id);
   procedure.measure("submitted", 1.0);
-  procedure.measure("queued_ids", std::string(kNoJobs));
+  procedure.measure("queued_ids", id_list({}));
   if (procedure.params().has("user")) procedure.measure("user", job.record.owner.name);
   await_start(procedure, job);
 }
@@ -90,8 +97,7 @@ void cancel_script(Procedure& procedure) {
   const std::string id = latest_submission(procedure);
   if (id.empty() || !cancelled.ids.empty()) return;
   const QueueEntry ended = health_of(procedure, id).entry;
-  warn_of_second_run(procedure, QueueEntry{.job = id, .name = params.text("job")}.label(),
-                     ended.state.empty() ? Names{} : Names{ended.state});
+  warn_of_second_run(procedure, job_label(id, params.text("job")), ended.state.empty() ? Names{} : Names{ended.state});
 }
 
 }  // namespace migrate::steps::slurm

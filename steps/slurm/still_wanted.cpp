@@ -27,9 +27,7 @@ Dependency without(const Dependency& dependency, const std::map<std::string, Fat
   Dependency settled{.any = dependency.any};
   for (Condition condition : dependency.conditions) {
     if (const auto ended = over.find(condition.job); ended != over.end() && !condition.failed) {
-      const bool completed = ended->second == Fate::completed;
-      const bool needs_success = condition.type == "afterok" || condition.type == "aftercorr";
-      condition.failed = completed ? condition.type == "afternotok" : needs_success;
+      condition.failed = condition.fails_at_end(ended->second == Fate::completed);
       if (!condition.failed && dependency.any) return {};
       if (!condition.failed) continue;
     }

@@ -18,10 +18,6 @@ namespace {
 
 // How long a running job gets when its log has never shown training, and most likely never will.
 constexpr Duration kWaitForSilentJob = std::chrono::minutes(2);
-// A job that cannot go on often dies just after its first step, as when its memory runs out. So it must log again at a
-// later look, or else outlast the longer time, since some log only every few minutes.
-constexpr Duration kSoonestSecondLook = std::chrono::seconds(5);
-constexpr Duration kLatestSecondLook = std::chrono::minutes(1);
 
 const training::LogReader& loss_reader() {
   static const training::LogReader reader{
@@ -71,7 +67,7 @@ class TrainingJudge {
                                      job.address())};
     if (now->state == "PENDING") {
       running_since_.erase(job.address());
-      if (job.running() || first_signs_.contains(job.address()))
+      if (job.running() || have_trained_.contains(job.address()))
         return NotTraining{job, "it has gone back to the queue", true};
       return NotYet{fmt::format("it is still PENDING ({})", printable(now->reason))};
     }
@@ -98,11 +94,8 @@ class TrainingJudge {
                       "If it has a checkpoint, stop it before it saves over that, and have its script resume from it.");
   }
 
-  // `progress` is any text that changes when the job logs more.
   bool has_kept_going(const Job& job, const std::string& progress) {
-    const Sign& first = first_signs_.try_emplace(job.address(), Sign{procedure_.now(), progress}).first->second;
-    const Duration since = procedure_.now() - first.time;
-    return since >= (progress == first.progress ? kLatestSecondLook : kSoonestSecondLook);
+    return have_trained_[job.address()].is_shown_by(progress, procedure_.now());
   }
 
   Verdict judge_log(const ExpectedTraining& expected, const Job& now, bool is_last_look) {
@@ -135,15 +128,10 @@ class TrainingJudge {
                        "it trains, `migrate resolve` the step with `--outcome retry`, and roll back again."};
   }
 
-  struct Sign {
-    Time time;
-    std::string progress;
-  };
-
   Procedure& procedure_;
   // All by the job's address.
   std::map<std::string, Time> running_since_;
-  std::map<std::string, Sign> first_signs_;
+  std::map<std::string, SteadyTraining> have_trained_;
   std::map<std::string, Proven> proofs_;
 };
 

@@ -46,13 +46,6 @@ std::optional<std::string> why_unsafe(const JobRecord& job, const std::string& f
   return fmt::format("neither its script nor its arguments name {}, so it might save there", folder);
 }
 
-void silence_trackers(JobRecord& job, const TrialFolders& folders) {
-  for (const auto& variable : silent_trackers(folders.work())) {
-    std::erase_if(job.environment, [&](const auto& own) { return own.first == variable.first; });
-    job.environment.push_back(variable);
-  }
-}
-
 }  // namespace
 
 Result<JobRecord> kept_apart(JobRecord job, const TrialFolders& folders, bool vouched) {
@@ -74,7 +67,7 @@ Result<JobRecord> kept_apart(JobRecord job, const TrialFolders& folders, bool vo
     for (const char* stream : {"output", "error"}) set_option(options, {stream, folders.log()});
     drop_option(options, "hold");
   }
-  silence_trackers(job, folders);
+  for (const auto& [name, value] : silent_trackers(folders.work())) job.set_variable(name, value);
   return job;
 }
 

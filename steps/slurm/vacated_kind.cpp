@@ -1,12 +1,13 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <map>
 
 #include "base/lists.hpp"
 #include "base/text.hpp"
+#include "steps/scheduler/jobs_left.hpp"
 #include "steps/slurm/cluster.hpp"
 #include "steps/slurm/departure.hpp"
+#include "steps/slurm/job_id.hpp"
 
 namespace migrate::steps {
 namespace {
@@ -46,34 +47,22 @@ void refuse_moved_jobs_that_may_run(Procedure& procedure, const Cluster& cluster
                        stop_the_old_copy(job.address(), job.has_started()));
 }
 
+JobsLeft jobs_left_in(const Cluster& cluster) {
+  JobsLeft left;
+  for (const Job& job : cluster.jobs) {
+    if (job.ended() || !job.leads() || !is_in(job, cluster.partitions) || has_departed(job)) continue;
+    const std::string id = job.whole_id();
+    left.try_emplace(id, fmt::format("{} of {} is {}", job_label(id, job.name), job.user, job.state));
+  }
+  return left;
+}
+
 void prove_vacated(Procedure& procedure) {
   const Cluster cluster = read_cluster(procedure);
   refuse_a_partial_view(procedure);
   refuse_moved_jobs_that_may_run(procedure, cluster);
-  std::map<std::string, Job> left;  // by the id of the whole
-  for (const Job& job : cluster.jobs) {
-    if (job.ended() || !job.leads() || !is_in(job, cluster.partitions)) continue;
-    if (!has_departed(job) && !procedure.params().flag("only_moved")) left.try_emplace(job.whole_id(), job);
-  }
-  const Words abandon = procedure.params().list("abandon");
-  Words abandoned;
-  Words waiting;
-  std::string list;
-  for (const auto& [id, job] : left) {
-    const auto line = fmt::format("job {} ({}) of {} is {}", id, printable(job.name), job.user, job.state);
-    (has(abandon, id) ? abandoned : waiting).push_back(line);
-    list += line + "\n";
-  }
-  procedure.measure("left", static_cast<double>(waiting.size()));
-  procedure.measure("abandoned", static_cast<double>(abandoned.size()));
-  if (!left.empty()) procedure.done().artifacts.push_back({"jobs-left.txt", list});
-  if (!abandoned.empty()) procedure.report(Severity::warning, "given up with this cluster: " + first_few(abandoned));
-  if (!waiting.empty())
-    procedure.fail(
-        fmt::format("{} not moved: {}", count_of(waiting.size(), "job") + (waiting.size() == 1 ? " has" : " have"),
-                    first_few(waiting)),
-        "Have their owners submit them on the new cluster and cancel them here, or list their ids in "
-        "`abandon`. Then run the step again.");
+  const JobsLeft left = procedure.params().flag("only_moved") ? JobsLeft{} : jobs_left_in(cluster);
+  judge_jobs_left(procedure, left, "Have their owners submit them on the new cluster and cancel them here");
 }
 
 }  // namespace
@@ -83,13 +72,12 @@ Kind slurm_vacated_kind() {
       .name = "slurm.vacated",
       .summary = "Proves that no job is left on the old cluster but those that slurm.depart has marked as moved",
       .params = {partitions_param(),
-                 {.name = "abandon", .type = ParamType::list, .help = "the ids of jobs that may be lost with it"},
+                 abandon_param(),
                  {.name = "only_moved",
                   .type = ParamType::flag,
                   .help = "prove only that the marked jobs are still held",
                   .fallback = false}},
-      .metrics = {{.name = "left", .better = Better::lower, .help = "jobs that have not moved, less those abandoned"},
-                  {.name = "abandoned", .help = "jobs in `abandon` that are still there"}},
+      .metrics = jobs_left_metrics(),
       .tested_against = "real Slurm 22.05 with slurmdbd",
       .next = follow<prove_vacated>,
       .programs = [](const Params&) { return Names{"squeue", "sinfo", "scontrol"}; },

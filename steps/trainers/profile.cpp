@@ -125,7 +125,7 @@ Result<Profile> read_profile(const std::string& name, const Value& written) {
   const auto log = read_log_settings(keys->value("log"));
   if (!log) return within("log", log.error());
   Profile profile{.name = name,
-                  .afterwards = named<Afterwards>(kAfterwards, keys->text("afterwards")),
+                  .afterwards = afterwards_named(keys->text("afterwards")),
                   .continue_signal = keys->text("continue_signal"),
                   .needs = keys->text("needs"),
                   .commands = keys->list("commands"),
@@ -246,6 +246,8 @@ Result<Profile> find_profile(std::string_view name, const Value& changes) {
   return *found;
 }
 
-std::string_view name_of(Afterwards afterwards) { return kAfterwards.at(static_cast<std::size_t>(afterwards)); }
+const std::vector<std::string>& afterwards_names() { return kAfterwards; }
+
+Afterwards afterwards_named(const std::string& name) { return named<Afterwards>(kAfterwards, name); }
 
 }  // namespace migrate::steps::trainers

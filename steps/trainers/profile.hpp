@@ -68,6 +68,8 @@ ParamSpec trainer_param();
 ParamSpec trainers_param();
 std::optional<Error> check_trainers(const Params& params);  // for Kind::check
 
+inline constexpr const char* kMendProfile = "Mend the step's `trainer` or `trainers`.";
+
 // The profile that `trainer` names, or else the custom loop's.
 Result<Profile> profile_of(const Params& params);
 
@@ -75,6 +77,8 @@ Result<Profile> profile_of(const Params& params);
 Result<std::vector<Profile>> all_profiles(const Value& changes);
 Result<Profile> find_profile(std::string_view name, const Value& changes);
 
-std::string_view name_of(Afterwards afterwards);  // as a profile spells it
+// As a profile spells them.
+const std::vector<std::string>& afterwards_names();
+Afterwards afterwards_named(const std::string& name);  // it must be one of those
 
 }  // namespace migrate::steps::trainers

@@ -48,7 +48,8 @@ TEST(TrainerProfile, SaysHowEachFrameworkIsStopped) {
                                                 {"custom", "USR1 waits"},
                                                 {"periodic", "none goes_on"}}) {
     const Profile profile = *find_profile(name, {});
-    EXPECT_EQ(profile.signal.value_or("none") + " " + std::string(name_of(profile.afterwards)), expected) << name;
+    const std::string& afterwards = afterwards_names().at(static_cast<std::size_t>(profile.afterwards));
+    EXPECT_EQ(profile.signal.value_or("none") + " " + afterwards, expected) << name;
     EXPECT_EQ(profile.needs.empty(), !profile.signal) << name;
   }
 }
