@@ -1,7 +1,7 @@
 #include <fmt/core.h>
-#include <algorithm>
 
 #include "base/text.hpp"
+#include "steps/scheduler/job_log.hpp"
 #include "steps/slurm/cluster.hpp"
 #include "steps/slurm/job_health.hpp"
 #include "steps/slurm/job_start.hpp"
@@ -32,19 +32,19 @@ class Trial {
       : procedure_(procedure),
         params_(procedure.params()),
         real_(job_as_it_will_be(procedure)),
-        folders_{params_.text("checkpoints")},
-        keeper_(procedure, folders_, real_.owner.name, real_.workdir),
+        keeper_(procedure, {params_.text("checkpoints")}, real_.owner.name, real_.workdir),
         mark_{"migrate-trial-" + real_.id} {}
 
   void run() {
     cancel();
-    const auto job = kept_apart(real_, folders_, params_.flag("vouched"));
+    const auto job = kept_apart(real_, keeper_.folders(), params_.flag("vouched"));
     if (!job)
-      return leave_untried(job.error().message, "If its owner is sure that a trial can harm nothing, set `vouched`.");
+      return keeper_.leave_untried(real_.label(), job.error().message,
+                                   "If its owner is sure that a trial can harm nothing, set `vouched`.");
     keeper_.prepare(real_.label());
     if (const std::string refusal = refusal_of(procedure_, *job); !refusal.empty())
-      return leave_untried("Slurm would not start it now: " + excerpt_of(refusal),
-                           "Its nodes must have been commissioned and opened.");
+      return keeper_.leave_untried(real_.label(), "Slurm would not start it now: " + excerpt_of(refusal),
+                                   "Its nodes must have been commissioned and opened.");
     procedure_.measure("tried", 1.0);
     procedure_.outlive_failure_of([&] { start_and_judge(*job); });
     cancel();
@@ -54,12 +54,6 @@ class Trial {
  private:
   void cancel() {
     cancel_jobs(procedure_, real_.owner.name, [&](const QueueEntry& entry) { return mark_.is_on(entry); });
-  }
-
-  void leave_untried(const std::string& why, const std::string& remedy) {
-    procedure_.report(Severity::warning, fmt::format("{} was copied but not started: {}", real_.label(), why), remedy);
-    procedure_.measure("tried", 0.0);
-    keeper_.clear(real_.label());
   }
 
   void start_and_judge(JobRecord record) {
@@ -74,15 +68,14 @@ class Trial {
   }
 
   training::TrainingLog await_steps(const NewJob& job) {
-    auto reader = procedure_.need(training::log_reader(params_), "Mend `pattern` or `trainers`.");
-    reader.saved = training::saved_step_of(params_, "");
+    const training::LogReader reader = resumed_log_reader(procedure_);
     const training::LogPlace place{log_files(job.record, {.job = job.id}).all, job.record.owner.name};
     const Time deadline = procedure_.now() + params_.duration("wait");
     while (true) {
       const Health health = health_of(procedure_, job.id);
       auto log = procedure_.need(training::read_log_since(procedure_, place, {}, reader),
                                  "Make the job's log readable on this host.");
-      const std::string read_it = fmt::format("Read {}, mend the cause, and rehearse again.", folders_.log());
+      const std::string read_it = fmt::format("Read {}, mend the cause, and rehearse again.", keeper_.folders().log());
       if (log.divergence && !log.overflowing)
         procedure_.fail(fmt::format("{} resumed, but {}", real_.label(), *log.divergence), read_it);
       if (health.state == Health::State::dead) procedure_.fail("in its trial, " + health.words, read_it);
@@ -95,7 +88,6 @@ class Trial {
   Procedure& procedure_;
   const Params& params_;
   JobRecord real_;
-  TrialFolders folders_;
   TrialKeeper keeper_;
   Mark mark_;
 };
@@ -103,7 +95,9 @@ class Trial {
 void try_job(Procedure& procedure) { Trial(procedure).run(); }
 
 std::optional<Error> check(const Params& params) {
-  if (const auto relocation = read_relocation(params); !relocation) return relocation.error();
+  const auto relocation = read_relocation(params);
+  if (!relocation) return relocation.error();
+  if (relocation->jobs.empty()) return Error{"'record' holds no job"};
   if (auto error = check_trial_params(params)) return error;
   if (auto error = check_submission(params)) return error;
   if (auto error = training::check_resumes_from(params)) return error;

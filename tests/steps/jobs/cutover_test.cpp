@@ -95,6 +95,11 @@ TEST(TrialJob, WhatMightReachProductionIsNotStartedWithoutItsOwnersWord) {
   }
 }
 
+TEST(TrialJob, ARecordWithoutAJobIsRefused) {
+  EXPECT_EQ(refusal_of({.kind = "slurm.trial", .with = R"({"record": "{\"jobs\": []}", "checkpoints": "/ckpt"})"}),
+            "'record' holds no job");
+}
+
 std::string refusal_of_baseline(const std::string& more) {
   return refusal_of({.kind = "nccl.bandwidth", .with = R"({"nodes": "cloud[01-04]", )" + more + "}"});
 }
