@@ -1,5 +1,7 @@
 #include <gmock/gmock.h>
 
+#include <algorithm>
+
 #include "steps/framework/catalog.hpp"
 #include "steps/scheduler/scheduler.hpp"
 #include "tests/steps/support/drive.hpp"
@@ -19,27 +21,7 @@ TEST(Schedulers, HaveAKindForEveryRole) {
   }
 }
 
-TEST(KubernetesKinds, NeverPassWithoutAnAnswer) {
-  const std::string job = R"("job_id": "a/Job/b")";
-  const std::string record = R"("record": "{\"kubernetes\": 1, \"jobs\": [{\"id\": \"a/Job/b\", \"was\": \"running\",)"
-                             R"( \"stopped\": true, \"object\": {\"metadata\": {\"uid\": \"1\"}}}]}")";
-  const std::string nodes = R"("nodes": "gpu01")";
-  const std::vector<std::pair<std::string, std::string>> uses{{"jobs", R"("allow_empty": true)"},
-                                                              {"select", R"("jobs": [{"name": "b"}], "early": true)"},
-                                                              {"admit", record},
-                                                              {"can_save", job + R"(, "checkpoint": "/a")"},
-                                                              {"suspend", job + R"(, "checkpoint": "/a")"},
-                                                              {"hold", job},
-                                                              {"depart", record},
-                                                              {"resume", record},
-                                                              {"trial", record + R"(, "checkpoints": "/a")"},
-                                                              {"alive", R"("queued_ids": "a/Job/b")"},
-                                                              {"vacated", R"("only_moved": true)"},
-                                                              {"ready", nodes},
-                                                              {"idle", nodes},
-                                                              {"cordon", nodes + R"(, "skip_unknown": true)"},
-                                                              {"drain", nodes},
-                                                              {"quarantine", R"("nodes": {"gpu01": "a fan"})"}};
+std::vector<Responder> failures_of_kubectl() {
   const auto refusing = [](const std::string& complaint) {
     return [complaint](const Command& command) {
       const std::string request = env_of(command, "KUBE_REQUEST");
@@ -50,18 +32,60 @@ TEST(KubernetesKinds, NeverPassWithoutAnAnswer) {
       return printed(R"({"replies": [)" + replies + "]}");
     };
   };
-  const std::vector<Responder> failures{
-      [](const Command&) { return printed(""); },
-      [](const Command&) { return printed(R"({"replies": [{"code": 0, "obj)"); },
-      [](const Command&) { return printed("", 1, "kubectl: No such file or directory"); },
-      refusing("The connection to the server was refused"),
-      refusing("error: context colo does not exist"),
-      refusing("Error from server (Forbidden): pods is forbidden: User ops cannot list resource pods")};
+  return {[](const Command&) { return printed(""); },
+          [](const Command&) { return printed(R"({"replies": [{"code": 0, "obj)"); },
+          [](const Command&) { return printed("", 1, "kubectl: No such file or directory"); },
+          refusing("The connection to the server was refused"),
+          refusing("error: context colo does not exist"),
+          refusing("Error from server (Forbidden): pods is forbidden: User ops cannot list resource pods")};
+}
+
+TEST(KubernetesKinds, NeverPassWithoutAnAnswer) {
+  const std::string job = R"("job_id": "a/Job/b")";
+  const std::string record = R"("record": "{\"kubernetes\": 1, \"jobs\": [{\"id\": \"a/Job/b\", \"was\": \"running\",)"
+                             R"( \"stopped\": true, \"object\": {\"metadata\": {\"uid\": \"1\"}}}]}")";
+  const std::string nodes = R"("nodes": "gpu01")";
+  const std::vector<std::pair<std::string, std::string>> uses{
+      {"jobs", R"("allow_empty": true)"},
+      {"select", R"("jobs": [{"name": "b"}], "early": true)"},
+      {"admit", record},
+      {"can_save", job + R"(, "checkpoint": "/a")"},
+      {"suspend", job + R"(, "checkpoint": "/a")"},
+      {"hold", job},
+      {"depart", record},
+      {"resume", record},
+      {"trial", record + R"(, "checkpoints": "/a")"},
+      {"alive", R"("queued_ids": "a/Job/b")"},
+      {"vacated", R"("only_moved": true)"},
+      {"deploy", R"("deployment": "a/b", "from": {"context": "cloud"})"},
+      {"ready", nodes},
+      {"idle", nodes},
+      {"cordon", nodes + R"(, "skip_unknown": true)"},
+      {"drain", nodes},
+      {"quarantine", R"("nodes": {"gpu01": "a fan"})"}};
   for (const auto& [name, with] : uses)
-    for (const Responder& failure : failures)
+    for (const Responder& failure : failures_of_kubectl())
       EXPECT_FALSE(
           drive({.kind = "kubernetes." + name, .with = R"({"context": "colo", )" + with + "}"}, failure).passed())
           << name;
+  const auto is_of_kubernetes = [](const Kind& kind) { return kind.name.starts_with("kubernetes."); };
+  EXPECT_EQ(std::ranges::count_if(all_kinds(), is_of_kubernetes), std::ssize(uses) + 1) << "all but way_back";
+}
+
+// Only its undo asks the cluster, and only of a job that spells out a secret.
+TEST(KubernetesKinds, FindNoWayBackWithoutAnAnswer) {
+  const Trial trial{.kind = "kubernetes.way_back",
+                    .with = R"({"context": "colo", "record": "{\"kubernetes\": 1, \"jobs\": [{\"id\": \"a/Job/b\",)"
+                            R"( \"was\": \"running\", \"object\": {\"metadata\": {\"uid\": \"1\"},)"
+                            R"( \"spec\": {\"token\": \"@withheld:TOKEN@\"}}}]}"})"};
+  const Responder finds_it = [](const Command&) {
+    return printed(R"({"replies": [{"code": 0, "objects": [{"metadata": {"name": "b", "namespace": "a"}}]}]})");
+  };
+  const Outcome forward = drive(trial, finds_it);
+  EXPECT_EQ(forward.value("irreplaceable"), Reading(1.0));
+  EXPECT_EQ(drive_undo(trial, {forward.results}, one_by_one(finds_it)).errors(), "");
+  for (const Responder& failure : failures_of_kubectl())
+    EXPECT_FALSE(drive_undo(trial, {forward.results}, one_by_one(failure)).passed());
 }
 
 TEST(KubernetesKinds, DoNotCreateAJobThatMayStillRun) {
