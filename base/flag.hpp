@@ -16,4 +16,8 @@ inline std::optional<bool> parse_flag(std::string_view text) {
   return std::nullopt;
 }
 
+inline bool is_same_flag(std::string_view one, std::string_view other) {
+  return parse_flag(one) && parse_flag(one) == parse_flag(other);
+}
+
 }  // namespace migrate

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <set>
 
+#include "base/flag.hpp"
 #include "base/text.hpp"
 
 namespace migrate::load {
@@ -121,6 +122,14 @@ Comparison read_condition(const Record& record, const OwnStep& own) {
   return condition;
 }
 
+// An attestation is given to the criterion's definition, so it lapses when the text of this file changes.
+void define_by_file(const Record& record, Criterion& criterion) {
+  const std::string path = record.path("about");
+  if (path.empty() || (criterion.when && is_false_already(*criterion.when))) return;
+  if (const Source file = read_source(path, record.place_of("about"), record.diagnostics()))
+    criterion.definition += " " + fingerprint_of(file->text);
+}
+
 Criterion read_criterion(const Record& record, const Surroundings& around, const OwnStep& own) {
   Criterion criterion{.id = read_id(record),
                       .title = record.text("title"),
@@ -145,8 +154,9 @@ Criterion read_criterion(const Record& record, const Surroundings& around, const
                   "does not go with 'attest'");
     if (!own.id.empty()) record.refuse({"attest"}, "belongs in a gate, not under 'expect'");
     criterion.test = Attestation{record.text("attest"), read_by(record, around), read_due(record)};
+    define_by_file(record, criterion);
   } else if (record.has("value")) {
-    record.refuse({"by", "due", "lead_time"}, "goes only with 'attest'");
+    record.refuse({"about", "by", "due", "lead_time"}, "goes only with 'attest'");
     Comparison comparison = read_tests(record, own);
     const MetricName name = metric_name(record, "value", own);
     if (comparison.baseline && !name.step.empty() && comparison.baseline->source.text() == name.text()) {
@@ -184,6 +194,7 @@ bool is_false_already(const Comparison& condition) {
   if (condition.at_least && excess_over(*condition.at_least).value_or(0) < 0) return true;
   if (condition.at_most && excess_over(*condition.at_most).value_or(0) > 0) return true;
   return condition.equals && trim(value->text()) != trim(condition.equals->text()) &&
+         !is_same_flag(value->text(), condition.equals->text()) &&
          excess_over(parse_quantity(condition.equals->text())) != 0.0;
 }
 

@@ -47,6 +47,7 @@ const Section& criterion_section() {
                                  {"waivable", flag, "With false, it cannot be waived.", kVital},
                                  {"when", section, "It applies only where this holds.", kVital, &condition_section()},
                                  {"attest", scalar, "A statement that a person must attest to.", kVital},
+                                 {"about", scalar, "A file that it is about. An edit to that voids the word.", kVital},
                                  {"by", scalar, "The layer that attests. The phase's owner unless written."},
                                  kDue,
                                  kLeadTime,

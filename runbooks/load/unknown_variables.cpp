@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/flag.hpp"
 #include "base/lists.hpp"
 #include "base/text.hpp"
 
@@ -24,6 +25,8 @@ class Search {
       inner.push_back(child.key);
       if (!has(known, child.key)) {
         note(child, join(inner, "."), known);
+      } else if (is_a_flag_by_default(inner)) {
+        check_flag(child, join(inner, "."));
       } else if (child.is_map()) {
         look_in(child, inner);
       }
@@ -35,7 +38,10 @@ class Search {
     for (const YamlNode& entry : list.children) {
       if (!entry.is_map()) continue;
       for (const YamlNode& child : entry.children) {
-        if (!has(known, child.key)) note(child, fmt::format("{}[].{}", list.key, child.key), known);
+        const std::string name = fmt::format("{}[].{}", list.key, child.key);
+        if (!has(known, child.key)) note(child, name, known);
+        // An entry's null stands for the default.
+        if (!child.is_null() && is_a_flag_by_default({declared_by, child.key})) check_flag(child, name);
       }
     }
   }
@@ -50,15 +56,35 @@ class Search {
     return variables_.used().contains(path);
   }
 
-  Names declared_in(const Names& path) const {
-    Names keys;
+  // What the sources before the last have there.
+  std::vector<const YamlNode*> defaults_at(const Names& path) const {
+    std::vector<const YamlNode*> nodes;
     for (const YamlNode& source : std::span(variables_.sources()).first(variables_.sources().size() - 1)) {
       const YamlNode* node = &source;
       for (const std::string& key : path) node = node == nullptr ? nullptr : node->find(key);
-      if (node == nullptr || !node->is_map()) continue;
+      if (node != nullptr) nodes.push_back(node);
+    }
+    return nodes;
+  }
+
+  Names declared_in(const Names& path) const {
+    Names keys;
+    for (const YamlNode* node : defaults_at(path)) {
+      if (!node->is_map()) continue;
       for (const YamlNode& child : node->children) keys.push_back(child.key);
     }
     return keys;
+  }
+
+  bool is_a_flag_by_default(const Names& path) const {
+    const auto nodes = defaults_at(path);
+    return !nodes.empty() && nodes.back()->type == Value::Type::boolean;
+  }
+
+  // Any other value is neither true nor false to a `when`, which would switch its step off unseen.
+  void check_flag(const YamlNode& node, const std::string& name) {
+    if (node.is_scalar() && (parse_flag(node.text) || contains(node.text, "${{"))) return;
+    found.push_back({node.key_place, fmt::format("'{}' is neither true nor false", name), "Write true or false."});
   }
 
   Names used_in(const Names& path) const {

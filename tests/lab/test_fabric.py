@@ -39,7 +39,7 @@ class FabricTest(unittest.TestCase):
             "ssh": {"config": str(self.lab.path / "ssh_config")},
             "vars": ["defaults.yaml", "site.yaml"],
             "people": {"operator": {"login": pwd.getpwuid(os.getuid()).pw_name}},
-            "owners": {"network": {"people": ["operator"]}},
+            "owners": {"network": ["operator"], "installation": ["operator"]},
             "phases": ["phases/2-fabric.yaml"],
         }
         (folder / "migration.yaml").write_text(json.dumps(runbook))

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/assert.hpp"
+#include "base/flag.hpp"
 #include "base/text.hpp"
 #include "orchestrator/engine/plan/downtime.hpp"
 #include "runbooks/load/variables.hpp"
@@ -131,7 +132,9 @@ OrMissing<bool> References::evaluate(const Comparison& when, const std::string& 
     if (!value) return value.error();
     // An empty variable is the operator's choice, not missing evidence.
     if (value->text().empty()) return when.equals && when.equals->text().empty();
-    samples.push_back({{"", name, value->text()}, "", situation_.now});
+    // A step's parameter takes `yes` for true, so a `when` on the same variable must too.
+    const bool is_that_flag = when.equals && is_same_flag(value->text(), when.equals->text());
+    samples.push_back({{"", name, is_that_flag ? when.equals->text() : value->text()}, "", situation_.now});
   }
   const Samples baseline = when.baseline ? samples_of(situation_, when.baseline->source, Purpose::baseline) : Samples{};
   const auto judgements = compare(when, samples, baseline, situation_.now);

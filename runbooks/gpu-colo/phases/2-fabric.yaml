@@ -103,6 +103,7 @@ gate:
     - id: cable-plan
       when: {value: vars.fabric.allow_unproven, equals: true}
       attest: The cable plan, which was drawn from the fabric, has been checked against the design
+      about: ${{ vars.fabric.plan }}
       by: installation
     - {id: clean-links, when: *infiniband, value: link-errors.bad_ports, equals: 0}
     - id: lossless-switches
