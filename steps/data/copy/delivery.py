@@ -8,12 +8,13 @@ import time
 from ends import SPARSE_FROM, Ends
 from entries import COPIED, ITSELF, Examined, Stamp, parent_of, size_in, unpack
 from fidelity import Fidelity
+from job import Refusal
 from messages import Deliver, Finish, Outcome, Piece, Tally, new_outcome
 from rclone import can_carry
 from records import LINK, RowWriter
 from rsync import left_by_rsync
 from store import Store
-from tool import Batch, Sent
+from tool import MAKE_ROOM, Batch, Sent
 
 PROTECTS_THE_TARGET = re.compile(r"--(update|ignore-existing|existing|dry-run|immutable)|-[A-Za-z]*[un][A-Za-z]*$")
 
@@ -87,11 +88,22 @@ class Delivery:
         # What is absent after a first try has been left out by an option, or refused.
         return bool(theirs.stamp) and not agree(ours, theirs)
 
+    def refuse_if_nothing_more_fits(self) -> None:
+        """When the far rsync dies of a full disk, its last words do not always arrive."""
+        absent = [size_in(ours.stamp) for path, (ours, theirs) in self.examined.items()
+                  if ours.stamp and not theirs.stamp and stat.S_ISREG(unpack(ours.stamp).mode)]
+        if not absent or self.ends.selection.tool_walks:
+            return
+        free = self.ends.at_target("abilities").free_bytes
+        if free is not None and free < min(absent):
+            raise Refusal(f"the target is full: it has {free:,} bytes free", MAKE_ROOM)
+
     def deliver(self) -> None:
         carried = [path for path in self.stamps if self.is_carried(path)]
         if not self.ends.selection.tool_walks:
             self.send(carried)
         self.examine(carried)
+        self.refuse_if_nothing_more_fits()
         differing = [path for path in carried if self.needs_resending(path)]
         if differing and not self.tally["complaints"] and not self.must_leave_to_the_tool():
             for path in differing:

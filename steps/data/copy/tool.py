@@ -14,6 +14,7 @@ from job import LinkLost, Refusal
 
 TAIL = 4096
 MOST_COMPLAINTS = 1 << 16
+MAKE_ROOM = "Make room there, and run the step again. It goes on where it stopped."
 
 
 class Batch(NamedTuple):
@@ -83,5 +84,4 @@ def run_tool(words: list[str], names: bytes, on_output: Callable[[bytes], None],
 def refuse_if_full(complaints: list[str]) -> None:
     for line in complaints:
         if any(words in line.lower() for words in ("no space left on device", "disk quota exceeded")):
-            raise Refusal(f"the target is full: {line[:300]}",
-                          "Make room there, and run the step again. It goes on where it stopped.")
+            raise Refusal(f"the target is full: {line[:300]}", MAKE_ROOM)
