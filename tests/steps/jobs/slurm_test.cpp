@@ -264,6 +264,19 @@ TEST(SlurmHold, HoldsAnArraysQueuedTasksFirstAndLeavesFinishedOnesAlone) {
   EXPECT_EQ(outcome.errors() + changes(outcome), "scontrol hold 7_2\nscontrol requeuehold 7_1\n");
 }
 
+TEST(SlurmHold, RecordsEveryJobThatHasStarted) {
+  const auto queued = job({.state = "PENDING", .id = "9"});
+  const auto held = kHeld + job({.state = "PENDING", .id = "8", .priority = 0}) +
+                    job({.state = "PENDING", .id = "9", .priority = 0});
+  const auto errors_if_surveyed = [&](const Names& ids) {
+    return run(trial("slurm.hold", R"({"job_id": "7,8,9"})"),
+               states({job() + job({.id = "8"}) + queued, held}, {{"record", {record_of(ids)}}}))
+        .errors();
+  };
+  EXPECT_EQ(errors_if_surveyed({"7", "8"}), "");
+  EXPECT_THAT(errors_if_surveyed({"7"}), HasSubstr("left some out"));
+}
+
 TEST(SlurmHold, ItsUndoWarnsOfAJobThatBeginsAgain) {
   const auto held = run(kHold, states({job(), kHeld}));
   const auto warnings = [&](const CommandResult& before, const CommandResult& after) {
