@@ -89,7 +89,8 @@ class RowReader {
   Result<PlannedEnd> end(const EndColumns& columns) const {
     if (cell(columns.node).empty()) return Error{fmt::format("its `{}` is empty", columns.node.front())};
     const auto node = printable(trim(name_in(columns.node) + " " + cell(columns.device)));
-    if (cell(columns.kind).ends_with("frontport") || cell(columns.kind).ends_with("rearport"))
+    static const Pattern side_of_a_panel(R"((?i)(front|rear)port\z|\A(front|rear)\b)");
+    if (side_of_a_panel.found_in(cell(columns.kind)) || side_of_a_panel.found_in(cell(columns.port)))
       return Error{fmt::format("{} is a patch panel; list the whole link, from one interface to the other", node)};
     if (is_from_netbox(table_) && contains(name_in(columns.port), ","))
       return Error{fmt::format("the cable has several ends at {}; give each link a row of its own", node)};

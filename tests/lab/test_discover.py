@@ -1,4 +1,4 @@
-"""The first hour: an ordinary user goes from `init` through `discover` to phase 0's gate."""
+"""The first hour: an ordinary user unpacks the archive, and goes from `init` through `discover` to phase 0's gate."""
 
 import difflib
 import json
@@ -10,7 +10,7 @@ import tempfile
 import unittest
 from pathlib import Path
 
-from support import binary
+from support import binary, head_node
 from support.lab import SCRIPT, run
 
 WAITING = 6
@@ -44,11 +44,12 @@ class Newcomer(unittest.TestCase):
         cls.home = Path(cls.enterClassContext(tempfile.TemporaryDirectory(prefix="lab-", dir="/tmp")))
         cls.lab = cls.home / "lab"
         shutil.copytree(SCRIPT.parent, cls.home / "source")
-        (cls.home / "bin").mkdir()
-        shutil.copy(binary.path(), cls.home / "bin/migrate")
+        made = head_node.make_archive(binary.path().parent, cls.home)
+        assert made.returncode == 0, made.stderr
         cls.uid, cls.login, cls.prefix = os.geteuid(), pwd.getpwuid(os.geteuid()).pw_name, []
         if cls.uid == 0:
             cls.become_ordinary()
+        cls.shell("tar -xzf migrate-*.tar.gz --strip-components=1")
         cls.addClassCleanup(cls.shell, "bash source/lab.sh -C lab down")
         cls.shell("bash source/lab.sh -C lab up --gpus 2 --cloud 2 --rails 2 --with slurm")
 

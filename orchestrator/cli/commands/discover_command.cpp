@@ -26,13 +26,13 @@ Lead lead_from(const Invocation& invocation, std::string_view login, std::string
   const std::size_t at = given.find('@');
   Lead lead{.login = at == std::string::npos ? given : given.substr(at + 1),
             .user = at == std::string::npos ? "" : given.substr(0, at)};
-  if (!is_host_name(lead.login) || (at != std::string::npos && !is_host_name(lead.user))) {
+  if (!is_plain_name(lead.login) || (at != std::string::npos && !is_plain_name(lead.user))) {
     refuse(fmt::format("'{}' is not HOST or USER@HOST. A port or a jump host belongs in the SSH configuration", given));
   }
   if (!invocation.has(nodes_option)) return lead;
   const auto nodes = expand_nodes(invocation.text(nodes_option));
   if (!nodes) refuse(fmt::format("{}: {}", nodes_option, nodes.error().message));
-  if (nodes->empty() || !std::ranges::all_of(*nodes, is_host_name))
+  if (nodes->empty() || !std::ranges::all_of(*nodes, is_plain_name))
     refuse(fmt::format("{} takes host names, such as gpu[01-96]", nodes_option));
   lead.nodes = *nodes;
   return lead;

@@ -59,6 +59,36 @@ void mark_absent_cables(Draft& draft, const ib::Fabric& fabric, const ib::NodeNa
   draft.odd_hosts(oddities);
 }
 
+// Nodes that have the same adapters on the same switches should pair them alike. Those that differ from most do not.
+void mark_crossed_rails(Draft& draft, const ib::Fabric& fabric, const ib::NodeNames& names) {
+  using SwitchByAdapter = std::map<std::string, ib::Guid>;
+  std::map<std::string, SwitchByAdapter> by_host;
+  for (const ib::End& end : fabric.cables()) {
+    if (const auto adapter = names.adapter(end.node))
+      by_host[adapter->host][fmt::format("{}:{}", adapter->device, end.port)] = fabric.links.at(end).peer.node;
+  }
+  using Parts = std::pair<Names, std::multiset<ib::Guid>>;
+  std::map<Parts, std::map<SwitchByAdapter, Names>> pairings_by_parts;
+  for (const auto& [host, pairing] : by_host) {
+    Parts parts;
+    for (const auto& [adapter, leaf] : pairing) {
+      parts.first.push_back(adapter);
+      parts.second.insert(leaf);
+    }
+    pairings_by_parts[parts][pairing].push_back(host);
+  }
+  Draft::HostsByOddity oddities;
+  for (const auto& [parts, pairings] : pairings_by_parts) {
+    std::size_t all = 0;
+    for (const auto& [pairing, hosts] : pairings) all += hosts.size();
+    for (const auto& [pairing, hosts] : pairings) {
+      if (2 * hosts.size() <= all)
+        append(oddities["the adapters go to other switches than those of its neighbours. Are rails crossed?"], hosts);
+    }
+  }
+  draft.odd_hosts(oddities);
+}
+
 }  // namespace
 
 Draft draft_cables(const Subnet& subnet, const Cluster& colo) {
@@ -71,6 +101,7 @@ Draft draft_cables(const Subnet& subnet, const Cluster& colo) {
   if (!subnet.is_whole) draft.odd("a switch or an adapter did not answer. What lies behind it is missing");
   mark_slow_links(draft, subnet.fabric, names);
   mark_absent_cables(draft, subnet.fabric, names, colo);
+  mark_crossed_rails(draft, subnet.fabric, names);
   const std::string plan = ib::write_cable_plan(subnet.fabric, names);
   const char* last_cell = ib::kProofColumn;
   for (const auto row : split_lines(plan))

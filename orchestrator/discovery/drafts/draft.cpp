@@ -16,12 +16,6 @@ namespace {
 constexpr std::size_t kLongestMark = 600;
 constexpr std::size_t kMostOddities = 12;
 
-std::string replaced(std::string text, std::string_view old, std::string_view with) {
-  for (auto at = text.find(old); at != std::string::npos; at = text.find(old, at + with.size()))
-    text.replace(at, old.size(), with);
-  return text;
-}
-
 // JSON allows these as they are. YAML takes them for line ends, or refuses them.
 std::string with_yaml_escapes(std::string text) {
   constexpr std::array<std::pair<std::string_view, std::string_view>, 5> kEscapes{{{"\u2028", "\\u2028"},
@@ -29,7 +23,7 @@ std::string with_yaml_escapes(std::string text) {
                                                                                    {"\uFEFF", "\\uFEFF"},
                                                                                    {"\uFFFE", "\\uFFFE"},
                                                                                    {"\uFFFF", "\\uFFFF"}}};
-  for (const auto& [character, escape] : kEscapes) text = replaced(std::move(text), character, escape);
+  for (const auto& [character, escape] : kEscapes) text = replace_all(std::move(text), character, escape);
   return text;
 }
 
@@ -78,7 +72,7 @@ std::string yaml_text(std::string_view text) {
   static const Pattern plain(R"(\A[A-Za-z/][\w./-]*\z)");
   static const Pattern keyword(R"((?i)\A(true|false|null|yes|no|on|off|y|n)\z)");
   if (plain.found_in(text) && !keyword.found_in(text)) return std::string(text);
-  return with_yaml_escapes(to_json(replaced(std::string(text), "${{", "${{ '${{' }}")));
+  return with_yaml_escapes(to_json(replace_all(std::string(text), "${{", "${{ '${{' }}")));
 }
 
 std::string yaml_list(const Names& texts) {

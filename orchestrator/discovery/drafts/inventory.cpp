@@ -21,7 +21,7 @@ std::string ini_text(const std::string& text) {
   return is_literal ? fmt::format("\"'{}'\"", text) : shell_quote(text);
 }
 
-// Hosts with the same variables share a line. All these texts have passed is_host_name() or parse_ports().
+// Hosts with the same variables share a line. All these texts have passed is_plain_name() or parse_ports().
 void add_hosts(Draft& draft, const std::vector<Host>& hosts, std::string_view prefix = "") {
   std::map<std::string, Names> by_variables;
   for (const Host& host : hosts) {

@@ -41,6 +41,7 @@ void add_workload(Draft& site) {
   site.to_decide("for phase 0, its data, batch size and sequence length", "  input: TBD");
   site.to_decide("for phase 0, its batch script in the cloud", "  cloud_script: /TBD");
   site.to_decide("its batch script in the colocation", "  script: /TBD");
+  site.add("  # arguments: [--max-steps, \"100\"] # for both scripts, where they would not end otherwise");
 }
 
 void add_gpus(Draft& site, const Facts& facts, const ChosenProfile& profile) {

@@ -128,7 +128,7 @@ std::map<std::string, std::string> read_addresses(const Answer& answer) {
   for (const auto& [node, address] : addresses) ++uses[address];
   std::erase_if(addresses, [&](const auto& entry) {
     const std::string& address = entry.second;
-    return address == entry.first || uses[address] > 1 || !is_host_name(address) || address == "localhost" ||
+    return address == entry.first || uses[address] > 1 || !is_plain_name(address) || address == "localhost" ||
            address == "127.0.0.1";
   });
   return addresses;
@@ -156,7 +156,7 @@ Question ask_the_fabric(const Host& host, Account account, const steps::ib::Loca
 
 steps::ib::Survey read_fabric_survey(const Answer& answer) { return steps::ib::Survey(result_of(answer)); }
 
-bool is_host_name(std::string_view text) {
+bool is_plain_name(std::string_view text) {
   static const Pattern name(R"(\A\w[\w.-]{0,252}\z)");
   return name.found_in(text) && text != kLocalHost;
 }

@@ -40,6 +40,6 @@ Question ask_the_fabric(const Host& host, Account account, const steps::ib::Loca
 steps::ib::Survey read_fabric_survey(const Answer& answer);
 
 // Whether text may be given to ssh, and written in an inventory, as it is.
-bool is_host_name(std::string_view text);
+bool is_plain_name(std::string_view text);
 
 }  // namespace migrate::discovery

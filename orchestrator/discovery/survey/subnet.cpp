@@ -54,7 +54,7 @@ Names manager_hosts(const Names& lids, const Host& from, const LocalPort& port, 
     const auto found = output ? description.search(*output) : std::nullopt;
     if (!found || steps::ib::Node{.description = std::string((*found)[1])}.is_unnamed()) continue;
     const auto adapter = adapter_name((*found)[1]);
-    if (adapter && is_host_name(adapter->host) && !has(hosts, adapter->host)) hosts.push_back(adapter->host);
+    if (adapter && is_plain_name(adapter->host) && !has(hosts, adapter->host)) hosts.push_back(adapter->host);
   }
   return hosts;
 }

@@ -70,7 +70,7 @@ void list_nodes(Cluster& cluster, Source source, const Names& names) {
     for (const steps::slurm::Node& node : cluster.slurm->nodes) in_slurm[node.name] = &node;
   }
   for (const std::string& name : std::set(names.begin(), names.end())) {
-    if (!is_host_name(name)) continue;
+    if (!is_plain_name(name)) continue;
     Node& node = cluster.nodes.emplace_back(Node{{name, cluster.login.host.vars}});
     if (in_slurm.contains(name)) node.in_slurm = *in_slurm.at(name);
   }

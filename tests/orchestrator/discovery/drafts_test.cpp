@@ -194,6 +194,18 @@ TEST_F(Discovery, MarksWhatAPlanFromTheFabricWouldBless) {
   EXPECT_EQ(steps::ib::count_unproven(drafted.files.at("cables.csv")), cables.size());
 }
 
+TEST_F(Discovery, MarksOnlyTheNodeWhoseRailsAreCrossed) {
+  SampleFabric cables = fat_tree(4, 8);
+  const auto marks = [&] {
+    on_gpu_nodes(&ScriptedHost::fabric, discovery_text(cables));
+    return draft().marks;
+  };
+  EXPECT_THAT(marks(), Not(HasSubstr("crossed")));
+  std::swap(std::ranges::find(cables, "gpu03 mlx5_0", &SampleCable::node)->peer,
+            std::ranges::find(cables, "gpu03 mlx5_1", &SampleCable::node)->peer);
+  EXPECT_THAT(marks(), HasSubstr("gpu03: the adapters go to other switches"));
+}
+
 TEST_F(Discovery, DraftsValidFilesFromRealOutput) {
   if (!have_corpus()) GTEST_SKIP() << "there is no corpus";
   for (const auto& [folder, tool] : {std::pair{"ibnetdiscover", &ScriptedHost::fabric},

@@ -258,6 +258,7 @@ TEST(IbTopology, ReadsNetboxsCablesInEveryForm) {
            R"([{"side_a_device": "gpu01", "side_a_name": "mlx5_0", "side_b_device": "leaf01", "side_b_name": "7"}])"}) {
     EXPECT_EQ(cables_in(text), "gpu01 mlx5_0:1 leaf01:7;") << text;
   }
+  EXPECT_TRUE(contains(cables_in(exported + "mlx5_0,Rear 1,gpu01,p1,\n"), "p1 is a patch panel"));
   EXPECT_TRUE(contains(cables_in("ID,Termination A,Termination B\n1,mlx5_0,7\n"), "export All Data"));
   EXPECT_TRUE(contains(cables_in(exported + "mlx5_0,\"1,2\",gpu01,leaf01,\n"), "line 2: the cable has several ends"));
   EXPECT_TRUE(
