@@ -83,7 +83,8 @@ class AssetReader {
     }
     for (const std::string& name : builder_.add_hosts("all", pattern, variables_of(row), place)) {
       if (const auto [first, fresh] = lines_.emplace(name, row.line); !fresh)
-        diagnostics.error(place, fmt::format("{} is also on line {}", name, first->second));
+        diagnostics.error(place, fmt::format("{} is also on line {}", name, first->second),
+                          "Keep one row for each name. From NetBox, export one site at a time.");
     }
     for (const std::string& group : groups_of(row)) builder_.add_hosts(group, pattern, {}, place);
   }

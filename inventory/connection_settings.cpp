@@ -73,8 +73,7 @@ Names overridden_options(const Names& arguments) {
 std::optional<std::string> fault_in(const Host& host, const std::string& name, const Value& value) {
   const std::string& text = value.text();
   if (!host_variable(host, name)) {
-    if (!contains(text, "{{") && !contains(text, "{%"))
-      return fmt::format("{} can be read only by Ansible; give it a plain value", name);
+    if (!has_template(text)) return fmt::format("{} can be read only by Ansible; give it a plain value", name);
     return fmt::format("{} is the template '{}'; give it a plain value, or a {{{{ name }}}} of a variable that has one",
                        name, excerpt_of(text, 120));
   }

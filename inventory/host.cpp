@@ -9,9 +9,8 @@ namespace {
 
 // What Ansible would have to do to know the value; null when it is plain data.
 const char* needs_ansible(const Value& value) {
-  const std::string& text = value.text();
-  if (text.starts_with("$ANSIBLE_VAULT;") || value.find("__ansible_vault")) return "is encrypted with Ansible Vault";
-  if (contains(text, "{{") || contains(text, "{%")) return "is a Jinja template";
+  if (is_encrypted(value)) return "is encrypted with Ansible Vault";
+  if (has_template(value.text())) return "is a Jinja template";
   for (const Value& item : value.items()) {
     if (const char* reason = needs_ansible(item)) return reason;
   }
@@ -22,6 +21,14 @@ const char* needs_ansible(const Value& value) {
 }
 
 }  // namespace
+
+bool has_template(std::string_view text) { return contains(text, "{{") || contains(text, "{%"); }
+
+bool is_vault_text(std::string_view text) { return text.starts_with("$ANSIBLE_VAULT;"); }
+
+bool is_encrypted(const Value& value) {
+  return is_vault_text(value.text()) || value.find("__ansible_vault") != nullptr;
+}
 
 Result<Value> host_variable(const Host& host, std::string_view name) {
   if (name == "name" || name == "inventory_hostname") return Value(host.name);

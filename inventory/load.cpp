@@ -28,8 +28,6 @@ bool is_tree_extension(const std::string& extension) {
   return extension == ".yml" || extension == ".yaml" || extension == ".json";
 }
 
-bool is_vault(const Source& source) { return source->text.starts_with("$ANSIBLE_VAULT;"); }
-
 // The extension tells the format, or else the text does.
 void read_file(const Source& source, InventoryBuilder& builder) {
   static const Pattern slurm_line(R"((?i)^[ \t]*(NodeName|PartitionName|SlurmctldHost|ControlMachine)[ \t]*=)");
@@ -37,7 +35,7 @@ void read_file(const Source& source, InventoryBuilder& builder) {
   static const Pattern tree_start(R"(\A(\s*#.*\n)*\s*(---|\{|[\w.-]+:[ \t]*(#.*)?$))");
   const std::string extension = extension_of(source->path);
   const std::string& text = source->text;
-  if (is_vault(source) || (text.starts_with("#!") && extension != ".ini" && !is_tree_extension(extension))) {
+  if (is_vault_text(text) || (text.starts_with("#!") && extension != ".ini" && !is_tree_extension(extension))) {
     builder.diagnostics().error({source, 1}, "only Ansible can read an inventory that is a program or is encrypted",
                                 "Save the output of 'ansible-inventory --list' as a .json file, and name that.");
   } else if (extension == ".csv" || extension == ".tsv" || is_list_of_records(text)) {
@@ -94,7 +92,7 @@ class VariableFolders {
     }
     const Source source = read_source(path, {}, diagnostics_);
     if (!source) return;
-    if (is_vault(source)) {
+    if (is_vault_text(source->text)) {
       return builder_.note({{source, 1},
                             "this file is encrypted with Ansible Vault, so its variables are not read",
                             "Put any that a step or a connection needs in a plain file."});

@@ -7,18 +7,13 @@
 #include "base/pattern.hpp"
 #include "base/text.hpp"
 #include "base/yaml.hpp"
+#include "inventory/host.hpp"
 
 namespace migrate {
 namespace {
 
 // References that name references can double a text at each level.
 constexpr std::size_t kMaxBytesAdded = std::size_t{1} << 20;
-
-bool has_template(std::string_view text) { return contains(text, "{{") || contains(text, "{%"); }
-
-bool is_encrypted(const Value& value) {
-  return value.text().starts_with("$ANSIBLE_VAULT;") || value.find("__ansible_vault") != nullptr;
-}
 
 bool is_plain_data(const Value& value) {
   return !has_template(value.text()) && unsafe_text(value) == nullptr &&

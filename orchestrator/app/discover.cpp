@@ -10,6 +10,7 @@
 #include "base/source.hpp"
 #include "base/text.hpp"
 #include "orchestrator/app/load.hpp"
+#include "orchestrator/app/migration_folder.hpp"
 #include "orchestrator/app/unpack.hpp"
 #include "orchestrator/remote/visits.hpp"
 #include "runbooks/load/load.hpp"
@@ -38,7 +39,7 @@ std::map<std::string, std::string> profiles_in(const fs::path& folder) {
 // Hosts file their claims under it, so the sample's name gives way to the folder's, and any other stays.
 std::string name_for(const std::string& folder, const std::string& present) {
   static const Pattern fit(R"(\A\w[\w.-]{0,63}\z)");
-  if (!present.empty() && (present != kSampleName || path_exists(folder + "/.migrate/state.db"))) return present;
+  if (!present.empty() && (present != kSampleName || path_exists(MigrationFolder{folder}.store_path()))) return present;
   const std::string name = file_name(normal_path("/", absolute_path(folder)));
   return fit.found_in(name) ? name : std::string(kSampleName);
 }

@@ -1,11 +1,8 @@
 #include "orchestrator/app/host_choice.hpp"
 
-#include <set>
-
 #include "orchestrator/app/load.hpp"
 
 namespace migrate::app {
-namespace {
 
 std::set<std::string> hosts_of_steps(const engine::Plan& plan) {
   std::set<const engine::Selection*> selections;
@@ -18,8 +15,6 @@ std::set<std::string> hosts_of_steps(const engine::Plan& plan) {
   for (const engine::Selection* selection : selections) hosts.insert(selection->hosts.begin(), selection->hosts.end());
   return hosts;
 }
-
-}  // namespace
 
 Names chosen_hosts(const Workspace& workspace, const std::optional<std::string>& selector) {
   const Inventory& inventory = workspace.plan().inventory();

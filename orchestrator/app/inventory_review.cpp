@@ -14,7 +14,7 @@ namespace migrate::app {
 namespace {
 
 // Not those that an item might name: they are often the whole inventory, with its switches.
-std::set<std::string> hosts_of_steps(const engine::Plan& plan) {
+std::set<std::string> hosts_surely_used(const engine::Plan& plan) {
   std::set<std::string> hosts;
   for (const engine::PhasePlan& phase : plan.phases()) {
     for (const engine::StepPlan& step : phase.steps) {
@@ -38,7 +38,7 @@ std::vector<Diagnostic> notes_on_files(const Runbook& runbook) {
 InventoryReview review_inventory(const engine::Plan& plan) {
   std::vector<const Host*> hosts{plan.inventory().find(kLocalHost)};
   if (const auto others = plan.inventory().select("all")) append(hosts, *others);
-  const std::set<std::string> used = hosts_of_steps(plan);
+  const std::set<std::string> used = hosts_surely_used(plan);
   std::map<UnhonouredSetting, Names> hosts_by_setting;
   for (const Host* host : hosts) {
     for (UnhonouredSetting setting : unhonoured_settings(*host)) {

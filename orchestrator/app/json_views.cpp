@@ -61,7 +61,7 @@ Value downtime_json(const DowntimeClock& clock) {
   Value json = Value::Map{{"since", format_time(clock.since)},
                           {"seconds", seconds_in(clock.elapsed)},
                           {"running", clock.running},
-                          {"over_budget", clock.budget && clock.elapsed > *clock.budget}};
+                          {"over_budget", clock.is_over_budget(clock.elapsed)}};
   Value items;
   for (const ItemDowntime& one : clock.items) {
     items.push(Value::Map{{"item", one.key},

@@ -6,6 +6,7 @@
 #include <filesystem>
 #include <fstream>
 
+#include "base/figures.hpp"
 #include "base/files.hpp"
 #include "base/lists.hpp"
 #include "base/sha256.hpp"
@@ -18,7 +19,6 @@ namespace {
 
 using std::chrono::seconds;
 
-constexpr double kLargestFigure = 1e18;
 constexpr double kLongestForecast = 3e9;  // seconds
 constexpr seconds kStaleAfter(15);
 
@@ -27,8 +27,6 @@ std::string folder_within(const std::string& log_folder) { return log_folder + "
 std::string file_of(const remote::Claim& claim) {
   return sha256(fmt::format("{} {} {} {}", claim.host, claim.slot, claim.attempt, claim.token)).substr(0, 24);
 }
-
-std::string as_bytes(double bytes) { return format_bytes(static_cast<std::uint64_t>(bytes)); }
 
 // Only the figures, so that nothing else that a host sends is stored.
 std::string text_of(const Progress& progress) {
@@ -63,13 +61,14 @@ std::optional<Progress> parse_progress(std::string_view line) {
 
 std::string describe_progress(const CommandProgress& command, Time now) {
   const Progress& progress = command.progress;
-  std::string text = as_bytes(progress.bytes);
-  if (progress.total && progress.is_counting) text += fmt::format(" of {} found so far", as_bytes(*progress.total));
+  std::string text = format_byte_figure(progress.bytes);
+  if (progress.total && progress.is_counting)
+    text += fmt::format(" of {} found so far", format_byte_figure(*progress.total));
   if (progress.total && !progress.is_counting && *progress.total >= 1) {
-    text += fmt::format(" of {} ({}%)", as_bytes(*progress.total),
+    text += fmt::format(" of {} ({}%)", format_byte_figure(*progress.total),
                         static_cast<int>(100 * std::min(1.0, progress.bytes / *progress.total)));
   }
-  if (progress.rate) text += fmt::format(", {}/s", as_bytes(*progress.rate));
+  if (progress.rate) text += fmt::format(", {}/s", format_byte_figure(*progress.rate));
   if (const auto left = progress.time_left(); left && *left > Duration{0})
     text += fmt::format(", {}{} left", progress.is_counting ? "over " : "", format_duration(*left));
   if (now - command.heard > kStaleAfter)

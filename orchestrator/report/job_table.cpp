@@ -51,7 +51,6 @@ Row row_of_job(const State& state, const DowntimeClock& clock, const ItemDowntim
     return has_moved && number != nullptr ? fmt::format("{:.4g}", *number) : "";
   };
   const std::string& owner = job.item["owner"].text();
-  const bool is_over_budget = clock.budget && job.elapsed > *clock.budget;
   return {job.key,
           owner.empty() ? text(clock.to, "user") : owner,
           clock.wave,
@@ -62,7 +61,7 @@ Row row_of_job(const State& state, const DowntimeClock& clock, const ItemDowntim
           loss("loss_before"),
           loss("loss"),
           Cell(format_duration(job.elapsed) + (job.stops > 1 ? fmt::format(" in {} stops", job.stops) : ""),
-               is_over_budget ? Style::bad : Style::plain),
+               clock.is_over_budget(job.elapsed) ? Style::bad : Style::plain),
           job.gpu_hours() ? fmt::format("{:.2f}", *job.gpu_hours()) : ""};
 }
 

@@ -47,7 +47,7 @@ std::string excluded_hosts(const State& state) {
 }
 
 Cell cell_of(const DowntimeClock& clock) {
-  const bool over = clock.budget && clock.elapsed > *clock.budget;
+  const bool over = clock.is_over_budget(clock.elapsed);
   std::string text = fmt::format("{} {}", format_duration(clock.elapsed),
                                  clock.running ? "so far, since " + format_time(clock.since) : "in all");
   double gpu_hours = 0;

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <map>
 
+#include "base/figures.hpp"
 #include "base/json.hpp"
 #include "base/text.hpp"
 #include "steps/common/procedure.hpp"
@@ -59,9 +60,8 @@ void require_room(Procedure& procedure, const std::vector<SizedJob>& jobs, const
     const double free = folders[index]["free"].number().value_or(0);
     if (bytes <= free) continue;
     procedure.report(Severity::error,
-                     fmt::format("the next checkpoints need {} where {} is, and {} is free",
-                                 format_bytes(static_cast<std::uint64_t>(bytes)), jobs[index].folder,
-                                 format_bytes(static_cast<std::uint64_t>(free))),
+                     fmt::format("the next checkpoints need {} where {} is, and {} is free", format_byte_figure(bytes),
+                                 jobs[index].folder, format_byte_figure(free)),
                      "Make room, or move fewer jobs in this wave.");
   }
 }

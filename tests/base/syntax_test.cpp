@@ -37,6 +37,11 @@ TEST(Text, IsMadeSafeForTerminalsAndShells) {
   EXPECT_EQ(shell_quote("it's $(x)"), "'it'\\''s $(x)'");
 }
 
+TEST(Text, WhatReplacesAPartIsNotSearchedAgain) {
+  EXPECT_EQ(replace_all("a.b..", ".", "[.]"), "a[.]b[.][.]");
+  EXPECT_EQ(replace_all("%h%h", "%h", ""), "");
+}
+
 TEST(Text, SuggestsOnlyCloseNames) {
   EXPECT_EQ(did_you_mean("timeuot", {"title", "timeout"}), " Did you mean 'timeout'?");
   EXPECT_EQ(did_you_mean("RUN", {"run"}), " Did you mean 'run'?");

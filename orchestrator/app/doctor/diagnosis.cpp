@@ -117,8 +117,6 @@ Obstacle obstacle_for(bool about_keys, const std::string& remedy, const std::map
   return {Exit::failed, join(lines, "\n"), {advice::command(again)}};
 }
 
-Value json_list(const Names& names) { return Value::List(names.begin(), names.end()); }
-
 }  // namespace
 
 remote::Launch probe_for(const ProgramSearch& search, const StepsByProgram& needed) {
@@ -177,7 +175,7 @@ Value json_of(const Diagnosis& diagnosis) {
   Value::List missing;
   for (const MissingProgram& program : diagnosis.missing) {
     missing.emplace_back(Value::Map{
-        {"any_of", json_list(program.choices)}, {"sudo", program.sudo}, {"steps", json_list(program.steps)}});
+        {"any_of", Value::list_of(program.choices)}, {"sudo", program.sudo}, {"steps", Value::list_of(program.steps)}});
   }
   return Value::Map{{"ok", diagnosis.ok()},
                     {"problem", diagnosis.ok() ? Value() : Value(json_name(diagnosis.problem))},

@@ -65,7 +65,7 @@ std::vector<Need> needs_of(const Workspace& workspace, const fs::path& folder) {
   std::vector<Need> needs;
   fs::path above;
   for (const fs::path& part : folder.parent_path()) needs.push_back({above /= part, X_OK});
-  const fs::path state = folder / (workspace.folder().rehearsal ? ".migrate/rehearsal" : ".migrate");
+  const fs::path state = MigrationFolder{folder, workspace.folder().rehearsal}.state_folder();
   const mode_t to_make_state = path_exists(state) ? 0 : W_OK;
   needs.push_back({folder, X_OK | to_make_state});
   needs.push_back({folder / "migration.yaml", R_OK});

@@ -4,6 +4,7 @@
 #include "inventory/node_set.hpp"
 #include "orchestrator/app/driver.hpp"
 #include "orchestrator/app/load.hpp"
+#include "orchestrator/app/lone_step.hpp"
 #include "steps/framework/catalog.hpp"
 
 namespace migrate::app {
@@ -34,7 +35,7 @@ class Listener : public RunObserver {
 Step step_for(const Errand& errand) {
   UsesAction uses{errand.kind};
   for (const auto& [name, value] : errand.with) uses.with.emplace_back(name, Template(value));
-  return {.id = "exec-" + state::random_hex(4),
+  return {.id = new_lone_step_id(),
           .action = std::move(uses),
           .hosts = fold_nodes(errand.hosts),
           .effect = steps::find_kind(errand.kind)->effect,
@@ -47,17 +48,14 @@ Step step_for(const Errand& errand) {
 ErrandResult run_errand(const MigrationFolder& folder, const Workspace::Warn& warn, const Errand& errand) {
   MIGRATE_ASSERT(!folder.rehearsal);
   const Step step = step_for(errand);
-  Migration migration = load_files(folder.path);
-  migration.runbook.phases = {{.id = "exec", .steps = {step}}};
-  migration.runbook.notify.clear();
-  Workspace workspace(folder, Workspace::Access::ad_hoc, warn, std::move(migration));
-  workspace.log().begin().record({"exec", step.id, Noted{errand.kind, errand.purpose}});
+  Workspace workspace(folder, Workspace::Access::ad_hoc, warn, with_only(step, load_files(folder.path)));
+  workspace.log().begin().record({kLonePhase, step.id, Noted{errand.kind, errand.purpose}});
   workspace.log().commit();
   workspace.log().scratch_state().excluded.clear();
 
   ErrandResult result;
   Listener listener(workspace.log(), result);
-  Order order{RunMode::exec, "exec"};
+  Order order{RunMode::exec, kLonePhase};
   order.settings.fanout = kFanout;
   result.obstacles = drive(workspace, std::move(order), listener).outcome;
   if (gravest(result.obstacles) == Exit::interrupted) throw Failure(std::move(result.obstacles));

@@ -26,8 +26,7 @@ std::optional<std::string> lost_baseline(const Situation& situation, const StepP
   }
   return fmt::format(
       "step {0} has {1} left, and compares only with a baseline of as many. Set `node_count` to {2} on both (the "
-      "shipped "
-      "runbook's workload.nodes) and amend, while the baseline can still be measured again",
+      "shipped runbook's workload.nodes) and amend, while the baseline can still be measured again",
       step.id(), count_of(left.size(), "node"), left.size());
 }
 

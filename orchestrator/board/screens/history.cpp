@@ -18,9 +18,7 @@ Detail detail_named(const std::string& name) {
   return name == "everything" ? Detail::everything : Detail::milestones;
 }
 
-Markup time_of(const Event& event) {
-  return element("time", format_time(std::chrono::floor<std::chrono::seconds>(event.time)));
-}
+Markup time_of(const Event& event) { return element("time", format_time(event.time)); }
 
 Markup downloads(const Event& event) {
   Markup links;

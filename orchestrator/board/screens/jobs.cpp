@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "base/figures.hpp"
 #include "base/text.hpp"
 #include "orchestrator/engine/log/enum_names.hpp"
 #include "orchestrator/report/item_table.hpp"
@@ -58,7 +59,7 @@ std::optional<double> number_in(const Outcome& outcome, std::string_view metric)
 MarkupRow copy_row(const StepPlan& step, const Item& item, HostState state, const Outcome& outcome) {
   const auto bytes = [&](std::string_view metric, const char* suffix = "") {
     const auto number = number_in(outcome, metric);
-    return number ? format_bytes(static_cast<std::uint64_t>(*number)) + suffix : "";
+    return number ? format_byte_figure(*number) + suffix : "";
   };
   const auto files = number_in(outcome, "sent_files");
   const auto seconds = number_in(outcome, "seconds");

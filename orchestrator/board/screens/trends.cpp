@@ -124,7 +124,7 @@ Markup in_words(std::span<const Judged> trend) {
   if (trend.size() < 2) return {};
   Markup lines;
   for (const Judged& judged : trend.last(std::min(trend.size(), kShown))) {
-    lines += element("li", element("time", format_time(std::chrono::floor<std::chrono::seconds>(judged.time))) + " " +
+    lines += element("li", element("time", format_time(judged.time)) + " " +
                                report::Cell(name_of(judged.verdict), report::style_of(judged.verdict)) + " " +
                                shortened(judged.measured, 80) + (judged.by_check ? " (a check)" : ""));
   }

@@ -95,9 +95,7 @@ class EventPrinter {
  private:
   static void print_event(const Event& event) {
     const std::string text = report::narrate(event);
-    print(fmt::format("{:>4}  {}  {}  ", event.seq, format_time(std::chrono::floor<std::chrono::seconds>(event.time)),
-                      event.actor),
-          Style::faint);
+    print(fmt::format("{:>4}  {}  {}  ", event.seq, format_time(event.time), event.actor), Style::faint);
     print_line(fmt::format("{}{}", type_of(event.payload), event.lane == Lane::live ? "" : " (aside)"), Style::strong);
     print_wrapped(text, 6);
   }

@@ -2,6 +2,7 @@
 
 #include "base/text.hpp"
 #include "orchestrator/app/load.hpp"
+#include "orchestrator/app/lone_step.hpp"
 #include "orchestrator/app/secrets.hpp"
 #include "orchestrator/cli/requests.hpp"
 #include "orchestrator/cli/terminal/answer.hpp"
@@ -26,7 +27,7 @@ Exit exec(const Invocation& invocation) {
   Migration migration = load_files(invocation.folder);
   select_hosts(migration.inventory, invocation.text("selector"));
   const std::string text = command_text(invocation.all("command"));
-  Step step{.id = "exec-" + state::random_hex(4),
+  Step step{.id = new_lone_step_id(),
             .action = RunAction{text},
             .hosts = invocation.text("selector"),
             .sudo = invocation.has("--sudo")};
@@ -36,19 +37,17 @@ Exit exec(const Invocation& invocation) {
       throw Failure(Exit::usage, "--timeout: " + timeout.error().message, advice::command("migrate exec --help"));
     step.timeout = *timeout;
   }
-  migration.runbook.phases = {{.id = "exec", .steps = {step}}};
-  migration.runbook.notify.clear();
-  Workspace workspace(migration_folder(invocation), Access::ad_hoc, print_warning, std::move(migration));
-  for (const auto& [name, secret] : read_secrets(workspace.plan().runbook())) {
-    if (!contains(text, secret)) continue;
+  Workspace workspace(migration_folder(invocation), Access::ad_hoc, print_warning,
+                      with_only(step, std::move(migration)));
+  if (const auto name = secret_in(text, read_secrets(workspace.plan().runbook()))) {
     throw Failure(
         Exit::blocked,
-        fmt::format("the command holds the secret {}, which would be stored with it; use a step and `env`", name),
+        fmt::format("the command holds the secret {}, which would be stored with it; use a step and `env`", *name),
         advice::command("migrate exec --help"));
   }
   workspace.log().begin().record(
-      {"exec", step.id, Noted{"exec", fmt::format("on {}: {}", step.hosts, printable(text))}});
-  RunResult result = drive_with_progress(invocation, workspace, {RunMode::exec, "exec"});
+      {kLonePhase, step.id, Noted{"exec", fmt::format("on {}: {}", step.hosts, printable(text))}});
+  RunResult result = drive_with_progress(invocation, workspace, {RunMode::exec, kLonePhase});
   const auto output = step_output(workspace.log(), {.step = step.id, .lane = Lane::ad_hoc});
   if (!invocation.json)
     print_output(workspace.log(), output, invocation.has("--diff") ? OutputStyle::differences : OutputStyle::whole);

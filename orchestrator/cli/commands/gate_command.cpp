@@ -57,7 +57,7 @@ Exit gate(const Invocation& invocation) {
 Command gate_command() {
   return {"gate",
           "Show each criterion, measured beside required, and the digest to approve",
-          {{"phase", "PHASE", "The phase's id or name", true}},
+          {phase_argument()},
           {"migrate gate phase2"},
           gate};
 }

@@ -91,10 +91,8 @@ void print_forecast(const Phase& phase, const Forecast& forecast) {
     const char* verdict = !forecast.fits_window   ? "may or may not hold"
                           : *forecast.fits_window ? "holds"
                                                   : "does not hold";
-    text += fmt::format("; from {} to {}. The window, which closes at {}, {}",
-                        format_time(std::chrono::floor<std::chrono::seconds>(forecast.start)),
-                        format_time(std::chrono::floor<std::chrono::seconds>(forecast.end)),
-                        format_time(*phase.window->end), verdict);
+    text += fmt::format("; from {} to {}. The window, which closes at {}, {}", format_time(forecast.start),
+                        format_time(forecast.end), format_time(*phase.window->end), verdict);
   }
   print_wrapped(text, 2, forecast.fits_window == false ? Style::bad : Style::plain);
 }
@@ -111,9 +109,7 @@ void print_critical_path(const State& state, const std::vector<PhasePreview>& ph
     end = std::max(end, preview.forecast.end);
   }
   if (is_all || path.empty()) return;
-  print_wrapped(fmt::format("critical path: {}, ending at {}", join(path, " -> "),
-                            format_time(std::chrono::floor<std::chrono::seconds>(end))),
-                0, Style::strong);
+  print_wrapped(fmt::format("critical path: {}, ending at {}", join(path, " -> "), format_time(end)), 0, Style::strong);
 }
 
 void print_phase(const PhasePreview& preview, bool passed) {

@@ -63,8 +63,8 @@ Decided decide_return(const Invocation& invocation) {
   const auto errands_to = [&](NodeAction action, const Names& hosts) {
     return scheduler_errands(workspace.situation(), choice, action, without_causes(hosts));
   };
-  errands_to(NodeAction::resume,
-             decided.hosts);  // refuses, while nothing is on record, if the scheduler cannot be found
+  // This refuses, while nothing is on record, if the scheduler cannot be found.
+  errands_to(NodeAction::resume, decided.hosts);
   decided.events = decide(workspace, decision_request(invocation), "reinstate", phase.id(),
                           [&](const Authority& authority) { bring_back(authority, phase, exclusions); });
   std::map<Standing, Names> standings;

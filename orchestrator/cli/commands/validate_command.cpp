@@ -3,6 +3,7 @@
 #include <set>
 
 #include "base/text.hpp"
+#include "orchestrator/app/host_choice.hpp"
 #include "orchestrator/app/inventory_review.hpp"
 #include "orchestrator/app/load.hpp"
 #include "orchestrator/app/signatures.hpp"
@@ -19,11 +20,10 @@ using namespace engine;
 Exit validate(const Invocation& invocation) {
   const Plan plan(load_files(invocation.folder));
   std::size_t steps = 0;
-  std::set<std::string> hosts;
+  const std::set<std::string> hosts = hosts_of_steps(plan);
   Names warnings;
   for (const PhasePlan& phase : plan.phases()) {
     steps += phase.steps.size();
-    for (const StepPlan& step : phase.steps) hosts.insert(step.selection->hosts.begin(), step.selection->hosts.end());
     for (const Obstacle& gap : gaps_in(plan, phase)) warnings.push_back(gap.message);
   }
   const InventoryReview inventory = review_inventory(plan);

@@ -1,8 +1,8 @@
 #include "orchestrator/cli/manual/completion.hpp"
 
 #include <algorithm>
-
 #include <set>
+
 #include "base/lists.hpp"
 #include "orchestrator/cli/arguments.hpp"
 #include "runbooks/model/wave_names.hpp"

@@ -3,8 +3,8 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-
 #include <set>
+
 #include "base/text.hpp"
 #include "inventory/node_set.hpp"
 #include "orchestrator/app/system.hpp"

@@ -31,6 +31,8 @@ struct DowntimeClock {
   const StepPlan* from = nullptr;
   const StepPlan* to = nullptr;
   std::vector<ItemDowntime> items;
+
+  bool is_over_budget(Duration down) const { return budget && down > *budget; }
 };
 
 std::vector<DowntimeClock> downtimes(const Situation& situation);  // those that have started
