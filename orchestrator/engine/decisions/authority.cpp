@@ -40,6 +40,10 @@ void refuse(std::string message, std::vector<Advice> next, Cause cause) {
   throw Failure(std::vector{Obstacle{Exit::blocked, std::move(message), std::move(next), cause}});
 }
 
+void refuse_if_any(std::vector<Obstacle> obstacles) {
+  if (!obstacles.empty()) throw Failure(std::move(obstacles));
+}
+
 Review Authority::review(const Identities& identities) const {
   Review review = review_edits(situation(), identities);
   review.leave_out(caller_.busy);
@@ -48,7 +52,7 @@ Review Authority::review(const Identities& identities) const {
 
 void Authority::record_free_edits() const {
   const Review review = this->review();
-  if (review.needs_amend()) throw Failure(amendment_needed(review));
+  refuse_if_any(amendment_needed(review));
   // The run keeps the files as it read them, and would pass a gate that knows nothing of an edit recorded now.
   if (caller_.beside_a_run && (!review.phases.empty() || review.moves.any())) {
     refuse(fmt::format("{} has been edited while a run is under way; wait for that run to end",

@@ -51,6 +51,7 @@ class Authority {
 };
 
 [[noreturn]] void refuse(std::string message, std::vector<Advice> next, Cause cause = Cause::other);
+void refuse_if_any(std::vector<Obstacle> obstacles);
 
 // Anyone can add a layer and own it, which must give them no power over what was on record before. Each refuses unless
 // `person` owns the layer concerned, or was an owner already when it went on record.

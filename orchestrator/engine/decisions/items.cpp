@@ -118,8 +118,7 @@ void restart(const Authority& authority, const StepPlan& step, const std::string
   }
   authority.record({phase.id(), rolled_back != nullptr ? "" : step.group_id(), Restarted{ids, item, by}});
   const std::string reason = fmt::format("item {} is to be redone", item);
-  reopen(authority.recorder(), phase, reason);
-  for (const PhasePlan* later : phase.after) reopen(authority.recorder(), *later, reason);
+  for (const PhasePlan* each : phase.and_after()) reopen(authority.recorder(), *each, reason);
 }
 
 }  // namespace migrate::engine

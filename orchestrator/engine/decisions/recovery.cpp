@@ -11,6 +11,7 @@
 #include "orchestrator/engine/plan/definition.hpp"
 #include "orchestrator/engine/readiness/explain.hpp"
 #include "orchestrator/engine/readiness/item_standing.hpp"
+#include "orchestrator/engine/readiness/other_waves.hpp"
 #include "orchestrator/engine/readiness/side_by_side.hpp"
 #include "orchestrator/engine/run/rollback_scope.hpp"
 
@@ -94,8 +95,7 @@ void require_item_to_roll_back(const Situation& situation, const PhasePlan& phas
     const auto is_rival = [&](const PhasePlan* other) { return other != holder && share_a_lock(*other, *holder); };
     if (attempt.start.item == item || !has(phases, holder)) continue;
     const auto rival = std::ranges::find_if(phases, is_rival);
-    if (rival == phases.end()) continue;
-    if (auto locked = locks_in_use(situation, {*rival}); !locked.empty()) throw Failure(std::move(locked));
+    if (rival != phases.end()) refuse_if_any(locks_in_use(situation, {*rival}));
   }
 }
 
@@ -234,12 +234,9 @@ void begin_rollback(const Authority& authority, const PhasePlan& phase, const st
         {advice::preview_amendment()});
   }
   require_own_undos(authority.situation(), phase);
-  if (auto crossed = points_of_no_return(authority.situation(), phase, item); !crossed.empty())
-    throw Failure(std::move(crossed));
-  if (auto beneath = undos_beneath_other_waves(authority.situation(), phase, item); !beneath.empty())
-    throw Failure(std::move(beneath));
-  if (auto locked = locks_in_use(authority.situation(), begun_phases_from(authority.state(), phase)); !locked.empty())
-    throw Failure(std::move(locked));
+  refuse_if_any(points_of_no_return(authority.situation(), phase, item));
+  refuse_if_any(undos_beneath_other_waves(authority.situation(), phase, item));
+  refuse_if_any(locks_in_use(authority.situation(), begun_phases_from(authority.state(), phase)));
   authority.record({phase.id(), "", RollbackStarted{phases, by, item}});
 }
 

@@ -249,7 +249,7 @@ void waive(const Authority& authority, const PhasePlan& phase, const std::string
   const GateResult gate = judge_gate(authority.situation(), phase);
   for (const CriterionResult& result : gate.criteria) {
     for (const Judgement& judgement : result.judgements) {
-      const bool named = !hosts || std::ranges::find(*hosts, judgement.sample.host) != hosts->end();
+      const bool named = !hosts || has(*hosts, judgement.sample.host);
       if (result.criterion != &criterion || is_met(judgement.verdict) || !named) continue;
       waived.values.push_back(as_waived(judgement));
     }

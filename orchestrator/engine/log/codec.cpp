@@ -16,12 +16,6 @@ namespace {
 
 constexpr int kEventVersion = 1;
 
-struct IgnoreField {
-  void operator()(std::string_view /*name*/, const auto& /*member*/) const {}
-};
-
-template <typename T>
-concept HasFields = requires(T& whole, IgnoreField visit) { each_field(whole, visit); };
 template <typename T>
 concept Listed = std::is_same_v<T, std::vector<typename T::value_type>>;
 template <typename T>
@@ -86,9 +80,9 @@ Value write(const T& from) {
     for (const auto& item : from) items.push_back(write(item));
     return items;
   } else if constexpr (Keyed<T>) {
-    Value::Map events;
-    for (const auto& [key, item] : from) events.emplace_back(key, write(item));
-    return events;
+    Value::Map entries;
+    for (const auto& [key, item] : from) entries.emplace_back(key, write(item));
+    return entries;
   } else {
     return from;
   }

@@ -36,6 +36,13 @@ void visit_all(Struct& /*whole*/, Visit& visit, Field<Members>... fields) {
   (visit(fields.name, fields.member), ...);
 }
 
+struct IgnoreField {
+  void operator()(std::string_view /*name*/, const auto& /*member*/) const {}
+};
+
+template <typename T>
+concept HasFields = requires(T& whole, IgnoreField visit) { each_field(whole, visit); };
+
 void each_field(steps::Missing& it, auto& visit) { visit_all(it, visit, Field{"missing", it.reason}); }
 void each_field(steps::Measurement& it, auto& visit) {
   visit_all(it, visit, Field{"metric", it.metric}, Field{"subject", it.subject}, Field{"value", it.value},

@@ -14,6 +14,7 @@ namespace migrate::engine {
 inline constexpr const char* kSelectedHosts = "selected hosts";
 inline constexpr const char* kItemKeys = "items";  // one a line, where any item is a map
 inline constexpr const char* kHostItems = "hosts as items";
+inline constexpr const char* kParameterHosts = "hosts in parameters";
 
 enum class FieldRole {
   behaviour,  // what the step does

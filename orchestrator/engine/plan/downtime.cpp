@@ -159,7 +159,7 @@ bool is_frozen(const Situation& situation, const PhasePlan& phase) {
     if (!between.freezes) return false;
     const StepPlan& stop = first_step_of(situation.plan, between.from);
     return (&stop.phase == &phase || has(phase.before, &stop.phase) || has(phase.after, &stop.phase)) &&
-           any_host(situation.state.step(stop.id()), [](const HostProgress& progress) { return progress.changed(); });
+           any_host(situation.state.step(stop.id()), &HostStateMachine::changed);
   });
 }
 

@@ -35,7 +35,7 @@ class Differences {
       const std::string then = value_in(before, key);
       if (then == now) continue;
       if (key == "for_each") items_differ_ = true;
-      if (key == "hosts in parameters") everywhere_.push_back(key);
+      if (key == kParameterHosts) everywhere_.push_back(key);
       if (key.starts_with("host.") && key != "host.name") note_host_values(key, then, now);
     }
   }

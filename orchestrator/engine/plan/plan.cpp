@@ -73,6 +73,12 @@ std::vector<std::pair<const steps::ParamSpec*, Value>> fixed_parameters(const St
 
 }  // namespace
 
+std::vector<const PhasePlan*> PhasePlan::and_after() const {
+  std::vector<const PhasePlan*> phases{this};
+  append(phases, after);
+  return phases;
+}
+
 const std::vector<Criterion>& PhasePlan::criteria() const {
   static const std::vector<Criterion> none;
   return phase.gate ? phase.gate->criteria : none;
@@ -186,7 +192,7 @@ void Plan::add_step(PhasePlan& phase, const Step& step) {
     for (const Item& item : plan.written_items) fields[kItemKeys] += item.key + "\n";
   }
   const Names given = parameter_hosts(plan);
-  if (!given.empty()) fields["hosts in parameters"] = fold_nodes(given);
+  if (!given.empty()) fields[kParameterHosts] = fold_nodes(given);
   for (const auto& [spec, value] : fixed_parameters(plan)) {
     if (!spec->name.ends_with("_variable")) continue;
     fields["host." + value.text()] =

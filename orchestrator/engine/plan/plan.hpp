@@ -64,6 +64,7 @@ struct PhasePlan {
   std::vector<MetricName> judged;           // all the metrics that its gate looks at
 
   const std::string& id() const { return phase.id; }
+  std::vector<const PhasePlan*> and_after() const;  // itself, and then `after`
   const std::vector<Criterion>& criteria() const;
   const std::vector<ApprovalRule>& approval_rules() const;
   bool names_layer(const std::string& layer) const;  // in `owner`, `requires` or any `by`

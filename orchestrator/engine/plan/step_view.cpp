@@ -120,24 +120,21 @@ void StepView::mark_what_is_stale() {
   }
   if (!step_.reads()) return;
   for (const auto& source : step_.sources) follow(source, reads_stale_before_, reads_follow_);
-  for (const PhasePlan* phase : step_.phase.before) {
-    for (const StepPlan& earlier : phase->steps) {
-      const StepRecord& record = state_.step(earlier.id());
-      if (!takes_items_of(step_, earlier)) {
-        reads_stale_before_ = std::max({reads_stale_before_, record.last_repeat, record.last_redo});
-      } else if (!earlier.reads()) {
-        reads_follow_.push_back(&record);
-      }
-    }
-  }
-  for (const StepPlan& earlier : step_.phase.steps) {
-    if (&earlier == &step_) break;
+  // A change in its own phase counts whenever it is sent, and one in an earlier phase only when it is repeated.
+  const auto follow_changes = [&](const StepPlan& earlier, Seq StepRecord::* what_counts) {
     const StepRecord& record = state_.step(earlier.id());
     if (!takes_items_of(step_, earlier)) {
-      reads_stale_before_ = std::max({reads_stale_before_, record.last_change, record.last_redo});
+      reads_stale_before_ = std::max({reads_stale_before_, record.*what_counts, record.last_redo});
     } else if (!earlier.reads()) {
       reads_follow_.push_back(&record);
     }
+  };
+  for (const PhasePlan* phase : step_.phase.before) {
+    for (const StepPlan& earlier : phase->steps) follow_changes(earlier, &StepRecord::last_repeat);
+  }
+  for (const StepPlan& earlier : step_.phase.steps) {
+    if (&earlier == &step_) break;
+    follow_changes(earlier, &StepRecord::last_change);
   }
 }
 

@@ -3,6 +3,7 @@
 #include <map>
 
 #include "orchestrator/engine/readiness/blockers.hpp"
+#include "orchestrator/engine/readiness/other_waves.hpp"
 
 namespace migrate::engine {
 namespace {
@@ -62,9 +63,7 @@ std::vector<AgendaEntry> agenda_for(const Situation& situation, const std::vecto
 }
 
 bool depends_on(const State& state, const PhasePlan& later, const PhasePlan& earlier) {
-  const PhaseRecord& record = state.phase(later.id());
-  return has(later.before, &earlier) ||
-         (has(later.waits_for, &earlier) && !state.migration.rehearsal && (!record.begun() || record.rolled_back()));
+  return has(later.before, &earlier) || (has(later.waits_for, &earlier) && heeds_earlier_wave(state, later));
 }
 
 bool only_waits(const std::vector<Obstacle>& obstacles) {

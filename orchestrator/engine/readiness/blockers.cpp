@@ -11,7 +11,7 @@
 #include "orchestrator/engine/readiness/attempt_spec.hpp"
 #include "orchestrator/engine/readiness/explain.hpp"
 #include "orchestrator/engine/readiness/item_standing.hpp"
-#include "orchestrator/engine/readiness/side_by_side.hpp"
+#include "orchestrator/engine/readiness/other_waves.hpp"
 #include "orchestrator/engine/readiness/start_check.hpp"
 
 namespace migrate::engine {

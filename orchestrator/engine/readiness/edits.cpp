@@ -70,10 +70,8 @@ std::string briefly(const std::string& value) {
 // The phases whose gates rest on the step's result.
 std::vector<const PhasePlan*> gates_that_use(const StepPlan& step) {
   Names affected{step.id()};  // and the reads and `when`s that use its metrics
-  std::vector<const PhasePlan*> phases{&step.phase};
-  append(phases, step.phase.after);
   std::vector<const PhasePlan*> gates;
-  for (const PhasePlan* phase : phases) {
+  for (const PhasePlan* phase : step.phase.and_after()) {
     const auto is_affected = [&](const std::string& id) { return has(affected, id); };
     bool rests_on_it = phase == &step.phase || !step.reads();
     for (const StepPlan& other : phase->steps) {

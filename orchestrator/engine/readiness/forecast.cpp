@@ -9,9 +9,7 @@ namespace {
 
 std::optional<Time> due_date(const Situation& situation, const PhasePlan& phase, const Due& due) {
   if (due.date || !due.lead_time) return due.date;
-  std::vector<const PhasePlan*> phases{&phase};
-  append(phases, phase.after);
-  for (const PhasePlan* each : phases) {
+  for (const PhasePlan* each : phase.and_after()) {
     if (each->phase.window && each->phase.window->start) return *each->phase.window->start - *due.lead_time;
   }
   return (situation.state.seq == 0 ? situation.now : situation.state.opened) + *due.lead_time;

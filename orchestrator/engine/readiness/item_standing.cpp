@@ -164,10 +164,8 @@ std::vector<Obstacle> failed_items(const Situation& situation, const StepPlan& s
 }
 
 std::vector<const StepPlan*> item_steps_from(const PhasePlan& phase) {
-  std::vector<const PhasePlan*> phases{&phase};
-  append(phases, phase.after);
   std::vector<const StepPlan*> steps;
-  for (const PhasePlan* one : phases) {
+  for (const PhasePlan* one : phase.and_after()) {
     for (const StepPlan& step : one->steps) {
       if (step.step.for_each) steps.push_back(&step);
     }

@@ -74,10 +74,9 @@ class ItemMatcher {
  private:
   template <typename Test>
   const HostProgress* first_where(const std::string& key, Test test) const {
-    const auto row = record_.by_item.find(key);
-    if (row == record_.by_item.end()) return nullptr;
-    const auto found = std::ranges::find_if(row->second, test);
-    return found == row->second.end() ? nullptr : &*found;
+    const HostRow& row = row_of(record_, key);
+    const auto found = std::ranges::find_if(row, test);
+    return found == row.end() ? nullptr : &*found;
   }
 
   void pair(const std::string& old_key, const std::string& new_key) {

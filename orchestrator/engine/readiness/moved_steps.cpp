@@ -187,7 +187,7 @@ std::vector<Lookalike> find_lookalikes(const Situation& situation, const Texts& 
     const StepPlan* same_id = situation.plan.find_step(id);
     if (record.definitions.empty() || renamed.contains(id)) continue;
     if (same_id != nullptr && is_same_work(record.definitions.back(), same_id->definition.fields)) continue;
-    if (!any_host(record, [](const HostProgress& progress) { return progress.changed(); })) continue;
+    if (!any_host(record, &HostStateMachine::changed)) continue;
     for (const PhasePlan& phase : situation.plan.phases()) {
       const auto heir = std::ranges::find_if(phase.steps, [&, &id = id](const StepPlan& step) {
         return step.id() != id && !step.reads() && !spoken_for.contains(step.id()) &&

@@ -37,9 +37,7 @@ std::string in_words(const StepDefinition& step) {
   return join(parts, "\n");
 }
 
-bool has_changed(const StepRecord& record) {
-  return any_host(record, [](const HostProgress& progress) { return progress.changed(); });
-}
+bool has_changed(const StepRecord& record) { return any_host(record, &HostStateMachine::changed); }
 
 // An edit keeps a finished change with its metrics, so the reads that used those metrics stay good too.
 bool outlasts_an_edit(const HostProgress& progress) {
@@ -47,9 +45,7 @@ bool outlasts_an_edit(const HostProgress& progress) {
 }
 
 bool outlasts_an_edit(const StepRecord& record, const std::string& item) {
-  const auto row = record.by_item.find(item);
-  return row == record.by_item.end() ||
-         std::ranges::all_of(row->second, [](const HostProgress& progress) { return outlasts_an_edit(progress); });
+  return std::ranges::all_of(row_of(record, item), [](const HostProgress& one) { return outlasts_an_edit(one); });
 }
 
 // Not a script, whose output an edit may have read in another way.

@@ -4,25 +4,11 @@
 
 #include "orchestrator/engine/plan/step_view.hpp"
 
-// What keeps a phase from starting because of another that it does not follow.
+// What keeps a phase from starting because another run is at work, or has left commands running.
 namespace migrate::engine {
 
 // A run that was killed no longer holds its locks, but its commands go on. `own` are the phases of this run.
 std::vector<Obstacle> locks_in_use(const Situation& situation, const std::vector<const PhasePlan*>& own);
-
-// `after_wave`. It holds back only a wave that has yet to begin.
-std::vector<Obstacle> earlier_wave_open(const State& state, const PhasePlan& phase);
-
-// Rule 10: a host or an item that has moved to this wave must not get a change that it had in another.
-std::vector<Obstacle> changes_had_in_other_waves(const Situation& situation, const PhasePlan& phase);
-
-// The same for an item that the lists of two waves both have, when their work for it is alike.
-std::optional<Obstacle> item_changed_in_other_wave(const Situation& situation, const StepPlan& step,
-                                                   const std::string& host, const std::string& item);
-
-// The changes that a rollback of the phase would undo, though another wave has made them again since.
-std::vector<Obstacle> undos_beneath_other_waves(const Situation& situation, const PhasePlan& phase,
-                                                const std::string& item);
 
 Obstacle work_under_way(std::string message);
 

@@ -8,7 +8,7 @@
 #include "orchestrator/engine/gate/gate.hpp"
 #include "orchestrator/engine/readiness/explain.hpp"
 #include "orchestrator/engine/readiness/listing.hpp"
-#include "orchestrator/engine/readiness/side_by_side.hpp"
+#include "orchestrator/engine/readiness/other_waves.hpp"
 #include "runbooks/load/criteria.hpp"
 #include "runbooks/model/wave_names.hpp"
 

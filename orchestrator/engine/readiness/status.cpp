@@ -74,10 +74,8 @@ std::vector<Obstacle> undos_left_of(const State& state, const StepPlan& step, co
 }  // namespace
 
 std::vector<Obstacle> undos_left(const Situation& situation, const PhasePlan& phase) {
-  std::vector<const PhasePlan*> phases{&phase};
-  append(phases, phase.after);
   std::vector<Obstacle> obstacles;
-  for (const PhasePlan* one : phases) {
+  for (const PhasePlan* one : phase.and_after()) {
     for (const StepPlan& step : one->steps) {
       if (step.can_undo()) append(obstacles, undos_left_of(situation.state, step, phase.id()));
     }

@@ -4,7 +4,7 @@
 
 namespace migrate::engine {
 
-// The half of State::apply() that concerns phases, runs, owners and exclusions.
+// The part of State::apply() that concerns phases, their sign-off, owners and exclusions.
 void apply_to_phases(State& state, const Event& event);
 
 }  // namespace migrate::engine

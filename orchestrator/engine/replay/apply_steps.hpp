@@ -4,7 +4,7 @@
 
 namespace migrate::engine {
 
-// The half of State::apply() that concerns steps and their attempts.
+// The part of State::apply() that concerns steps and their attempts.
 void apply_to_steps(State& state, const Event& event);
 
 }  // namespace migrate::engine

@@ -112,12 +112,6 @@ namespace {
 constexpr std::string_view kHeader = "migrate snapshot " MIGRATE_REPLAY_DIGEST "\n";
 constexpr std::size_t kChecksumSize = 64;
 
-struct IgnoreField {
-  void operator()(std::string_view /*name*/, const auto& /*member*/) const {}
-};
-
-template <typename T>
-concept HasFields = requires(T& whole, IgnoreField visit) { each_field(whole, visit); };
 template <typename T>
 concept Variant = requires { std::variant_size<T>::value; };
 template <typename T>

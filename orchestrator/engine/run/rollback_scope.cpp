@@ -66,8 +66,7 @@ std::vector<ChangeToUndo> changes_to_undo(const Situation& situation, const Phas
 }
 
 std::vector<const PhasePlan*> begun_phases_from(const State& state, const PhasePlan& phase) {
-  std::vector<const PhasePlan*> phases{&phase};
-  append(phases, phase.after);
+  std::vector<const PhasePlan*> phases = phase.and_after();
   std::erase_if(phases, [&](const PhasePlan* one) { return !state.phase(one->id()).begun(); });
   return phases;
 }
