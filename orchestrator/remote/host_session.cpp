@@ -35,8 +35,11 @@ std::vector<wire::RequestId> ids_of(const Map& requests) {
   return ids;
 }
 
-bool same_attempt(const Claim& a, const Claim& b) {
-  return a.slot == b.slot && a.attempt == b.attempt && a.token == b.token;
+auto find_launch(std::map<wire::RequestId, PendingLaunch>& launches, const Claim& claim) {
+  return std::ranges::find_if(launches, [&](const auto& entry) {
+    const Claim& its = entry.second.claim();
+    return its.slot == claim.slot && its.attempt == claim.attempt && its.token == claim.token;
+  });
 }
 
 std::string describe_ending(const Finished& finished) {
@@ -100,8 +103,7 @@ void HostSession::poll_progress() {
 void HostSession::stop(const Claim& claim) {
   if (wire::flaw_in(claim)) return;
   log(claim, "is to be stopped");
-  const auto own =
-      std::ranges::find_if(launches_, [&](auto& entry) { return same_attempt(entry.second.claim(), claim); });
+  const auto own = find_launch(launches_, claim);
   if (own != launches_.end()) {
     if (auto finished = own->second.stop(current_instant())) return finish_launch(own->first, std::move(*finished));
     connection_.write(own->second.stop_request());
@@ -114,8 +116,7 @@ void HostSession::stop(const Claim& claim) {
 }
 
 void HostSession::withhold(const Claim& claim) {
-  const auto own =
-      std::ranges::find_if(launches_, [&](auto& entry) { return same_attempt(entry.second.claim(), claim); });
+  const auto own = find_launch(launches_, claim);
   if (own == launches_.end()) return;
   log(claim, "must not start, if it has not");
   if (auto finished = own->second.withhold()) finish_launch(own->first, std::move(*finished));

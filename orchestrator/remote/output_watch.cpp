@@ -4,6 +4,7 @@
 
 #include <utility>
 
+#include "base/base64.hpp"
 #include "base/text.hpp"
 
 namespace migrate::remote {
@@ -16,7 +17,7 @@ std::string OutputWatch::request(wire::RequestId id) const { return wire::watch(
 void OutputWatch::read_answer(const wire::Answer& answer) {
   Stream& stream = answer.type.starts_with("err-") ? err_ : out_;
   if (answer.type.ends_with("-head")) {
-    const std::string bytes = wire::decode_base64(answer.body);
+    const std::string bytes = decode_base64(answer.body).value_or("");
     // The rest of a secret may have been blotted out in the spool since its start was read.
     if (bytes.starts_with('*') && !stream.held.empty()) {
       watcher_.on_output(masker_->mask(std::exchange(stream.held, {}), false, /*open_end=*/true), stream.is_stderr);

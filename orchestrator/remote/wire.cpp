@@ -1,7 +1,6 @@
 #include "orchestrator/remote/wire.hpp"
 
 #include <fmt/core.h>
-#include <openssl/evp.h>
 
 #include <algorithm>
 
@@ -304,19 +303,9 @@ std::optional<Answer> parse_answer(std::string_view line) {
   return Answer{*id, rest.substr(0, end), end == std::string::npos ? "" : rest.substr(end + 1)};
 }
 
-std::string decode_base64(std::string_view text) {
-  std::string bytes(text.size(), '\0');
-  const int size = EVP_DecodeBlock(reinterpret_cast<unsigned char*>(bytes.data()),
-                                   reinterpret_cast<const unsigned char*>(text.data()), static_cast<int>(text.size()));
-  // OpenSSL 3 counts a zero byte for each `=` of padding.
-  const int padding = text.ends_with("==") ? 2 : text.ends_with('=') ? 1 : 0;
-  bytes.resize(static_cast<std::size_t>(std::max(size - padding, 0)));
-  return bytes;
-}
-
 void Capture::add(std::string_view part, std::string_view body) {
   if (part != "text") {
-    (part == "head" ? head_ : tail_) += decode_base64(body);
+    (part == "head" ? head_ : tail_) += decode_base64(body).value_or("");
     return;
   }
   for (bool first = true; !body.empty(); first = false) {

@@ -88,8 +88,6 @@ struct Stuck {
 };
 Stuck parse_stuck(std::string_view body);
 
-std::string decode_base64(std::string_view text);  // empty for what is not base64
-
 // Puts one stream of a command's output together from the runner's answers.
 class Capture {
  public:

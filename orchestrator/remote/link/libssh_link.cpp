@@ -21,7 +21,6 @@ namespace {
 
 // libssh treats a full socket as fatal, so it gets no more than a writable socket is sure to take.
 constexpr std::size_t kLargestWrite = 8192;
-constexpr std::size_t kErrorsKept = 2048;
 
 // The configured algorithms, with those first for which the host's key is known.
 std::string known_algorithms_first(const std::vector<HostKey>& known, const std::string& algorithms) {
@@ -212,15 +211,21 @@ class LibsshLink final : public Link {
     callbacks_.userdata = this;
     callbacks_.channel_data_function = [](ssh_session, ssh_channel, void* data, std::uint32_t size, int is_stderr,
                                           void* self) {
-      auto& link = *static_cast<LibsshLink*>(self);
-      (is_stderr != 0 ? link.errors_ : link.received_).append(static_cast<const char*>(data), size);
-      if (is_stderr != 0) link.events_.on_progress("on stderr: " + std::string(static_cast<const char*>(data), size));
-      if (link.errors_.size() > kErrorsKept) link.errors_.erase(0, link.errors_.size() - kErrorsKept);
+      static_cast<LibsshLink*>(self)->receive({static_cast<const char*>(data), size}, is_stderr != 0);
       return static_cast<int>(size);
     };
     ssh_set_channel_callbacks(channel_, &callbacks_);
     stage_ = Stage::channel;
     return true;
+  }
+
+  void receive(std::string_view bytes, bool is_stderr) {
+    if (is_stderr) {
+      events_.on_progress("on stderr: " + std::string(bytes));
+      keep_errors(bytes);
+    } else {
+      received_ += bytes;
+    }
   }
 
   void exchange() {
@@ -232,7 +237,7 @@ class LibsshLink final : public Link {
       if (status > 0) unsent_.erase(0, static_cast<std::size_t>(status));
     }
     if (ssh_channel_is_eof(channel_) != 0 || (ssh_is_connected(session_) && ssh_channel_is_closed(channel_) != 0)) {
-      fail(explain_closed_link(errors_));
+      fail(explain_closed_link(errors()));
     } else if (status == SSH_ERROR || !ssh_is_connected(session_)) {
       fail_with_libssh_error();
     }
@@ -273,7 +278,6 @@ class LibsshLink final : public Link {
   std::size_t next_credential_ = 0;  // counts the key files, and then the agent
   std::string unsent_;
   std::string received_;
-  std::string errors_;  // the end of what the shell has printed on stderr
 };
 
 }  // namespace

@@ -21,17 +21,14 @@ class ProcessLink final : public Link {
   }
 
   void write(std::string_view bytes) override { child_->write(bytes); }
-  std::string_view errors() const override { return errors_; }
 
  private:
   using Stream = ChildProcess::Stream;
-  static constexpr std::size_t kErrorsKept = 8192;
 
   void on_data(Stream stream, std::string_view bytes) {
     if (stream == Stream::output) return events_.on_data(bytes);
     events_.on_progress("on stderr: " + std::string(trim(bytes)));
-    errors_ += bytes;
-    if (errors_.size() > kErrorsKept) errors_.erase(0, errors_.size() - kErrorsKept);
+    keep_errors(bytes);
   }
 
   void on_end(Stream stream) {
@@ -40,12 +37,11 @@ class ProcessLink final : public Link {
     if (stream == Stream::errors && !output_ended_) return;
     // The reason may still be on its way, but a descendant can hold the other streams open for ever.
     closing_.after(Duration(output_ended_ && errors_ended_ ? 0 : 1000),
-                   [this] { std::exchange(events_.on_closed, nullptr)(explain_closed_link(errors_)); });
+                   [this] { std::exchange(events_.on_closed, nullptr)(explain_closed_link(errors())); });
   }
 
   Events events_;
   Timer closing_;
-  std::string errors_;  // the end of what it has printed on stderr
   bool output_ended_ = false;
   bool errors_ended_ = false;
   std::unique_ptr<ChildProcess> child_;

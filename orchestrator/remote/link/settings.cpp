@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "base/files.hpp"
 #include "base/lists.hpp"
 #include "base/pattern.hpp"
 #include "base/shell_words.hpp"
@@ -48,8 +49,6 @@ class HostVariables {
   const Host& host_;
 };
 
-bool exists(const std::string& path) { return access(path.c_str(), F_OK) == 0; }
-
 std::string without_tilde(std::string_view path) {
   static const std::string home = home_folder();
   return path.starts_with("~/") ? home + std::string(path.substr(1)) : std::string(path);
@@ -71,7 +70,8 @@ bool sets_port_or_user(const std::string& argument) {
 std::vector<std::string> with_config_in(const std::string& folder, std::vector<std::string> arguments) {
   for (std::size_t index = 1; index < arguments.size(); ++index) {
     const std::string beside = folder + "/" + arguments[index];
-    if (arguments[index - 1] == "-F" && !arguments[index].starts_with('/') && exists(beside)) arguments[index] = beside;
+    if (arguments[index - 1] == "-F" && !arguments[index].starts_with('/') && path_exists(beside))
+      arguments[index] = beside;
   }
   return arguments;
 }
@@ -116,7 +116,7 @@ Result<Settings> SettingsResolver::resolve(const Host& host) {
   if (!options_.config.empty()) append(common, {"-F", options_.config});
   append(common, first);
   std::vector<std::string> last;
-  if (!key.empty()) append(last, {"-i", !key.starts_with('/') && exists(beside) ? beside : without_tilde(key)});
+  if (!key.empty()) append(last, {"-i", !key.starts_with('/') && path_exists(beside) ? beside : without_tilde(key)});
   append(last, with_config_in(folder_, extra));
   settings.ssh_arguments = common;
   if (!port.empty()) append(settings.ssh_arguments, {"-p", std::to_string(port_number)});
@@ -205,8 +205,8 @@ void SettingsResolver::apply_dump(const SshDump& dump, Settings& settings) {
   for (auto [entry, end] = dump.equal_range("identityfile"); entry != end; ++entry) {
     const std::string file = without_tilde(entry->second);
     if (file.find_first_of("%$") != std::string::npos) settings.needs_openssh = "a token in identityfile";
-    if (exists(file + "-cert.pub")) settings.needs_openssh = "a user certificate";
-    if (exists(file)) settings.identity_files.push_back(file);
+    if (path_exists(file + "-cert.pub")) settings.needs_openssh = "a user certificate";
+    if (path_exists(file)) settings.identity_files.push_back(file);
   }
   if (value("addressfamily") != "any") settings.needs_openssh = "addressfamily";
   if (!is_on("pubkeyauthentication")) settings.needs_openssh = "pubkeyauthentication";

@@ -4,6 +4,7 @@
 
 #include <random>
 
+#include "base/base64.hpp"
 #include "base/text.hpp"
 #include "orchestrator/remote/wire.hpp"
 #include "tests/orchestrator/remote/support.hpp"
@@ -382,7 +383,7 @@ TEST(Wire, DecodesBase64OfEveryLength) {
                                     {"/+8AYQ==", std::string("\377\357\000a", 4)},
                                     {"YW*j", ""},
                                     {"=", ""}}) {
-    EXPECT_EQ(wire::decode_base64(text), bytes) << text;
+    EXPECT_EQ(decode_base64(text).value_or(""), bytes) << text;
   }
 }
 

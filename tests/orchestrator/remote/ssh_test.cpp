@@ -219,6 +219,12 @@ TEST_P(EitherClient, GivesUpOnAHostThatStaysAway) {
   EXPECT_EQ(run(again(launch)).out, "before\nafter\n");
 }
 
+TEST_P(EitherClient, QuotesALoginThatHangs) {
+  options.ssh.connect_timeout = 5s;
+  add_server("a", serve("ForceCommand echo home is not mounted >&2; cat >/dev/null"));
+  EXPECT_THAT(refusal(), testing::AllOf(HasSubstr("no answer within 5s"), HasSubstr("home is not mounted")));
+}
+
 TEST_P(EitherClient, RetriesWhatMaxStartupsDrops) {
   const int port = serve("MaxStartups 2");
   for (int host = 0; host < 8; ++host) add_server(std::to_string(host), port);
