@@ -72,17 +72,7 @@ class ItemDefaults {
   }
 
   void attach_to(Template& source) const {
-    if (auto* reference = std::get_if<Reference>(&source.node)) {
-      attach_to(*reference);
-    } else if (auto* parts = std::get_if<Template::Text>(&source.node)) {
-      for (auto& part : *parts) {
-        if (auto* inner = std::get_if<Reference>(&part)) attach_to(*inner);
-      }
-    } else if (auto* items = std::get_if<Template::List>(&source.node)) {
-      for (Template& item : *items) attach_to(item);
-    } else if (auto* entries = std::get_if<Template::Map>(&source.node)) {
-      for (auto& entry : *entries) attach_to(entry.second);
-    }
+    alter_own_references(source, [this](Reference& reference) { attach_to(reference); });
   }
 
   const Value::List& entries_;

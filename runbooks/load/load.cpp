@@ -12,9 +12,7 @@
 #include "runbooks/load/unknown_variables.hpp"
 #include "runbooks/model/nobody.hpp"
 
-namespace migrate {
-
-namespace load {
+namespace migrate::load {
 namespace {
 
 SshOptions read_ssh(const Record& record) {
@@ -122,5 +120,4 @@ std::optional<Draft> load_runbook(const Source& source, Diagnostics& diagnostics
   return draft;
 }
 
-}  // namespace load
-}  // namespace migrate
+}  // namespace migrate::load

@@ -158,7 +158,7 @@ void read_effect(const Record& record, Step& step, StepNotes& notes) {
   const std::string& effect = record.text("effect");
   if (!effect.empty()) {
     notes.effect = record.place_of("effect");
-    step.effect = effect == "read" ? Effect::read : effect == "idempotent" ? Effect::idempotent : Effect::change;
+    step.effect = enum_named<Effect>(effect).value_or(Effect::change);
   }
   if (const Record* undo = record.record("undo")) {
     step.undo = Undo{undo->text("run"), read_environment(*undo, notes)};

@@ -4,7 +4,6 @@
 
 #include "base/pattern.hpp"
 #include "base/text.hpp"
-#include "runbooks/model/nobody.hpp"
 
 namespace migrate::load {
 

@@ -60,22 +60,27 @@ Result<Value> resolve(const Reference& reference, const Lookup& lookup) {
   return expand(*reference.fallback, lookup);
 }
 
+// Not those in fallbacks. `Source` is Template, const or not.
+template <typename Source, typename Visit>
+void visit_own_references(Source& source, const Visit& visit) {
+  if (auto* reference = std::get_if<Reference>(&source.node)) {
+    visit(*reference);
+  } else if (auto* parts = std::get_if<Template::Text>(&source.node)) {
+    for (auto& part : *parts) {
+      if (auto* inner = std::get_if<Reference>(&part)) visit(*inner);
+    }
+  } else if (auto* items = std::get_if<Template::List>(&source.node)) {
+    for (auto& item : *items) visit_own_references(item, visit);
+  } else if (auto* entries = std::get_if<Template::Map>(&source.node)) {
+    for (auto& entry : *entries) visit_own_references(entry.second, visit);
+  }
+}
+
 void collect(const Template& source, std::vector<Reference>& found) {
-  const auto add = [&](const Reference& reference) {
+  visit_own_references(source, [&](const Reference& reference) {
     found.push_back(reference);
     if (reference.fallback) collect(*reference.fallback, found);
-  };
-  if (const auto* reference = std::get_if<Reference>(&source.node)) {
-    add(*reference);
-  } else if (const auto* parts = std::get_if<Template::Text>(&source.node)) {
-    for (const auto& part : *parts) {
-      if (const auto* inner = std::get_if<Reference>(&part)) add(*inner);
-    }
-  } else if (const auto* items = std::get_if<Template::List>(&source.node)) {
-    for (const Template& item : *items) collect(item, found);
-  } else if (const auto* entries = std::get_if<Template::Map>(&source.node)) {
-    for (const auto& entry : *entries) collect(entry.second, found);
-  }
+  });
 }
 
 // Keys in order and scalars as text, so that neither the order nor the quoting in the file counts.
@@ -128,25 +133,18 @@ std::vector<Reference> references_in(const Template& source) {
   return found;
 }
 
+void alter_own_references(Template& source, const std::function<void(Reference&)>& visit) {
+  visit_own_references(source, visit);
+}
+
 void alter_references(Template& source, const std::function<void(Reference&)>& visit) {
-  const auto alter = [&](Reference& reference) {
+  alter_own_references(source, [&](Reference& reference) {
     visit(reference);
     if (!reference.fallback) return;
     auto fallback = std::make_shared<Template>(*reference.fallback);
     alter_references(*fallback, visit);
     reference.fallback = std::move(fallback);
-  };
-  if (auto* reference = std::get_if<Reference>(&source.node)) {
-    alter(*reference);
-  } else if (auto* parts = std::get_if<Template::Text>(&source.node)) {
-    for (auto& part : *parts) {
-      if (auto* inner = std::get_if<Reference>(&part)) alter(*inner);
-    }
-  } else if (auto* items = std::get_if<Template::List>(&source.node)) {
-    for (Template& item : *items) alter_references(item, visit);
-  } else if (auto* entries = std::get_if<Template::Map>(&source.node)) {
-    for (auto& entry : *entries) alter_references(entry.second, visit);
-  }
+  });
 }
 
 std::string describe(const Template& source) {

@@ -52,8 +52,9 @@ using Lookup = std::function<Result<Value>(const Reference&)>;
 const Value& part_at(const Value& whole, const std::vector<std::string>& path);  // null where there is none
 Result<Value> expand(const Template& source, const Lookup& lookup);
 std::vector<Reference> references_in(const Template& source);  // those in fallbacks too
-// Lets `visit` alter each reference, those in fallbacks too.
+// These let `visit` alter each reference: the first those in fallbacks too, and the second not.
 void alter_references(Template& source, const std::function<void(Reference&)>& visit);
+void alter_own_references(Template& source, const std::function<void(Reference&)>& visit);
 std::string describe(const Template& source);  // stable text, with references as ${{ path }}
 
 }  // namespace migrate
