@@ -17,11 +17,18 @@ namespace migrate::state {
 namespace {
 
 // A POSIX record lock works on NFS, and no child inherits it.
-struct flock whole_file(short type = F_WRLCK) {
+struct flock whole_file(short type) {
   struct flock range{};
   range.l_type = type;
   range.l_whence = SEEK_SET;
   return range;
+}
+
+// The process whose lock keeps out one of this type, if any.
+std::optional<pid_t> process_in_the_way(int file, short type) {
+  struct flock range = whole_file(type);
+  if (file < 0 || fcntl(file, F_GETLK, &range) != 0 || range.l_type == F_UNLCK) return std::nullopt;
+  return range.l_pid;
 }
 
 std::string name_in(int file) {
@@ -72,22 +79,20 @@ bool RunLock::renew() {
 
 bool RunLock::is_held_exclusively(const std::string& path) {
   const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
-  struct flock range = whole_file(F_RDLCK);
-  return file.get() >= 0 && fcntl(file.get(), F_GETLK, &range) == 0 && range.l_type != F_UNLCK;
+  return process_in_the_way(file.get(), F_RDLCK).has_value();
 }
 
 bool RunLock::holder_is_suspended(const std::string& path) {
   const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
-  struct flock range = whole_file();
-  if (file.get() < 0 || fcntl(file.get(), F_GETLK, &range) != 0 || range.l_type == F_UNLCK) return false;
-  const auto status = read_all(File(std::fopen(fmt::format("/proc/{}/status", range.l_pid).c_str(), "re")));
+  const auto process = process_in_the_way(file.get(), F_WRLCK);
+  if (!process) return false;
+  const auto status = read_all(File(std::fopen(fmt::format("/proc/{}/status", *process).c_str(), "re")));
   return status && status->find("\nState:\tT") != std::string::npos;
 }
 
 std::optional<std::string> RunLock::holder(const std::string& path) {
   const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
-  struct flock range = whole_file();
-  if (file.get() < 0 || fcntl(file.get(), F_GETLK, &range) != 0 || range.l_type == F_UNLCK) return std::nullopt;
+  if (!process_in_the_way(file.get(), F_WRLCK)) return std::nullopt;
   return name_in(file.get());
 }
 
