@@ -1,6 +1,6 @@
 migrate_library(migrate_remote remote PROFILE cold
   PUBLIC migrate_inventory migrate_runbooks
-  PRIVATE Boost::headers OpenSSL::Crypto PkgConfig::libssh spdlog::spdlog Threads::Threads)
+  PRIVATE Boost::headers PkgConfig::libssh spdlog::spdlog Threads::Threads)
 # Compiled as two units, which takes a third less time: the sources that include Boost, and the rest.
 set_target_properties(migrate_remote PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
 file(GLOB_RECURSE remote_sources remote/*.cpp)

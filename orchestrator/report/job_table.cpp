@@ -24,9 +24,7 @@ const steps::Reading* reading_of(const State& state, const StepPlan* step, const
 
 // The first of that kind, from the step's phase on.
 const StepPlan* step_that_uses(const StepPlan& from, std::string_view kind) {
-  std::vector<const PhasePlan*> phases{&from.phase};
-  append(phases, from.phase.after);
-  for (const PhasePlan* phase : phases) {
+  for (const PhasePlan* phase : from.phase.and_after()) {
     for (const StepPlan& step : phase->steps) {
       if (step.kind != nullptr && step.kind->name == kind) return &step;
     }
