@@ -54,7 +54,7 @@ std::string name_of(Question question) {
 std::string query_for(const Params& params, Question question, Side side, double seconds) {
   if (params.has(name_of(question)))
     return replace_all(replace_all(params.text(name_of(question)), kWindow, whole_window(seconds)), kSide,
-                    params.text(name_of(side) + "_label"));
+                       params.text(name_of(side) + "_label"));
   const std::string servers =
       fmt::format(R"(proxy="{}",server=~"{}")", params.text("backend"), expression_for(params.list(name_of(side))));
   return haproxy_query(question, servers, seconds);

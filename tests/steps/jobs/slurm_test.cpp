@@ -266,8 +266,8 @@ TEST(SlurmHold, HoldsAnArraysQueuedTasksFirstAndLeavesFinishedOnesAlone) {
 
 TEST(SlurmHold, RecordsEveryJobThatHasStarted) {
   const auto queued = job({.state = "PENDING", .id = "9"});
-  const auto held = kHeld + job({.state = "PENDING", .id = "8", .priority = 0}) +
-                    job({.state = "PENDING", .id = "9", .priority = 0});
+  const auto held =
+      kHeld + job({.state = "PENDING", .id = "8", .priority = 0}) + job({.state = "PENDING", .id = "9", .priority = 0});
   const auto errors_if_surveyed = [&](const Names& ids) {
     return run(trial("slurm.hold", R"({"job_id": "7,8,9"})"),
                states({job() + job({.id = "8"}) + queued, held}, {{"record", {record_of(ids)}}}))
