@@ -101,9 +101,15 @@ def trial(hosts, pages_open, *options):
         return seconds, cpu, lags(site, pages)
 
 
+def pair(hosts, watched_first):
+    """The run alone, and watched. Each goes first in turn, so that a machine that slows down favours neither."""
+    results = {pages_open: trial(hosts, pages_open) for pages_open in (watched_first, not watched_first)}
+    return results[False], results[True]
+
+
 def board(options):
     print(f"{PAGES} open pages, over {len(SCREENS)} screens, beside a run of {STEPS} steps on {options.many} hosts")
-    pairs = [(trial(options.many, False), trial(options.many, True)) for _ in range(options.repetitions)]
+    pairs = [pair(options.many, number % 2 == 1) for number in range(options.repetitions)]
     alone = statistics.median(without[0] for without, _ in pairs)
     watched, cpu = (statistics.median(watched[field] for _, watched in pairs) for field in (0, 1))
     print(f"  {alone:.2f} s alone, {watched:.2f} s watched; the board used {cpu:.2f} s of CPU")
