@@ -65,10 +65,10 @@ class LabTest(unittest.TestCase):
         shutil.copytree(SCRIPT.parent, top / "source")
         options = {"cwd": top}
         if os.geteuid() == 0:
-            # An account that only these processes see.
+            # An account that only these processes see. A site has a user of the same name, who is somebody else.
             uid = 54321
-            (top / "passwd").write_text(f"newcomer:*:{uid}:{uid}::{top}:/bin/sh\n")
-            (top / "group").write_text(f"newcomer:*:{uid}:\n")
+            (top / "passwd").write_text(f"ops:*:{uid}:{uid}::{top}:/bin/sh\n")
+            (top / "group").write_text(f"ops:*:{uid}:\n")
             run(["chown", "-R", f"{uid}:{uid}", top], check=True)
             accounts = {"NSS_WRAPPER_PASSWD": str(top / "passwd"), "NSS_WRAPPER_GROUP": str(top / "group")}
             environment = {"PATH": "/usr/bin:/bin", "LD_PRELOAD": "libnss_wrapper.so", **accounts}

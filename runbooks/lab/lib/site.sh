@@ -32,7 +32,9 @@ uid_of() {
 
 # give_to_ssh_user FILE...
 give_to_ssh_user() {
-  if [[ $LAB_SSH_USER == "$OPERATOR" ]]; then chown "$(uid_of "$OPERATOR"):$(uid_of "$OPERATOR")" "$@"; fi
+  if is_site && [[ $LAB_SSH_USER == "$OPERATOR" ]]; then
+    chown "$(uid_of "$OPERATOR"):$(uid_of "$OPERATOR")" "$@"
+  fi
 }
 
 # write_accounts SIDE ETC
