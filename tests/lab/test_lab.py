@@ -79,6 +79,7 @@ class LabTest(unittest.TestCase):
 
         seen = ssh(top / "lab", "gpu02", "id -u; sminfo -C mlx5_3", check=True, **options).stdout
         self.assertRegex(seen, r"^[1-9]\d*\n.*SMINFO_MASTER")
+        self.assertIn(" 1 received", ssh(top / "lab", "gpu02", "ping -c 1 login01", **options).stdout)
 
 
 @needs_site

@@ -161,7 +161,7 @@ link_tools() {
   local file tool
   for tool in "${IB_TOOLS[@]}"; do ln -s "$LAB/lab/wrappers/ibtool.sh" "$LAB/bin/$tool"; done
   for tool in ssh scp sftp; do ln -s "$LAB/lab/wrappers/ssh.sh" "$LAB/bin/$tool"; done
-  is_site || ln -s "$LAB/lab/wrappers/sudo.sh" "$LAB/bin/sudo"
+  is_site || for tool in ping sudo; do ln -s "$LAB/lab/wrappers/$tool.sh" "$LAB/bin/$tool"; done
   for file in "$LAB"/lab/wrappers/ibstat.sh "$LAB"/lab/standins/*; do
     tool=${file##*/}
     tool=${tool%.sh}
