@@ -80,6 +80,9 @@ class LabTest(unittest.TestCase):
         seen = ssh(top / "lab", "gpu02", "id -u; sminfo -C mlx5_3", check=True, **options).stdout
         self.assertRegex(seen, r"^[1-9]\d*\n.*SMINFO_MASTER")
         self.assertIn(" 1 received", ssh(top / "lab", "gpu02", "ping -c 1 login01", **options).stdout)
+        # ssh exits 255 when it loses its connection.
+        cut = ssh(top / "lab", "gpu02", f"setsid {top}/lab/lab.sh fault host-down gpu02; sleep 60", **options)
+        self.assertEqual(cut.returncode, 255, cut.stdout)
 
 
 @needs_site

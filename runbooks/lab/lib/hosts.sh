@@ -89,13 +89,23 @@ start_sshd() {
   require_log "sshd-$1" 'Server listening'
 }
 
+# sshds_below PID. A connection has one sshd for root, and for any other user a second one below it.
+sshds_below() {
+  local child
+  for child in $(grep -ls "^PPid:[[:space:]]*$1\$" /proc/[0-9]*/status | tr -cd '0-9\n'); do
+    grep -qs '^sshd' "/proc/$child/comm" || continue
+    echo "$child"
+    sshds_below "$child"
+  done
+}
+
 # Also cuts the host's connections. Detached commands go on, as they do when a network fails.
 stop_sshd() {
-  local children
+  local connections
   daemon_runs "sshd-$1" || return 0
-  children=$(grep -ls "^PPid:[[:space:]]*$(<"$LAB/run/sshd-$1.pid")\$" /proc/[0-9]*/status | tr -cd '0-9\n') || true
+  connections=$(sshds_below "$(<"$LAB/run/sshd-$1.pid")")
   stop_daemon "sshd-$1"
-  xargs -r kill -s KILL <<<"$children" 2>/dev/null || true
+  xargs -r kill -s KILL <<<"$connections" 2>/dev/null || true
 }
 
 # Binding the first host's address is what claims a slot, so two labs that start together cannot share one.
