@@ -1,6 +1,7 @@
 """Headless Chromium, driven through ChromeDriver, with its virtual authenticator."""
 
 import base64
+import contextlib
 import json
 import os
 import re
@@ -18,6 +19,10 @@ ELEMENT = "element-6066-11e4-a52e-4f735466cecf"
 OPTIONS = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking",
            "--disable-component-update", "--disable-sync", "--no-proxy-server",
            "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE localhost"]
+
+
+class Redrawn(AssertionError):
+    """A live page replaced an element after it was found."""
 
 
 class Browser:
@@ -47,7 +52,8 @@ class Browser:
             with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request, timeout=600) as answer:
                 return json.load(answer)["value"]
         except urllib.error.HTTPError as error:
-            raise AssertionError(f"{path}: {error.read().decode()[:600]}") from None
+            said = error.read().decode()
+            raise (Redrawn if "stale element reference" in said else AssertionError)(f"{path}: {said[:600]}") from None
 
     def devtools(self, command, **parameters):
         return self.ask("/goog/cdp/execute", {"cmd": command, "params": parameters})
@@ -78,7 +84,11 @@ class Browser:
         return f"/element/{found[ELEMENT]}"
 
     def click(self, selector, text=""):
-        self.ask(self.find(selector, text) + "/click", {})
+        def clicked():
+            with contextlib.suppress(Redrawn):
+                self.ask(self.find(selector, text) + "/click", {})
+                return True
+        wait_for(clicked, f"{selector} with '{text}' to stay in the page")
 
     def type(self, selector, keys):
         self.ask(self.find(selector) + "/value", {"text": keys})
